@@ -1,0 +1,37 @@
+# The libraries, as the targets library_fmt, library_spdlog, library_toml, library_hwloc, library_cli11, library_json.
+foreach(library fmt spdlog toml hwloc cli11 json)
+  add_library(library_${library} INTERFACE)
+endforeach()
+
+if(NOT LAUNCH_STATIC)
+  find_package(CLI11 2.1 REQUIRED)
+  find_package(fmt 9 REQUIRED)
+  find_package(nlohmann_json 3.10 REQUIRED)
+  find_package(spdlog 1.10 REQUIRED)
+  find_package(tomlplusplus 3.3 REQUIRED)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
+  target_link_libraries(library_cli11 INTERFACE CLI11::CLI11)
+  target_link_libraries(library_fmt INTERFACE fmt::fmt)
+  target_link_libraries(library_json INTERFACE nlohmann_json::nlohmann_json)
+  target_link_libraries(library_spdlog INTERFACE spdlog::spdlog)
+  target_link_libraries(library_toml INTERFACE tomlplusplus::tomlplusplus)
+  target_link_libraries(library_hwloc INTERFACE PkgConfig::hwloc)
+  return()
+endif()
+
+# Debian has no static fmt, spdlog or toml++, so their header-only forms are used. Those headers are the same for every
+# architecture, and a cross compiler looks in /usr/include too.
+target_compile_definitions(library_fmt INTERFACE FMT_HEADER_ONLY)
+target_compile_definitions(library_spdlog INTERFACE SPDLOG_FMT_EXTERNAL)
+target_compile_definitions(library_toml INTERFACE TOML_HEADER_ONLY=1)
+
+find_library(hwloc_archive libhwloc.a REQUIRED)
+find_path(hwloc_headers hwloc.h REQUIRED)
+find_path(hwloc_config_headers hwloc/autogen/config.h REQUIRED)
+target_include_directories(library_hwloc SYSTEM INTERFACE ${hwloc_headers} ${hwloc_config_headers})
+target_sources(library_hwloc INTERFACE ${PROJECT_SOURCE_DIR}/cmake/static_hwloc.cpp)
+target_link_libraries(library_hwloc INTERFACE ${hwloc_archive})
+
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(-static -s LINKER:--gc-sections,--wrap=dlopen,--wrap=dlerror)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+
+/// Limits on input, each checked before the input is expanded. docs/limits.md lists them for users.
+namespace launch::limits {
+
+constexpr int hosts = 1'000'000;
+constexpr int ranks_per_node = 4096;
+constexpr int total_ranks = 100'000'000;
+constexpr int os_id = 65'535;  ///< The highest CPU or NUMA node number.
+constexpr int runs = 10'000;   ///< Iterations and sweep values of one job.
+constexpr int array_tasks = 1'000'000;
+constexpr int array_index = 100'000'000;
+constexpr int attempts = 1000;
+constexpr int minutes = 366 * 24 * 60;
+constexpr std::size_t file_bytes = std::size_t{16} << 20;
+constexpr std::size_t host_name_bytes = 253;
+constexpr int local_ranks_per_core = 8;  ///< Without --oversubscribe.
+
+}  // namespace launch::limits

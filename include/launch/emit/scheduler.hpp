@@ -1,0 +1,142 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/model/machine.hpp"
+#include "launch/model/request.hpp"
+
+namespace launch {
+
+/// What a job needs of its nodes.
+struct Resources {
+  int nodes = 1;
+  int ranks_per_node = 1;
+  int total_ranks = 1;
+  int cpus_per_rank = 0;  ///< As the scheduler counts them; 0 where unknown.
+  int node_cpus = 0;      ///< Likewise, all of one node's.
+  int gpus_per_node = 0;
+  std::string gpu_type;
+  std::int64_t memory_mib = 0;  ///< Per node; 0 for the site's default.
+  bool whole_nodes = true;
+  bool overcommit = false;  ///< More ranks than CPUs.
+};
+
+struct Submission {
+  std::string name, account, constraint;
+  Queue queue;
+  int minutes = 0;
+  Resources resources;
+  SiteRules rules;
+  Words extra_args;
+  bool interactive = false;
+  TaskArray array;
+  Words after, after_any;
+  bool requeue = false;
+  std::string run_directory;  ///< Holds job.sh and out.txt.
+};
+
+/// A job as a scheduler knows it. Ids come round again, so `token`, a part of its run directory's path, must match too.
+struct JobId {
+  std::string id;
+  std::string cluster;
+  std::string token;
+};
+
+enum class JobState {
+  pending,
+  running,
+  succeeded,
+  failed,
+  cancelled,
+  time_limit,
+  out_of_memory,
+  node_lost,
+  preempted,
+  dependency_failed
+};
+
+inline bool is_final(JobState state) { return state != JobState::pending && state != JobState::running; }
+
+/// What a job used. A figure of 0 is unknown.
+struct Usage {
+  double elapsed_seconds = 0;
+  double cpu_seconds = 0;
+  std::int64_t peak_memory_kib = 0;  ///< Of the largest process.
+};
+
+/// What a scheduler says of a job, or of some tasks of an array.
+struct JobReport {
+  std::string id;
+  std::string tasks;  ///< "7" or "8-15"; empty outside an array.
+  JobState state = JobState::pending;
+  std::string state_name;  ///< The scheduler's own word.
+  std::string reason;
+  std::string expected_start;
+  std::optional<int> status;  ///< The job script's, as a shell reports it.
+  std::string paths;          ///< The job's files, in which to look for the token. Empty where not reported.
+  Usage usage;
+
+  bool is_about(const JobId& job) const { return id == job.id && (paths.empty() || contains(paths, job.token)); }
+};
+
+using JobReports = std::vector<JobReport>;
+
+/// The commands of one batch system, and the reading of its replies. Nothing here runs anything.
+class Scheduler {
+ public:
+  virtual ~Scheduler() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual Starter usual_starter() const = 0;
+  /// Shell text for the job's id and an array task's index, inside the job script.
+  virtual std::string_view job_id_text() const = 0;
+  virtual std::string_view task_index_text() const = 0;
+  /// Shell text by which a running job puts itself back in the queue; empty where it cannot.
+  virtual std::string_view requeue_text() const = 0;
+
+  /// The job that we are inside, if any. `host_file` holds the file that `host_file_variable` names.
+  virtual std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const = 0;
+  virtual std::string_view host_file_variable() const { return {}; }
+  /// Whether a variable describes the job around us, and so must not reach a new one.
+  virtual bool describes_job(const std::string& variable) const = 0;
+  /// Our option that does what a word of --scheduler-arg would do behind our back; empty for a harmless word.
+  virtual std::string_view option_instead_of(const std::string& word) const = 0;
+
+  /// Refuses, by name, what this scheduler cannot do.
+  virtual Command submit(const Submission& submission) const = 0;
+  /// The id among whatever else was printed.
+  virtual std::optional<JobId> parse_submitted(std::string_view output) const = 0;
+
+  /// One command for all of `jobs`, which are on one cluster. With none, for all the user's jobs.
+  virtual Command query(const std::vector<JobId>& jobs) const = 0;
+  /// Nothing where the scheduler did not answer. No report on a job where it answered that it has none.
+  virtual std::optional<JobReports> parse_query(const Reply& reply) const = 0;
+  /// Asks the accounting, where that is a service of its own, which remembers longer and knows more.
+  virtual std::optional<Command> history(const JobId& /*job*/) const { return std::nullopt; }
+  virtual std::optional<JobReports> parse_history(const Reply& /*reply*/) const { return std::nullopt; }
+
+  virtual Command cancel(const JobId& job) const = 0;
+};
+
+const Scheduler& slurm_scheduler();
+const Scheduler& lsf_scheduler();
+const Scheduler& pbs_scheduler();
+const Scheduler& flux_scheduler();
+
+/// The innermost first, for where one runs inside another.
+const std::vector<const Scheduler*>& all_schedulers();
+const Scheduler& scheduler_named(std::string_view name);
+
+/// Whether a failed submission may have gone through all the same, or at least was not the request's fault.
+bool sounds_unreachable(const Reply& reply);
+
+/// The paths by which a command names the run's files. LSF and PBS hand them to a shell, and LSF and Flux expand
+/// patterns in them that have no escape. So for any but a plain path, `command` is set to run in that directory.
+std::string run_file(const Submission& submission, const char* name, Command& command);
+
+/// Throws the refusal of an option that `scheduler` has no way to render.
+[[noreturn]] void refuse_option(std::string_view scheduler, std::string_view option, std::string way_out);
+
+}  // namespace launch

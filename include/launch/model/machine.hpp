@@ -1,0 +1,111 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "launch/base/hosts.hpp"
+#include "launch/model/node.hpp"
+
+namespace launch {
+
+/// How far a NodeType's description can be trusted.
+enum class Knowledge {
+  this_machine,  ///< Probed just now, and the ranks run here.
+  described,     ///< From a profile: real numbering and locality, checked on the node.
+  counted,       ///< The scheduler's counts. Enough to size a request; the binding is made on the node.
+  guessed,       ///< Not even the counts are sure, so nothing is refused on their account.
+};
+
+struct NodeType {
+  std::string name;
+  Node node;
+  Knowledge knowledge = Knowledge::described;
+  IdSet reserved_cpus;  ///< Left to the operating system, even where the scheduler does not withhold them.
+  std::string architecture;
+  std::string constraint;
+  std::string queue;  ///< Its default queue, where that differs from the machine's.
+  std::string gpu_type;
+  bool measured_memory = false;  ///< The memory figures are the hardware's, and not budgets that leave room.
+  bool request_gpus = true;      ///< False where the scheduler does not count GPUs.
+  int threads_per_core = 1;      ///< As the scheduler counts CPUs.
+};
+
+/// A limit of 0 is no limit.
+struct Queue {
+  std::string name;
+  std::string partition;
+  std::string qos;
+  int min_nodes = 0;
+  int max_nodes = 0;
+  int min_minutes = 0;
+  int max_minutes = 0;
+};
+
+/// All of its parts that are not empty must match. Patterns are globs.
+struct DetectionRule {
+  std::string host;
+  std::string not_host;
+  std::string domain;
+  std::string variable;  ///< NAME=pattern
+  std::string file;      ///< A path that must exist, or PATH=pattern for its first line.
+};
+
+/// How a site wants jobs submitted.
+struct SiteRules {
+  bool needs_account = false;
+  Words account_flags;        ///< Where they differ from the scheduler's usual one.
+  bool queue_is_qos = false;  ///< What a queue name that the profile does not list stands for.
+  std::string interactive_queue;
+  std::string shared_queue;  ///< For part of a node.
+  bool whole_nodes_only = false;
+  bool script_on_stdin = false;
+  bool schedules_memory = false;
+  bool gres_only = false;  ///< Slurm without cons_tres, which has no --gpus-per-node.
+  Words submit_args;
+  Words starter_args;
+  Words read_only_paths;  ///< Directories that compute nodes cannot write.
+  int min_poll_seconds = 0;
+  int max_array_index = 0;
+  int broadcast_nodes = 0;  ///< From this many nodes on, the binary is first copied to each.
+};
+
+/// A setting's text as a file or the command line gave it.
+struct SettingText {
+  std::string name;
+  Words values;
+  std::string origin;
+  bool is_list = false;    ///< Written as an array in a file.
+  bool is_switch = false;  ///< Written as true or false.
+};
+
+/// A machine, as a profile describes it or a probe found it.
+struct Machine {
+  std::string name;
+  std::string description;
+  std::string origin;  ///< The profile's file, or "built in".
+  bool retired = false;
+  Words sources;
+  Words unverified;
+  std::vector<DetectionRule> detection;
+  std::string scheduler;  ///< Empty where jobs run at once.
+  SiteRules rules;
+  std::vector<Queue> queues;
+  std::vector<NodeType> node_types;  ///< The default comes first.
+  std::vector<SettingText> settings;
+  std::string legate_launcher;  ///< Empty for the starter.
+  Words legate_env;
+};
+
+/// The job that we are running inside.
+struct Allocation {
+  std::string scheduler;
+  std::string id;
+  int nodes = 0;            ///< 0 where the scheduler does not say.
+  std::vector<Host> hosts;  ///< Compute nodes, with their CPUs as slots.
+  std::vector<int> cpus;    ///< Per node; empty where unknown.
+  int cpus_per_task = 0;
+  int gpus_per_node = 0;
+  bool inside_step = false;
+};
+
+}  // namespace launch

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/base/command.hpp"
+#include "launch/model/node.hpp"
+
+namespace launch {
+
+/// How one node is to be divided.
+struct Placement {
+  int ranks = 1;
+  int cores_per_rank = 0;            ///< 0 for as many as fit.
+  std::optional<int> gpus_per_rank;  ///< Nothing for an even share; 0 leaves GPUs out.
+  int max_ranks_per_core = 1;
+  bool oversubscribe = false;  ///< Cores and GPUs are shared as far as need be.
+  int part_cores = 0;          ///< Where not 0: use only this many cores and `part_gpus` GPUs, lying together.
+  int part_gpus = 0;
+};
+
+struct RankPlan {
+  IdSet cpus;
+  int cores = 0;
+  IdSet numa;
+  std::int64_t memory_mib = 0;
+  std::vector<Gpu> gpus;
+  Words nics;
+};
+
+/// Where the ranks of one node go.
+struct Plan {
+  Node node;  ///< What was divided.
+  std::vector<RankPlan> ranks;
+  int idle_cores = 0;
+  int idle_gpus = 0;
+  bool shares_cores = false;
+  Words notes;
+};
+
+/// What a process was really given.
+struct Grant {
+  IdSet cpus;
+  IdSet memory_nodes;
+  Environment environment;  ///< Holds the inherited GPU masks.
+};
+
+/// A plan as columns with one group per local rank. An empty column binds nothing.
+struct BindingTable {
+  std::vector<IdSet> cpus;
+  std::vector<IdSet> numa;
+  std::vector<Words> gpus;
+  std::vector<Words> nics;
+  Words spare_gpus;  ///< Those that no rank has.
+};
+
+BindingTable table_of(const Plan& plan);
+
+/// A column as one word, with its groups joined by "/". Nothing where that form cannot hold it.
+std::optional<std::string> column_text(const std::vector<IdSet>& column);
+std::optional<std::string> column_text(const std::vector<Words>& column);
+std::vector<IdSet> parse_id_column(std::string_view text);
+std::vector<Words> parse_name_column(std::string_view text);
+
+/// What is done to one rank before its program starts. An empty set binds nothing.
+struct Binding {
+  IdSet cpus;
+  IdSet numa;
+  EnvironmentChanges env;
+  Words warnings;
+};
+
+}  // namespace launch

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/base/command.hpp"
+#include "launch/base/task_range.hpp"
+
+namespace launch {
+
+/// What RANKS in SPEC counts, where it is not a number.
+enum class RanksPer { number, gpu, numa, socket, core, slot };
+
+/// NODES[:RANKS]
+struct Spec {
+  int nodes = 1;
+  int node_divisor = 1;  ///< The K of 1/K.
+  int ranks = 1;
+  RanksPer per = RanksPer::number;
+  std::string text = "1";
+};
+
+Spec parse_spec(std::string_view text);
+
+enum class Runtime { automatic, plain, legate, upcxx, torch, none };
+enum class Starter { automatic, srun, jsrun, mpirun, pals, flux, fork };
+enum class Transport { automatic, ucx, roce, yalla };
+enum class Engine { none, apptainer, shifter, podman_hpc, pyxis };
+enum class HcaPolicy { latency, bandwidth };
+
+/// The names that users type, in the enumerators' order.
+const Words& names_of(Runtime);
+const Words& names_of(Starter);
+const Words& names_of(Transport);
+const Words& names_of(Engine);
+const Words& names_of(HcaPolicy);
+
+template <typename Enum>
+const std::string& name_of(Enum value) {
+  return names_of(value).at(static_cast<std::size_t>(value));
+}
+
+struct MpiOptions {
+  Transport transport = Transport::automatic;
+  std::optional<int> log_level;
+  bool freeze = false;
+  bool unbuffered = false;
+  bool cyclic = false;
+  Words parameters;  ///< MCA parameters, as NAME=VALUE.
+};
+
+struct UpcxxOptions {
+  bool by_socket = false;
+  int sets_per_node = 0;  ///< These three override the resource sets that `by_socket` picks.
+  int cores_per_set = 0;
+  std::optional<int> gpus_per_set;
+  int hcas = 1;
+  HcaPolicy policy = HcaPolicy::latency;
+  bool odp = false;
+  std::string shared_heap;
+};
+
+struct Container {
+  Engine engine = Engine::none;
+  std::string image;
+  Words mounts;
+};
+
+/// A signal for every rank, some time before the time limit.
+struct Warning {
+  std::string signal;  ///< Without "SIG"; empty for none.
+  int lead_seconds = 0;
+};
+
+/// In a program's arguments: the value of a sweep, or the index of an array's task.
+constexpr std::string_view value_token = "%%VALUE%%";
+
+/// As a program's name: the `launch` that the job runs.
+constexpr std::string_view own_binary_token = "%%LAUNCH%%";
+
+/// Everything that the user asked for. 0 and empty mean "not asked".
+struct Request {
+  Spec spec;
+  Words program;
+
+  std::string platform, node_type, topology, node_binary;
+  std::string hosts, hostfile;
+  std::string account, queue, qos, constraint, job_name;
+  int minutes = 0;
+  Words setup, scheduler_args, starter_args;
+  Environment env;
+  Starter starter = Starter::automatic;
+  bool dry_run = false, json = false, interactive = false, no_wait = false, new_job = false, verbose = false,
+       quiet = false;
+  std::string output_dir = ".";
+  bool label = false, picture = false, debug = false;
+
+  std::int64_t memory_mib = 0;
+  std::string gpu_type;
+  int total_ranks = 0;
+  TaskArray array;
+  Words after, after_any;
+  Warning warning;
+  bool requeue = false;
+  int attempts = 5;  ///< With `requeue`.
+
+  std::optional<bool> gpu, openmp;
+  std::optional<int> reserved_cores, gpus_per_rank;
+  int cores_per_rank = 0;
+  bool oversubscribe = false, bind = true, strict_memory = false, pin_threads = false;
+  std::optional<bool> all_gpus_visible;
+
+  Runtime runtime = Runtime::automatic;
+  Words legate_args;
+  int iterations = 0;
+  std::vector<Words> extra_args;
+  Words sweep;
+  bool keep_going = false;
+  Words wrapper;
+  bool valgrind = false;
+  Words valgrind_args, preload;
+  MpiOptions mpi;
+  UpcxxOptions upcxx;
+  Container container;
+  int check_seconds = 60;
+  int file_wait_seconds = 35;
+
+  /// For each setting that was given: where, such as "--time" or "TIMELIMIT in the environment".
+  std::map<std::string, std::string> origins;
+
+  std::string origin_of(const std::string& setting) const;
+};
+
+}  // namespace launch

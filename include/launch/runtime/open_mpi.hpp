@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "launch/model/machine.hpp"
+#include "launch/model/request.hpp"
+
+namespace launch {
+
+/// What the MPI options come to for Open MPI.
+struct OpenMpiSettings {
+  std::vector<std::pair<std::string, std::string>> parameters;  ///< MCA names and values.
+  Environment variables;
+};
+
+OpenMpiSettings open_mpi_settings(const MpiOptions& options, const Node& node);
+
+/// Refuses a transport that is not among the components in the output of `ompi_info --parsable`.
+void check_transport(Transport transport, std::string_view ompi_info, const std::string& origin);
+
+}  // namespace launch

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "launch/model/node.hpp"
+#include "launch/model/request.hpp"
+
+namespace launch {
+
+/// jsrun's slices of one node.
+struct ResourceSets {
+  int per_node = 1;
+  int cores = 0;
+  int gpus = 0;
+  int ranks = 0;
+};
+
+/// One set for each GPU or for each socket, unless the options say otherwise, with a rank on each core.
+ResourceSets resource_sets(const UpcxxOptions& options, const Node& node);
+
+/// The variables for a shared heap such as "128MB" or "10%".
+Environment shared_heap_variables(std::string_view size);
+
+/// GASNet's settings that are the same on all of `total_ranks`.
+Environment gasnet_variables(const UpcxxOptions& options, int total_ranks);
+
+}  // namespace launch

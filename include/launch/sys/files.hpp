@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "launch/base/error.hpp"
+#include "launch/base/text.hpp"
+
+namespace launch::sys {
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+/// "cannot `action`: " and the system's reason for `errno`.
+Error system_error(std::string_view action, std::string way_out, int status = exit_status::refused);
+
+/// Empty where the file cannot be opened.
+Descriptor open_to_read(const std::string& path);
+Descriptor open_to_append(const std::string& path);
+/// A file that exists, such as another process's end of a pipe. Empty where it cannot be opened.
+Descriptor open_to_write(const std::string& path);
+/// Where `fd` is a pipe: another way into it that never blocks, so that a stalled reader cannot make us deaf to
+/// signals.
+Descriptor reopen_without_blocking(int fd);
+/// False, with errno set, where not all of it could be written. While a descriptor that does not block is full,
+/// `keep_waiting` is asked a few times a second.
+bool write_all(int fd, std::string_view bytes, const std::function<bool()>& keep_waiting = {});
+void seek(int fd, std::int64_t offset);
+/// Up to a buffer's worth; empty at the end, on an error, or where a non-blocking descriptor has nothing.
+std::string_view read_some(int fd, std::string& buffer);
+
+/// Nothing where it cannot be read. For the kernel's files, and ours.
+std::optional<std::string> try_read(const std::string& path);
+/// Its first line without surrounding space; empty where it cannot be read.
+std::string read_line(const std::string& path);
+/// A file that the user named. Refuses one that is missing or over the size limit.
+std::string read_input(const std::string& path, std::string_view what);
+
+/// Readers see the old content or all of the new.
+void write_atomically(const std::string& path, std::string_view content, unsigned mode = 0666);
+void copy_atomically(const std::string& from, const std::string& to);
+/// False where the file is there already. Of many processes that try, one succeeds.
+bool create_exclusively(const std::string& path, std::string_view content);
+
+void make_link(const std::string& target, const std::string& path);
+void make_directories(const std::string& path);
+/// False where it is there already.
+bool make_new_directory(const std::string& path);
+/// These three say whether they worked.
+bool remove_tree(const std::string& path);
+bool remove_if_empty(const std::string& path);
+bool rename_file(const std::string& from, const std::string& to);
+
+bool exists(const std::string& path);
+bool is_directory(const std::string& path);
+bool is_executable(const std::string& path);
+/// Whether we may read and write it, which for a device includes the verdict of its cgroup.
+bool is_accessible(const std::string& path);
+/// Whether the file is ours, and cannot be written by everyone.
+bool is_private(const std::string& path);
+/// The names in a directory, shortest first and then in order, so that numbers ascend. None where it cannot be read.
+Words list_directory(const std::string& path);
+
+std::string current_directory();
+/// Absolute and without "." parts; links are kept.
+std::string absolute_path(const std::string& path);
+/// With links resolved; empty where there is no such file.
+std::string real_path(const std::string& path);
+std::string parent_of(const std::string& path);
+std::string base_name(const std::string& path);
+/// The first executable of that name in the directories of `path`; empty for none.
+std::string find_program(const std::string& name, const std::string& path);
+
+/// Of the file system that holds `path`, or would hold it.
+struct FileSystem {
+  bool allows_programs = true;
+  bool is_node_local = false;
+};
+FileSystem file_system_of(std::string path);
+
+}  // namespace launch::sys

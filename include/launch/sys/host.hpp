@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "launch/base/command.hpp"
+
+/// Facts about this machine and this process.
+namespace launch::sys {
+
+Environment current_environment();
+void change_environment(const EnvironmentChanges& changes);
+
+/// As the kernel has it, with or without a domain.
+std::string host_name();
+/// The host name's domain, or failing that the one in /etc/hosts. DNS is never asked: it can hang.
+std::string domain_name();
+std::string architecture();
+std::string boot_id();
+bool is_root();
+int user_id();
+
+/// A TCP port that nothing on this host is using now.
+int free_port();
+
+bool is_terminal(int fd);
+/// 80 where `fd` is no terminal.
+int terminal_columns(int fd);
+
+/// The absolute path of the running binary.
+std::string own_path();
+/// The linker's hash of the running binary, in hexadecimal.
+std::string build_id();
+
+/// Since the epoch.
+std::int64_t now_microseconds();
+inline std::int64_t now_seconds() { return now_microseconds() / 1'000'000; }
+/// From a clock that never jumps.
+double steady_seconds();
+/// strftime in the local time zone.
+std::string format_time(std::int64_t seconds, const char* format);
+
+}  // namespace launch::sys

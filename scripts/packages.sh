@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# The Debian packages that each command needs, and their installation. Sourced by the other scripts.
+# shellcheck disable=SC2034 # The lists are for those scripts.
+
+build_packages=(g++ cmake make pkgconf libcli11-dev libfmt-dev libhwloc-dev libspdlog-dev libtomlplusplus-dev
+  nlohmann-json3-dev python3)
+test_packages=(libgtest-dev python3-pytest openmpi-bin libopenmpi-dev mpich libmpich-dev valgrind procps zsh fish
+  slurmctld slurmd slurm-client slurmdbd mariadb-server-core mariadb-client-core munge iproute2 python3-torch
+  qemu-system-x86 busybox-static cpio xz-utils groff-base)
+lint_packages=(git clang clang-format clang-tidy libclang-rt-dev shellcheck hwloc-nox)
+bench_packages=(hyperfine time numactl strace openmpi-bin libopenmpi-dev)
+
+# install_packages PACKAGE...: installs those that are missing, asking first unless this is root or CI.
+install_packages() {
+  local package missing=() sudo=() answer=''
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian. If the build fails, install your system's equivalents of: $*" >&2
+    return 0
+  fi
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  echo "These packages are missing, and are to be installed: ${missing[*]}" >&2
+  if ((EUID != 0)); then
+    sudo=(sudo)
+    [[ -z ${CI-} ]] || sudo+=(-n) answer=y
+    if [[ -z $answer && -t 0 ]] && command -v sudo >/dev/null; then read -rp 'Install them with sudo? [y/N] ' answer; fi
+    [[ $answer == [yY]* ]] || cannot_install "${missing[@]}"
+  fi
+  {
+    "${sudo[@]}" apt-get -qq update || echo 'Going on with the package lists as they are.'
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends "${missing[@]}"
+  } </dev/null >&2 || cannot_install "${missing[@]}"
+}
+
+cannot_install() {
+  echo "Nothing was built. As root, run: apt-get install --no-install-recommends $*" >&2
+  echo 'Without root, see "Building without root" in docs/install.md.' >&2
+  exit 1
+}
+
+# build DIRECTORY TARGET [CMAKE OPTION...]: configures and builds the checkout that this file is in.
+build() {
+  local root
+  root=$(dirname "${BASH_SOURCE[0]}")/..
+  [[ -f $1/Makefile || -f $1/build.ninja ]] || echo "Building in $1; the first time takes a few minutes." >&2
+  cmake -S "$root" -B "$1" --log-level=WARNING "${@:3}" >/dev/null
+  cmake --build "$1" --target "$2" --parallel "$(nproc)" | { grep -E 'Building|error|warning|FAILED' || true; } >&2
+}

@@ -1,0 +1,194 @@
+#include "launch/bind/bind.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/plan/gpu_mask.hpp"
+#include "launch/plan/settle.hpp"
+#include "launch/probe/probe.hpp"
+#include "launch/runtime/container.hpp"
+#include "launch/runtime/rank_environment.hpp"
+#include "launch/sys/affinity.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
+#include "watcher.hpp"
+
+namespace launch {
+namespace {
+
+void say(const std::string& line) { sys::write_all(2, "launch: " + line + "\n"); }
+
+/// Says `message` once in the whole job: the first node to claim its file speaks for all.
+void say_once(const RankSetup& setup, const std::string& kind, const std::string& message) {
+  const std::string& file = setup.watch.failure_file;
+  if (file.empty()) return say(fmt::format("{}: {}", kind, message));
+  if (!sys::create_exclusively(fmt::format("{}/.said.{:x}", sys::parent_of(file), std::hash<std::string>{}(message)),
+                               ""))
+    return;
+  const bool has_peers = setup.size > setup.placement.ranks;
+  say(fmt::format("{}: on {}{}: {}", kind, sys::host_name(), has_peers ? ", and any node like it" : "", message));
+}
+
+void check_hand_table(RankSetup& setup, const RankIdentity& identity, const Grant& grant) {
+  const BindingTable& table = setup.table;
+  const auto row = static_cast<std::size_t>(identity.local_rank);
+  for (const auto& [flag, groups] : {std::pair{"--cpus", table.cpus.size()}, std::pair{"--mems", table.numa.size()},
+                                     std::pair{"--gpus", table.gpus.size()}, std::pair{"--nics", table.nics.size()}}) {
+    if (groups == 0 || row < groups) continue;
+    throw Error(
+        fmt::format("{} has {}, and none for local rank {}", flag, count_of(static_cast<int>(groups), "group"), row),
+        "give one group for each rank of a node, joined by /");
+  }
+  if (!table.cpus.empty() && !grant.cpus.includes(table.cpus[row])) {
+    throw Error(fmt::format("--cpus gives local rank {} CPUs {}, but it may use only {}", row,
+                            table.cpus[row].to_string(), grant.cpus.to_string()),
+                "name CPUs among those, and switch the launcher's own binding off (--bind-to none, --cpu-bind=none)");
+  }
+  if (!table.numa.empty() && !grant.memory_nodes.empty() && !grant.memory_nodes.includes(table.numa[row])) {
+    throw Error(fmt::format("--mems gives local rank {} NUMA nodes {}, but it may use only {}", row,
+                            table.numa[row].to_string(), grant.memory_nodes.to_string()),
+                "name nodes among those");
+  }
+  if (table.gpus.empty()) return;
+  if (!setup.gpu_vendor) {
+    const auto found = visible_gpus(glance_at_node(grant.cpus, true).gpus, {});
+    setup.gpu_vendor = found.empty() ? GpuVendor::nvidia : found.front().vendor;
+  }
+  const auto allowed = inherited_gpu_names(*setup.gpu_vendor, grant.environment);
+  for (const auto& name : table.gpus[row]) {
+    if (!allowed || contains(*allowed, name)) continue;
+    throw Error(fmt::format("--gpus gives local rank {} GPU {}, but the inherited mask has {}", row, name,
+                            allowed->empty() ? "none" : "only " + join(*allowed, ",")),
+                fmt::format("name GPUs as {} does", gpu_mask_variable(*setup.gpu_vendor)));
+  }
+}
+
+/// Leaves a table that holds on this node in `setup`, and returns the rank's row in it.
+int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, Words& warnings) {
+  const int planned = setup.placement.ranks;
+  const int ranks = setup.shared_grant ? planned : std::max(planned, identity.local_size);
+  const int row = setup.shared_grant ? identity.local_rank % std::max(1, planned) : identity.local_rank;
+  if (row >= ranks) {
+    throw Error(fmt::format("this is local rank {}, but the plan has {} on a node", row, count_of(ranks, "rank")),
+                "change the number of ranks in SPEC, and not with --starter-arg", exit_status::failed);
+  }
+  if (identity.size == 0) identity.size = setup.size;
+  if (identity.local_size == 0 && !setup.shared_grant) {
+    identity.local_size =
+        setup.size % ranks == 0 ? ranks : std::min(ranks, setup.size - (identity.rank - identity.local_rank));
+  }
+  if (!setup.bind) return row;
+
+  const IdSet usable = grant.cpus - setup.reserved_cpus;
+  const auto has_rows = [&](const auto& column) { return column.empty() || size_of(column) == ranks; };
+  const BindingTable& table = setup.table;
+  if (!setup.fingerprint.empty() && !usable.empty() && has_rows(table.cpus) && has_rows(table.numa) &&
+      has_rows(table.gpus) && has_rows(table.nics)) {
+    const Node seen = granted_part(glance_at_node(usable, setup.placement.gpus_per_rank != 0), grant, setup);
+    const bool same_vendor = seen.gpus.empty() || seen.gpus.front().vendor == setup.gpu_vendor;
+    if (same_vendor && fingerprint_of(seen) == setup.fingerprint) return row;
+    if (setup.debug)
+      say(fmt::format("this node is {}, not {}; planning anew", fingerprint_of(seen), setup.fingerprint));
+  }
+  try {
+    const Plan plan = settle(granted_part(probe_node(), grant, setup), setup, ranks);
+    setup.table = table_of(plan);
+    setup.threads = plan.ranks.front().cores;
+    if (!plan.node.gpus.empty()) setup.gpu_vendor = plan.node.gpus.front().vendor;
+    warnings = plan.notes;
+  } catch (const Error& error) {
+    throw Error(fmt::format("granted CPUs {}: {}", grant.cpus.to_string(), error.what()), error.way_out(),
+                exit_status::failed);
+  }
+  return row;
+}
+
+/// Goes round the starter, which forwards output in blocks that can end in the middle of a line.
+void write_to_collector(const RankIdentity& identity, const Environment& environment) {
+  const auto [pid, list] = split_once(value_of(environment, collector_variable), ':');
+  const Words fds = split(list, ',');
+  for (const int stream : {1, 2}) {
+    const std::int64_t position = 2 * std::int64_t{identity.rank} + stream - 1;
+    if (pid.empty() || position >= size_of(fds)) return;
+    if (const auto channel = sys::open_to_write(fmt::format("/proc/{}/fd/{}", pid, fds[position])))
+      sys::redirect(stream, channel);
+  }
+}
+
+std::string intent_of(const Binding& binding, const RankSetup& setup, const Grant& grant, bool memory_bound) {
+  const auto variable = [&](const Words& names) -> std::string {
+    for (const auto& name : names) {
+      if (binding.env.set.contains(name)) return name + "=" + value_of(binding.env.set, name);
+    }
+    return "-";
+  };
+  const sys::MemoryPolicy policy{setup.strict_memory ? "bind" : "prefer", binding.numa};
+  return join({(binding.cpus.empty() ? grant.cpus : binding.cpus).to_string(),
+               (memory_bound ? policy : sys::memory_policy()).to_string(), variable(gpu_mask_variables()),
+               variable({"UCX_NET_DEVICES", "FI_CXI_DEVICE_NAME"})},
+              "\n");
+}
+
+[[noreturn]] void become_rank(RankSetup setup, RankIdentity identity, const Grant& grant) {
+  Words warnings;
+  int row = identity.local_rank;
+  if (setup.size == 0) {
+    check_hand_table(setup, identity, grant);
+  } else {
+    row = settle_table(setup, identity, grant, warnings);
+  }
+  Binding binding = binding_for(setup, identity, row, grant.environment);
+  append(warnings, binding.warnings);
+  for (const auto& warning : row == 0 ? warnings : Words{}) say_once(setup, "warning", warning);
+
+  if (!binding.cpus.empty()) sys::bind_cpus(binding.cpus);
+  const bool memory_bound =
+      !binding.numa.empty() && sys::bind_memory(binding.numa, setup.strict_memory || setup.size == 0);
+  if (setup.report) binding.env.set[intent_variable] = intent_of(binding, setup, grant, memory_bound);
+  Words program = with_rank(setup.size == 0 ? setup.program : unshield_words(setup.program), identity);
+  hand_over(setup.engine, binding, program);
+  if (setup.debug) {
+    say(fmt::format("rank {} on {}: CPUs {}, memory {}: {}", identity.rank, sys::host_name(),
+                    sys::allowed_cpus().to_string(), sys::memory_policy().to_string(),
+                    shell_text({program, binding.env})));
+  }
+  write_to_collector(identity, grant.environment);
+  binding.env.unset.emplace_back(collector_variable);
+  sys::change_environment(binding.env);
+  sys::exec(program);
+}
+
+/// Runs `become_program` under a watcher, which also records a failure to start it.
+int under_watch(const RankSetup& setup, const std::string& rank, const Environment& environment,
+                const std::function<void()>& become_program) {
+  const bool hydra = setup.launcher != "local" && setup.launcher != "fork" && setup.launcher != "srun" &&
+                     environment.contains("MPI_LOCALRANKID");
+  return watch(setup.watch, rank, hydra, [&] {
+    try {
+      become_program();
+    } catch (const Error& error) {
+      say_once(setup, "error", fmt::format("{}; {}", error.what(), error.way_out()));
+      sys::leave(error.status());
+    }
+  });
+}
+
+}  // namespace
+
+int run_rank(const RankSetup& setup) {
+  const Grant grant = current_grant();
+  const RankIdentity identity = find_rank(setup.launcher, grant.environment);
+  if (setup.watch.failure_file.empty()) become_rank(setup, identity, grant);
+  return under_watch(setup, std::to_string(identity.rank), grant.environment,
+                     [&] { become_rank(setup, identity, grant); });
+}
+
+int run_watched(const RankSetup& setup) {
+  const Environment environment = sys::current_environment();
+  const std::string rank =
+      setup.launcher == "local" ? "-" : std::to_string(find_rank(setup.launcher, environment).rank);
+  return under_watch(setup, rank, environment, [&] { sys::exec(unshield_words(setup.program)); });
+}
+
+}  // namespace launch

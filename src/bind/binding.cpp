@@ -1,0 +1,47 @@
+#include <algorithm>
+
+#include "launch/bind/bind.hpp"
+#include "launch/plan/gpu_mask.hpp"
+#include "launch/runtime/rank_environment.hpp"
+
+namespace launch {
+namespace {
+
+/// Every rank's GPUs in local-rank order, each rank's first before any rank's second, so that device number
+/// LOCAL_RANK is next to that rank's cores.
+Words all_gpus(const std::vector<Words>& column) {
+  Words names;
+  std::size_t most = 0;
+  for (const auto& own : column) most = std::max(most, own.size());
+  for (std::size_t nth = 0; nth < most; ++nth) {
+    for (const auto& own : column) {
+      if (nth < own.size() && !contains(names, own[nth])) names.push_back(own[nth]);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int row, const Environment& inherited) {
+  const BindingTable& table = setup.table;
+  const bool by_hand = setup.size == 0;
+  Binding binding;
+  set_rank_variables(binding, identity, setup, inherited);
+  if (setup.placement.gpus_per_rank == 0) hide_gpus(binding.env);
+  if (!setup.bind) return binding;
+
+  if (!table.cpus.empty()) binding.cpus = table.cpus[row];
+  if (!table.numa.empty()) binding.numa = table.numa[row];
+  if (!table.gpus.empty()) {
+    Words names = setup.all_gpus_visible ? all_gpus(table.gpus) : table.gpus[row];
+    for (const auto& name : setup.all_gpus_visible ? table.spare_gpus : Words{}) names.push_back(name);
+    set_gpu_mask(binding.env, setup.gpu_vendor.value_or(GpuVendor::nvidia), names, inherited);
+  }
+  // A table given by hand is the user's word, and a later one than the environment.
+  if (!table.nics.empty()) set_nic_variables(binding, table.nics[row], table.nics, by_hand ? Environment{} : inherited);
+  if (!by_hand) set_thread_variables(binding, setup.threads, setup, inherited);
+  return binding;
+}
+
+}  // namespace launch

@@ -1,0 +1,331 @@
+#include "compose.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/emit/wrapper.hpp"
+#include "launch/plan/gpu_mask.hpp"
+#include "launch/runtime/container.hpp"
+#include "launch/runtime/open_mpi.hpp"
+#include "launch/runtime/runs.hpp"
+
+namespace launch {
+namespace {
+
+class Composer {
+ public:
+  Composer(const Target& target, const Layout& layout, const Surroundings& around, const std::string& directory)
+      : target_(target),
+        request_(target.request),
+        layout_(layout),
+        around_(around),
+        directory_(directory),
+        setup_(layout.setup) {}
+
+  Job run(Words& notes) {
+    begin_script();
+    if (request_.runtime == Runtime::legate) {
+      legate_ = split_for_legate(request_, layout_.plan, target_.legate, target_.type.measured_memory);
+      append(notes, legate_.notes);
+      setup_.strict_memory = setup_.strict_memory || legate_.uses_numa_memory;
+    }
+    set_variables();
+    describe_start();
+    const std::vector<Run> runs = runs_of(request_);
+    for (int number = 0; number < size_of(runs); ++number)
+      job_.script.steps.push_back(step_for(runs[number], number, runs.size() > 1));
+    if (around_.submission) submit();
+    return std::move(job_);
+  }
+
+ private:
+  /// On whole nodes that a profile describes, Legate's driver starts and binds the ranks. It knows nothing of the rest.
+  bool legate_drives() const {
+    const Resources& resources = layout_.resources;
+    return request_.runtime == Runtime::legate && target_.scheduler != nullptr &&
+           target_.type.knowledge == Knowledge::described && resources.whole_nodes &&
+           setup_.placement.part_cores == 0 && contains(Words{"srun", "jsrun", "mpirun"}, legate_launcher()) &&
+           resources.total_ranks == resources.nodes * resources.ranks_per_node && !setup_.fingerprint.empty() &&
+           !request_.oversubscribe && request_.container.engine == Engine::none && !setup_.all_gpus_visible &&
+           setup_.preload.empty() && !request_.mpi.cyclic && request_.hosts.empty() && request_.hostfile.empty() &&
+           setup_.gpu_vendor.value_or(GpuVendor::nvidia) == GpuVendor::nvidia;
+  }
+
+  std::string legate_launcher() const {
+    const std::string& site = target_.machine.legate_launcher;
+    const bool is_users = request_.origins.contains("starter") && !request_.origin_of("starter").ends_with("profile");
+    return site.empty() || is_users ? name_of(around_.starter) : site;
+  }
+
+  /// Where a task keeps its files.
+  std::string task_directory() const {
+    return request_.array.empty() ? directory_ : fmt::format("{}/{}", directory_, value_token);
+  }
+
+  void begin_script() {
+    job_.installed_binary = around_.installed_binary;
+    job_.job_binary = around_.job_binary;
+    job_.array = request_.array;
+    job_.runs_here = target_.is_here();
+    job_.script = {.scheduler = around_.submission ? target_.scheduler : nullptr,
+                   .batch = around_.submission && !request_.interactive,
+                   .array = !request_.array.empty(),
+                   .run_directory = directory_,
+                   .working_directory = around_.working_directory,
+                   .setup = request_.setup,
+                   .seconds = request_.warning.signal.empty() ? 0 : around_.seconds,
+                   .attempts = request_.requeue ? request_.attempts : 1,
+                   .keep_going = request_.keep_going};
+    const int threshold = target_.machine.rules.broadcast_nodes;
+    if (job_.script.batch && around_.starter == Starter::srun && threshold > 0 && layout_.resources.nodes > threshold &&
+        !legate_drives() && request_.runtime != Runtime::none && request_.container.engine != Engine::pyxis) {
+      job_.script.broadcast = around_.job_binary;
+    }
+  }
+
+  void set_variables() {
+    JobScript& script = job_.script;
+    const Environment& caller = target_.environment;
+    // Python would otherwise hold its output back until the end, since that is not a terminal.
+    script.defaults["PYTHONUNBUFFERED"] = "1";
+    if (request_.runtime == Runtime::legate || target_.script == "run.sh")
+      script.exports = {{"HOST_OUT_DIR", directory_}, {"CMD_OUT_DIR", directory_}};
+    for (const auto& assignment :
+         request_.runtime == Runtime::legate || target_.script == "run.sh" ? target_.machine.legate_env : Words{}) {
+      script.defaults.insert(split_once(assignment, '='));
+    }
+    if (legate_drives() && setup_.gpu_vendor) script.exports["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+    if (request_.runtime == Runtime::upcxx) {
+      script.defaults.merge(gasnet_variables(request_.upcxx, layout_.resources.total_ranks));
+      if (!request_.upcxx.shared_heap.empty()) script.exports.merge(shared_heap_variables(request_.upcxx.shared_heap));
+    }
+    if (request_.runtime == Runtime::torch) {
+      script.computed_defaults["MASTER_PORT"] = {around_.job_binary, "ask", "port"};
+      if (target_.is_here()) {
+        script.defaults["MASTER_ADDR"] = "127.0.0.1";
+      } else if (around_.starter != Starter::srun && !layout_.hosts.empty()) {
+        script.defaults["MASTER_ADDR"] = layout_.hosts.front().name;
+      } else if (around_.starter != Starter::srun) {
+        script.computed_defaults["MASTER_ADDR"] = {around_.job_binary, "ask", "first-host"};
+      }
+    }
+    if (request_.valgrind && !around_.valgrind.library_directories.empty()) {
+      Words directories = around_.valgrind.library_directories;
+      if (const std::string rest = value_of(caller, "LD_LIBRARY_PATH"); !rest.empty()) directories.push_back(rest);
+      script.exports["LD_LIBRARY_PATH"] = join(directories, ":");
+    }
+    if (target_.machine.scheduler == "pbs") {
+      const std::string threads = value_of(caller, "OMP_NUM_THREADS");
+      if (threads == value_of(caller, "NCPUS")) {
+        if (target_.allocation) script.unset.emplace_back("OMP_NUM_THREADS");
+      } else if (!threads.empty()) {
+        script.defaults["OMP_NUM_THREADS"] = threads;
+      }
+    }
+    if (request_.runtime != Runtime::none) {
+      for (const auto& [name, value] : around_.submission ? Environment{} : caller) {
+        if (misleads_starter(name)) script.unset.push_back(name);
+      }
+      // Since Slurm 23.11 srun takes these from sbatch, and refuses a -c that differs from them.
+      if (around_.submission && target_.machine.scheduler == "slurm")
+        append(script.unset, {"SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK"});
+    }
+    for (const auto& [name, value] : request_.env) script.exports[name] = value;
+  }
+
+  void describe_start() {
+    JobScript& script = job_.script;
+    const OpenMpiSettings open_mpi = open_mpi_settings(request_.mpi, layout_.plan.node);
+    start_ = {.starter = around_.starter,
+              .resources = layout_.resources,
+              .here = target_.is_here(),
+              .hosts = layout_.hosts,
+              .hostfile = directory_ + "/hosts",
+              .cyclic = request_.mpi.cyclic,
+              .label = request_.label && !target_.is_here(),
+              .overlap = target_.allocation && target_.allocation->inside_step,
+              .partial = target_.allocation && !layout_.resources.whole_nodes,
+              .as_root = around_.as_root,
+              .mpi = around_.mpi,
+              .mca = open_mpi.parameters,
+              .exports = open_mpi.variables,
+              .extra_args = request_.origins.contains("starter") && !request_.origin_of("starter").ends_with("profile")
+                                ? Words{}
+                                : target_.machine.rules.starter_args,
+              .self = around_.job_binary};
+    if (target_.is_here()) start_.resources.overcommit = layout_.plan.shares_cores;
+    if (layout_.sets) start_.sets = {layout_.sets->per_node, layout_.sets->cores, layout_.sets->gpus};
+    for (const auto& [name, value] : request_.env) start_.exports[name] = value;
+    script.exports.insert(start_.exports.begin(), start_.exports.end());
+    if (!target_.is_here() && !value_of(target_.environment, "LD_LIBRARY_PATH").empty() &&
+        !request_.env.contains("LD_LIBRARY_PATH")) {
+      start_.inherited_exports = {"LD_LIBRARY_PATH"};
+    }
+    if (request_.container.engine == Engine::pyxis)
+      append(start_.extra_args, pyxis_options(request_.container, container_context()));
+    append(start_.extra_args, request_.starter_args);
+    const bool we_run_mpirun =
+        around_.starter == Starter::mpirun && !legate_drives() && request_.runtime != Runtime::none;
+    for (const auto& [name, value] : we_run_mpirun ? decltype(start_.mca){} : start_.mca)
+      script.exports["OMPI_MCA_" + name] = value;
+    if (request_.runtime == Runtime::none) return;
+
+    if (legate_drives() ? legate_launcher() == "srun" : around_.starter == Starter::srun) {
+      script.computed_defaults["SLURM_MPI_TYPE"] = {around_.job_binary, "ask", "srun-plugin", "--",
+                                                    around_.program.at(0)};
+    }
+    if (legate_drives()) return;
+    // Under Slurm, Open MPI starts its daemons through srun, which passes everything on.
+    script.forwards_environment = we_run_mpirun && !target_.is_here() && target_.machine.scheduler != "slurm" &&
+                                  (around_.mpi.family != MpiFamily::mpich || around_.starter_is_late);
+    script.mpirun = around_.mpi.mpirun;
+    if (std::string hosts = hostfile_text(start_); !hosts.empty()) job_.files["hosts"] = std::move(hosts);
+    if (around_.starter_is_late) offer_starters();
+  }
+
+  Words wrapper_start(const Start& start) const {
+    Words words = starter_words(start);
+    append(words, {around_.job_binary, "bind", "--launcher", launcher_of(start)});
+    return words;
+  }
+
+  void offer_starters() {
+    LateStarter& late = job_.script.late_starter;
+    late.question = {around_.job_binary, "ask", "mpi", "--", around_.program.at(0)};
+    late.replaced_words = size_of(wrapper_start(start_));
+    for (const MpiFamily family : {MpiFamily::open_mpi, MpiFamily::mpich, MpiFamily::none}) {
+      if (family == MpiFamily::none && layout_.starter == Starter::mpirun) continue;
+      Start start = start_;
+      start.mpi.family = family;
+      start.starter = family == MpiFamily::none ? Starter::fork : Starter::mpirun;
+      start.hostfile += "." + name_of(family);
+      if (std::string hosts = hostfile_text(start); !hosts.empty())
+        job_.files["hosts." + name_of(family)] = std::move(hosts);
+      late.by_family[name_of(family)] = wrapper_start(start);
+    }
+  }
+
+  ContainerContext container_context() const {
+    ContainerContext context{around_.working_directory, {around_.working_directory, directory_}};
+    if (!layout_.plan.node.gpus.empty()) context.gpus = layout_.plan.node.gpus.front().vendor;
+    if (request_.container.engine == Engine::pyxis) context.own_paths.push_back(around_.job_binary);
+    for (const auto& [name, value] : request_.env) context.variables.push_back(name);
+    return context;
+  }
+
+  /// What goes directly before the program in each rank.
+  Words rank_prefix() const {
+    Words words = request_.wrapper;
+    if (request_.valgrind) append(words, valgrind_words(around_.valgrind.suppressions, request_.valgrind_args));
+    return words;
+  }
+
+  Words legate_words(const Run& run, const std::string& log_directory, const WatchSetup& watch) const {
+    const Resources& resources = layout_.resources;
+    Command command{.argv = {"legate", "--launcher", legate_drives() ? legate_launcher() : "none"}};
+    command.add("--nodes", resources.nodes);
+    command.add("--ranks-per-node", resources.ranks_per_node);
+    command.append(legate_.flags);
+    Words wrapper = rank_prefix();
+    if (legate_drives()) {
+      const bool leaves_some = layout_.plan.idle_cores > 0 || layout_.plan.idle_gpus > 0;
+      if (resources.ranks_per_node > 1 || leaves_some) command.append(legate_binding_flags(layout_.plan, legate_));
+      Words extra = request_.starter_args;
+      if (legate_launcher() == "srun") {
+        extra = {"-N", std::to_string(resources.nodes)};
+        append(extra, srun_options(start_));
+      }
+      // Legate splits each of these two as a shell would.
+      if (!extra.empty()) command.add("--launcher-extra=" + shell_words(extra));
+      Words watcher = {around_.job_binary, "watch", "--launcher", legate_launcher()};
+      append(watcher, watch_words(watch));
+      watcher.emplace_back("--");
+      wrapper.insert(wrapper.begin(), watcher.begin(), watcher.end());
+    }
+    if (!wrapper.empty()) command.add("--wrapper=" + shell_words(wrapper));
+    command.append({"--verbose", "--log-to-file", "--logdir", log_directory});
+    command.append(run.extra_args);
+    command.append(request_.legate_args);
+    return command.argv;
+  }
+
+  Step step_for(const Run& run, int number, bool is_one_of_several) const {
+    Step step{.value = run.value, .failure_file = fmt::format("{}/failed.{}", task_directory(), number)};
+    if (is_one_of_several) step.directory = fmt::format("{}/{}", task_directory(), number);
+    if (!run.value.empty()) step.command.env.set["LAUNCH_VALUE"] = run.value;
+    RankSetup setup = setup_;
+    setup.watch = {step.failure_file, request_.warning.signal, request_.warning.lead_seconds,
+                   std::string(deadline_token), request_.requeue};
+
+    const bool is_legate = request_.runtime == Runtime::legate;
+    Words program = is_legate ? legate_words(run, is_one_of_several ? step.directory : task_directory(), setup.watch)
+                              : rank_prefix();
+    program = with_value(std::move(program), run.value);
+    Words own = with_value(around_.program, run.value);
+    if (!is_legate) append(own, with_value(run.extra_args, run.value));
+    append(program, legate_drives() ? shield_words(std::move(own)) : own);
+    Words inside = container_words(request_.container, container_context());
+    append(inside, program);
+
+    const bool has_local_ranks =
+        target_.is_here() && request_.runtime != Runtime::none && (setup.size > 1 || request_.label);
+    if (has_local_ranks || is_one_of_several) {
+      Command gather{.argv = {around_.job_binary, "gather"}};
+      gather.add_if_set("--ranks", has_local_ranks ? setup.size : 0);
+      if (has_local_ranks && request_.label) gather.add("--label");
+      if (is_one_of_several) gather.add("--log", step.directory + "/out.txt");
+      gather.add("--");
+      step.collector = std::move(gather.argv);
+    }
+    if (request_.runtime == Runtime::none) {
+      append(step.collector, {around_.job_binary, "watch", "--launcher", "local"});
+      append(step.collector, watch_words(setup.watch));
+      step.collector.emplace_back("--");
+      Binding unbound;
+      hand_over(request_.container.engine, unbound, inside);
+    }
+    if (request_.runtime != Runtime::none && !legate_drives()) {
+      step.command.argv = wrapper_start(start_);
+      step.command.append(wrapper_words(setup));
+      inside = shield_words(std::move(inside));
+    }
+    step.command.append(inside);
+    return step;
+  }
+
+  void submit() {
+    Submission submission = *around_.submission;
+    submission.run_directory = directory_;
+    job_.submit = target_.scheduler->submit(submission);
+    bool is_nested = false;
+    for (const auto& [name, value] : target_.environment) {
+      if (!target_.scheduler->describes_job(name) && !misleads_starter(name)) continue;
+      job_.submit.env.unset.push_back(name);
+      is_nested = true;
+    }
+    // GPUs that another job granted mean nothing on the new job's nodes.
+    for (const auto& name : is_nested ? gpu_mask_variables() : Words{}) {
+      if (target_.environment.contains(name)) job_.submit.env.unset.push_back(name);
+    }
+  }
+
+  const Target& target_;
+  const Request& request_;
+  const Layout& layout_;
+  const Surroundings& around_;
+  const std::string& directory_;
+  RankSetup setup_;
+  LegateSplit legate_;
+  Start start_;
+  Job job_;
+};
+
+}  // namespace
+
+Job compose_job(const Target& target, const Layout& layout, const Surroundings& around,
+                const std::string& run_directory, Words& notes) {
+  return Composer(target, layout, around, run_directory).run(notes);
+}
+
+}  // namespace launch

@@ -1,0 +1,173 @@
+#include "configuration.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/base/units.hpp"
+#include "launch/sys/files.hpp"
+#include "launch/sys/host.hpp"
+#include "log.hpp"
+#include "settings.hpp"
+
+namespace launch {
+namespace {
+
+using Layer = std::vector<SettingText>;
+
+constexpr std::string_view in_environment = " in the environment";
+
+void apply(const Setting& setting, const SettingText& text, const Environment& environment, Request& request) {
+  for (const auto& raw : text.values) {
+    std::string value = setting.kind == Setting::word ? std::string(trim(raw)) : raw;
+    if (setting.kind == Setting::path && value.starts_with("~/")) value.replace(0, 1, value_of(environment, "HOME"));
+    from_origin(text.origin, [&] { setting.apply(request, value); });
+  }
+}
+
+/// A file's mistakes are reported even where a stronger source hides them.
+void check_file_layer(const Layer& layer, const Environment& environment) {
+  for (const auto& text : layer) {
+    const Setting* setting = find_setting(text.name);
+    if (setting == nullptr) {
+      Words names;
+      for (const auto& known : all_settings()) names.emplace_back(known.option.name);
+      throw Error(text.origin + " is not a setting", suggest(text.name, names, "launch config lists the settings"));
+    }
+    if ((text.is_list && setting->kind != Setting::list) || (text.is_switch && !setting->option.value.empty())) {
+      throw Error(fmt::format("{} is {}", text.origin, text.is_list ? "a list" : "true or false"),
+                  setting->option.value.empty() ? "write true or false"
+                                                : fmt::format("write one {} in quotes", setting->option.value));
+    }
+    Request scratch;
+    if (text.name != "preload") apply(*setting, text, environment, scratch);
+  }
+}
+
+/// The variables of one kind: ours, or the old scripts'.
+Layer variable_layer(const Environment& environment, bool old) {
+  Layer layer;
+  for (const auto& setting : all_settings()) {
+    const std::string name = old ? std::string(setting.old_variable) : setting.variable();
+    std::string value = value_of(environment, name);
+    if (trim(value).empty()) continue;
+    const std::string origin = name + std::string(in_environment);
+    if (name == "NODRIVER") {
+      if (!from_origin(origin, [&] { return parse_switch(value); })) continue;
+      value = "none";
+    }
+    // Container builds set this name for their own ends.
+    if (name == "PLATFORM" && contains(value, "/") && !value.ends_with(".toml")) {
+      log::note(fmt::format("PLATFORM={} is ignored: it does not name a machine", value));
+      continue;
+    }
+    layer.push_back({std::string(setting.option.name), {value}, origin});
+  }
+  return layer;
+}
+
+Layer take(Layer& layer, const Words& names) {
+  const auto rest =
+      std::stable_partition(layer.begin(), layer.end(), [&](const auto& text) { return !contains(names, text.name); });
+  Layer taken(rest, layer.end());
+  layer.erase(rest, layer.end());
+  return taken;
+}
+
+/// Later layers win.
+std::map<std::string, Layer> merge(const std::vector<const Layer*>& layers) {
+  std::map<std::string, Layer> given;
+  for (const Layer* layer : layers) {
+    for (const auto& text : *layer) {
+      if (find_setting(text.name)->kind != Setting::list) given[text.name].clear();
+      given[text.name].push_back(text);
+    }
+  }
+  return given;
+}
+
+bool is_old_variable(const SettingText& text) {
+  return text.origin.ends_with(in_environment) && !text.origin.starts_with("LAUNCH_");
+}
+
+/// Old variables with very common names count only where they can be meant for us.
+void drop_unmeant(std::map<std::string, Layer>& given, const Invocation& invocation, const Environment& environment) {
+  const auto value = [&](const char* name) {
+    return given.contains(name) ? lower_case(trim(given[name].back().values.back())) : "";
+  };
+  const auto drop = [&](const Words& names) {
+    for (const auto& name : names) {
+      if (given.contains(name) && (std::erase_if(given[name], is_old_variable), given[name].empty())) given.erase(name);
+    }
+  };
+  if (value("container").empty() || value("container") == "none") drop({"image", "mount"});
+  if (value("runtime") != "upcxx") drop({"sets-per-node", "cores-per-set", "gpus-per-set"});
+  const bool is_automatic = value("runtime").empty() || value("runtime") == "auto";
+  const bool picks_legate = is_automatic && !invocation.program.empty() && invocation.program[0].ends_with(".py") &&
+                            !sys::find_program("legate", value_of(environment, "PATH")).empty();
+  if (value("runtime") != "legate" && !picks_legate) drop({"extra-args"});
+}
+
+void load_machine(Configuration& config, const std::map<std::string, Layer>& given) {
+  Request request;
+  const auto named = given.find("platform");
+  if (named != given.end()) apply(*find_setting("platform"), named->second.back(), config.environment, request);
+  PlatformSource source;
+  if (trim(request.platform).empty()) {
+    source = detect_platform(config.environment);
+  } else {
+    source =
+        from_origin(named->second.back().origin, [&] { return find_platform(request.platform, config.environment); });
+    source.reason = "from " + named->second.back().origin;
+  }
+  config.machine = load_platform(source);
+  config.platform_reason = source.reason;
+  check_file_layer(config.machine.settings, config.environment);
+  for (auto& text : config.machine.settings) {
+    if (source.origin == "built in") text.origin = fmt::format("the {} profile", source.name);
+  }
+}
+
+}  // namespace
+
+Configuration configure(const Invocation& invocation, bool needs_platform) {
+  Configuration config{.environment = sys::current_environment(), .script = invocation.script};
+  const Environment& environment = config.environment;
+  Words warnings;
+  std::vector<Config> files = needs_platform ? read_configs(environment, warnings) : std::vector<Config>{};
+  log::warnings(warnings);
+  for (const auto& file : files) {
+    check_file_layer(file.settings, environment);
+    for (const auto& [name, section] : file.by_platform) check_file_layer(section, environment);
+  }
+  Layer old = needs_platform ? variable_layer(environment, true) : Layer{};
+  const Layer scratch = take(old, {"output-dir"});  // Sites set SCRATCH for everyone.
+  const Layer ours = variable_layer(environment, false);
+  const auto merged = [&] {
+    std::vector<const Layer*> layers = {&config.machine.settings, &scratch};
+    for (auto& file : files) layers.insert(layers.end(), {&file.settings, &file.by_platform[config.machine.name]});
+    layers.insert(layers.end(), {&invocation.defaults, &old, &ours, &invocation.flags});
+    return merge(layers);
+  };
+  // The platform decides which sections apply, so it is settled without them.
+  if (needs_platform) load_machine(config, merged());
+  config.given = merged();
+  drop_unmeant(config.given, invocation, environment);
+
+  Words old_in_effect;
+  for (const auto& [name, texts] : config.given) {
+    for (const auto& text : texts) {
+      apply(*find_setting(name), text, environment, config.request);
+      config.request.origins[name] = text.origin;
+      const std::string variable = split_once(text.origin, ' ').first;
+      if (is_old_variable(text)) old_in_effect.push_back(variable + "=" + shell_word(value_of(environment, variable)));
+    }
+  }
+  if (config.request.quiet) log::be_quiet();
+  if (!old_in_effect.empty()) log::note("from the environment: " + join(old_in_effect, " "));
+  if (!invocation.spec.empty()) config.request.spec = parse_spec(invocation.spec);
+  config.request.program = invocation.program;
+  return config;
+}
+
+}  // namespace launch

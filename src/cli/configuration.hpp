@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "launch/model/request.hpp"
+#include "launch/site/site.hpp"
+
+namespace launch {
+
+/// A command line, in our own words or translated from an old script's.
+struct Invocation {
+  std::string spec;
+  Words program;
+  std::vector<SettingText> flags;
+  std::vector<SettingText> defaults;  ///< An old script's. They rank above config files and below variables.
+  std::string script;                 ///< That script's name.
+};
+
+/// Every source of settings, merged.
+struct Configuration {
+  Request request;
+  Machine machine;
+  std::string platform_reason;
+  std::map<std::string, std::vector<SettingText>> given;  ///< By setting: the text that took effect.
+  Environment environment;
+  std::string script;
+};
+
+/// With `needs_platform` off, no profile is detected or read: a verb about past runs must work wherever it is typed.
+Configuration configure(const Invocation& invocation, bool needs_platform = true);
+
+}  // namespace launch

@@ -1,0 +1,326 @@
+#include "layout.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/base/error.hpp"
+#include "launch/base/limits.hpp"
+#include "launch/bind/bind.hpp"
+#include "launch/emit/wrapper.hpp"
+#include "launch/plan/gpu_mask.hpp"
+#include "launch/plan/nics.hpp"
+#include "launch/plan/planner.hpp"
+#include "launch/plan/settle.hpp"
+
+namespace launch {
+namespace {
+
+Starter choose_starter(const Target& target) {
+  const Request& request = target.request;
+  const bool has_own_hosts = !request.hosts.empty() || !request.hostfile.empty();
+  const bool wants_mpirun =
+      has_own_hosts || (request.mpi.transport != Transport::automatic && request.origin_of("starter") != "--starter");
+  Starter starter = wants_mpirun && !request.origin_of("starter").starts_with("--") ? Starter::mpirun : request.starter;
+  if (starter == Starter::automatic && target.scheduler != nullptr) starter = target.scheduler->usual_starter();
+  const auto refuse = [&](const std::string& why, const char* way_out) {
+    throw Error(fmt::format("{}: {} {}", request.origin_of("starter"), name_of(starter), why), way_out);
+  };
+  if (starter == Starter::fork && !target.is_here() && (request.spec.nodes > 1 || has_own_hosts)) {
+    refuse("starts ranks on one machine only", "use mpirun, or the site's own starter");
+  }
+  if (has_own_hosts && starter != Starter::mpirun) refuse("takes no list of hosts from us", "use --starter mpirun");
+  for (const auto& [own, scheduler] : {std::pair{Starter::srun, "slurm"}, std::pair{Starter::jsrun, "lsf"},
+                                       std::pair{Starter::pals, "pbs"}, std::pair{Starter::flux, "flux"}}) {
+    if (starter == own && target.machine.scheduler != scheduler) {
+      refuse(fmt::format("belongs to {}, and the platform is {}", scheduler, target.machine.name),
+             "choose another --starter or --platform");
+    }
+  }
+  if (request.container.engine == Engine::pyxis && starter != Starter::srun) {
+    throw Error(request.origin_of("container") + ": pyxis is a part of srun, which does not start this job",
+                "choose another engine");
+  }
+  return starter;
+}
+
+/// Divides one node, and sizes the request for it.
+class Divider {
+ public:
+  explicit Divider(const Target& target)
+      : target_(target),
+        request_(target.request),
+        node_(target.type.node),
+        guessed_(target.type.knowledge == Knowledge::guessed) {}
+
+  Layout run() {
+    layout_.starter = choose_starter(target_);
+    if (request_.gpu == false) placement_.gpus_per_rank = 0;
+    if (request_.gpu == false && request_.gpus_per_rank > 0) {
+      throw Error(fmt::format("{} turns GPUs off, but {} asks for some", request_.origin_of("gpu"),
+                              request_.origin_of("gpus-per-rank")),
+                  "give one of them");
+    }
+    if (request_.gpus_per_rank) placement_.gpus_per_rank = request_.gpus_per_rank;
+    if (placement_.gpus_per_rank == 0) node_.gpus.clear();
+    placement_.cores_per_rank = request_.cores_per_rank;
+    placement_.oversubscribe = request_.oversubscribe || request_.spec.per == RanksPer::slot;
+    if (target_.scheduler == nullptr) placement_.max_ranks_per_core = limits::local_ranks_per_core;
+    take_part();
+    count_ranks();
+    size_request();
+    plan();
+    describe_ranks();
+    return std::move(layout_);
+  }
+
+ private:
+  int cores() const { return size_of(node_.cores); }
+  int gpus() const { return size_of(node_.gpus); }
+
+  /// For 1/K, and for an allocation that is less than the profile's node.
+  void take_part() {
+    const int divisor = request_.spec.node_divisor;
+    usable_cores_ = cores();
+    int usable_gpus = gpus();
+    const int allocated = target_.allocation && !guessed_ ? allocated_cpus(*target_.allocation, request_.spec) : 0;
+    if (allocated > 0 && allocated < cores() * target_.type.threads_per_core) {
+      usable_cores_ = std::max(1, allocated / target_.type.threads_per_core);
+      if (target_.allocation->gpus_per_node > 0) usable_gpus = std::min(gpus(), target_.allocation->gpus_per_node);
+    }
+    std::int64_t memory_mib = memory_mib_of(node_);
+    // Where a profile's figures are budgets, the node has more than they say.
+    if (request_.memory_mib > memory_mib && memory_mib > 0 && target_.type.measured_memory && !guessed_) {
+      throw Error(fmt::format("{}: {} MiB is more than a node's {} MiB", request_.origin_of("mem"), request_.memory_mib,
+                              memory_mib),
+                  "ask for less");
+    }
+    memory_mib = memory_mib * usable_cores_ / cores() / divisor;
+    node_.memory_limit_mib = request_.memory_mib > 0 ? request_.memory_mib : memory_mib;
+    if (divisor == 1 && usable_cores_ == cores()) return;
+    if (divisor > usable_cores_ && !placement_.oversubscribe) {
+      throw Error(fmt::format("SPEC {}: a node has {}, so that part has none", request_.spec.text,
+                              count_of(usable_cores_, "core")),
+                  fmt::format("take at least 1/{}", usable_cores_));
+    }
+    placement_.part_cores = std::max(1, usable_cores_ / divisor);
+    placement_.part_gpus = usable_gpus == 0 ? 0 : std::max(1, usable_gpus / divisor);
+  }
+
+  void count_ranks() {
+    const Spec& spec = request_.spec;
+    layout_.hosts = target_.hosts;
+    const Node part = placement_.part_cores > 0 && spec.per != RanksPer::number
+                          ? part_of(node_, placement_.part_cores, placement_.part_gpus)
+                          : Node{};
+    int ranks = spec.per == RanksPer::number ? spec.ranks : from_origin("SPEC " + spec.text, [&] {
+      return ranks_per_node(part.cores.empty() ? node_ : part, spec.per);
+    });
+    if (request_.runtime == Runtime::upcxx && layout_.starter == Starter::jsrun && placement_.part_cores == 0) {
+      const ResourceSets sets = resource_sets(request_.upcxx, node_);
+      if (spec.per == RanksPer::core) ranks = sets.per_node * sets.ranks;
+      if (ranks % sets.per_node == 0) layout_.sets = sets;
+    }
+    std::int64_t total = std::int64_t{spec.nodes} * ranks;
+    if (spec.per == RanksPer::slot && !layout_.hosts.empty()) {
+      total = ranks = 0;
+      for (auto& host : layout_.hosts) {
+        total += host.slots = std::max(1, host.slots);
+        ranks = std::max(ranks, host.slots);
+      }
+      is_uneven_ = total != std::int64_t{spec.nodes} * ranks;
+      if (is_uneven_ && layout_.starter != Starter::mpirun)
+        throw Error("SPEC " + spec.text + ": the nodes have unlike numbers of slots",
+                    "give a number of ranks, or --starter mpirun");
+    }
+    if (request_.total_ranks > 0) {
+      if (request_.total_ranks > total || request_.total_ranks <= total - ranks || is_uneven_) {
+        throw Error(fmt::format("{}: {} does not fill every node but the last of SPEC {}",
+                                request_.origin_of("total-ranks"), request_.total_ranks, spec.text),
+                    fmt::format("with {} on a node, that many need SPEC {}:{}", count_of(ranks, "rank"),
+                                (request_.total_ranks + ranks - 1) / ranks, ranks));
+      }
+      total = request_.total_ranks;
+    }
+    const std::int64_t on_one_node = target_.is_here() || spec.nodes == 1 ? total : ranks;
+    if (total > limits::total_ranks || on_one_node > limits::ranks_per_node) {
+      throw Error(
+          fmt::format("SPEC {} is {} ranks, {} of them on one machine", spec.text, total, on_one_node),
+          fmt::format("the limits are {} in all and {} on a machine", limits::total_ranks, limits::ranks_per_node));
+    }
+    placement_.ranks = static_cast<int>(on_one_node);
+    layout_.resources = {.nodes = target_.is_here() ? 1 : spec.nodes,
+                         .ranks_per_node = placement_.ranks,
+                         .total_ranks = static_cast<int>(total)};
+    if (!is_uneven_) fill_hosts();
+  }
+
+  void fill_hosts() {
+    int left = layout_.resources.total_ranks;
+    for (auto& host : layout_.hosts) {
+      const int ranks = std::min(left, placement_.ranks);
+      if (host.slots > 0 && ranks > host.slots && !placement_.oversubscribe) {
+        throw Error(fmt::format("SPEC {} puts {} on {}, which has {}", request_.spec.text, count_of(ranks, "rank"),
+                                host.name, count_of(host.slots, "slot")),
+                    "run fewer ranks per node, or add --oversubscribe");
+      }
+      left -= host.slots = ranks;
+    }
+  }
+
+  /// Whether the job asks for part of a node, and if so for how many cores and GPUs.
+  void size_request() {
+    Resources& resources = layout_.resources;
+    const SiteRules& rules = target_.machine.rules;
+    const int ranks = placement_.ranks;
+    const bool names_gpus = request_.origins.contains("gpus-per-rank") && request_.gpus_per_rank > 0;
+    const bool is_sized = request_.spec.node_divisor == 1 && (request_.cores_per_rank > 0 || names_gpus);
+    const int gpus_each = placement_.gpus_per_rank.value_or(std::min(1, gpus()));
+    const int cores_each = request_.cores_per_rank > 0 ? request_.cores_per_rank
+                                                       : std::max(1, usable_cores_ * gpus_each / std::max(1, gpus()));
+    int asked_cores =
+        is_sized ? std::min(usable_cores_, ranks * cores_each) : usable_cores_ / request_.spec.node_divisor;
+    int asked_gpus = is_sized                    ? std::min(gpus(), ranks * gpus_each)
+                     : placement_.part_cores > 0 ? placement_.part_gpus
+                                                 : gpus();
+
+    bool is_part =
+        target_.scheduler != nullptr && (asked_cores < usable_cores_ || (is_sized && guessed_ && !target_.allocation));
+    if (target_.submits() && !rules.shared_queue.empty()) {
+      const bool may_share = !request_.interactive &&
+                             (request_.queue == rules.shared_queue || request_.origin_of("queue").ends_with("profile"));
+      is_part = layout_.in_shared_queue =
+          is_part && may_share && resources.nodes == 1 && 2 * asked_cores <= cores() && 2 * asked_gpus <= gpus();
+    }
+    resources.whole_nodes = !is_part || rules.whole_nodes_only;
+    if (resources.whole_nodes) {
+      asked_cores = usable_cores_;
+      asked_gpus = gpus();
+    } else if (is_sized) {
+      placement_.cores_per_rank = cores_each;
+      if (ranks * gpus_each <= gpus() && gpus_each > 0) placement_.gpus_per_rank = gpus_each;
+    }
+    const int threads = target_.type.threads_per_core;
+    const bool knows_cpus = !guessed_ ||
+                            (target_.allocation && allocated_cpus(*target_.allocation, request_.spec) > 0) ||
+                            request_.cores_per_rank > 0;
+    resources.cpus_per_rank = knows_cpus ? std::max(1, asked_cores / ranks * threads) : 0;
+    resources.node_cpus = knows_cpus ? usable_cores_ * threads : 0;
+    resources.overcommit = knows_cpus && ranks > std::max(1, asked_cores) * threads;
+    resources.gpus_per_node =
+        target_.type.request_gpus && !(target_.allocation && target_.allocation->gpus_per_node == 0) ? asked_gpus : 0;
+    resources.gpu_type = target_.type.gpu_type.empty() ? request_.gpu_type : target_.type.gpu_type;
+    resources.memory_mib = request_.memory_mib;
+    if (resources.memory_mib == 0 && !resources.whole_nodes && !is_sized && rules.schedules_memory)
+      resources.memory_mib = node_.memory_limit_mib;
+    if (!resources.whole_nodes && is_sized && request_.memory_mib == 0)
+      node_.memory_limit_mib = node_.memory_limit_mib * asked_cores / usable_cores_;
+  }
+
+  void plan() {
+    Placement placement = placement_;
+    // Other hosts' hardware is not ours to judge, and unbound ranks are the user's.
+    const bool borrows_hardware = guessed_ && target_.scheduler == nullptr;
+    if (borrows_hardware || !request_.bind) placement.oversubscribe = true;
+    if (borrows_hardware && placement.gpus_per_rank > gpus()) placement.gpus_per_rank.reset();
+    const std::string place = target_.is_here()    ? "this machine"
+                              : target_.allocation ? "the allocation's nodes"
+                                                   : "the nodes of " + target_.machine.name;
+    layout_.plan = from_origin(fmt::format("SPEC {} on {}", request_.spec.text, place),
+                               [&] { return make_plan(node_, placement); });
+    if (request_.runtime == Runtime::upcxx) assign_hcas(layout_.plan, request_.upcxx.hcas, request_.upcxx.policy);
+
+    layout_.is_estimate = guessed_ || target_.type.knowledge == Knowledge::counted;
+    if (target_.is_here() && request_.spec.nodes > 1) {
+      layout_.notes.push_back(
+          fmt::format("no scheduler or host list, so all {} ranks run on this machine", placement_.ranks));
+    }
+    if (!guessed_ && request_.bind && layout_.resources.whole_nodes && request_.runtime != Runtime::none &&
+        request_.runtime != Runtime::upcxx) {
+      append(layout_.notes, layout_.plan.notes);
+    } else if (!guessed_ && request_.bind && request_.runtime != Runtime::none &&
+               (layout_.plan.shares_cores || placement_.part_cores > 0)) {
+      append(layout_.notes, layout_.plan.notes);
+    }
+    const int rank_cores = layout_.plan.ranks.front().cores;
+    if (request_.runtime != Runtime::legate && !guessed_ && request_.reserved_cores >= rank_cores) {
+      throw Error(fmt::format("{}: each rank has {}, and {} are to be reserved", request_.origin_of("reserved-cores"),
+                              count_of(rank_cores, "core"), *request_.reserved_cores),
+                  fmt::format("reserve at most {}, or run fewer ranks per node", rank_cores - 1));
+    }
+  }
+
+  void describe_ranks() {
+    const Plan& plan = layout_.plan;
+    RankSetup& setup = layout_.setup;
+    setup = {.table = table_of(plan),
+             .size = layout_.resources.total_ranks,
+             .placement = placement_,
+             .reserved_cpus = target_.type.reserved_cpus,
+             .threads = plan.ranks.front().cores,
+             .bind = request_.bind,
+             .strict_memory = request_.strict_memory,
+             .all_gpus_visible = request_.all_gpus_visible.value_or(request_.runtime == Runtime::torch),
+             .pin_threads = request_.pin_threads,
+             .single_thread = request_.openmp == false,
+             .torch = request_.runtime == Runtime::torch,
+             .reserved_cores = request_.reserved_cores.value_or(0),
+             .preload = request_.preload,
+             .engine = request_.container.engine,
+             .debug = request_.debug};
+    if (!plan.node.gpus.empty() && !layout_.is_estimate) setup.gpu_vendor = plan.node.gpus.front().vendor;
+    if (request_.runtime == Runtime::upcxx) {
+      setup.hcas = request_.upcxx.hcas;
+      setup.hca_policy = request_.upcxx.policy;
+    }
+    if (layout_.sets) {
+      setup.shared_grant = true;
+      setup.placement.ranks /= layout_.sets->per_node;
+    } else if (is_uneven_) {
+      setup.placement.ranks = 0;
+    } else if (!guessed_) {
+      setup.planned_cores = size_of(plan.node.cores) - plan.idle_cores;
+      setup.planned_gpus = size_of(plan.node.gpus) - plan.idle_gpus;
+      if (!layout_.is_estimate && request_.bind && fits_in_words(setup.table))
+        setup.fingerprint = fingerprint_of(node_);
+    }
+  }
+
+  const Target& target_;
+  const Request& request_;
+  Node node_;
+  bool guessed_;
+  int usable_cores_ = 0;
+  bool is_uneven_ = false;
+  Placement placement_;
+  Layout layout_;
+};
+
+}  // namespace
+
+Layout lay_out(const Target& target) { return Divider(target).run(); }
+
+PlanView view_of(const Target& target, const Layout& layout) {
+  PlanView view{.platform = target.machine.name,
+                .node_type = target.type.name,
+                .nodes = layout.resources.nodes,
+                .total_ranks = layout.resources.total_ranks,
+                .plan = &layout.plan,
+                .notes = layout.notes,
+                .estimate = layout.is_estimate};
+  for (const auto& host : layout.hosts) view.hosts.push_back(host.name);
+  Environment inherited = target.environment;
+  for (const auto& name : target.type.knowledge == Knowledge::this_machine ? Words{} : gpu_mask_variables())
+    inherited.erase(name);
+  for (const auto& [name, value] : target.request.env) inherited[name] = value;
+  const int ranks = size_of(layout.plan.ranks);
+  for (int i = 0; i < ranks; ++i) {
+    const int rank = target.request.mpi.cyclic ? i * view.nodes : i;
+    Binding binding = binding_for(layout.setup, {rank, i, view.total_ranks, ranks}, i, inherited);
+    view.variables.push_back(std::move(binding.env.set));
+    if (i == 0 && !layout.is_estimate) append(view.notes, binding.warnings);
+  }
+  return view;
+}
+
+}  // namespace launch

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "launch/emit/plan_json.hpp"
+#include "launch/model/rank_setup.hpp"
+#include "launch/runtime/upcxx.hpp"
+#include "target.hpp"
+
+namespace launch {
+
+/// How a job lies on its nodes.
+struct Layout {
+  Plan plan;
+  Resources resources;
+  RankSetup setup;          ///< All but how the rank is started and watched.
+  std::vector<Host> hosts;  ///< With their ranks as slots.
+  std::optional<ResourceSets> sets;
+  Starter starter = Starter::automatic;  ///< Still automatic where that depends on finding an mpirun.
+  bool is_estimate = false;
+  bool in_shared_queue = false;
+  Words notes;
+};
+
+Layout lay_out(const Target& target);
+
+PlanView view_of(const Target& target, const Layout& layout);
+
+}  // namespace launch

@@ -1,0 +1,131 @@
+#include "options.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "launch/base/error.hpp"
+#include "launch/base/units.hpp"
+
+namespace launch {
+namespace {
+
+const Option* find_option(const std::vector<Option>& options, std::string_view flag) {
+  const auto found = std::find_if(options.begin(), options.end(), [&](const Option& option) {
+    return flag.starts_with("--") ? flag.substr(2) == option.name : flag.size() == 2 && flag[1] == option.letter;
+  });
+  return found == options.end() ? nullptr : &*found;
+}
+
+Error unknown_option(const std::vector<Option>& options, const std::string& flag) {
+  Words flags;
+  for (const auto& option : options) {
+    flags.push_back(fmt::format("--{}", option.name));
+    if (option.name == "gpu" || option.name == "openmp") flags.push_back(fmt::format("--no-{}", option.name));
+  }
+  return {fmt::format("unknown option {} on the command line", in_quotes(flag)),
+          suggest(flag.starts_with("--") ? flag : "-" + flag, flags,
+                  "--help lists the options; the program's own go after its name")};
+}
+
+void declare(CLI::App& app, const Option& option) {
+  const std::string names =
+      (option.letter != 0 ? fmt::format("-{},--", option.letter) : "--") + std::string(option.name);
+  if (option.value.empty()) {
+    app.add_flag(names)->description(std::string(option.help))->take_all();
+  } else {
+    // One word each time: a vector option would swallow SPEC, and split "[1,2]".
+    app.add_option(names)
+        ->description(std::string(option.help))
+        ->type_name(std::string(option.value))
+        ->allow_extra_args(false)
+        ->take_all();
+  }
+}
+
+/// Has CLI11 read `words`, which hold options alone. It is told only of those that occur: every rank comes through
+/// here.
+std::vector<SettingText> read_options(const std::vector<const Option*>& used, Words words) {
+  if (words.empty()) return {};
+  CLI::App app;
+  app.set_help_flag();
+  for (const Option* option : used) declare(app, *option);
+  std::reverse(words.begin(), words.end());
+  try {
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    throw Error(error.what(), "--help lists the options");
+  }
+  std::vector<SettingText> given;
+  std::map<const CLI::Option*, std::size_t> taken;
+  for (const CLI::Option* option : app.parse_order()) {
+    const std::string& name = option->get_lnames().front();
+    given.push_back({name, {option->results().at(taken[option]++)}, "--" + name});
+  }
+  return given;
+}
+
+}  // namespace
+
+const std::string* ParsedWords::find(std::string_view name) const {
+  const auto found =
+      std::find_if(options.rbegin(), options.rend(), [&](const SettingText& option) { return option.name == name; });
+  return found == options.rend() ? nullptr : &found->values.front();
+}
+
+bool ParsedWords::has(std::string_view name) const { return find(name) != nullptr && *find(name) != "false"; }
+
+// CLI11 must not see the program's words: it would take their options and verbs for ours.
+ParsedWords parse_words(const std::vector<Option>& options, const Words& words,
+                        const std::function<bool(const Words&)>& starts_program) {
+  ParsedWords parsed;
+  std::vector<const Option*> used;
+  Words ours;
+  auto word = words.begin();
+  for (; word != words.end() && *word != "--"; ++word) {
+    if (word->size() < 2 || word->front() != '-' || decimal(word->substr(1, 1))) {
+      if (starts_program(parsed.positionals)) break;
+      parsed.positionals.push_back(*word);
+      continue;
+    }
+    auto [flag, value] = split_once(*word, '=');
+    const Option* option = find_option(options, flag);
+    const bool negated = option == nullptr && flag.starts_with("--no-");
+    if (negated) option = find_option(options, "--" + flag.substr(5));
+    if (option == nullptr || (negated && !option->value.empty())) throw unknown_option(options, flag);
+    if (std::find(used.begin(), used.end(), option) == used.end()) used.push_back(option);
+    if (option->value.empty()) {
+      const bool on = flag == *word || from_origin(flag, [&text = value] { return parse_switch(text); });
+      value = on != negated ? "true" : "false";
+    } else if (flag == *word) {
+      if (++word == words.end())
+        throw Error(fmt::format("{} needs a value", flag), fmt::format("write {} {}", flag, option->value));
+      value = *word;
+    }
+    // The attached form keeps a value that starts with a dash a value.
+    append(ours, value.empty() ? Words{fmt::format("--{}", option->name), ""}
+                               : Words{fmt::format("--{}={}", option->name, value)});
+  }
+  parsed.rest.assign(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  parsed.options = read_options(used, std::move(ours));
+  return parsed;
+}
+
+ParsedWords parse_words(const std::vector<Option>& options, const Words& words) {
+  return parse_words(options, words, [](const Words& /*positionals*/) { return true; });
+}
+
+std::string describe_options(const std::vector<Option>& options) {
+  CLI::App app;
+  app.set_help_flag();
+  for (const auto& option : options) declare(app, option);
+  CLI::Formatter formatter;
+  formatter.column_width(27);
+  std::string text;
+  for (const CLI::Option* option : app.get_options()) text += formatter.make_option(option, false);
+  return text;
+}
+
+}  // namespace launch

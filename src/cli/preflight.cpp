@@ -1,0 +1,213 @@
+#include "preflight.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/base/units.hpp"
+#include "launch/job/run_directory.hpp"
+#include "launch/runtime/open_mpi.hpp"
+#include "launch/sys/files.hpp"
+#include "launch/sys/host.hpp"
+#include "submission.hpp"
+
+namespace launch {
+namespace {
+
+/// Whether the job may find programs that we cannot.
+bool sees_more(const Request& request) {
+  return !request.setup.empty() || request.env.contains("PATH") || request.container.engine != Engine::none;
+}
+
+std::string on_path(const Target& target, const std::string& name) {
+  return sys::find_program(name, value_of(target.environment, "PATH"));
+}
+
+void refuse_batch_script(const std::string& path) {
+  std::string buffer;
+  const std::string_view head = sys::read_some(sys::open_to_read(path).get(), buffer);
+  if (head.find('\0') != std::string_view::npos) return;
+  for (const char* directive : {"#SBATCH", "#BSUB", "#PBS"}) {
+    if (!contains("\n" + std::string(head), fmt::format("\n{} ", directive))) continue;
+    throw Error(fmt::format("{} has {} lines, and would be started once for each rank", in_quotes(path), directive),
+                "give --runtime none to run it once, and say what its directives say with options");
+  }
+}
+
+Words find_program(const Target& target) {
+  const Request& request = target.request;
+  Words program = request.program;
+  std::string& name = program.at(0);
+  const bool is_python = name.ends_with(".py");
+  if (is_python && !sys::exists(name) && !request.dry_run && !on_path(target, name).empty())
+    name = on_path(target, name);
+  std::string path = is_python ? name : on_path(target, name);
+  if (path.empty() && sys::exists(name) && !sys::is_directory(name)) path = name;
+  if (path.empty() && contains(name, "/") && sys::exists(name)) path = name;
+  if (request.runtime != Runtime::none && sys::exists(path)) refuse_batch_script(path);
+
+  // Other hosts may have programs that this one lacks, but they share its working directory.
+  const bool is_certain = !request.dry_run && !sees_more(request) && !contains(name, "%%") && !name.starts_with('-') &&
+                          (target.is_here() || ((is_python || contains(name, "/")) && !name.starts_with('/')));
+  if (is_certain && !sys::exists(path)) {
+    throw Error(fmt::format("the program {} was not found", in_quotes(name)),
+                "check its name and PATH; --setup can load a module first", exit_status::not_found);
+  }
+  if (is_certain && !is_python && !sys::is_executable(path)) {
+    throw Error(fmt::format("the program {} is not executable", in_quotes(name)),
+                "run chmod +x on it, or name its interpreter first", exit_status::not_executable);
+  }
+  if (is_python && name.starts_with('-')) name.insert(0, "./");
+  if (is_python && request.runtime != Runtime::legate) program.insert(program.begin(), "python3");
+  return program;
+}
+
+void check_tools(const Target& target) {
+  const Request& request = target.request;
+  if (request.dry_run || !target.is_here() || !request.setup.empty()) return;
+  const bool is_inside = request.container.engine != Engine::none;
+  Words needed;
+  if (is_inside) needed.push_back(name_of(request.container.engine));
+  if (!is_inside && request.runtime == Runtime::legate) needed.emplace_back("legate");
+  if (!is_inside && request.valgrind) needed.emplace_back("valgrind");
+  for (const auto& name : needed) {
+    if (on_path(target, name).empty())
+      throw Error(name + " is not on PATH", "install it, or load it with --setup", exit_status::not_found);
+  }
+}
+
+void choose_mpi(const Target& target, const Layout& layout, Surroundings& around, Words& notes, Words& warnings) {
+  const Request& request = target.request;
+  const bool has_several = layout.resources.total_ranks > 1;
+  around.starter = layout.starter;
+  if (request.runtime == Runtime::none || (layout.starter == Starter::automatic && !has_several))
+    around.starter = Starter::fork;
+  const bool may_use_mpirun = around.starter == Starter::automatic || around.starter == Starter::mpirun;
+  if (!may_use_mpirun && (around.starter != Starter::fork || !has_several || request.runtime == Runtime::none)) return;
+
+  around.mpi = find_mpi(request.program[0], target.environment, may_use_mpirun);
+  const bool is_linked = around.mpi.linked != MpiFamily::none;
+  if (!may_use_mpirun) {
+    if (is_linked)
+      warnings.push_back(request.program[0] + " is an MPI program, and under fork each rank is a world of its own");
+    return;
+  }
+  around.starter_is_late = !request.setup.empty();
+  const bool is_missing = around.mpi.family == MpiFamily::none;
+  if (is_missing && !around.starter_is_late && !request.dry_run && (is_linked || layout.starter == Starter::mpirun)) {
+    throw Error(is_linked ? fmt::format("{} is linked with {}, whose mpirun is not on PATH", request.program[0],
+                                        name_of(around.mpi.linked))
+                          : std::string("mpirun is not on PATH, and is needed to start these ranks"),
+                "load the MPI first, or with --setup");
+  }
+  if (is_missing) around.mpi.family = around.mpi.linked;
+  around.starter = is_missing && !is_linked && layout.starter == Starter::automatic ? Starter::fork : Starter::mpirun;
+  if (around.starter == Starter::fork && !around.starter_is_late) {
+    notes.emplace_back("there is no mpirun, so launch starts the ranks itself, and they form no MPI world");
+  }
+  if (request.mpi.transport == Transport::automatic || around.starter_is_late || is_missing) return;
+  if (around.mpi.family == MpiFamily::open_mpi) {
+    check_transport(request.mpi.transport, open_mpi_components(around.mpi, target.environment),
+                    request.origin_of("transport"));
+  } else if (request.mpi.transport == Transport::ucx) {
+    notes.emplace_back("MPICH uses the transport that it was built with; Open MPI's parameters are left out");
+  } else {
+    throw Error(fmt::format("{}: the transport {} is Open MPI's, and this mpirun is MPICH's",
+                            request.origin_of("transport"), name_of(request.mpi.transport)),
+                "use --transport ucx (-u under mpi-launch.sh) or auto, or load Open MPI");
+  }
+}
+
+void choose_binary(const Target& target, const std::string& output_directory, Surroundings& around, Words& notes) {
+  const Request& request = target.request;
+  around.job_binary = around.installed_binary = sys::own_path();
+  const std::string& architecture = target.type.architecture;
+  if (!request.node_binary.empty() && !target.is_here()) {
+    around.job_binary = around.installed_binary = sys::absolute_path(request.node_binary);
+    if (request.dry_run || sys::is_executable(around.job_binary)) return;
+    throw Error(
+        fmt::format("{}: {} is not an executable", request.origin_of("node-binary"), in_quotes(request.node_binary)),
+        "name a launch that was built for the nodes");
+  }
+  if (!request.dry_run && !architecture.empty() && architecture != sys::architecture()) {
+    throw Error(fmt::format("node type {} is {}, and this launch is built for {}", target.type.name, architecture,
+                            sys::architecture()),
+                "name one that is built for those nodes with --node-binary");
+  }
+  if (!target.submits()) return;
+  if (sys::file_system_of(output_directory).allows_programs) {
+    around.job_binary = binary_copy_path(output_directory);
+  } else {
+    notes.push_back(fmt::format("programs cannot run from {}, so the job uses {}; keep that in place until it ends",
+                                output_directory, around.job_binary));
+  }
+}
+
+void check_output_directory(const Target& target, const std::string& directory, Words& warnings) {
+  if (sys::exists(directory) && !sys::is_directory(directory)) {
+    throw Error(fmt::format("{}: {} is not a directory", target.request.origin_of("output-dir"), in_quotes(directory)),
+                "name one with --output-dir");
+  }
+  if (!target.submits()) return;
+  const Words& read_only = target.machine.rules.read_only_paths;
+  if (std::any_of(read_only.begin(), read_only.end(),
+                  [&](const auto& path) { return (directory + "/").starts_with(path + "/"); })) {
+    warnings.push_back(fmt::format("the compute nodes of {} cannot write to {}; choose another --output-dir",
+                                   target.machine.name, directory));
+  } else if (sys::file_system_of(directory).is_node_local) {
+    warnings.push_back(fmt::format(
+        "{} seems local to this node, and the job's nodes have to write there; choose a shared --output-dir",
+        directory));
+  }
+}
+
+void check_workflow(const Target& target, int seconds) {
+  const Request& request = target.request;
+  const auto refuse = [&](const char* setting, const std::string& why, std::string way_out) {
+    throw Error(fmt::format("{}: {}", request.origin_of(setting), why), std::move(way_out));
+  };
+  const bool is_interactive = request.interactive && target.submits();
+  if (!request.array.empty() && !request.sweep.empty())
+    refuse("array", "an array and a sweep would both fill in %%VALUE%%", "give one of them");
+  if (!request.array.empty() && is_interactive)
+    refuse("array", "an array cannot be interactive", "leave out --interactive");
+  if (request.requeue && is_interactive)
+    refuse("requeue", "an interactive job cannot be requeued", "leave out --interactive");
+  if (request.requeue && target.submits() && target.scheduler->requeue_text().empty()) {
+    refuse_option(target.scheduler->name() == "pbs" ? "PBS" : "Flux", "--requeue", "chain jobs with --after-any");
+  }
+  if (request.warning.signal.empty()) return;
+  if (seconds == 0) refuse("signal", "the signal comes before a time limit, and this run has none", "give --time");
+  if (request.warning.lead_seconds >= seconds) {
+    refuse("signal",
+           fmt::format("{} before the end is before the start of a job of {}",
+                       format_duration(request.warning.lead_seconds), format_duration(seconds)),
+           "warn later, or ask for more --time");
+  }
+}
+
+}  // namespace
+
+Surroundings look_around(const Target& target, const Layout& layout, const std::string& output_directory, Words& notes,
+                         Words& warnings) {
+  const Request& request = target.request;
+  Surroundings around{.working_directory = sys::current_directory(), .as_root = sys::is_root()};
+  // Keep the name that the user came by, which on other nodes may lead elsewhere than the resolved one.
+  if (const std::string typed = value_of(target.environment, "PWD");
+      typed.starts_with('/') && sys::real_path(typed) == around.working_directory) {
+    around.working_directory = typed;
+  }
+  if (target.submits()) around.submission = submission_for(target, layout, warnings);
+  around.seconds = 60 * (around.submission ? around.submission->minutes : request.minutes);
+  check_workflow(target, around.seconds);
+  check_output_directory(target, output_directory, warnings);
+  around.program = find_program(target);
+  check_tools(target);
+  choose_mpi(target, layout, around, notes, warnings);
+  choose_binary(target, output_directory, around, notes);
+  if (around.program[0] == own_binary_token) around.program[0] = around.job_binary;
+  if (request.valgrind) around.valgrind = find_valgrind_files(target.environment);
+  return around;
+}
+
+}  // namespace launch

@@ -1,0 +1,141 @@
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "launch/base/hosts.hpp"
+#include "launch/inspect/capture.hpp"
+#include "launch/inspect/check.hpp"
+#include "launch/sys/host.hpp"
+#include "launching.hpp"
+#include "log.hpp"
+#include "probe_jobs.hpp"
+#include "reporting.hpp"
+#include "table.hpp"
+#include "verbs.hpp"
+
+namespace launch {
+namespace {
+
+/// A job whose program is `launch report`. What the settings say of how to run a real program does not apply.
+Target probe_target(Invocation invocation, const char* name, const Words& arguments) {
+  invocation.program = {std::string(own_binary_token), "report"};
+  append(invocation.program, arguments);
+  invocation.defaults = {{"job-name", {name}, "launch"}, {"time", {"5"}, "launch"}};
+  Configuration config = configure(invocation);
+  Request& request = config.request;
+  if (request.runtime != Runtime::torch && request.runtime != Runtime::upcxx) request.runtime = Runtime::plain;
+  request.no_wait = request.requeue = request.valgrind = false;
+  request.iterations = 0;
+  request.extra_args.clear();
+  request.sweep.clear();
+  request.legate_args.clear();
+  request.array = {};
+  request.warning = {};
+  request.container = {};
+  const bool only_plans = request.dry_run;
+  return find_target(std::move(config), only_plans);
+}
+
+Expectation expectation_of(const Target& target, const Layout& layout) {
+  const Plan& plan = layout.plan;
+  const bool loose = target.request.oversubscribe || !target.request.bind;
+  Expectation expectation{
+      .ranks = layout.resources.total_ranks,
+      .ranks_per_node = layout.resources.ranks_per_node,
+      .exact = target.type.knowledge == Knowledge::this_machine,
+      .may_share_cpus = loose || (plan.shares_cores && target.type.knowledge != Knowledge::guessed),
+      .may_share_gpus = loose || layout.setup.all_gpus_visible || size_of(plan.ranks) > size_of(plan.node.gpus)};
+  if (!layout.is_estimate && target.request.bind && layout.resources.whole_nodes)
+    expectation.cpus = layout.setup.table.cpus;
+  return expectation;
+}
+
+std::string check_text(const CheckResult& result) {
+  std::string text;
+  const auto shown = [](const std::string& field) {
+    return field == "-" ? "" : contains(field, "=") ? split_once(field, '=').second : field;
+  };
+  const auto row_of = [&](std::string rank, const char* source, const Holdings& holdings, std::string verdict) {
+    return Words{std::move(rank),   source, holdings.cpus, holdings.memory, shown(holdings.gpus), shown(holdings.nics),
+                 std::move(verdict)};
+  };
+  constexpr std::size_t most_groups = 20;
+  for (std::size_t i = 0; i < std::min(result.groups.size(), most_groups); ++i) {
+    const CheckedNodes& nodes = result.groups[i];
+    text += fmt::format("{} ({}){}\n", fold_host_names(nodes.hosts), count_of(size_of(nodes.hosts), "node"),
+                        nodes.differs_from_submission ? ", planned anew: not the node that the profile describes" : "");
+    std::vector<Words> rows = {{"RANK", "", "CPUS", "MEMORY", "GPUS", "NICS", ""}};
+    for (const auto& rank : nodes.ranks) {
+      rows.push_back(row_of(std::to_string(rank.local_rank), "plan", rank.planned, ""));
+      rows.push_back(row_of("", "fact", rank.found, rank.planned == rank.found ? "ok" : "DIFFERS"));
+    }
+    text += table_text(rows, output_width()) + "\n";
+  }
+  if (result.groups.size() > most_groups)
+    text += fmt::format("{} more kinds of node; --json has them all\n", result.groups.size() - most_groups);
+  for (const auto& problem : result.problems) text += problem + "\n";
+  return text + (result.problems.empty()
+                     ? fmt::format("ok: {} bound as planned\n", count_of(result.expected_ranks, "rank"))
+                     : fmt::format("FAILED: {} of {} reported\n", result.reported_ranks,
+                                   count_of(result.expected_ranks, "rank")));
+}
+
+}  // namespace
+
+int check_binding(Invocation invocation) {
+  Target target = probe_target(std::move(invocation), "launch-check", {});
+  Layout layout = lay_out(target);
+  layout.setup.report = true;
+  ReportFolder folder(expectation_of(target, layout));
+  std::optional<double> deadline;
+  bool ran_out = false;
+  Audience audience = terminal_audience();
+  audience.take_output = [&](std::string_view bytes) {
+    const std::string other = folder.add(bytes);
+    if (!other.empty()) log::clear_live_line();
+    sys::write_all(2, other);
+  };
+  audience.has_seen_enough = [&] {
+    if (!deadline) deadline = sys::steady_seconds() + target.request.check_seconds;
+    return ran_out = sys::steady_seconds() >= *deadline;
+  };
+  const auto followed = launch_job(target, layout, audience);
+  if (!followed) return 0;
+  const auto& outcome = followed->view.outcome;
+  if (!outcome || (outcome->state == "cancelled" && !ran_out)) return conclude(*followed);
+
+  log::clear_live_line();
+  CheckResult result = folder.finish();
+  if (ran_out) {
+    result.problems.push_back(
+        fmt::format("the probe job was ended at its --deadline of {} s", target.request.check_seconds));
+  } else if (outcome->status != 0) {
+    result.problems.push_back("the probe job " + outcome_text(*outcome));
+  }
+  log::result(target.request.json ? check_json(result) : check_text(result));
+  return result.problems.empty() ? 0 : exit_status::check_failed;
+}
+
+int capture_platform(Invocation invocation) {
+  invocation.spec = "1";
+  Target target = probe_target(std::move(invocation), "launch-capture", {"--node"});
+  target.request.bind = false;
+  std::string output;
+  Audience audience = terminal_audience();
+  audience.take_output = [&](std::string_view bytes) { output += bytes; };
+  const auto followed = launch_job(target, lay_out(target), audience);
+  if (!followed) return 0;
+  if (const int status = conclude(*followed); status != 0) return status;
+
+  const Request& request = target.request;
+  NodeType type = target.type;
+  if (type.queue.empty()) type.queue = request.queue;
+  if (!request.constraint.empty()) type.constraint = request.constraint;
+  Machine machine = target.machine;
+  machine.description = "Captured from " + sys::host_name();
+  machine.rules.needs_account = machine.rules.needs_account || !request.account.empty();
+  log::result(captured_profile(machine, type, output));
+  return 0;
+}
+
+}  // namespace launch

@@ -1,0 +1,152 @@
+#include "reporting.hpp"
+
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "launch/base/units.hpp"
+#include "launch/sys/host.hpp"
+#include "log.hpp"
+#include "table.hpp"
+
+namespace launch {
+namespace {
+
+std::string seconds_text(double seconds) {
+  return seconds < 10 ? fmt::format("{:.1f}s", seconds) : format_duration(static_cast<std::int64_t>(seconds));
+}
+
+class Progress {
+ public:
+  void show(const RunView& view) {
+    const std::string text = fmt::format("{} is {}", run_name(view.record), progress_text(view));
+    if (!is_live_) {
+      if (text != std::exchange(last_, text)) log::note(text);
+      return;
+    }
+    // The live line would tear a line of output that is only half there.
+    if (has_output_ && view.state == "running") return;
+    const double since = view.state == "running" && view.status_file.started > 0
+                             ? view.status_file.started
+                             : static_cast<double>(view.record.created);
+    const std::int64_t elapsed = std::max<std::int64_t>(0, sys::now_seconds() - static_cast<std::int64_t>(since));
+    const std::string line = fmt::format("launch: [{}] {}", format_duration(elapsed), text);
+    if (line != std::exchange(last_, line)) log::live_line(line);
+  }
+
+  void make_room(bool ends_line) {
+    log::clear_live_line();
+    last_ = is_live_ ? "" : last_;
+    has_output_ = !ends_line;
+  }
+
+ private:
+  bool is_live_ = sys::is_terminal(2) && value_of(sys::current_environment(), "TERM") != "dumb";
+  bool has_output_ = false;
+  std::string last_;
+};
+
+}  // namespace
+
+Audience terminal_audience() {
+  const auto progress = std::make_shared<Progress>();
+  return {.warn = [](const std::string& text) { log::warning(text); },
+          .progress = [progress](const RunView& view) { progress->show(view); },
+          .before_output = [progress](std::string_view bytes) { progress->make_room(bytes.ends_with('\n')); }};
+}
+
+std::string run_word(const Record& record) {
+  return shell_word(record.job.id.empty() ? record.directory : record.job.id);
+}
+
+std::string run_name(const Record& record) {
+  return (record.batch && !record.job.id.empty() ? "job " : "run ") + run_word(record);
+}
+
+std::string progress_text(const RunView& view) {
+  std::string text = view.state == "unknown" ? "in an unknown state" : view.state;
+  if (!view.reason.empty()) text += " (" + view.reason + ")";
+  if (!view.expected_start.empty()) text += ", expected to start " + view.expected_start;
+  std::map<std::string, std::size_t> counts;
+  for (const auto& group : view.task_groups) counts[group.outcome.state] += group.tasks.size();
+  Words parts;
+  for (const auto& [state, count] : counts) parts.push_back(fmt::format("{} {}", count, state));
+  return parts.empty() ? text : fmt::format("{}: {}", text, join(parts, ", "));
+}
+
+std::string outcome_text(const Outcome& outcome) {
+  static const std::map<std::string, std::string> phrases = {
+      {"cancelled", "was cancelled"},           {"time limit", "reached its time limit"},
+      {"out of memory", "ran out of memory"},   {"node lost", "lost a node"},
+      {"preempted", "was preempted"},           {"not started", "never started"},
+      {"unknown", "has ended, outcome unknown"}};
+  const auto phrase = phrases.find(outcome.state);
+  std::string text = phrase == phrases.end() ? outcome.state : phrase->second;
+  if (outcome.status != 0) text += fmt::format(" (status {})", outcome.status);
+  return outcome.detail.empty() ? text : text + ": " + outcome.detail;
+}
+
+std::string usage_text(const Usage& usage, std::int64_t cores) {
+  Words parts;
+  if (usage.elapsed_seconds > 0) parts.push_back(seconds_text(usage.elapsed_seconds));
+  if (const auto share = cpu_share(usage, cores))
+    parts.push_back(fmt::format("{:.0f}% of {}", 100 * *share, count_of(cores, "core")));
+  if (usage.peak_memory_kib > 0) parts.push_back("peak memory " + memory_text((usage.peak_memory_kib + 1023) / 1024));
+  return join(parts, ", ");
+}
+
+std::string parts_table(const RunView& view) {
+  if (!view.task_groups.empty()) {
+    std::vector<Words> rows = {{"TASKS", "STATE", "STATUS"}};
+    for (const auto& [outcome, tasks] : view.task_groups) {
+      const bool ended = outcome.state != "pending" && outcome.state != "running";
+      rows.push_back({TaskArray::of(tasks).to_string(), outcome.state, ended ? std::to_string(outcome.status) : "-"});
+    }
+    return table_text(rows, 80);
+  }
+  const Words& values = view.record.step_values;
+  if (values.size() < 2 && (values.empty() || values[0].empty())) return "";
+  std::vector<Words> rows = {{"RUN", "VALUE", "STATUS", "TIME"}};
+  const auto& steps = view.status_file.steps;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const bool ran = i < steps.size();
+    rows.push_back({std::to_string(i), values[i], ran ? std::to_string(steps[i].status) : "-",
+                    ran ? seconds_text(steps[i].seconds) : "-"});
+  }
+  return table_text(rows);
+}
+
+int conclude(const Followed& followed) {
+  const Record& record = followed.view.record;
+  log::clear_live_line();
+  if (!followed.view.outcome) {
+    log::warning(
+        fmt::format("no longer following {0}, which goes on\n  come back:  launch logs --follow {1}\n  or end it:  "
+                    "launch cancel {1}",
+                    run_name(record), run_word(record)));
+    return exit_status::signal_base + followed.signal;
+  }
+  const Outcome& outcome = *followed.view.outcome;
+  if (const std::string table = parts_table(followed.view); !table.empty())
+    log::note("results\n" + std::string(trim(table)));
+  const std::string usage = usage_text(outcome.usage, record.cores);
+  const std::string log_file = record.array.empty() ? "out.txt" : "TASK/out.txt";
+  std::string line =
+      fmt::format("{} {}{}", run_name(record), outcome_text(outcome), usage.empty() ? "" : " [" + usage + "]");
+  if (followed.view.status_file.attempts > 0 || !record.array.empty())
+    line += fmt::format("; output in {}/{}", record.directory, log_file);
+  if (outcome.status == 0) {
+    log::note(line);
+  } else {
+    log::error(line);
+  }
+  // Over a short run, start-up alone would look like waste.
+  const auto share = cpu_share(outcome.usage, record.cores);
+  if (share && *share < 0.1 && record.cores > 1 && outcome.usage.elapsed_seconds >= 5) {
+    log::note(
+        fmt::format("nearly all of its {} sat idle; --cores-per-rank asks for fewer", count_of(record.cores, "core")));
+  }
+  return outcome.status;
+}
+
+}  // namespace launch

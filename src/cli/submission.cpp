@@ -1,0 +1,174 @@
+#include "submission.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/base/error.hpp"
+#include "launch/base/units.hpp"
+
+namespace launch {
+namespace {
+
+constexpr int default_minutes = 60;
+
+Queue choose_queue(const Target& target, const Layout& layout) {
+  const Request& request = target.request;
+  const SiteRules& rules = target.machine.rules;
+  std::string name = request.queue;
+  const bool is_default = name.empty() || request.origin_of("queue").ends_with("profile");
+  if ((is_default || target.type.knowledge == Knowledge::counted) && !target.type.queue.empty())
+    name = target.type.queue;
+  if (is_default && layout.in_shared_queue) name = rules.shared_queue;
+  if (is_default && request.interactive && !rules.interactive_queue.empty()) name = rules.interactive_queue;
+
+  Queue queue{.name = name};
+  (rules.queue_is_qos ? queue.qos : queue.partition) = name;
+  for (const auto& known : target.machine.queues) {
+    if (known.name == name ||
+        (lower_case(known.name) == lower_case(name) && queue.name == name && queue.max_minutes == 0))
+      queue = known;
+  }
+  if (!request.qos.empty()) {
+    // The limits that we know are those of the queue's own QOS.
+    const auto has_it = [&](const Queue& known) {
+      return known.qos == request.qos && known.partition == queue.partition;
+    };
+    const auto known = std::find_if(target.machine.queues.begin(), target.machine.queues.end(), has_it);
+    queue = known != target.machine.queues.end() ? *known : Queue{queue.name, queue.partition, request.qos};
+  }
+  return queue;
+}
+
+int minutes_in(const Queue& queue, const Request& request) {
+  if (request.minutes > 0) return request.minutes;
+  return std::max(queue.min_minutes,
+                  queue.max_minutes > 0 ? std::min(default_minutes, queue.max_minutes) : default_minutes);
+}
+
+/// Why `queue` cannot take the job; empty where it can.
+std::string objection(const Queue& queue, const Request& request) {
+  const int nodes = request.spec.nodes;
+  const auto in_words = [](int minutes) { return format_duration(std::int64_t{minutes} * 60); };
+  const std::string time = fmt::format("{} asks for {}", request.origin_of("time"), in_words(request.minutes));
+  if (nodes < queue.min_nodes)
+    return fmt::format("at least {}, and SPEC {} has {}", count_of(queue.min_nodes, "node"), request.spec.text, nodes);
+  if (queue.max_nodes > 0 && nodes > queue.max_nodes)
+    return fmt::format("at most {}, and SPEC {} has {}", count_of(queue.max_nodes, "node"), request.spec.text, nodes);
+  if (minutes_in(queue, request) < queue.min_minutes)
+    return fmt::format("at least {}, and {}", in_words(queue.min_minutes), time);
+  if (queue.max_minutes > 0 && minutes_in(queue, request) > queue.max_minutes)
+    return fmt::format("at most {}, and {}", in_words(queue.max_minutes), time);
+  return "";
+}
+
+Queue queue_that_fits(const Target& target, const Layout& layout) {
+  const Request& request = target.request;
+  Queue queue = choose_queue(target, layout);
+  const bool is_open = queue.name.empty() && !target.machine.queues.empty();
+  const std::string why = objection(queue, request);
+  if (why.empty() && !is_open) return queue;
+  Words others;
+  for (const auto& other : target.machine.queues) {
+    const bool is_special =
+        other.name == target.machine.rules.shared_queue || other.name == target.machine.rules.interactive_queue;
+    if (is_special || !objection(other, request).empty()) continue;
+    // A profile that names no default lists its queues in order of preference.
+    if (is_open) return request.qos.empty() ? other : Queue{other.name, other.partition, request.qos};
+    if (others.size() < 4) others.push_back(other.name);
+  }
+  if (is_open) {
+    throw Error(fmt::format("no queue of {} takes SPEC {} for that time", target.machine.name, request.spec.text),
+                "launch platform show lists their limits; --queue names any other");
+  }
+  throw Error(fmt::format("queue {} takes {}", queue.name, why),
+              others.empty() ? "no queue that we know of takes that; launch platform show lists their limits"
+                             : "use --queue " + join(others, " or "));
+}
+
+}  // namespace
+
+std::string job_name_of(const Request& request) {
+  if (!request.job_name.empty()) return request.job_name;
+  const std::string& program = request.program.at(0);
+  std::string name = program.substr(program.rfind('/') + 1, 64);
+  for (char& c : name) c = is_variable_name(std::string("_") + c) || c == '.' || c == '-' ? c : '_';
+  return is_variable_name(name.substr(0, 1)) ? name : "job" + name;
+}
+
+Submission submission_for(const Target& target, const Layout& layout, Words& warnings) {
+  const Request& request = target.request;
+  const SiteRules& rules = target.machine.rules;
+  Submission submission{.name = job_name_of(request),
+                        .account = request.account,
+                        .constraint = request.constraint.empty() ? target.type.constraint : request.constraint,
+                        .queue = queue_that_fits(target, layout),
+                        .resources = layout.resources,
+                        .rules = rules,
+                        .extra_args = request.scheduler_args,
+                        .interactive = request.interactive,
+                        .array = request.array,
+                        .after = request.after,
+                        .after_any = request.after_any,
+                        .requeue = request.requeue};
+  submission.minutes = minutes_in(submission.queue, request);
+  if (submission.account.empty() && target.machine.scheduler == "slurm") {
+    submission.account = value_of(target.environment, request.interactive ? "SALLOC_ACCOUNT" : "SBATCH_ACCOUNT");
+  }
+  if (submission.account.empty() && rules.needs_account) {
+    const Error missing(fmt::format("{} needs an account to charge, and none is set", target.machine.name),
+                        "give --account NAME, set ACCOUNT, or put account = \"NAME\" in ~/.config/launch/config.toml");
+    if (!request.dry_run) throw Error(missing);
+    warnings.push_back(fmt::format("{}; {}", missing.what(), missing.way_out()));
+    submission.account = "YOUR_ACCOUNT";
+  }
+  for (const auto& word : request.scheduler_args) {
+    const std::string_view ours = target.scheduler->option_instead_of(word);
+    if (ours.empty()) continue;
+    throw Error(fmt::format("{}: {} would change the job in a way that launch could not follow",
+                            request.origin_of("scheduler-arg"), in_quotes(word)),
+                fmt::format("use {}", ours));
+  }
+  if (rules.max_array_index > 0 && request.array.highest() > rules.max_array_index) {
+    throw Error(fmt::format("{}: index {} is above this site's limit of {}", request.origin_of("array"),
+                            request.array.highest(), rules.max_array_index),
+                "number the tasks lower, and let each do more of the work");
+  }
+  return submission;
+}
+
+std::string describe(const Submission& submission, const Target& target) {
+  const Resources& resources = submission.resources;
+  Words each = {count_of(resources.ranks_per_node, "rank")};
+  if (!resources.whole_nodes)
+    each.push_back(count_of(
+        std::int64_t{resources.ranks_per_node} * std::max(1, resources.cpus_per_rank / target.type.threads_per_core),
+        "core"));
+  if (resources.gpus_per_node > 0) each.push_back(count_of(resources.gpus_per_node, "GPU"));
+  if (resources.memory_mib > 0) each.push_back(fmt::format("{} MiB", resources.memory_mib));
+
+  // Sites bill part of a node by the resource of which it has most.
+  double share = 1;
+  const Node& node = target.type.node;
+  if (!resources.whole_nodes && target.type.knowledge != Knowledge::guessed) {
+    const auto part = [](std::int64_t used, std::int64_t all) {
+      return all > 0 ? static_cast<double>(used) / static_cast<double>(all) : 0;
+    };
+    share = std::min(
+        1.0,
+        std::max({part(std::int64_t{resources.ranks_per_node} * resources.cpus_per_rank, resources.node_cpus),
+                  part(resources.gpus_per_node, size_of(node.gpus)), part(resources.memory_mib, memory_mib_of(node))}));
+  }
+  const int tasks = std::max(1, submission.array.count());
+  const int attempts = submission.requeue ? target.request.attempts : 1;
+  const double node_hours = share * resources.nodes * submission.minutes / 60 * tasks * attempts;
+  return fmt::format("{}{} ({}{}) for {}{}{}: at most {} node-hours",
+                     tasks > 1 ? fmt::format("{} tasks, each ", tasks) : "",
+                     count_of(resources.nodes, resources.whole_nodes ? "whole node" : "shared node"), join(each, ", "),
+                     resources.nodes > 1 ? " each" : "", format_duration(std::int64_t{submission.minutes} * 60),
+                     submission.queue.name.empty() ? "" : " in " + submission.queue.name,
+                     attempts > 1 ? fmt::format(", up to {} times", attempts) : "",
+                     node_hours < 100 ? fmt::format("{:.3g}", node_hours) : fmt::format("{:.0f}", node_hours));
+}
+
+}  // namespace launch

@@ -1,0 +1,82 @@
+#include "table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/sys/host.hpp"
+
+namespace launch {
+
+Words wrap_text(std::string_view text, int width) {
+  Words lines;
+  while (size_of(text) > width) {
+    const auto comma = text.rfind(',', width - 1);
+    const auto space = text.rfind(' ', width);
+    auto length =
+        std::max(comma == std::string_view::npos ? 0 : comma + 1, space == std::string_view::npos ? 0 : space);
+    if (length == 0) length = width;
+    lines.emplace_back(text.substr(0, length));
+    text = trim(text.substr(length));
+  }
+  lines.emplace_back(text);
+  return lines;
+}
+
+std::string table_text(const std::vector<Words>& rows, int width) {
+  constexpr int gap = 2;
+  constexpr int narrowest = 10;
+  std::vector<int> widths(rows.front().size());
+  for (std::size_t row = 1; row < rows.size(); ++row) {
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      if (!rows[row][i].empty()) widths[i] = std::max({widths[i], size_of(rows[row][i]), size_of(rows[0][i])});
+    }
+  }
+  int total = -gap;
+  for (const int column : widths) total += column > 0 ? column + gap : 0;
+  for (; width > 0 && total > width; --total) {
+    int& widest = *std::max_element(widths.begin(), widths.end());
+    if (widest <= narrowest) break;
+    --widest;
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::vector<Words> cells;
+    std::size_t height = 1;
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      cells.push_back(widths[i] > 0 ? wrap_text(row[i], widths[i]) : Words{});
+      height = std::max(height, cells.back().size());
+    }
+    for (std::size_t line = 0; line < height; ++line) {
+      for (std::size_t i = 0; i < widths.size(); ++i) {
+        const std::string_view cell = line < cells[i].size() ? std::string_view(cells[i][line]) : "";
+        if (widths[i] > 0) text.append(cell).append(widths[i] + gap - cell.size(), ' ');
+      }
+      text.erase(text.find_last_not_of(' ') + 1);
+      text += '\n';
+    }
+  }
+  return text;
+}
+
+int output_width() { return sys::is_terminal(1) ? std::max(40, sys::terminal_columns(1)) : 0; }
+
+std::string compact_text(const IdSet& ids) {
+  const std::vector<int> all(ids.begin(), ids.end());
+  Words parts;
+  for (std::size_t first = 0, last = 0; first < all.size(); first = ++last) {
+    const int step = first + 1 < all.size() ? all[first + 1] - all[first] : 1;
+    while (last + 1 < all.size() && all[last + 1] - all[last] == step) ++last;
+    if (step > 1 && last - first < 3) last = first;
+    parts.push_back(last == first ? std::to_string(all[first]) : fmt::format("{}-{}", all[first], all[last]));
+    if (last > first && step > 1) parts.back() += fmt::format(":{}", step);
+  }
+  return join(parts, ",");
+}
+
+std::string memory_text(std::int64_t mib) {
+  if (mib == 0) return "";
+  return mib < 1024 ? fmt::format("{} MiB", mib) : fmt::format("{:.1f} GiB", static_cast<double>(mib) / 1024);
+}
+
+}  // namespace launch

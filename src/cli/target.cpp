@@ -1,0 +1,224 @@
+#include "target.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/base/limits.hpp"
+#include "launch/base/units.hpp"
+#include "launch/plan/gpu_mask.hpp"
+#include "launch/plan/settle.hpp"
+#include "launch/probe/probe.hpp"
+#include "launch/sys/files.hpp"
+
+namespace launch {
+namespace {
+
+bool is_on_path(const Target& target, const std::string& name) {
+  return !sys::find_program(name, value_of(target.environment, "PATH")).empty();
+}
+
+void choose_runtime(Target& target) {
+  Request& request = target.request;
+  if (request.runtime == Runtime::automatic) {
+    const bool is_python = !request.program.empty() && request.program[0].ends_with(".py");
+    request.runtime = is_python && is_on_path(target, "legate") ? Runtime::legate : Runtime::plain;
+    if (is_python) {
+      target.notes.emplace_back(request.runtime == Runtime::legate
+                                    ? "runtime legate, since legate is on PATH; --runtime plain uses python3"
+                                    : "runtime plain: each rank runs python3");
+      const std::string source =
+          sys::is_directory(request.program[0]) ? "" : sys::try_read(request.program[0]).value_or("");
+      if (contains(source, "torch.distributed") || contains(source, "from torch import distributed")) {
+        target.notes.push_back(request.program[0] +
+                               " uses torch.distributed, which --runtime torch sets up as torchrun would");
+      }
+    }
+  }
+  if (request.runtime != Runtime::legate) {
+    if (request.legate_args.empty()) return;
+    throw Error(fmt::format("{}: {} is for Legate, but the runtime is {}", request.origin_of("legate-arg"),
+                            in_quotes(request.legate_args[0]), name_of(request.runtime)),
+                "leave it out, or give --runtime legate");
+  }
+  if (!request.gpu || !request.openmp) target.legate = parse_legate_info(legate_info(target.environment));
+  if (!request.gpu && !target.legate.cuda) request.gpu = false;
+  // The plan has to hold the most GPUs that any run tells Legate to use.
+  std::optional<int> gpus = gpus_in_legate_flags(request.legate_args);
+  for (const auto& group : request.legate_args.empty() || !gpus ? request.extra_args : std::vector<Words>{}) {
+    const auto own = gpus_in_legate_flags(group);
+    if (own > 0 && request.gpu == false) gpus = std::max(gpus, own);
+  }
+  if (!gpus) return;
+  if (request.gpus_per_rank && request.gpus_per_rank != gpus) {
+    throw Error(fmt::format("Legate is told --gpus {}, but {} is {}", *gpus, request.origin_of("gpus-per-rank"),
+                            *request.gpus_per_rank),
+                "give only one of them");
+  }
+  request.gpus_per_rank = gpus;
+  request.gpu = *gpus > 0;
+}
+
+void choose_engine(Target& target) {
+  Container& container = target.request.container;
+  if (container.image.empty()) {
+    if (!container.mounts.empty() && target.request.origin_of("mount") == "--mount")
+      throw Error("--mount is for a container", "give --image too");
+    container.engine = Engine::none;
+    return;
+  }
+  if (container.image.starts_with('-'))
+    throw Error(fmt::format("{}: {} is no image", target.request.origin_of("image"), in_quotes(container.image)),
+                "name one");
+  for (const Engine engine : {Engine::apptainer, Engine::podman_hpc, Engine::shifter}) {
+    if (container.engine == Engine::none && is_on_path(target, name_of(engine))) container.engine = engine;
+  }
+  if (container.engine != Engine::none) return;
+  throw Error(fmt::format("{}: no container engine was found for {}", target.request.origin_of("image"),
+                          in_quotes(container.image)),
+              "name one with --container: apptainer, shifter, podman-hpc or pyxis");
+}
+
+void choose_hosts(Target& target) {
+  const Request& request = target.request;
+  const int nodes = request.spec.nodes;
+  const char* setting = request.hostfile.empty() ? "hosts" : "hostfile";
+  std::string source = request.origin_of(setting);
+  if (!request.hosts.empty() && !request.hostfile.empty()) {
+    throw Error(fmt::format("both {} and {} name hosts", request.origin_of("hosts"), source), "give one of them");
+  }
+  if (!request.hosts.empty()) target.hosts = from_origin(source, [&] { return parse_host_list(request.hosts); });
+  if (!request.hostfile.empty())
+    target.hosts = parse_hostfile(sys::read_input(request.hostfile, "hostfile"), request.hostfile);
+  if (!target.hosts.empty() && target.submits()) {
+    throw Error(fmt::format("{} names hosts, but on {} the scheduler picks them", source, target.machine.name),
+                "leave it out, or give --platform local to start ranks there with mpirun");
+  }
+  int available = size_of(target.hosts);
+  if (target.hosts.empty() && target.allocation) {
+    target.hosts = target.allocation->hosts;
+    available = target.allocation->nodes;
+    source = "the allocation, job " + target.allocation->id + ",";
+  }
+  if (available > 0 && nodes > available) {
+    throw Error(fmt::format("SPEC {} asks for {}, but {} has {}", request.spec.text, count_of(nodes, "node"), source,
+                            available),
+                target.allocation ? "ask for fewer, or submit a job of its own with --new-job"
+                                  : "ask for fewer, or list more hosts");
+  }
+  if (size_of(target.hosts) > nodes) target.hosts.resize(nodes);
+}
+
+NodeType from_profile(const Target& target) {
+  const Request& request = target.request;
+  const auto& types = target.machine.node_types;
+  Words names;
+  for (const auto& type : types) names.push_back(type.name);
+  if (!request.node_type.empty())
+    return types[from_origin(request.origin_of("node-type"), [&] { return parse_choice(request.node_type, names); })];
+  const auto first = [&](const auto& suits) { return std::find_if(types.begin(), types.end(), suits); };
+  auto found =
+      first([&](const NodeType& type) { return !request.constraint.empty() && type.constraint == request.constraint; });
+  if (found == types.end())
+    found = first([&](const NodeType& type) { return !request.gpu_type.empty() && type.gpu_type == request.gpu_type; });
+  if (found == types.end())
+    found = first([&](const NodeType& type) { return !request.queue.empty() && type.queue == request.queue; });
+  const bool without_gpus = request.gpu == false || request.gpus_per_rank == 0;
+  if (found == types.end()) found = first([&](const NodeType& type) { return without_gpus && type.node.gpus.empty(); });
+  return found == types.end() ? types.front() : *found;
+}
+
+/// A node of which we know no more than the allocation's counts, or the request's own.
+NodeType guess(const Target& target) {
+  const Request& request = target.request;
+  const Spec& spec = request.spec;
+  const int cpus = target.allocation ? allocated_cpus(*target.allocation, spec) : 0;
+  const int gpus = target.allocation ? target.allocation->gpus_per_node : 0;
+  const bool can_count = spec.per == RanksPer::number || spec.per == RanksPer::slot ||
+                         (spec.per == RanksPer::core && cpus > 0) || (spec.per == RanksPer::gpu && gpus > 0);
+  if (!can_count || (spec.node_divisor > 1 && cpus == 0)) {
+    throw Error(fmt::format("SPEC {} depends on the nodes' hardware, which platform {} does not know", spec.text,
+                            target.machine.name),
+                "give numbers and --cores-per-rank, or make a profile with: launch platform capture");
+  }
+  const int wanted_gpus =
+      request.gpus_per_rank.value_or(request.gpu == true || !request.gpu_type.empty() ? 1 : 0) * spec.ranks;
+  const int cores = cpus > 0 ? cpus : spec.ranks * std::max(1, request.cores_per_rank);
+  return {.name = "node",
+          .node = estimated_node(1, std::min(cores, limits::os_id), 1,
+                                 gpus > 0 ? gpus : std::min(wanted_gpus, limits::ranks_per_node), 0),
+          .knowledge = Knowledge::guessed};
+}
+
+NodeType find_node_type(Target& target, bool only_plans) {
+  const Request& request = target.request;
+  const bool has_profile = !target.machine.node_types.empty();
+  if (!has_profile && !request.node_type.empty()) {
+    throw Error(fmt::format("{}: platform {} has no node types", request.origin_of("node-type"), target.machine.name),
+                "choose nodes with --queue, --constraint or --gpu-type");
+  }
+  NodeType type = has_profile ? from_profile(target) : NodeType{.name = "node", .measured_memory = true};
+  if (!request.topology.empty()) {
+    if (!only_plans) {
+      throw Error(fmt::format("{}: {} describes another machine, so nothing can run by it",
+                              request.origin_of("topology"), in_quotes(request.topology)),
+                  "use it with launch plan or --dry-run");
+    }
+    type.node = load_topology_file(request.topology);
+    type.node.gpus = visible_gpus(std::move(type.node.gpus), target.environment);
+    type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::described;
+    type.threads_per_core = type.node.cores.front().cpus.size();
+    type.reserved_cpus = {};
+    type.measured_memory = true;
+    return type;
+  }
+  if (has_profile) return type;
+  if (target.scheduler == nullptr) {
+    type.node = granted_part(probe_node(), current_grant(), {});
+    type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::guessed;
+    if (request.runtime == Runtime::legate && request.gpu != false) measure_gpu_memory(type.node, target.environment);
+    return type;
+  }
+  const bool counts_suffice =
+      target.allocation && (request.spec.per == RanksPer::number || request.spec.per == RanksPer::slot);
+  if (target.machine.scheduler != "slurm" || counts_suffice ||
+      ((only_plans || target.allocation) && !is_on_path(target, "sinfo")))
+    return guess(target);
+  ask_slurm(target.machine, request,
+            target.allocation ? value_of(target.environment, "SLURM_JOB_PARTITION") : request.queue);
+  return target.machine.node_types.front();
+}
+
+}  // namespace
+
+int allocated_cpus(const Allocation& allocation, const Spec& spec) {
+  if (allocation.cpus.empty()) return allocation.cpus_per_task * spec.ranks;
+  // Every rank gets the same, so the smallest of the nodes counts.
+  return *std::min_element(allocation.cpus.begin(),
+                           allocation.cpus.begin() + std::min(spec.nodes, size_of(allocation.cpus)));
+}
+
+Target find_target(Configuration config, bool only_plans) {
+  Target target{.request = std::move(config.request),
+                .machine = std::move(config.machine),
+                .environment = std::move(config.environment),
+                .script = config.script};
+  const Request& request = target.request;
+  if (!target.machine.scheduler.empty()) {
+    target.scheduler = &scheduler_named(target.machine.scheduler);
+    if (!request.new_job) target.allocation = current_allocation(target.machine.scheduler, target.environment);
+  }
+  choose_runtime(target);
+  choose_engine(target);
+  choose_hosts(target);
+  target.type = find_node_type(target, only_plans);
+  if (request.gpu == true && target.type.node.gpus.empty() && target.type.knowledge != Knowledge::guessed) {
+    throw Error(fmt::format("{} asks for GPUs, but {} has none that may be used", request.origin_of("gpu"),
+                            target.is_here() ? "this machine" : "node type " + target.type.name),
+                target.is_here() ? "leave it out, or check the GPU mask that you inherit"
+                                 : "leave it out, or choose another --node-type");
+  }
+  return target;
+}
+
+}  // namespace launch

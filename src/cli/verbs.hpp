@@ -1,0 +1,24 @@
+#pragma once
+
+#include "configuration.hpp"
+
+/// What each verb does. Each returns the exit status.
+namespace launch {
+
+int run_job(const Invocation& invocation);
+int show_plan(const Invocation& invocation);
+int check_binding(Invocation invocation);
+int show_config(const Invocation& invocation);
+/// `words` follow the verb: list, show [NAME], detect or capture.
+int platform_verb(Invocation invocation, const Words& words);
+
+int list_runs(const Invocation& invocation);
+int show_status(const Invocation& invocation, const std::string& run);
+int show_logs(const Invocation& invocation, const std::string& run, bool follows);
+int wait_for_run(const Invocation& invocation, const std::string& run);
+int cancel(const Invocation& invocation, const std::string& run);
+
+/// `launch bind`, and the verbs that job scripts call: watch, fork, gather, ask and report. Nothing for any other word.
+std::optional<int> run_helper(const std::string& verb, const Words& words);
+
+}  // namespace launch

@@ -1,0 +1,75 @@
+#include "launch/model/request.hpp"
+
+#include <fmt/core.h>
+
+#include "launch/base/error.hpp"
+#include "launch/base/limits.hpp"
+
+namespace launch {
+
+Spec parse_spec(std::string_view text) {
+  const auto refusal = [&](const std::string& why) {
+    return Error(fmt::format("SPEC {} on the command line: {}", in_quotes(text), why),
+                 "SPEC is NODES[:RANKS] and comes before the program, as in 2:4, 1/2 or 4:gpu");
+  };
+  const auto count = [&](const std::string& word, std::string_view what, int most) {
+    const auto value = decimal(trim(word));
+    if (!value || *value < 1 || *value > most) {
+      throw refusal(fmt::format("{} is {}, not a whole number from 1 to {}", what, in_quotes(word), most));
+    }
+    return static_cast<int>(*value);
+  };
+
+  Spec spec{.text = std::string(trim(text))};
+  const auto [nodes, ranks] = split_once(text, ':');
+  if (contains(nodes, "/")) {
+    const auto [one, divisor] = split_once(nodes, '/');
+    if (decimal(trim(one)) != 1) throw refusal("part of a node is written 1/K");
+    spec.node_divisor = count(divisor, "K", limits::ranks_per_node);
+  } else {
+    spec.nodes = count(nodes, "NODES", limits::hosts);
+  }
+  if (!contains(text, ":")) return spec;
+
+  static const Words units = {"gpu", "numa", "socket", "core", "slot"};
+  const std::string word = lower_case(trim(ranks));
+  for (int i = 0; i < size_of(units); ++i) {
+    if (word == units[i] || word == units[i] + "s") spec.per = static_cast<RanksPer>(i + 1);
+  }
+  if (spec.per == RanksPer::number) {
+    spec.ranks = count(ranks, "RANKS (a number, or " + join(units, ", ") + ")", limits::ranks_per_node);
+  }
+  return spec;
+}
+
+const Words& names_of(Runtime /*unused*/) {
+  static const Words names = {"auto", "plain", "legate", "upcxx", "torch", "none"};
+  return names;
+}
+
+const Words& names_of(Starter /*unused*/) {
+  static const Words names = {"auto", "srun", "jsrun", "mpirun", "pals", "flux", "fork"};
+  return names;
+}
+
+const Words& names_of(Transport /*unused*/) {
+  static const Words names = {"auto", "ucx", "roce", "yalla"};
+  return names;
+}
+
+const Words& names_of(Engine /*unused*/) {
+  static const Words names = {"none", "apptainer", "shifter", "podman-hpc", "pyxis"};
+  return names;
+}
+
+const Words& names_of(HcaPolicy /*unused*/) {
+  static const Words names = {"latency", "bandwidth"};
+  return names;
+}
+
+std::string Request::origin_of(const std::string& setting) const {
+  const auto found = origins.find(setting);
+  return found == origins.end() ? "the default" : found->second;
+}
+
+}  // namespace launch

@@ -1,0 +1,73 @@
+#include "launch/plan/settle.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "launch/plan/gpu_mask.hpp"
+#include "launch/plan/nics.hpp"
+#include "launch/plan/planner.hpp"
+
+namespace launch {
+
+std::string fingerprint_of(const Node& node) {
+  std::map<int, std::vector<int>> domains;
+  const Core* first = nullptr;
+  for (const auto& core : node.cores) {
+    auto& cpus = domains[core.domain];
+    cpus.insert(cpus.end(), core.cpus.begin(), core.cpus.end());
+    if (first == nullptr || core.cpus.front() < first->cpus.front()) first = &core;
+  }
+  Words parts;
+  for (auto& [id, cpus] : domains) parts.push_back(fmt::format("numa{}={}", id, IdSet(std::move(cpus)).to_string()));
+  if (first != nullptr) parts.push_back("core=" + first->cpus.to_string());
+  Words devices;
+  for (const auto& gpu : node.gpus)
+    devices.push_back(fmt::format("gpu{}={}", gpu.id, domains_of(node, gpu.near).to_string()));
+  for (const auto& nic : fastest_nics(node.nics)) {
+    devices.push_back(fmt::format("{}={}", nic.name, domains_of(node, nic.near).to_string()));
+  }
+  std::sort(devices.begin(), devices.end());
+  append(parts, devices);
+  return join(parts, "/");
+}
+
+Node granted_part(Node found, const Grant& grant, const RankSetup& setup) {
+  for (auto& core : found.cores) {
+    if (!grant.memory_nodes.empty() && !grant.memory_nodes.contains(core.domain)) core.domain = -1;
+  }
+  // A grant made up only of reserved CPUs shows that the profile is not this node's.
+  const IdSet unreserved = grant.cpus - setup.reserved_cpus;
+  Node node = restricted_to(std::move(found), unreserved.empty() ? grant.cpus : unreserved);
+  node.gpus = visible_gpus(std::move(node.gpus), grant.environment, setup.gpu_vendor);
+  if (setup.placement.gpus_per_rank == 0) node.gpus.clear();
+  return node;
+}
+
+Plan settle(const Node& granted, const RankSetup& setup, int ranks) {
+  Placement placement = setup.placement;
+  placement.ranks = ranks;
+  const int cores =
+      placement.part_cores > 0 ? std::min(placement.part_cores, size_of(granted.cores)) : size_of(granted.cores);
+  const int gpus = size_of(granted.gpus);
+  // What no longer fits is shrunk rather than refused: the job has waited for these nodes.
+  if (std::int64_t{placement.cores_per_rank} * ranks > cores && !placement.oversubscribe) placement.cores_per_rank = 0;
+  if (placement.gpus_per_rank.value_or(0) * (placement.oversubscribe ? 1 : ranks) > gpus)
+    placement.gpus_per_rank.reset();
+  if (!setup.bind) placement.oversubscribe = true;
+
+  Plan plan = make_plan(granted, placement);
+  if (setup.hcas > 0) assign_hcas(plan, setup.hcas, setup.hca_policy);
+  plan.notes.clear();
+  const auto warn_if_short = [&](std::string_view noun, int used, int planned) {
+    if (used >= planned) return;
+    plan.notes.push_back(fmt::format("the plan was for {}, but the grant leaves {} for {}", count_of(planned, noun),
+                                     used, count_of(ranks, "rank")));
+  };
+  if (setup.bind) warn_if_short("core", size_of(plan.node.cores) - plan.idle_cores, setup.planned_cores);
+  warn_if_short("GPU", size_of(plan.node.gpus) - plan.idle_gpus, setup.planned_gpus);
+  return plan;
+}
+
+}  // namespace launch

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "launch/model/node.hpp"
+
+/// GPUs and NICs as the kernel's drivers describe them, without hwloc or a vendor's library.
+namespace launch::devices {
+
+/// The vendor of a PCI device that is a GPU to compute on; nothing for any other device.
+std::optional<GpuVendor> gpu_vendor_of(unsigned vendor_id, unsigned class_id, unsigned bus);
+
+/// Whether any PCI device is such a GPU.
+bool has_pci_gpu(const std::string& root);
+/// Whether `vendor`'s compute driver is loaded, so that `driver_gpus` has the last word on its GPUs.
+bool has_driver(const std::string& root, GpuVendor vendor);
+/// The GPUs, partitions and MIG instances that we may open, numbered as their driver will number them for us.
+std::vector<Gpu> driver_gpus(const std::string& root);
+
+/// The active InfiniBand, RoCE and Slingshot ports.
+std::vector<Nic> active_nics(const std::string& root);
+
+}  // namespace launch::devices

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "document.hpp"
+
+namespace launch {
+
+/// One table under a profile's [node_types], after `like` has been resolved.
+NodeType read_node_type(const document::Value& table);
+
+}  // namespace launch

@@ -1,0 +1,148 @@
+#include "launch/runtime/legate.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "launch/base/error.hpp"
+#include "launch/base/limits.hpp"
+#include "launch/base/units.hpp"
+
+namespace launch {
+namespace {
+
+constexpr int default_reserve = 4;
+constexpr std::int64_t openmp_sysmem_mb = 256;
+constexpr std::int64_t cuda_sysmem_mb = 4000;
+
+/// The cores to hold back for Legate's own threads: the reserve and `overhead`, but no more than `most`.
+int cores_to_reserve(const Request& request, int cores, int overhead, int most, Words& notes) {
+  const int wanted = request.reserved_cores.value_or(default_reserve) + overhead;
+  if (wanted <= most) return wanted;
+  if (request.reserved_cores) {
+    throw Error(fmt::format("{}: each rank has {}, too few to reserve {} beside the {} that Legate needs",
+                            request.origin_of("reserved-cores"), count_of(cores, "core"), *request.reserved_cores,
+                            overhead + cores - most),
+                most >= overhead ? fmt::format("reserve at most {}, or run fewer ranks per node", most - overhead)
+                                 : "leave it unset, so that the reserve shrinks to fit, or run fewer ranks per node");
+  }
+  notes.push_back(
+      fmt::format("each rank has {}, so Legate's reserve is {} instead of {}; fewer ranks per node would restore it",
+                  count_of(cores, "core"), most, wanted));
+  return most;
+}
+
+/// Realm takes --numamem from every domain that a rank may use, so a domain must have that for each of its ranks.
+std::int64_t numamem_that_fits(const Plan& plan, std::int64_t wanted_mb, int divisor) {
+  std::map<int, int> users;
+  for (const auto& rank : plan.ranks) {
+    for (const int id : rank.numa) ++users[id];
+  }
+  for (const auto& domain : plan.node.domains) {
+    if (users[domain.id] > 0) wanted_mb = std::min(wanted_mb, domain.memory_mib / divisor / users[domain.id]);
+  }
+  return wanted_mb;
+}
+
+/// Nothing where the GPUs' memory is unknown, and Legate has to measure it.
+std::optional<std::int64_t> framebuffer_mb(const Plan& plan, bool measured) {
+  std::map<std::string, int> users;
+  for (const auto& rank : plan.ranks) {
+    for (const auto& gpu : rank.gpus) ++users[gpu.id];
+  }
+  std::optional<std::int64_t> least;
+  for (const auto& gpu : plan.node.gpus) {
+    if (users[gpu.id] == 0) continue;
+    if (gpu.memory_mib == 0) return std::nullopt;
+    const std::int64_t headroom = std::min(std::max<std::int64_t>(2000, gpu.memory_mib / 20), gpu.memory_mib / 2);
+    const std::int64_t share = (gpu.memory_mib - (measured ? headroom : 0)) / users[gpu.id];
+    least = std::min(least.value_or(share), share);
+  }
+  return least;
+}
+
+/// Whether every rank's budget fits in its own domains, were each to use them alike.
+bool budgets_fit_domains(const Plan& plan) {
+  std::map<int, std::int64_t> demand;
+  for (const auto& rank : plan.ranks) {
+    for (const int id : rank.numa) demand[id] += rank.memory_mib / rank.numa.size();
+  }
+  return std::all_of(plan.node.domains.begin(), plan.node.domains.end(),
+                     [&](const Domain& domain) { return demand[domain.id] <= domain.memory_mib; });
+}
+
+}  // namespace
+
+LegateBuild parse_legate_info(std::string_view text) {
+  LegateBuild build;
+  for (const auto& line : split(text, '\n')) {
+    const auto [key, value] = split_once(line, ':');
+    const bool on = contains(Words{"true", "on", "1"}, lower_case(trim(value)));
+    if (trim(key) == "use_cuda") build.cuda = on;
+    if (trim(key) == "use_openmp") build.openmp = on;
+  }
+  return build;
+}
+
+LegateSplit split_for_legate(const Request& request, const Plan& plan, const LegateBuild& build, bool measured) {
+  const RankPlan& rank = plan.ranks.front();
+  const int gpus = size_of(rank.gpus);
+  const int memory_divisor = measured ? 2 : 1;
+  const std::int64_t memory_mb = rank.memory_mib / memory_divisor;
+  LegateSplit split{.uses_numa_memory = request.openmp.value_or(gpus == 0 && build.openmp)};
+  Command flags;
+  if (split.uses_numa_memory) {
+    std::map<int, int> domain_cores;
+    int widest = 1;
+    for (const auto& core : plan.node.cores) widest = std::max(widest, ++domain_cores[core.domain]);
+    const int groups = std::max(1, rank.cores / widest);
+    const int per_group = rank.cores / groups;
+    const int reserve = cores_to_reserve(request, rank.cores, 2 + gpus / 2, (per_group - 1) * groups, split.notes);
+    flags.add("--cpus", 1);
+    flags.add("--sysmem", openmp_sysmem_mb);
+    flags.add("--omps", groups);
+    flags.add("--ompthreads", per_group - (reserve + groups - 1) / groups);
+    flags.add_if_set("--numamem", numamem_that_fits(plan, memory_mb / groups, memory_divisor));
+  } else if (gpus > 0) {
+    cores_to_reserve(request, rank.cores, 2 + gpus / 2, rank.cores, split.notes);
+    flags.add("--cpus", 1);
+    flags.add_if_set("--sysmem", std::min(memory_mb, cuda_sysmem_mb));
+  } else {
+    flags.add("--cpus", rank.cores - cores_to_reserve(request, rank.cores, 1, rank.cores - 1, split.notes));
+    flags.add_if_set("--sysmem", memory_mb);
+  }
+  // Since Legate 24.11, a count that is left out means "take all".
+  if (!split.uses_numa_memory) flags.add("--omps", 0);
+  flags.add("--gpus", gpus);
+  flags.add_if_set("--fbmem", framebuffer_mb(plan, measured).value_or(0));
+  split.flags = std::move(flags.argv);
+  return split;
+}
+
+Words legate_binding_flags(const Plan& plan, const LegateSplit& split) {
+  BindingTable table = table_of(plan);
+  // Legate binds memory strictly, so a rank whose budget its own domains cannot hold has to be allowed the others.
+  if (!split.uses_numa_memory && table.gpus.empty() && !budgets_fit_domains(plan)) {
+    table.numa.assign(table.numa.size(), domains_of(plan.node, cpus_of(plan.node)));
+  }
+  Command flags;
+  flags.add_if_set("--cpu-bind", column_text(table.cpus).value_or(""));
+  flags.add_if_set("--mem-bind", column_text(table.numa).value_or(""));
+  flags.add_if_set("--gpu-bind", column_text(table.gpus).value_or(""));
+  flags.add_if_set("--nic-bind", column_text(table.nics).value_or(""));
+  return flags.argv;
+}
+
+std::optional<int> gpus_in_legate_flags(const Words& flags) {
+  std::optional<int> gpus;
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    const auto [name, attached] = split_once(flags[i], '=');
+    if (name != "--gpus") continue;
+    const std::string value = name == flags[i] && i + 1 < flags.size() ? flags[i + 1] : attached;
+    gpus = from_origin("--gpus among Legate's flags", [&] { return parse_count(value, 0, limits::ranks_per_node); });
+  }
+  return gpus;
+}
+
+}  // namespace launch

@@ -1,0 +1,154 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/profile/profile.hpp"
+#include "launch/site/site.hpp"
+#include "launch/sys/files.hpp"
+#include "launch/sys/host.hpp"
+
+namespace launch {
+namespace {
+
+/// How to tell that a scheduler is in use here, and not merely installed.
+struct SchedulerSigns {
+  const char* name;
+  const char* command;
+  Words variables;
+  Words files;
+};
+
+const std::vector<SchedulerSigns>& scheduler_signs() {
+  static const std::vector<SchedulerSigns> signs = {
+      {"slurm",
+       "sbatch",
+       {"SLURM_CONF", "SLURM_CONF_SERVER"},
+       {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"}},
+      {"lsf", "bsub", {"LSF_ENVDIR"}, {"/etc/lsf.conf"}},
+      {"pbs", "qsub", {"PBS_CONF_FILE", "PBS_SERVER"}, {"/etc/pbs.conf"}},
+      {"flux", "flux", {"FLUX_URI"}, {"/run/flux/local"}}};
+  return signs;
+}
+
+std::string config_home(const Environment& environment) {
+  const std::string home = value_of(environment, "XDG_CONFIG_HOME");
+  if (home.starts_with('/')) return home + "/launch";
+  return value_of(environment, "HOME").empty() ? "" : value_of(environment, "HOME") + "/.config/launch";
+}
+
+PlatformSource from_file(const std::string& path) {
+  std::string name = lower_case(sys::base_name(path));
+  if (name.ends_with(".toml")) name.erase(name.size() - 5);
+  // A file that is empty is a profile all the same, and is refused as one.
+  return {name, path, sys::read_input(path, "profile") + "\n"};
+}
+
+/// Why `signs` show the scheduler to be in use; empty where they do not.
+std::string evidence_of(const SchedulerSigns& signs, const Environment& environment) {
+  const std::string command = sys::find_program(signs.command, value_of(environment, "PATH"));
+  if (command.empty()) return "";
+  for (const auto& variable : signs.variables) {
+    if (!value_of(environment, variable).empty())
+      return fmt::format("{} is on PATH and {} is set", signs.command, variable);
+  }
+  Words files = signs.files;
+  files.push_back(fmt::format("{}/etc/{}.conf", sys::parent_of(sys::parent_of(sys::real_path(command))), signs.name));
+  for (const auto& file : files) {
+    if (sys::exists(file)) return fmt::format("{} is on PATH and {} exists", signs.command, file);
+  }
+  return "";
+}
+
+}  // namespace
+
+std::vector<Config> read_configs(const Environment& environment, Words& warnings) {
+  std::vector<Config> configs;
+  const auto read = [&](const std::string& path) {
+    configs.push_back(parse_config(sys::read_input(path, "config file"), path));
+  };
+  const std::string home = config_home(environment);
+  if (!home.empty() && sys::exists(home + "/config.toml")) read(home + "/config.toml");
+  for (std::string directory = sys::current_directory();; directory = sys::parent_of(directory)) {
+    const std::string path = (directory == "/" ? "" : directory) + "/.launch.toml";
+    if (sys::exists(path) && sys::is_private(path)) {
+      read(path);
+      break;
+    }
+    // Its set-up text would run as us.
+    if (sys::exists(path)) warnings.push_back(path + " is ignored: another user owns it, or anyone can write it");
+    if (directory == "/") break;
+  }
+  return configs;
+}
+
+std::vector<PlatformSource> known_platforms(const Environment& environment) {
+  std::vector<PlatformSource> sources;
+  const auto add = [&](PlatformSource source) {
+    const auto is_namesake = [&](const PlatformSource& other) { return other.name == source.name; };
+    if (std::none_of(sources.begin(), sources.end(), is_namesake)) sources.push_back(std::move(source));
+  };
+  Words directories = split(value_of(environment, "LAUNCH_PLATFORM_PATH"), ':');
+  if (const std::string home = config_home(environment); !home.empty()) directories.push_back(home + "/platforms");
+  for (const auto& directory : directories) {
+    for (const auto& name : directory.empty() ? Words{} : sys::list_directory(directory)) {
+      if (name.ends_with(".toml") && !name.starts_with('.')) add(from_file(directory + "/" + name));
+    }
+  }
+  for (const auto& profile : built_in_profiles())
+    add({std::string(profile.name), "built in", std::string(profile.text)});
+  for (const auto& signs : scheduler_signs()) add({signs.name, "built in"});
+  add({"local", "built in"});
+  return sources;
+}
+
+PlatformSource find_platform(const std::string& name, const Environment& environment) {
+  if (contains(name, "/") || name.ends_with(".toml")) return from_file(name);
+  std::string wanted = lower_case(trim(name));
+  if (wanted == "other" || wanted == "generic") wanted = "local";
+  Words names;
+  for (auto& source : known_platforms(environment)) {
+    if (source.name == wanted) return std::move(source);
+    names.push_back(source.name);
+  }
+  throw Error(fmt::format("unknown platform {}", in_quotes(name)), suggest(wanted, names));
+}
+
+PlatformSource detect_platform(const Environment& environment) {
+  const Whereabouts here{
+      split_once(sys::host_name(), '.').first, sys::domain_name(), environment,
+      [](const std::string& path) { return sys::exists(path) ? std::optional(sys::read_line(path)) : std::nullopt; }};
+  for (auto& source : known_platforms(environment)) {
+    if (source.text.empty()) continue;
+    for (const auto& rule : parse_detection_rules(source.text, source.name, source.origin)) {
+      if (!matches(rule, here)) continue;
+      source.reason = describe(rule);
+      return std::move(source);
+    }
+  }
+  const auto found = [&](const std::string& name, std::string reason) {
+    PlatformSource source = find_platform(name, environment);
+    source.reason = std::move(reason);
+    return source;
+  };
+  if (const auto job = current_allocation("", environment))
+    return found(job->scheduler, "we are inside its job " + job->id);
+  for (const auto& signs : scheduler_signs()) {
+    if (std::string evidence = evidence_of(signs, environment); !evidence.empty())
+      return found(signs.name, std::move(evidence));
+  }
+  return found("local", "no profile matches, and no scheduler is configured");
+}
+
+Machine load_platform(const PlatformSource& source) {
+  if (!source.text.empty()) return parse_profile(source.text, source.name, source.origin);
+  if (source.name == "local")
+    return {.name = "local", .description = "This machine, or a list of hosts", .origin = source.origin};
+  return {.name = source.name,
+          .description = fmt::format("Any site that runs {}", source.name == "slurm"  ? "Slurm"
+                                                              : source.name == "flux" ? "Flux"
+                                                                                      : upper_case(source.name)),
+          .origin = source.origin,
+          .scheduler = source.name};
+}
+
+}  // namespace launch

@@ -1,0 +1,140 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/site/site.hpp"
+#include "launch/sys/process.hpp"
+
+namespace launch {
+namespace {
+
+constexpr double patience_seconds = 60;  // Legate's driver imports a lot, often from a slow file system.
+
+struct LinkedMpi {
+  MpiFamily family = MpiFamily::none;
+  std::string library;
+  bool is_vendors = false;  ///< Cray's, which comes with a plugin of its own that the site has made the default.
+};
+
+std::string on_path(const std::string& name, const Environment& environment) {
+  return sys::find_program(name, value_of(environment, "PATH"));
+}
+
+LinkedMpi linked_mpi(const std::string& program, const Environment& environment) {
+  std::string path = on_path(program, environment);
+  if (path.empty()) path = sys::find_program("./" + program, "");
+  std::string buffer;
+  if (!sys::read_some(sys::open_to_read(path).get(), buffer).starts_with("\177ELF")) return {};
+  for (const auto& line :
+       split(sys::capture({.argv = {"ldd", sys::absolute_path(path)}}, patience_seconds).output, '\n')) {
+    const auto [name, rest] = split_once(trim(line), ' ');
+    const std::string library = rest.starts_with("=> /") ? rest.substr(3, rest.rfind(" (") - 3) : "";
+    if (name.starts_with("libmpi_cray") || name.starts_with("libmpi_gnu") || name.starts_with("libmpi_nvidia")) {
+      return {MpiFamily::mpich, library, true};
+    }
+    if (name.starts_with("libmpich.so") || name.starts_with("libmpi.so.12")) return {MpiFamily::mpich, library};
+    if (name == "libmpi.so.20" || name == "libmpi.so.40") return {MpiFamily::open_mpi, library};
+  }
+  return {};
+}
+
+MpiFamily family_of(const std::string& mpirun) {
+  // The file's real name usually tells, and saves starting it.
+  const std::string real = sys::base_name(sys::real_path(mpirun));
+  if (real == "orterun" || real == "prterun") return MpiFamily::open_mpi;
+  if (real == "mpiexec.hydra") return MpiFamily::mpich;
+  const Reply reply = sys::capture({.argv = {mpirun, "--version"}}, patience_seconds);
+  const std::string said = reply.output + reply.errors;
+  return contains(said, "HYDRA") || contains(said, "Intel(R) MPI") ? MpiFamily::mpich : MpiFamily::open_mpi;
+}
+
+}  // namespace
+
+Mpi find_mpi(const std::string& program, const Environment& environment, bool wants_mpirun) {
+  const LinkedMpi linked = linked_mpi(program, environment);
+  if (!wants_mpirun) return {.linked = linked.family};
+  Words candidates = {"mpirun"};
+  if (linked.family != MpiFamily::none) candidates.push_back("mpirun." + name_of(linked.family));
+  // An MPI in a prefix of its own has its mpirun there, and another version's may not do.
+  const std::string own =
+      sys::real_path(sys::parent_of(sys::parent_of(sys::real_path(linked.library)))) + "/bin/mpirun";
+  if (!linked.library.empty() && sys::real_path(own) != sys::real_path(on_path("mpirun", environment)) &&
+      !own.starts_with("/usr/bin")) {
+    candidates.insert(candidates.begin(), own);
+  }
+  for (const auto& name : candidates) {
+    const std::string path = on_path(name, environment);
+    const MpiFamily family = path.empty() ? MpiFamily::none : family_of(path);
+    if (family != MpiFamily::none && (linked.family == MpiFamily::none || linked.family == family))
+      return {family, name, linked.family};
+  }
+  return {.linked = linked.family};
+}
+
+std::string srun_plugin_for(const std::string& program, const Environment& environment) {
+  const LinkedMpi linked = linked_mpi(program, environment);
+  if (linked.is_vendors) return "";
+  // A script may load an MPI that we cannot see. Then the site's default holds, or failing that the MPI on PATH.
+  MpiFamily family = linked.family;
+  if (family == MpiFamily::none) {
+    const std::string mpirun = on_path("mpirun", environment);
+    if (mpirun.empty()) return "";
+    for (const auto& line :
+         split(sys::capture({.argv = {"scontrol", "show", "config"}}, patience_seconds).output, '\n')) {
+      const auto [key, value] = split_once(line, '=');
+      if (trim(key) == "MpiDefault" && trim(value) != "none" && trim(value) != "(null)") return "";
+    }
+    family = family_of(mpirun);
+  }
+  const Reply list = sys::capture({.argv = {"srun", "--mpi=list"}}, patience_seconds);
+  for (const char* plugin : family == MpiFamily::open_mpi ? std::vector{"pmix", "pmi2"} : std::vector{"pmi2"}) {
+    if (contains(list.output + list.errors, plugin)) return plugin;
+  }
+  if (linked.family == MpiFamily::none || list.status != 0) return "";
+  throw Error(fmt::format("{} is an {} program, and this srun has no plugin to start it as one world", program,
+                          name_of(family)),
+              "run it with --starter mpirun", exit_status::failed);
+}
+
+std::string open_mpi_components(const Mpi& mpi, const Environment& environment) {
+  const std::string mpirun = on_path(mpi.mpirun, environment);
+  const std::string ompi_info = mpirun.empty() ? "" : sys::find_program("ompi_info", sys::parent_of(mpirun));
+  return ompi_info.empty() ? "" : sys::capture({.argv = {ompi_info, "--parsable"}}, patience_seconds).output;
+}
+
+ValgrindFiles find_valgrind_files(const Environment& environment) {
+  ValgrindFiles files;
+  const std::string mpirun = sys::real_path(on_path("mpirun", environment));
+  for (const auto& prefix : {value_of(environment, "MPI_HOME"), sys::parent_of(sys::parent_of(mpirun))}) {
+    const std::string path = prefix + "/share/openmpi/openmpi-valgrind.supp";
+    if (prefix.starts_with('/') && files.suppressions.empty() && sys::exists(path)) files.suppressions.push_back(path);
+  }
+  for (const char* directory : {"/usr/lib64/mlnx_ofed/valgrind", "/usr/lib/mlnx_ofed/valgrind"}) {
+    if (sys::is_directory(directory)) files.library_directories.emplace_back(directory);
+  }
+  return files;
+}
+
+std::string legate_info(const Environment& environment) {
+  return on_path("legate", environment).empty() ? ""
+                                                : sys::capture({.argv = {"legate", "--info"}}, patience_seconds).output;
+}
+
+void measure_gpu_memory(Node& node, const Environment& environment) {
+  const auto is_unmeasured = [](const Gpu& gpu) {
+    return gpu.vendor == GpuVendor::nvidia && gpu.memory_mib == 0 && !gpu.id.starts_with("MIG-");
+  };
+  if (std::none_of(node.gpus.begin(), node.gpus.end(), is_unmeasured) || on_path("nvidia-smi", environment).empty())
+    return;
+  const Command query{.argv = {"nvidia-smi", "--query-gpu=pci.bus_id,memory.total", "--format=csv,noheader,nounits"}};
+  for (const auto& line : split(sys::capture(query, patience_seconds).output, '\n')) {
+    const auto [address, memory] = split_once(line, ',');
+    for (auto& gpu : node.gpus) {
+      // nvidia-smi pads the PCI domain to eight digits.
+      if (is_unmeasured(gpu) && !gpu.pci.empty() && lower_case(address).ends_with(gpu.pci))
+        gpu.memory_mib = decimal(trim(memory)).value_or(0);
+    }
+  }
+}
+
+}  // namespace launch

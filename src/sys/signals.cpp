@@ -1,0 +1,107 @@
+#include "launch/sys/signals.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <cmath>
+#include <csignal>
+
+namespace launch::sys {
+
+SignalQueue::SignalQueue(const std::vector<int>& signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int number : signals) {
+    struct sigaction action {};
+    sigaction(number, nullptr, &action);
+    if (number != SIGHUP || action.sa_handler != SIG_IGN) sigaddset(&set, number);
+    // While it is ignored, the kernel throws away the statuses of children.
+    if (number == SIGCHLD && action.sa_handler == SIG_IGN) signal(SIGCHLD, SIG_DFL);
+  }
+  sigprocmask(SIG_BLOCK, &set, nullptr);
+  fd_ = Descriptor(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!fd_) throw system_error("listen for signals", "raise the limit on open files", exit_status::failed);
+}
+
+std::optional<Signal> SignalQueue::next(double seconds) {
+  if (seconds != 0) wait_to_read({fd()}, seconds);
+  signalfd_siginfo info{};
+  if (read(fd(), &info, sizeof info) != sizeof info) return std::nullopt;
+  return Signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+}
+
+const std::vector<int>& stop_signals() {
+  static const std::vector<int> signals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+  return signals;
+}
+
+const std::vector<int>& job_signals() {
+  static const std::vector<int> signals = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
+                                           SIGUSR2, SIGXCPU, SIGALRM, SIGPIPE, SIGCHLD};
+  return signals;
+}
+
+std::vector<int> wait_to_read(const std::vector<int>& fds, double seconds) {
+  std::vector<pollfd> requests;
+  requests.reserve(fds.size());
+  for (const int fd : fds) requests.push_back({fd, POLLIN, 0});
+  poll(requests.data(), requests.size(),
+       seconds < 0 ? -1 : static_cast<int>(std::ceil(std::min(seconds, 86400.0) * 1000)));
+  std::vector<int> ready;
+  for (int i = 0; i < size_of(requests); ++i) {
+    if (requests[i].revents != 0) ready.push_back(i);
+  }
+  return ready;
+}
+
+std::string signal_name(int number) {
+  // sigabbrev_np needs glibc 2.32, which clusters often lack.
+  static constexpr std::array<std::pair<int, const char*>, 18> names = {{{SIGHUP, "HUP"},
+                                                                         {SIGINT, "INT"},
+                                                                         {SIGQUIT, "QUIT"},
+                                                                         {SIGILL, "ILL"},
+                                                                         {SIGTRAP, "TRAP"},
+                                                                         {SIGABRT, "ABRT"},
+                                                                         {SIGBUS, "BUS"},
+                                                                         {SIGFPE, "FPE"},
+                                                                         {SIGKILL, "KILL"},
+                                                                         {SIGUSR1, "USR1"},
+                                                                         {SIGSEGV, "SEGV"},
+                                                                         {SIGUSR2, "USR2"},
+                                                                         {SIGPIPE, "PIPE"},
+                                                                         {SIGALRM, "ALRM"},
+                                                                         {SIGTERM, "TERM"},
+                                                                         {SIGXCPU, "XCPU"},
+                                                                         {SIGXFSZ, "XFSZ"},
+                                                                         {SIGSYS, "SYS"}}};
+  for (const auto& [known, name] : names) {
+    if (known == number) return std::string("SIG") + name;
+  }
+  return "signal " + std::to_string(number);
+}
+
+int parse_warning_signal(std::string_view name) {
+  const std::string wanted = upper_case(trim(name));
+  for (const int number : {SIGUSR1, SIGUSR2, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGALRM, SIGXCPU}) {
+    if (signal_name(number) == wanted || signal_name(number) == "SIG" + wanted || std::to_string(number) == wanted)
+      return number;
+  }
+  throw Error(in_quotes(name) + " is not a signal to warn a program with",
+              "use USR1, USR2, TERM, INT, HUP, QUIT, ALRM or XCPU");
+}
+
+void die_by(int signal) {
+  prctl(PR_SET_DUMPABLE, 0);
+  std::signal(signal, SIG_DFL);
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signal);
+  sigprocmask(SIG_UNBLOCK, &set, nullptr);
+  raise(signal);
+  _exit(exit_status::signal_base + signal);
+}
+
+}  // namespace launch::sys
