@@ -3,6 +3,8 @@ project(launch VERSION 0.1.0 DESCRIPTION "A job launcher for HPC that places, su
 
 option(LAUNCH_TESTS "Build the tests and benchmarks" OFF)
 option(LAUNCH_STATIC "Link statically; scripts/build-static does this" OFF)
+option(LAUNCH_UNITY "Compile each part's files together: much faster from scratch, slower after a small change" ON)
+option(LAUNCH_FUZZ "Build the libFuzzer target; scripts/fuzz does this" OFF)
 option(LAUNCH_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

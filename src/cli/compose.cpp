@@ -66,6 +66,7 @@ class Composer {
   void begin_script() {
     job_.installed_binary = around_.installed_binary;
     job_.job_binary = around_.job_binary;
+    job_.shell = around_.shell;
     job_.array = request_.array;
     job_.runs_here = target_.is_here();
     job_.script = {.scheduler = around_.submission ? target_.scheduler : nullptr,

@@ -10,6 +10,7 @@ struct Surroundings {
   std::string working_directory;
   std::string installed_binary;
   std::string job_binary;
+  std::string shell;
   bool as_root = false;
   Words program;  ///< With its interpreter.
   Mpi mpi;

@@ -62,6 +62,14 @@ Words find_program(const Target& target) {
   return program;
 }
 
+/// bash where there is one, since other shells drop exported functions such as `module`.
+std::string find_shell(const Target& target) {
+  if (sys::is_executable("/bin/bash")) return "/bin/bash";
+  if (std::string bash = on_path(target, "bash"); !bash.empty()) return bash;
+  if (target.request.dry_run || (target.request.setup.empty() && target.is_here())) return "/bin/sh";
+  throw Error("bash was not found, and --setup and jobs on other hosts need it", "install it");
+}
+
 void check_tools(const Target& target) {
   const Request& request = target.request;
   if (request.dry_run || !target.is_here() || !request.setup.empty()) return;
@@ -202,6 +210,7 @@ Surroundings look_around(const Target& target, const Layout& layout, const std::
   check_workflow(target, around.seconds);
   check_output_directory(target, output_directory, warnings);
   around.program = find_program(target);
+  around.shell = find_shell(target);
   check_tools(target);
   choose_mpi(target, layout, around, notes, warnings);
   choose_binary(target, output_directory, around, notes);

@@ -172,6 +172,11 @@ NodeType find_node_type(Target& target, bool only_plans) {
     type.measured_memory = true;
     return type;
   }
+  if (has_profile && !type.node.gpus.empty()) {
+    // A mask here is not the nodes', but whether Intel's tiles count as GPUs is the user's choice.
+    const std::string hierarchy = "ZE_FLAT_DEVICE_HIERARCHY";
+    type.node.gpus = visible_gpus(std::move(type.node.gpus), {{hierarchy, value_of(target.environment, hierarchy)}});
+  }
   if (has_profile) return type;
   if (target.scheduler == nullptr) {
     type.node = granted_part(probe_node(), current_grant(), {});

@@ -9,7 +9,7 @@ namespace {
 /// Flux takes either spelling of an id's prefix, and prints whichever suits the locale.
 std::string ascii_id(std::string_view id) { return replace_all(id, "\xC6\x92", "f"); }
 
-JobState state_of(const std::string& status, const std::string& exception) {
+JobState flux_state(const std::string& status, const std::string& exception) {
   if (status == "COMPLETED") return JobState::succeeded;
   if (status == "CANCELED") return JobState::cancelled;
   if (status == "TIMEOUT") return JobState::time_limit;
@@ -100,7 +100,7 @@ class Flux : public Scheduler {
       const Words fields = split(line, '|');
       if (fields.size() < 5) continue;
       reports.push_back({.id = ascii_id(fields[0]),
-                         .state = state_of(fields[1], fields[3]),
+                         .state = flux_state(fields[1], fields[3]),
                          .state_name = fields[1],
                          .reason = fields[4]});
       const bool signalled = fields[2].starts_with('-');

@@ -9,7 +9,7 @@
 namespace launch {
 namespace {
 
-JobState state_of(const std::string& name, const std::string& reason) {
+JobState lsf_state(const std::string& name, const std::string& reason) {
   if (name == "DONE") return JobState::succeeded;
   if (contains(lower_case(reason), "dependency condition invalid") || reason.starts_with("TERM_ORPHAN"))
     return JobState::dependency_failed;
@@ -23,7 +23,7 @@ JobState state_of(const std::string& name, const std::string& reason) {
   return contains(cause, "OWNER") || contains(cause, "ADMIN") ? JobState::cancelled : JobState::failed;
 }
 
-void add_resources(Command& command, const Submission& job) {
+void add_lsf_resources(Command& command, const Submission& job) {
   const Resources& resources = job.resources;
   // IBM's CSM systems, which run jsrun, hand out nodes. Plain LSF hands out slots.
   if (job.rules.whole_nodes_only) {
@@ -93,7 +93,7 @@ class Lsf : public Scheduler {
       command.add_if_set(flag, job.account);
     command.add_if_set("-q", job.queue.partition);
     command.add("-W", job.minutes);
-    add_resources(command, job);
+    add_lsf_resources(command, job);
     if (!job.constraint.empty()) command.add("-R", fmt::format("select[{}]", job.constraint));
     Words conditions;
     for (const auto& id : job.after) conditions.push_back(fmt::format("done({})", id));
@@ -148,7 +148,7 @@ class Lsf : public Scheduler {
                        .expected_start = record["ESTIMATED_START_TIME"],
                        .paths = record["OUTPUT_FILE"] + record["SUB_CWD"]};
       if (!record["SUB_CWD"].empty()) report.paths += "/";
-      report.state = state_of(report.state_name, report.reason);
+      report.state = lsf_state(report.state_name, report.reason);
       if (const auto code = decimal(record["EXIT_CODE"])) report.status = static_cast<int>(*code & 0xff);
       if (report.state == JobState::succeeded) report.status = 0;
       reports.push_back(std::move(report));

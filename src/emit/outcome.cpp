@@ -21,6 +21,10 @@ Outcome own_outcome(const StatusFile& file) {
             fmt::format("the set-up ended with status {}, before the program started", *file.setup_status)};
   if (file.requeued) return {"time limit", status, "it could not be put back in the queue"};
   const std::string warned = file.warned ? "after the signal that its time was running out" : "";
+  if (status == 0 && file.warned && file.was_last) {
+    return {"time limit", exit_status::time_limit,
+            "it was warned in its last attempt too, so it may have saved and not finished"};
+  }
   if (status == 0) return {"succeeded", 0, warned};
   const auto failed =
       std::find_if(file.steps.begin(), file.steps.end(), [](const StepResult& step) { return step.status != 0; });
@@ -86,8 +90,10 @@ StatusFile parse_status_file(std::string_view text) {
     const auto status = [&](int i) {
       return decimal(words[i]).value_or(256) < 256 ? std::optional(static_cast<int>(*decimal(words[i]))) : std::nullopt;
     };
-    // bash writes the time with the locale's decimal mark.
-    const auto time = [&](int i) { return fraction(replace_all(words[i], ",", ".")).value_or(0); };
+    // bash writes the time with the locale's decimal mark, and BusyBox's date knows no %N.
+    const auto time = [&](int i) {
+      return fraction(replace_all(split_once(words[i], '%').first, ",", ".")).value_or(0);
+    };
     if (words[0] == "start") {
       file = {.attempts = file.attempts + 1, .started = time(1), .job_id = words[3]};
     } else if (words[0] == "failed" && status(2)) {
@@ -102,6 +108,7 @@ StatusFile parse_status_file(std::string_view text) {
       file.setup_status = status(1);
     }
     file.warned = file.warned || words[0] == "warned";
+    file.was_last = file.was_last || words[0] == "last";
     file.stopped = file.stopped || words[0] == "stopped";
     file.requeued = file.requeued || words[0] == "requeue";
     file.out_of_attempts = file.out_of_attempts || words[0] == "exhausted";

@@ -60,7 +60,7 @@ Record record_from(const Json& json) {
   return record;
 }
 
-Json view_json(const RunView& view) {
+Json run_json(const RunView& view) {
   const Record& record = view.record;
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   const Usage usage = view.outcome ? view.outcome->usage : Usage{};
@@ -150,7 +150,7 @@ Record parse_record(std::string_view text, const std::string& origin) {
 
 std::string status_json(const RunView& view) {
   Json json = {{"schema", 1}};
-  json.update(view_json(view));
+  json.update(run_json(view));
   json["attempt"] = view.status_file.attempts;
   json["steps"] = Json::array();
   for (const auto& step : view.status_file.steps) {
@@ -166,7 +166,7 @@ std::string status_json(const RunView& view) {
 std::string list_json(const std::vector<RunView>& views) {
   // Run by run, so that a long history is never held twice.
   std::string text = R"({"schema": 1, "runs": [)";
-  for (const auto& view : views) text.append(&view == views.data() ? "\n" : ",\n").append(json_line(view_json(view)));
+  for (const auto& view : views) text.append(&view == views.data() ? "\n" : ",\n").append(json_line(run_json(view)));
   return text + "\n]}\n";
 }
 

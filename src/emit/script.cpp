@@ -5,32 +5,33 @@
 namespace launch {
 namespace {
 
-// Everything that the script defines has the prefix launch_, to stay clear of what a set-up defines.
+// Everything that the script defines has the prefix launch_, to stay clear of what a set-up defines, and `command -p`
+// finds tools whatever has become of PATH. A job on one machine without a set-up needs no more than a POSIX sh.
 constexpr std::string_view recording = R"sh(launch_record() { echo "$*" >>"$launch_dir/status"; }
-launch_now() { launch_time=${EPOCHREALTIME:-$(date +%s.%N)}; }
+launch_now() { launch_time=${EPOCHREALTIME:-$(command -p date +%s.%N)}; }
+launch_clean_up() { :; }
 launch_finish() {
   trap - EXIT
-  ${launch_clean_up+"${launch_clean_up[@]}"}
+  launch_clean_up
   launch_now
-  launch_record end "$1" "$launch_time" ${launch_log:+"$(wc -c <"$launch_log")"}
+  launch_record end "$1" "$launch_time" ${launch_log:+"$(command -p wc -c <"$launch_log")"}
   exit "$1"
 }
 launch_step() {
-  local number=$1 failure=$2 began status
+  launch_number=$1 launch_failure=$2
   shift 2
   launch_now
-  began=$launch_time
+  launch_began=$launch_time
   "$@"
-  status=$?
+  launch_result=$?
   # The first rank to fail knows the status better than the starter, which may report one that it killed.
-  if [ -s "$failure" ]; then
-    launch_record failed "$number" "$(<"$failure")"
-    read -r status _ <"$failure"
+  if [ -s "$launch_failure" ]; then
+    read -r launch_result launch_cause <"$launch_failure"
+    launch_record failed "$launch_number" "$launch_result" "$launch_cause"
   fi
   launch_now
-  launch_record step "$number" "$status" "$began" "$launch_time"
-  [ "$launch_status" -ne 0 ] || launch_status=$status
-  return "$status"
+  launch_record step "$launch_number" "$launch_result" "$launch_began" "$launch_time"
+  [ "$launch_status" -ne 0 ] || launch_status=$launch_result
 }
 launch_status=0
 trap 'launch_record stopped; exit 143' HUP INT TERM
@@ -110,16 +111,16 @@ std::string beginning(const JobScript& job) {
   std::string text = fmt::format("#!/bin/bash\nexport LAUNCH_RUN_DIR={}\n", shell_word(job.run_directory));
   if (job.array && job.scheduler != nullptr)
     text += fmt::format("export LAUNCH_TASK={}\n", job.scheduler->task_index_text());
-  text += job.array ? "launch_dir=$LAUNCH_RUN_DIR/$LAUNCH_TASK\nmkdir -p \"$launch_dir\" || exit 125\n"
+  text += job.array ? "launch_dir=$LAUNCH_RUN_DIR/$LAUNCH_TASK\ncommand -p mkdir -p \"$launch_dir\" || exit 125\n"
                     : "launch_dir=$LAUNCH_RUN_DIR\n";
   text += job.batch ? "launch_log=$launch_dir/out.txt\nexec >>\"$launch_log\" 2>&1 || exit 125\n" : "launch_log=\n";
   text += recording;
-  text += fmt::format("launch_now\nlaunch_record start \"$launch_time\" \"$HOSTNAME\"{}\n",
+  text += fmt::format("launch_now\nlaunch_record start \"$launch_time\" \"${{HOSTNAME:--}}\"{}\n",
                       job.scheduler != nullptr ? fmt::format(" \"{}\"", job.scheduler->job_id_text()) : "");
   if (job.attempts > 1) {
-    text += fmt::format(R"sh(LAUNCH_ATTEMPT=$(grep -c '^start' "$launch_dir/status")
+    text += fmt::format(R"sh(LAUNCH_ATTEMPT=$(command -p grep -c '^start' "$launch_dir/status")
 export LAUNCH_ATTEMPT
-rm -f "$launch_dir"/failed.*
+command -p rm -f "$launch_dir"/failed.*
 if [ "$LAUNCH_ATTEMPT" -gt {} ]; then
   launch_record exhausted
   launch_finish 125
@@ -162,8 +163,11 @@ std::string broadcasting(const JobScript& job) {
   if (job.broadcast.empty()) return "";
   return fmt::format(R"sh(
 launch_binary=/tmp/launch.$SLURM_JOB_ID.$RANDOM$RANDOM
-launch_clean_up=(srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" --mpi=none rm -f "$launch_binary")
-sbcast --preserve {0} "$launch_binary" && "$launch_binary" --version >/dev/null || launch_binary={0}
+if sbcast --preserve {0} "$launch_binary" && "$launch_binary" --version >/dev/null; then
+  launch_clean_up() {{ srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" --mpi=none rm -f "$launch_binary"; }}
+else
+  launch_binary={0}
+fi
 )sh",
                      shell_word(job.broadcast));
 }
@@ -192,7 +196,7 @@ std::string step_text(const JobScript& job, int number) {
   const Step& step = job.steps[number];
   std::string text = "\n";
   if (!step.directory.empty())
-    text += fmt::format("mkdir -p {} || launch_finish 125\n", script_word(job, step.directory));
+    text += fmt::format("command -p mkdir -p {} || launch_finish 125\n", script_word(job, step.directory));
   for (const auto& [name, value] : step.command.env.set)
     text += fmt::format("export {}={}\n", name, script_word(job, value));
   Words words = {"launch_step", std::to_string(number), script_word(job, step.failure_file)};
@@ -215,11 +219,13 @@ std::string requeueing(const JobScript& job) {
   std::string text =
       "\nlaunch_requeue() {\n  [ -e \"$launch_dir/failed.warned\" ] || return 0\n  launch_record warned\n";
   if (job.attempts > 1) {
-    text += fmt::format("  [ \"$LAUNCH_ATTEMPT\" -lt {} ] || return 0\n  launch_record requeue\n", job.attempts);
+    text +=
+        fmt::format("  [ \"$LAUNCH_ATTEMPT\" -lt {} ] || {{ launch_record last; return; }}\n  launch_record requeue\n",
+                    job.attempts);
     // The scheduler ends this script as it takes the job back.
     text += job.scheduler == nullptr
                 ? "  exit 124\n"
-                : fmt::format("  {} && sleep 60\n  launch_finish 124\n", job.scheduler->requeue_text());
+                : fmt::format("  {} && command -p sleep 60\n  launch_finish 124\n", job.scheduler->requeue_text());
   }
   return text + "}\n";
 }
@@ -249,7 +255,7 @@ std::string pasteable_text(const Job& job) {
   for (const auto& [name, content] : job.files) text += here_document(directory + "/" + name, content);
   text += here_document(directory + "/job.sh", script_text(job.script));
   if (!job.submit.argv.empty()) return text + shell_text(job.submit) + "\n";
-  const std::string run = shell_words({"bash", directory + "/job.sh"});
+  const std::string run = shell_words({job.shell, directory + "/job.sh"});
   if (job.array.empty()) return text + run + "\n";
   Words lists;
   for (const auto& range : job.array.ranges)

@@ -16,7 +16,7 @@ std::string output_pattern(const std::string& path) {
   return contains(path, "\\") ? replace_all(path, "\\", "\\\\") : replace_all(path, "%", "%%");
 }
 
-JobState state_of(const std::string& name, const std::string& reason) {
+JobState slurm_state(const std::string& name, const std::string& reason) {
   static const std::map<std::string, JobState, std::less<>> states = {
       {"COMPLETED", JobState::succeeded},  {"FAILED", JobState::failed},
       {"CANCELLED", JobState::cancelled},  {"TIMEOUT", JobState::time_limit},
@@ -55,7 +55,7 @@ double seconds_of(const std::string& text) {
   return seconds + fraction(days).value_or(0) * 86400;
 }
 
-void add_resources(Command& command, const Resources& resources, const SiteRules& rules) {
+void add_slurm_resources(Command& command, const Resources& resources, const SiteRules& rules) {
   command.add("-N", resources.nodes);
   if (resources.total_ranks != resources.nodes * resources.ranks_per_node) command.add("-n", resources.total_ranks);
   command.add("--ntasks-per-node", resources.ranks_per_node);
@@ -143,7 +143,7 @@ class Slurm : public Scheduler {
     command.add_if_set("-p", job.queue.partition);
     command.add_if_set("-q", job.queue.qos);
     command.add("-t", job.minutes);
-    add_resources(command, job.resources, job.rules);
+    add_slurm_resources(command, job.resources, job.rules);
     command.add_if_set("-C", job.constraint);
     Words conditions;
     if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));
@@ -198,7 +198,7 @@ class Slurm : public Scheduler {
       reports.push_back(
           {.id = row[0],
            .tasks = split_once(blank(row[1]), '%').first,
-           .state = state_of(row[2], row[4]),
+           .state = slurm_state(row[2], row[4]),
            .state_name = row[2],
            .reason = blank(row[4]),
            .expected_start = blank(row[5]),
@@ -240,7 +240,7 @@ class Slurm : public Scheduler {
       const auto number = [](const std::string& text) { return static_cast<int>(decimal(text).value_or(0) & 0xff); };
       reports.push_back({.id = id,
                          .tasks = split_once(replace_all(replace_all(tasks, "[", ""), "]", ""), '%').first,
-                         .state = state_of(state, ""),
+                         .state = slurm_state(state, ""),
                          .state_name = state,
                          .status = number(signal) != 0 ? exit_status::signal_base + number(signal) : number(code),
                          .paths = row[6],

@@ -12,7 +12,7 @@
 namespace launch {
 namespace {
 
-constexpr std::string_view marker = "launch-node-1 ";
+constexpr std::string_view node_marker = "launch-node-1 ";
 constexpr std::string_view last_line = "launch-node-end";
 
 }  // namespace
@@ -23,7 +23,7 @@ std::string node_report() {
   std::string report;
   const std::string text = fmt::format("# Measured on {}.\narchitecture = \"{}\"\n{}", sys::host_name(),
                                        sys::architecture(), node_text(node));
-  for (const auto& line : split(trim(text), '\n')) report += fmt::format("{}{}\n", marker, line);
+  for (const auto& line : split(trim(text), '\n')) report += fmt::format("{}{}\n", node_marker, line);
   return fmt::format("{}{}\n", report, last_line);
 }
 
@@ -32,7 +32,8 @@ std::string captured_profile(const Machine& machine, const NodeType& type, std::
     throw Error("the job did not describe its node", "its output says why", exit_status::failed);
   std::string node;
   for (const auto& line : split(output, '\n')) {
-    if (const auto at = line.find(marker); at != std::string::npos) node += line.substr(at + marker.size()) + "\n";
+    if (const auto at = line.find(node_marker); at != std::string::npos)
+      node += line.substr(at + node_marker.size()) + "\n";
   }
   const std::string host = split_once(sys::host_name(), '.').first;
   const std::string stem = host.substr(0, host.find_last_not_of("0123456789") + 1);

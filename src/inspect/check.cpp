@@ -14,6 +14,9 @@ namespace launch {
 namespace {
 
 constexpr std::string_view marker = "launch-report-1 ";
+// A report is the rank, local rank and host, then the planned holdings, and then those that were found.
+constexpr std::size_t holdings = 4;
+constexpr std::size_t first_fact = 3 + holdings;
 constexpr int most_problems = 40;
 
 IdSet ids_or_none(const std::string& text) {
@@ -47,7 +50,7 @@ void find_overlaps(const std::vector<CheckedRank>& ranks, Items items_of, Say sa
 std::string rank_report() {
   const Environment environment = sys::current_environment();
   Words planned = split(value_of(environment, intent_variable), '\n');
-  planned.resize(4);
+  planned.resize(holdings);
   const auto variable = [&](const std::string& intent) {
     const std::string name = split_once(intent, '=').first;
     return intent == "-"                ? intent
@@ -59,6 +62,10 @@ std::string rank_report() {
   append(fields, {sys::allowed_cpus().to_string(), sys::memory_policy().to_string(), variable(planned[2]),
                   variable(planned[3])});
   for (auto& field : fields) field = field.empty() ? "?" : join(split_on_space(field), "_");
+  // srun cuts lines at 1024 bytes, so a fact that is as planned is not spelt out again.
+  for (std::size_t i = first_fact; i < fields.size(); ++i) {
+    if (fields[i] == fields[i - holdings]) fields[i] = "=";
+  }
   return fmt::format("{}{} .\n", marker, join(fields, " "));
 }
 
@@ -93,6 +100,9 @@ void ReportFolder::add_report(std::string_view line) {
   }
   seen_[*rank] = true;
   ++result_.reported_ranks;
+  for (std::size_t i = first_fact; i < first_fact + holdings; ++i) {
+    if (f[i] == "=") f[i] = f[i - holdings];
+  }
   auto& ranks = open_[f[2]];
   ranks.push_back({static_cast<int>(*decimal(f[1])), {f[3], f[4], f[5], f[6]}, {f[7], f[8], f[9], f[10]}});
   if (size_of(ranks) < expectation_.ranks_per_node) return;

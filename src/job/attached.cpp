@@ -142,7 +142,7 @@ Outcome run_task(const Job& job, const Record& record, std::optional<int> task, 
                  const Audience& audience) {
   const std::string directory = task ? fmt::format("{}/{}", record.directory, *task) : record.directory;
   sys::make_directories(directory);
-  Command command = job.submit.argv.empty() ? Command{.argv = {"bash", record.directory + "/job.sh"}} : job.submit;
+  Command command = job.submit.argv.empty() ? Command{.argv = {job.shell, record.directory + "/job.sh"}} : job.submit;
   if (task) command.env.set["LAUNCH_TASK"] = std::to_string(*task);
   while (true) {
     const double began = sys::steady_seconds();

@@ -60,7 +60,8 @@ class Follower {
       const bool had_output = audience_.wants_output && tail_.pump(relay_);
       const double now = sys::steady_seconds();
       if (read_files() || had_output) last_activity = now;
-      if (!view_.record.outcome && (!view_.record.batch || polls_.is_due(now))) ask();
+      const bool is_settled = view_.outcome && view_.record.outcome;
+      if (!is_settled && (!view_.record.batch || polls_.is_due(now))) ask();
       if (audience_.progress && !view_.outcome) audience_.progress(view_);
       if (is_finished(now)) break;
       if (audience_.has_seen_enough && view_.status_file.attempts > 0 && !has_cancelled_ &&

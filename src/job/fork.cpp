@@ -9,7 +9,7 @@
 namespace launch {
 
 int fork_ranks(int ranks, const Words& command) {
-  constexpr double grace_seconds = 2;
+  constexpr double rank_grace_seconds = 2;
   sys::SignalQueue signals(sys::job_signals());
   sys::adopt_orphans();
   const sys::Descriptor nothing = sys::open_to_read("/dev/null");
@@ -36,13 +36,13 @@ int fork_ranks(int ranks, const Words& command) {
       // A signal from outside has reached every rank already, and each may be busy with it.
       if (kill_at >= 0) continue;
       sys::signal_descendants(SIGTERM);
-      kill_at = sys::steady_seconds() + grace_seconds;
+      kill_at = sys::steady_seconds() + rank_grace_seconds;
     }
     if (running.empty()) break;
     if (kill_at >= 0 && sys::steady_seconds() >= kill_at) sys::signal_descendants(SIGKILL);
     const auto signal = signals.next(kill_at < 0 ? -1 : 0.1);
     const bool is_stop = signal && (signal->number == SIGTERM || signal->number == SIGINT || signal->number == SIGHUP);
-    if (is_stop && kill_at < 0) kill_at = sys::steady_seconds() + 5 * grace_seconds;
+    if (is_stop && kill_at < 0) kill_at = sys::steady_seconds() + 5 * rank_grace_seconds;
   }
   if (status != 0) sys::signal_descendants(SIGKILL);
   return status;

@@ -12,10 +12,10 @@
 namespace launch {
 namespace {
 
-constexpr double patience_seconds = 30;
+constexpr double query_patience_seconds = 30;
 
 std::optional<JobReports> ask(const Scheduler& scheduler, const std::vector<JobId>& jobs) {
-  return scheduler.parse_query(sys::capture(scheduler.query(jobs), patience_seconds));
+  return scheduler.parse_query(sys::capture(scheduler.query(jobs), query_patience_seconds));
 }
 
 JobReports about(const JobId& job, const JobReports& reports) {
@@ -159,7 +159,7 @@ void add_history(const Scheduler& scheduler, const Record& record, std::optional
   const auto question = scheduler.history(record.job);
   const auto is_active = [](const JobReport& report) { return !is_final(report.state); };
   if (!reports || !question || std::any_of(reports->begin(), reports->end(), is_active)) return;
-  const auto history = scheduler.parse_history(sys::capture(*question, patience_seconds));
+  const auto history = scheduler.parse_history(sys::capture(*question, query_patience_seconds));
   if (!history && reports->empty()) reports.reset();
   if (!history) return;
   std::map<std::string, JobReport> merged;
@@ -255,7 +255,7 @@ RunView cancel_run(const RunIndex& index, const Record& known) {
                 exit_status::failed);
   }
   if (record.batch) {
-    const Reply reply = sys::capture(scheduler_named(record.scheduler).cancel(record.job), patience_seconds);
+    const Reply reply = sys::capture(scheduler_named(record.scheduler).cancel(record.job), query_patience_seconds);
     if (reply.status != 0) {
       if (RunView now = inquire(index, record); now.outcome) return now;
       throw Error(fmt::format("cannot cancel {}: {}", record.job.id, trim(reply.errors)), "try again",

@@ -134,7 +134,22 @@ void Hierarchy::carve_from(const Pool& pool, int level, int count, int size, std
   Pool rest = without(pool, used);
   const int spanning = count - sum(counts);
   if (hybrid) return carve_by_kind(rest, level, spanning, size, pieces);
-  for (int i = 0; i < spanning; ++i) pieces.push_back(take(rest, size));
+  // Neighbours in a row are what people expect, and are kept unless picking them by fit spans fewer groups.
+  std::vector<Pool> in_a_row;
+  carve_from(rest, levels, spanning, size, in_a_row);
+  std::vector<Pool> by_fit;
+  by_fit.reserve(spanning);
+  for (int i = 0; i < spanning; ++i) by_fit.push_back(take(rest, size));
+  const auto& better = widest_spans(by_fit) < widest_spans(in_a_row) ? by_fit : in_a_row;
+  pieces.insert(pieces.end(), better.begin(), better.end());
+}
+
+Hierarchy::Path Hierarchy::widest_spans(const std::vector<Pool>& pieces) const {
+  Path widest{};
+  for (const auto& piece : pieces) {
+    for (int level = 0; level < levels; ++level) widest[level] = std::max(widest[level], size_of(split(piece, level)));
+  }
+  return widest;
 }
 
 void Hierarchy::carve_by_kind(const Pool& pool, int level, int count, int size, std::vector<Pool>& pieces) const {

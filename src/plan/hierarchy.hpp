@@ -33,6 +33,8 @@ class Hierarchy {
   void carve_from(const Pool& pool, int level, int count, int size, std::vector<Pool>& pieces) const;
   void carve_by_kind(const Pool& pool, int level, int count, int size, std::vector<Pool>& pieces) const;
   void take_from(const Pool& pool, int level, int size, Pool& taken) const;
+  /// At each level, the most groups that one piece touches.
+  Path widest_spans(const std::vector<Pool>& pieces) const;
   unsigned kinds_in(const Pool& pool) const;
 
   std::vector<Path> groups_;

@@ -26,8 +26,8 @@ constexpr std::array<RankVariables, 8> rank_variables = {{
     {"jsrun", "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_LOCAL_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_SIZE"},
     {"pals", "PALS_RANKID", "PALS_LOCAL_RANKID", "", "PALS_LOCAL_SIZE"},
     {"flux", "FLUX_TASK_RANK", "FLUX_TASK_LOCAL_ID", "FLUX_JOB_SIZE", ""},
-    {"fork", "LAUNCH_RANK", "LAUNCH_LOCAL_RANK", "LAUNCH_SIZE", "LAUNCH_LOCAL_SIZE"},
     {"srun", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS", ""},
+    {"fork", "LAUNCH_RANK", "LAUNCH_LOCAL_RANK", "LAUNCH_SIZE", "LAUNCH_LOCAL_SIZE"},
 }};
 
 bool serves(const RankVariables& variables, const std::string& launcher) {

@@ -9,11 +9,11 @@
 namespace launch {
 namespace {
 
-constexpr double patience_seconds = 8;
+constexpr double scheduler_patience_seconds = 8;
 
 /// A Flux job's variables say nothing of its size.
 void ask_flux(Allocation& job) {
-  const Reply reply = sys::capture({.argv = {"flux", "getattr", "hostlist"}}, patience_seconds);
+  const Reply reply = sys::capture({.argv = {"flux", "getattr", "hostlist"}}, scheduler_patience_seconds);
   if (reply.status != 0 || trim(reply.output).empty()) return;
   job.hosts = from_origin("flux getattr hostlist", [&] { return parse_host_list(reply.output); });
   job.nodes = size_of(job.hosts);
@@ -35,13 +35,13 @@ std::optional<Allocation> current_allocation(const std::string& scheduler, const
 }
 
 void ask_slurm(Machine& machine, const Request& request, const std::string& partition) {
-  const Reply nodes = sys::capture(slurm_nodes_query(), patience_seconds);
+  const Reply nodes = sys::capture(slurm_nodes_query(), scheduler_patience_seconds);
   if (nodes.status != 0) {
     throw Error(fmt::format("Slurm is configured here, but sinfo failed: {}", trim(nodes.errors)),
                 "try again later; to run on this machine instead, give --platform local", exit_status::failed);
   }
   const SlurmCluster cluster =
-      parse_slurm_cluster(nodes.output, sys::capture(slurm_config_query(), patience_seconds).output);
+      parse_slurm_cluster(nodes.output, sys::capture(slurm_config_query(), scheduler_patience_seconds).output);
   Words names;
   for (const auto& queue : cluster.partitions) names.push_back(queue.name);
   Words chosen = split(partition.empty() ? cluster.default_partition : partition, ',');

@@ -8,7 +8,7 @@
 namespace launch {
 namespace {
 
-constexpr double patience_seconds = 60;  // Legate's driver imports a lot, often from a slow file system.
+constexpr double tool_patience_seconds = 60;  // Legate's driver imports a lot, often from a slow file system.
 
 struct LinkedMpi {
   MpiFamily family = MpiFamily::none;
@@ -26,7 +26,7 @@ LinkedMpi linked_mpi(const std::string& program, const Environment& environment)
   std::string buffer;
   if (!sys::read_some(sys::open_to_read(path).get(), buffer).starts_with("\177ELF")) return {};
   for (const auto& line :
-       split(sys::capture({.argv = {"ldd", sys::absolute_path(path)}}, patience_seconds).output, '\n')) {
+       split(sys::capture({.argv = {"ldd", sys::absolute_path(path)}}, tool_patience_seconds).output, '\n')) {
     const auto [name, rest] = split_once(trim(line), ' ');
     const std::string library = rest.starts_with("=> /") ? rest.substr(3, rest.rfind(" (") - 3) : "";
     if (name.starts_with("libmpi_cray") || name.starts_with("libmpi_gnu") || name.starts_with("libmpi_nvidia")) {
@@ -43,7 +43,7 @@ MpiFamily family_of(const std::string& mpirun) {
   const std::string real = sys::base_name(sys::real_path(mpirun));
   if (real == "orterun" || real == "prterun") return MpiFamily::open_mpi;
   if (real == "mpiexec.hydra") return MpiFamily::mpich;
-  const Reply reply = sys::capture({.argv = {mpirun, "--version"}}, patience_seconds);
+  const Reply reply = sys::capture({.argv = {mpirun, "--version"}}, tool_patience_seconds);
   const std::string said = reply.output + reply.errors;
   return contains(said, "HYDRA") || contains(said, "Intel(R) MPI") ? MpiFamily::mpich : MpiFamily::open_mpi;
 }
@@ -80,13 +80,13 @@ std::string srun_plugin_for(const std::string& program, const Environment& envir
     const std::string mpirun = on_path("mpirun", environment);
     if (mpirun.empty()) return "";
     for (const auto& line :
-         split(sys::capture({.argv = {"scontrol", "show", "config"}}, patience_seconds).output, '\n')) {
+         split(sys::capture({.argv = {"scontrol", "show", "config"}}, tool_patience_seconds).output, '\n')) {
       const auto [key, value] = split_once(line, '=');
       if (trim(key) == "MpiDefault" && trim(value) != "none" && trim(value) != "(null)") return "";
     }
     family = family_of(mpirun);
   }
-  const Reply list = sys::capture({.argv = {"srun", "--mpi=list"}}, patience_seconds);
+  const Reply list = sys::capture({.argv = {"srun", "--mpi=list"}}, tool_patience_seconds);
   for (const char* plugin : family == MpiFamily::open_mpi ? std::vector{"pmix", "pmi2"} : std::vector{"pmi2"}) {
     if (contains(list.output + list.errors, plugin)) return plugin;
   }
@@ -99,7 +99,7 @@ std::string srun_plugin_for(const std::string& program, const Environment& envir
 std::string open_mpi_components(const Mpi& mpi, const Environment& environment) {
   const std::string mpirun = on_path(mpi.mpirun, environment);
   const std::string ompi_info = mpirun.empty() ? "" : sys::find_program("ompi_info", sys::parent_of(mpirun));
-  return ompi_info.empty() ? "" : sys::capture({.argv = {ompi_info, "--parsable"}}, patience_seconds).output;
+  return ompi_info.empty() ? "" : sys::capture({.argv = {ompi_info, "--parsable"}}, tool_patience_seconds).output;
 }
 
 ValgrindFiles find_valgrind_files(const Environment& environment) {
@@ -116,8 +116,9 @@ ValgrindFiles find_valgrind_files(const Environment& environment) {
 }
 
 std::string legate_info(const Environment& environment) {
-  return on_path("legate", environment).empty() ? ""
-                                                : sys::capture({.argv = {"legate", "--info"}}, patience_seconds).output;
+  return on_path("legate", environment).empty()
+             ? ""
+             : sys::capture({.argv = {"legate", "--info"}}, tool_patience_seconds).output;
 }
 
 void measure_gpu_memory(Node& node, const Environment& environment) {
@@ -127,7 +128,7 @@ void measure_gpu_memory(Node& node, const Environment& environment) {
   if (std::none_of(node.gpus.begin(), node.gpus.end(), is_unmeasured) || on_path("nvidia-smi", environment).empty())
     return;
   const Command query{.argv = {"nvidia-smi", "--query-gpu=pci.bus_id,memory.total", "--format=csv,noheader,nounits"}};
-  for (const auto& line : split(sys::capture(query, patience_seconds).output, '\n')) {
+  for (const auto& line : split(sys::capture(query, tool_patience_seconds).output, '\n')) {
     const auto [address, memory] = split_once(line, ',');
     for (auto& gpu : node.gpus) {
       // nvidia-smi pads the PCI domain to eight digits.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <link.h>
 #include <netinet/in.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -98,6 +99,8 @@ int terminal_columns(int fd) {
 
 std::string own_path() {
   std::string path = real_path("/proc/self/exe");
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): without /proc, the kernel still tells what it was asked to run
+  if (path.empty()) path = real_path(reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
   if (path.empty())
     throw system_error("find the launch binary through /proc/self/exe", "mount /proc", exit_status::failed);
   return path;

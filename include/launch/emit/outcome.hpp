@@ -32,7 +32,8 @@ struct StatusFile {
   std::string job_id;
   std::vector<StepResult> steps;
   std::optional<int> setup_status;
-  bool warned = false;  ///< The ranks got the signal that comes before the time limit.
+  bool warned = false;    ///< The ranks got the signal that comes before the time limit.
+  bool was_last = false;  ///< It would have been requeued, had it any attempts left.
   bool requeued = false;
   bool stopped = false;  ///< The script got a signal to end.
   bool out_of_attempts = false;

@@ -58,6 +58,7 @@ struct Job {
   std::string installed_binary;
   std::string job_binary;  ///< The `launch` that the job runs: the installed one, or a copy of it.
   Command submit;          ///< No words where nothing is submitted.
+  std::string shell;       ///< Runs job.sh where nothing is submitted.
   TaskArray array;
   bool runs_here = false;  ///< Every rank is a descendant of ours.
 };

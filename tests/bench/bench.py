@@ -1,0 +1,182 @@
+"""Measures launch against its goals, and prints a table. usage: bench.py BUILD_DIRECTORY [WORD...]
+
+Ratios are of medians from one hyperfine run, in which the commands take turns so that drift hits all alike.
+"""
+import json
+import os
+import re
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+BUILD = Path(sys.argv[1]).resolve()
+LAUNCH = str(BUILD / "static/launch")
+TESTS = Path(__file__).resolve().parent.parent
+FRONTIER = f"{LAUNCH} --dry-run --platform frontier -A x"
+
+
+def output(command: str) -> str:
+    return subprocess.run(command, shell=True, check=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True).stdout
+
+
+def medians(*commands: str, runs: int = 100, turns: int = 5, options: str = "") -> list[float]:
+    output(f"hyperfine -N --warmup 1 --runs {runs} {options} --export-json times.json {shlex.join(commands * turns)}")
+    results = json.loads(Path("times.json").read_text())["results"]
+    return [statistics.median(t for result in results[i::len(commands)] for t in result["times"]) for i in range(len(commands))]
+
+
+def peak_mib(command: str) -> float:
+    output(f"/usr/bin/time -o peak -f %M {command} >/dev/null")
+    return int(Path("peak").read_text().split()[-1]) / 1024
+
+
+def row(work: str, value: float, goal: float | None, unit: str = "", detail: str = "") -> None:
+    verdict = "" if goal is None else f"{goal:g}{unit}" + ("" if value <= goal else ", **missed**")
+    print(f"| {work} | {value:.3g}{unit}{f' ({detail})' if detail else ''} | {verdict} |", flush=True)
+
+
+def ratio(work: str, ours: str, theirs: str, goal: float | None, runs: int = 100, turns: int = 5, options: str = "") -> None:
+    a, b = medians(ours, theirs, runs=runs, turns=turns, options=options)
+    row(work, a / b, goal, detail=f"{1000 * a:.3g} ms to {1000 * b:.3g}" if b < 0.5 else f"{a:.3g} s to {b:.3g}")
+
+
+def fake(name: str, reply: str) -> None:
+    """A scheduler's command that prints a recorded reply, and counts its calls."""
+    Path(f"bin/{name}.txt").write_text(reply)
+    Path(f"bin/{name}").write_text(f'#!/bin/sh\necho >>"{Path.cwd()}/calls"\nexec cat "$0.txt"\n')
+    Path(f"bin/{name}").chmod(0o755)
+
+
+def calls_by(command: str) -> int:
+    Path("calls").write_text("")
+    output(command)
+    return len(Path("calls").read_text())
+
+
+def pending_job(options: str = "") -> Path:
+    fake("sbatch", "7\n")
+    output(f"{LAUNCH} --platform sapling2 --no-wait {options} 1 true")
+    directory = Path(json.loads(max(Path("state/launch").iterdir()).read_text())["directory"])
+    fake("squeue", f"7|N/A|PENDING|0|Priority|N/A|{directory}/job.sh\n")
+    return directory
+
+
+def wrapper() -> None:
+    numactl = "numactl --physcpubind 0 --membind 0 /bin/true"
+    ratio("`launch bind` by hand, to numactl", f"{LAUNCH} bind --launcher local --cpus 0 --mems 0 -- /bin/true", numactl, 1)
+    line = shlex.join(json.loads(output(f"{LAUNCH} --dry-run --json 1 /bin/true"))["steps"][0]["argv"])
+    ratio("a real job's wrapper line, to numactl", line, numactl, 1)
+    row("the wrapper's memory", peak_mib(line), 4, " MiB")
+    output(f"strace -f -o trace -e trace=open,openat,execve {line}")
+    opened = re.findall(r'open(?:at)?\(.*?"(.*?)"', Path("trace").read_text().split('execve("/bin/true"')[0])
+    row("files that it opens outside /proc and /sys", sum(not path.startswith(("/proc", "/sys")) for path in opened), 0, detail=f"of {len(opened)}")
+
+
+def dry_run() -> None:
+    ratio("a dry run of `2:8` on frontier, to /bin/true", f"{FRONTIER} 2:8 prog", "/bin/true", 4)
+    ratio("the same with the dynamic build", f"{FRONTIER} 2:8 prog".replace("/static/", "/"), "/bin/true", 10)
+    ratio("`9000:8` to `2:8`", f"{FRONTIER} 9000:8 prog", f"{FRONTIER} 2:8 prog", 1.2)
+    row("a dry run's memory", peak_mib(f"{FRONTIER} 2:8 prog"), 10, " MiB")
+    row("the same with the dynamic build", peak_mib(f"{FRONTIER} 2:8 prog".replace("/static/", "/")), 20, " MiB")
+    output(f"{LAUNCH} links links")
+    env = "env PLATFORM=summit ACCOUNT=x DRY_RUN=1"
+    ratio("run.sh to the same request as `launch`", f"{env} links/run.sh 2:6 p.py", f"{env} {LAUNCH} --runtime legate 2:6 p.py", 1.2)
+
+
+def start() -> None:
+    mpirun = "mpirun.openmpi -n 2 /bin/true"
+    ratio("`launch --starter fork 1:2 /bin/true`, to Open MPI's mpirun", f"{LAUNCH} --starter fork 1:2 /bin/true", mpirun, 0.15, runs=10)
+    ratio("`launch 1:2 /bin/true`, to the same", f"{LAUNCH} 1:2 /bin/true", mpirun, 1.3, runs=10)
+
+
+def stencil() -> None:
+    output(f"mpicc.openmpi -O2 -fopenmp -o stencil {TESTS}/programs/stencil.c")
+    for ranks in 1, 2:
+        threads = len(os.sched_getaffinity(0)) // ranks
+        lines = ["", "--bind-to none", f"--bind-to none -x OMP_NUM_THREADS={threads}", f"--map-by slot:PE={threads} --bind-to core -x OMP_PROC_BIND=true"]
+        ours, *theirs = medians(f"{LAUNCH} 1:{ranks} ./stencil", *(f"mpirun.openmpi -n {ranks} {line} ./stencil" for line in lines), runs=2, turns=3, options="--warmup 0")
+        row(f"the stencil under `launch 1:{ranks}`, to the best of four mpirun lines", ours / min(theirs), 1.05, detail=f"{ours:.3g} s to {min(theirs):.3g}")
+        for line, seconds in zip(lines[:2], theirs):
+            row(f"the naive `{f'mpirun -n {ranks} {line}'.strip()}`, to the same", seconds / min(theirs), None)
+
+
+def planner() -> None:
+    small, large = json.loads(output(f"{BUILD}/tests/bench_parts"))
+    row("planning 288 ranks on a node", small, 2, " ms")
+    row("ten times the node and the ranks, to that", large / small, 15)
+    row("its memory", peak_mib(f"{BUILD}/tests/bench_parts"), 30, " MiB")
+    row("folding 72,000 check reports", float(output(f"{BUILD}/tests/bench_parts fold")), 1000, " ms")
+
+
+def follower() -> None:
+    directory = pending_job()
+    process = subprocess.Popen([LAUNCH, "logs", "--follow"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def cpu_seconds() -> float:
+        children = Path(f"/proc/{process.pid}/stat").read_text().split()[15:17]
+        return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9 + sum(map(int, children)) / os.sysconf("SC_CLK_TCK")
+    time.sleep(15)
+    before = cpu_seconds()
+    time.sleep(30)
+    row("an idle follower's share of a core", 100 * (cpu_seconds() - before) / 30, 0.1, "%")
+    process.terminate()
+
+    output(f"yes 'a line of output, such as a solver prints' | head -c 1G >{directory}/out.txt")
+    (directory / "status").write_text(f"start 1 n 7\nend 0 2 {1 << 30}\n")
+    fake("squeue", f"7|N/A|COMPLETED|0|None|N/A|{directory}/job.sh\n")
+    fake("sacct", "")
+    ratio("following 1 GiB into a pipe, to tee", f"{LAUNCH} logs --follow", f"sh -c 'tee <{directory}/out.txt'", 2, runs=2, turns=2, options="--output=pipe")
+    row("its memory", peak_mib(f"{LAUNCH} logs --follow"), 30, " MiB")
+    ratio("1 GiB from a local job, to `cat \\| tee`", f"{LAUNCH} --output-dir big 1 cat {directory}/out.txt", f"sh -c 'cat {directory}/out.txt | tee big'", 2,
+          runs=1, turns=3, options="--output=pipe --prepare 'rm -rf big' --cleanup 'rm -rf big'")
+    (directory / "out.txt").unlink()
+
+
+def many_runs() -> None:
+    pending_job()
+    record = json.loads(max(Path("state/launch").iterdir()).read_text())
+    for number in range(10_000):
+        ended = {"state": "succeeded", "status": 0} if number % 10 else None
+        Path(f"state/launch/{number:017}-0000001.json").write_text(json.dumps({**record, "id": str(number), "outcome": ended}, indent=2))
+    row("`launch list` over 10,000 runs", 1000 * medians(f"{LAUNCH} list", runs=3, turns=1)[0], 1000, " ms", f"{calls_by(f'{LAUNCH} list')} query")
+
+    directory = pending_job("--array 1-10000")
+    for task in range(1, 9001):
+        (directory / str(task)).mkdir()
+        (directory / f"{task}/status").write_text("start 1 n 7\nstep 0 0 1 2\nend 0 2 0\n")
+    fake("squeue", "".join(f"7|{task}|{'COMPLETED' if task <= 9000 else 'RUNNING'}|0|None|N/A|{directory}/job.sh\n" for task in range(1, 10_001)))
+    row("`launch status` of a 10,000-task array", 1000 * medians(f"{LAUNCH} status", runs=3, turns=1)[0], 1000, " ms", f"{calls_by(f'{LAUNCH} status')} query")
+    row("its memory", peak_mib(f"{LAUNCH} status"), 30, " MiB")
+
+
+def large_cluster() -> None:
+    # At worst every node has a feature of its own, and so a line of its own.
+    fake("sinfo", "".join(f"batch*|up|1-00:00:00|1-infinite|1|2|32|128|{512000 - node % 7}|gpu:a100:4(S:0-1)|gpu,slot{node}\n" for node in range(10_000)))
+    fake("scontrol", "SelectType = select/cons_tres\n")
+    command = f"{LAUNCH} --dry-run --platform slurm 9000:gpu prog"
+    row("a dry run on a Slurm site of 10,000 unlike nodes", 1000 * medians(command, runs=10, turns=1)[0], 50, " ms", f"{calls_by(command)} queries")
+    row("its memory", peak_mib(command), 30, " MiB")
+
+
+def main() -> None:
+    sections: list[Callable[[], None]] = [wrapper, dry_run, start, stencil, planner, follower, many_runs, large_cluster]
+    print("| Work | Measured | Goal, at most |\n|---|---|---|")
+    for section in sections:
+        if sys.argv[2:] and not any(word in section.__name__ for word in sys.argv[2:]):
+            continue
+        with tempfile.TemporaryDirectory() as directory:
+            os.chdir(directory)
+            os.mkdir("bin")
+            os.environ.clear()
+            os.environ.update(PATH=f"{directory}/bin:/usr/bin:/bin", HOME=directory, XDG_STATE_HOME=f"{directory}/state",
+                              OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+            section()
+
+
+if __name__ == "__main__":
+    main()

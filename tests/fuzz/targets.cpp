@@ -1,0 +1,118 @@
+#include "targets.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "launch/base/units.hpp"
+#include "launch/emit/record.hpp"
+#include "launch/emit/slurm_cluster.hpp"
+#include "launch/inspect/check.hpp"
+#include "launch/model/rank_setup.hpp"
+#include "launch/plan/gpu_mask.hpp"
+#include "launch/profile/config.hpp"
+#include "launch/profile/profile.hpp"
+#include "launch/runtime/container.hpp"
+#include "launch/runtime/legate.hpp"
+#include "launch/runtime/runs.hpp"
+#include "launch/runtime/upcxx.hpp"
+
+namespace launch {
+namespace {
+
+using Input = std::string_view;
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+void hosts(Input text) {
+  Words names;
+  for (const auto& host : parse_hostfile(text, "f")) names.push_back(host.name);
+  const auto is_number = [](const std::string& name) { return decimal(name).has_value(); };
+  // After a name, a number is a count of slots.
+  if (names.size() < 1000 && std::none_of(names.begin(), names.end(), is_number))
+    require(parse_host_list(fold_host_names(names)).size() == names.size());
+}
+
+void shell(Input text) {
+  const Words words = split(text, ' ');
+  require(split_shell_words(shell_words(words)) == words && unshield_words(shield_words(words)) == words);
+  split_shell_groups(text);
+}
+
+void table(Input text) {
+  const auto ids = text.size() < 200 ? parse_id_column(text) : std::vector<IdSet>{};
+  require(ids.empty() || parse_id_column(column_text(ids).value()) == ids);
+  parse_name_column(text);
+}
+
+void mask(Input text) {
+  const std::vector<Gpu> found = {{.vendor = GpuVendor::amd, .id = "0"},
+                                  {.vendor = GpuVendor::amd, .id = "1", .uuid = "GPU-ab"}};
+  const auto [outer, inner] = split_once(text, ' ');
+  for (const auto& gpu : visible_gpus(found, {{"ROCR_VISIBLE_DEVICES", outer}, {"HIP_VISIBLE_DEVICES", inner}}))
+    require(contains(outer, gpu.id));
+}
+
+void replies(Input text) {
+  for (const Scheduler* scheduler : all_schedulers()) {
+    const Reply reply{0, std::string(text)};
+    scheduler->parse_submitted(text);
+    scheduler->parse_query(reply);
+    scheduler->parse_history(reply);
+  }
+}
+
+void status(Input text) {
+  const Outcome outcome = judge(parse_status_file(text), std::nullopt);
+  require(outcome.status != 0 || contains(text, "end"));
+}
+
+void cluster(Input text) {
+  const SlurmCluster site = parse_slurm_cluster(text, text);
+  satisfies({"a"}, text);
+  if (!site.shapes.empty() && site.shapes[0].cpus < 1000) choose_slurm_nodes(site, site.shapes[0].partition, {});
+}
+
+void reports(Input text) {
+  ReportFolder folder({.ranks = 4, .ranks_per_node = 2});
+  folder.add(text);
+  require(folder.finish().reported_ranks <= 4);
+}
+
+}  // namespace
+
+const std::vector<FuzzTarget>& fuzz_targets() {
+  static const std::vector<FuzzTarget> targets = {
+      {"spec", [](Input text) { require(parse_spec(text).ranks > 0); }, "1/2:gpu"},
+      {"time", [](Input text) { require(parse_minutes(text) > 0); }, "1-01:30:00"},
+      {"size", [](Input text) { require(!shared_heap_variables(text).empty()); }, "1.5GB"},
+      {"array",
+       [](Input text) {
+         require(TaskArray::parse(TaskArray::parse(text).to_string()).count() == TaskArray::parse(text).count());
+       },
+       "1-15:2,20%4"},
+      {"sweep", [](Input text) { require(!parse_sweep(text).empty()); }, "a,32..4096"},
+      {"counts", [](Input text) { require(!parse_repeat_counts(text).empty()); }, "72(x2),36"},
+      {"mount", [](Input text) { require(parse_mount(text).starts_with('/')); }, "/a:/b:ro"},
+      {"legate", [](Input text) { parse_legate_info(text), gpus_in_legate_flags(split(text, ' ')); },
+       "use_cuda : True\n --gpus 2"},
+      {"hosts", hosts, "n[01-03,7]x slots=4 # c\r\nb:2\nb 3"},
+      {"shell", shell, "a 'b c';\"d\\\"\" : -mca"},
+      {"table", table, "0-3,8/4-12:4"},
+      {"mask", mask, "1,GPU-a,0 1,0"},
+      {"replies", replies,
+       "7|1-3%2|FAILED|768|None|N/A|/a\n7.0|OUT_OF_MEMORY|0:125|5|1-00:00:01|4K|\n"
+       R"({"RECORDS":[{"JOBID":"1","STAT":"EXIT"}],"Jobs":{"1[2].s":{"job_state":"F","Exit_status":271}}})"},
+      {"status", status, "start 1.5 n1 7\nfailed 0 3 2 n2 -\nstep 0 3 1 2\nend 3 2 0\n"},
+      {"cluster", cluster, "w*|up|1-00:00:00|1-64|8|2|4|16|500|gpu:a:4(S:0,1)|a,b\nMaxArraySize = 11\n"},
+      {"reports", reports, "launch-report-1 0 0 n 0-1 prefer:0 G=0 - 0-1 prefer:0 G=0 - .\n"},
+      {"config", [](Input text) { parse_config(text, "f"); },
+       "queue = 'a'\n[env]\nA = 1\n[platforms.x]\nsetup = [\"b\"]\n"},
+      {"profile", [](Input text) { parse_profile(text, "p", "f"); }, std::string(built_in_profiles().back().text)},
+      {"record", [](Input text) { record_json(parse_record(text, "f")); },
+       record_json({.array = TaskArray::parse("1-2"), .outcome = Outcome{"failed", 3}})}};
+  return targets;
+}
+
+}  // namespace launch

@@ -1,0 +1,17 @@
+/* Prints its rank and the size of its world. Given a rank and a status, that rank aborts with it. */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+int main(int argc, char** argv) {
+  int rank = 0;
+  int size = 0;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  printf("rank %d of %d\n", rank, size);
+  fflush(stdout);
+  if (getenv("ABORT_RANK") != NULL && rank == atoi(getenv("ABORT_RANK"))) MPI_Abort(MPI_COMM_WORLD, 9);
+  MPI_Finalize();
+  return 0;
+}

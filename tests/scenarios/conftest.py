@@ -1,0 +1,216 @@
+"""What the scenarios share: a user with an empty home, stand-in commands, and a private Slurm."""
+import contextlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).resolve().parent.parent
+ROOT = TESTS.parent
+LAUNCH = str(Path(os.environ.get("TEST_LAUNCH", ROOT / "build/launch")).resolve())
+SANDBOX = str(TESTS / "tools/slurm-sandbox")
+CPUS = sorted(os.sched_getaffinity(0))
+
+AWKWARD = ["", "a b", "it's", '"q"', "x\ny", "$(id)", "$HOME", "`id`", "*", "%j", "%J", ":", "--", "[1,2]", "plan", "--dry-run",
+           "--help", "--version", "-n", "-mca", "pml", "x", "--mca", "-x", "\\", "a;b", "launch-word=", "\u00e9", "-genv"]
+
+REPORT = """#!/usr/bin/python3 -S
+import json, os, sys
+# By way of a file, since srun tears long lines.
+path = os.environ["HOME"] + "/report." + os.urandom(8).hex()
+with open(path, "w") as file:
+    json.dump({"args": sys.argv[1:], "cpus": sorted(os.sched_getaffinity(0)), "cwd": os.getcwd(), "host": os.uname()[1], "env": dict(os.environ)}, file)
+os.write(1, f"report in {path}\\n".encode())
+"""
+
+
+def need(condition, reason):
+    """Skips a test for a stated reason; in CI, where everything is provided, that is a failure."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need_two_cores():
+    siblings = Path(f"/sys/devices/system/cpu/cpu{CPUS[0]}/topology/thread_siblings_list").read_text()
+    need(len(CPUS) > 2 or (len(CPUS) == 2 and siblings.strip().isdigit()), "needs two cores")
+
+
+def eventually(condition, seconds=30):
+    deadline = time.time() + seconds
+    while not (value := condition()):
+        assert time.time() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def is_running(pid):
+    try:
+        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return False
+
+
+def reports(text):
+    """What report.py printed, by rank."""
+    found = [json.loads(Path(line[10:]).read_text()) for line in text.splitlines() if line.startswith("report in ")]
+    return sorted(found, key=lambda report: int(report["env"].get("LAUNCH_RANK", 0)))
+
+
+def value_of(argv, flag):
+    return argv[argv.index(flag) + 1]
+
+
+class User:
+    def __init__(self, home):
+        self.home = home
+        self.cwd = home / "work dir"
+        self.bin = home / "bin"
+        self.cwd.mkdir()
+        self.bin.mkdir()
+        (self.bin / "launch").symlink_to(LAUNCH)
+        self.prefix = []
+        self.started = []
+        self.env = {"PATH": f"{self.bin}:/usr/bin:/bin", "HOME": str(home), "LANG": "C.UTF-8"}
+        self.write("report.py", REPORT)
+
+    def write(self, name, text, mode=0o755):
+        path = self.cwd / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        path.chmod(mode)
+        return path
+
+    def command(self, name, script):
+        return self.write(self.bin / name, "#!/bin/bash\n" + script + "\n")
+
+    def stand_in(self, file, *names):
+        for name in names:
+            own_name = "" if file == "legate" else name
+            self.command(name, f'exec {sys.executable} -S {shlex.quote(str(TESTS))}/stand_ins/{file}.py {own_name} "$@"')
+
+    def stand_in_schedulers(self):
+        self.queue = self.home / "queue"
+        self.queue.mkdir()
+        self.env["STAND_IN_STATE"] = str(self.queue)
+        self.stand_in("schedulers", "bsub", "bjobs", "bkill", "jsrun", "qsub", "qstat", "qdel", "mpiexec", "flux")
+
+    def only(self, *names):
+        """Leaves just these system commands on PATH, besides sh and python3."""
+        for name in "sh", "python3", *names:
+            if not (self.bin / name).exists():
+                (self.bin / name).symlink_to(shutil.which(name, path="/usr/bin:/bin"))
+        self.env["PATH"] = str(self.bin)
+
+    def start(self, *argv, env=None, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": self.cwd, **options}
+        self.started.append(subprocess.Popen([*self.prefix, *map(str, argv)], env={**self.env, **(env or {})}, **options))
+        return self.started[-1]
+
+    def run(self, *argv, status=0, input=None, timeout=120, **options):
+        process = self.start(*argv, **({} if input is None else {"stdin": subprocess.PIPE}), **options)
+        out, err = process.communicate(input, timeout=timeout)
+        assert status is None or process.returncode == status, f"exit {process.returncode}\n{out}\n{err}"
+        return subprocess.CompletedProcess(argv, process.returncode, out, err)
+
+    def __call__(self, *args, **options):
+        return self.run("launch", *args, **options)
+
+    def json(self, *args, **options):
+        return json.loads(self("--json", *args, **options).stdout)
+
+    def dry(self, *args, **options):
+        return self.json("--dry-run", *args, **options)
+
+    def refused(self, *args, saying=(), status=2, program="launch", **options):
+        """The request is refused in these words, with a way out, and nothing is left of it."""
+        before = set(self.cwd.rglob("*"))
+        result = self.run(program, *args, status=status, **options)
+        for text in saying:
+            assert text in result.stderr, result.stderr
+        assert "\n  " in result.stderr[result.stderr.index("error:"):] and not result.stdout
+        assert set(self.cwd.rglob("*")) == before
+        return result
+
+    def submit(self, *args, **options):
+        return self("--no-wait", *args, **options).stdout.rstrip("\n")
+
+    def state(self, *run):
+        return self.json("status", *run)["state"]
+
+    def directory(self, *run):
+        return Path(self.json("status", *run)["directory"])
+
+
+@pytest.fixture
+def launch(tmp_path):
+    user = User(tmp_path)
+    yield user
+    for process in user.started:
+        process.kill()
+
+
+@pytest.fixture(scope="session")
+def mpi_hello(tmp_path_factory):
+    """The MPI test program, built with each MPI."""
+    programs = {}
+    for family in "openmpi", "mpich":
+        need(shutil.which(f"mpicc.{family}"), f"needs Debian's {family}")
+        programs[family] = str(tmp_path_factory.mktemp(family) / "mpi_hello")
+        subprocess.run([f"mpicc.{family}", "-o", programs[family], TESTS / "programs/mpi_hello.c"], check=True)
+    return programs
+
+
+def world(size):
+    return sorted(f"rank {rank} of {size}" for rank in range(size))
+
+
+def ranks_in(text):
+    return sorted(line for line in text.splitlines() if line.startswith("rank "))
+
+
+class Cluster:
+    def __init__(self, directory):
+        self.directory = directory
+        self.prefix = [SANDBOX, "run", directory]
+
+    def __call__(self, *argv):
+        return subprocess.run([*self.prefix, *argv], check=True, capture_output=True, text=True).stdout
+
+    def on(self, host, *argv):
+        return subprocess.run([SANDBOX, "on", self.directory, host, *argv], check=True, capture_output=True, text=True).stdout
+
+    def lose(self, host):
+        subprocess.run([SANDBOX, "crash", self.directory, host], check=True)
+        self("scontrol", "update", f"nodename={host}", "state=down", "reason=test")
+
+    def serve(self, user):
+        user.prefix = self.prefix
+        user.env["PATH"] += ":/usr/sbin:/sbin"
+        return user
+
+
+@contextlib.contextmanager
+def slurm_cluster(*options):
+    need(os.geteuid() == 0, "the Slurm sandbox needs root")
+    need(os.path.exists("/usr/sbin/slurmctld"), "needs Debian's slurmctld")
+    directory = tempfile.mkdtemp(prefix="slurm")
+    subprocess.run([SANDBOX, "up", directory, *options], check=True)
+    try:
+        yield Cluster(directory)
+    finally:
+        subprocess.run([SANDBOX, "down", directory], check=True)
+        shutil.rmtree(directory)
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """CTest shows a file in which everything was skipped as skipped, and not as passed."""
+    stats = session.config.pluginmanager.get_plugin("terminalreporter").stats
+    if exitstatus == 0 and stats.get("skipped") and not stats.get("passed"):
+        session.exitstatus = 77

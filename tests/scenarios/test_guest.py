@@ -1,0 +1,76 @@
+"""Binding as a real kernel with two sockets, four NUMA domains, SMT and a node without CPUs sees it."""
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from conftest import LAUNCH, TESTS, need
+
+SCRIPT = r"""
+cat >where <<'END'
+#!/bin/sh
+echo "$LAUNCH_RANK $(awk '/Cpus_allowed_list/ {print $2}' /proc/self/status) $(sed -n 's/^[0-9a-f]* \(.*\) stack.*/\1/p' /proc/self/numa_maps) $OMP_NUM_THREADS"
+END
+chmod +x where
+export LAUNCH_QUIET=1 LAUNCH_STARTER=fork
+case_() { echo "== $1"; shift; "$@" 2>&1; echo "status $?"; }
+case_ domains launch 1:4 ./where
+case_ sockets launch 1:socket ./where
+case_ strict launch --strict-memory 1/4 ./where
+case_ masked taskset -c 4-11 launch 1:2 ./where
+case_ check launch check 1:4 --json
+case_ masked_check taskset -c 4-11 launch check 1:2
+case_ wrong launch check 1:2 --wrapper 'launch bind --launcher fork --mems 4/4 --'
+case_ by_hand launch bind --launcher local --cpus 2-3 --mems 4 -- ./where
+case_ table launch --debug 1:4 true
+launch platform capture | sed 's/numa = 1,/numa = 9,/; s/numa = 2,/numa = 1,/; s/numa = 9,/numa = 2,/' >stale.toml
+case_ stale launch --platform stale.toml 1:4 ./where
+echo '+memory +cpuset' >/sys/fs/cgroup/cgroup.subtree_control
+mkdir -p /sys/fs/cgroup/job/task
+echo 200M >/sys/fs/cgroup/job/memory.max
+echo 8-15 >/sys/fs/cgroup/job/cpuset.cpus
+echo 3 >/sys/fs/cgroup/job/cpuset.mems
+echo $$ >/sys/fs/cgroup/job/task/cgroup.procs
+case_ cgroup_plan launch plan 1:2 --json
+case_ cgroup launch 1:2 ./where
+"""
+
+
+@pytest.fixture(scope="module")
+def guest():
+    """Each case's lines and status, from one boot."""
+    kernel = os.environ.get("TEST_KERNEL", "")
+    need(os.path.exists(kernel) and shutil.which("qemu-system-x86_64"), "needs QEMU and the kernel that scripts/test unpacks")
+    argv = [TESTS / "tools/numa-guest", "--kernel", kernel, "--shape", "2x4x2", "--numa", "4", "--memory-nodes", "1", "--timeout", "400", "-", LAUNCH]
+    text = subprocess.run(argv, input=SCRIPT, text=True, stdout=subprocess.PIPE, check=True).stdout
+    cases = [case.splitlines() for case in text.split("== ")[1:]]
+    return {lines[0]: ([line.strip() for line in lines[1:-1]], int(lines[-1].split()[1])) for lines in cases}
+
+
+DOMAINS = ["0 0-3 prefer:0 2", "1 4-7 prefer:1 2", "2 8-11 prefer:2 2", "3 12-15 prefer:3 2"]
+
+
+@pytest.mark.parametrize("case, lines", [
+    ("domains", DOMAINS), ("stale", DOMAINS), ("sockets", ["0 0-7 prefer (many):0-1 4", "1 8-15 prefer (many):2-3 4"]), ("strict", ["0 0-3 bind:0 2"]),
+    ("masked", ["0 4-7 prefer:1 2", "1 8-11 prefer:2 2"]), ("by_hand", ["0 2-3 bind:4"]), ("cgroup", ["0 8-11 default 2", "1 12-15 prefer:3 2"])])
+def test_the_kernel_shows_the_binding(guest, case, lines):
+    assert (sorted(guest[case][0]), guest[case][1]) == (lines, 0)
+
+
+def test_check_agrees(guest):
+    result = json.loads("".join(guest["check"][0]))
+    assert result["ok"] and [rank["found"]["memory"] for rank in result["groups"][0]["ranks"]] == [f"prefer:{node}" for node in range(4)]
+    assert guest["masked_check"][1] == 0
+
+
+def test_check_fails_on_a_wrong_memory_binding(guest):
+    assert guest["wrong"][1] == 1 and any("has memory bind:4, not the planned prefer:0-1" in line for line in guest["wrong"][0])
+
+
+def test_a_node_that_matches_needs_no_probe(guest):
+    assert len(guest["table"][0]) == 4 and "planning anew" not in "".join(guest["table"][0])
+
+
+def test_a_parent_cgroups_limit_sets_the_budget(guest):
+    assert [rank["memory_mib"] for rank in json.loads("".join(guest["cgroup_plan"][0]))["ranks"]] == [100, 100]
