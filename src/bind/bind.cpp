@@ -104,16 +104,13 @@ int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, W
   return row;
 }
 
-/// Goes round the starter, which forwards output in blocks that can end in the middle of a line.
-void write_to_collector(const RankIdentity& identity, const Environment& environment) {
+/// The rank's own way to `launch gather`. A starter forwards output in blocks that can end in the middle of a line.
+sys::Descriptor channel_to_collector(int stream, const RankIdentity& identity, const Environment& environment) {
   const auto [pid, list] = split_once(value_of(environment, collector_variable), ':');
   const Words fds = split(list, ',');
-  for (const int stream : {1, 2}) {
-    const std::int64_t position = 2 * std::int64_t{identity.rank} + stream - 1;
-    if (pid.empty() || position >= size_of(fds)) return;
-    if (const auto channel = sys::open_to_write(fmt::format("/proc/{}/fd/{}", pid, fds[position])))
-      sys::redirect(stream, channel);
-  }
+  const std::int64_t position = 2 * std::int64_t{identity.rank} + stream - 1;
+  if (pid.empty() || position >= size_of(fds)) return {};
+  return sys::open_to_write(fmt::format("/proc/{}/fd/{}", pid, fds[position]));
 }
 
 std::string intent_of(const Binding& binding, const RankSetup& setup, const Grant& grant, bool memory_bound) {
@@ -130,7 +127,8 @@ std::string intent_of(const Binding& binding, const RankSetup& setup, const Gran
               "\n");
 }
 
-[[noreturn]] void become_rank(RankSetup setup, RankIdentity identity, const Grant& grant) {
+/// Gives this process the rank's binding and variables, for the program to inherit, and returns that program.
+Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
   Words warnings;
   int row = identity.local_rank;
   if (setup.size == 0) {
@@ -153,25 +151,23 @@ std::string intent_of(const Binding& binding, const RankSetup& setup, const Gran
                     sys::allowed_cpus().to_string(), sys::memory_policy().to_string(),
                     shell_text({program, binding.env})));
   }
-  write_to_collector(identity, grant.environment);
   binding.env.unset.emplace_back(collector_variable);
   sys::change_environment(binding.env);
-  sys::exec(program);
+  return program;
 }
 
-/// Runs `become_program` under a watcher, which also records a failure to start it.
+/// Watches the program that `start` starts. A failure to start it counts as the rank's.
 int under_watch(const RankSetup& setup, const std::string& rank, const Environment& environment,
-                const std::function<void()>& become_program) {
-  const bool hydra = setup.launcher != "local" && setup.launcher != "fork" && setup.launcher != "srun" &&
-                     environment.contains("MPI_LOCALRANKID");
-  return watch(setup.watch, rank, hydra, [&] {
-    try {
-      become_program();
-    } catch (const Error& error) {
-      say_once(setup, "error", fmt::format("{}; {}", error.what(), error.way_out()));
-      sys::leave(error.status());
-    }
-  });
+                const std::function<int()>& start) {
+  const bool hydra =
+      (setup.launcher == "mpirun" || setup.launcher == "auto") && environment.contains("MPI_LOCALRANKID");
+  Watcher watcher(setup.watch, rank, hydra);
+  try {
+    return watcher.watch(start());
+  } catch (const Error& error) {
+    say_once(setup, "error", fmt::format("{}; {}", error.what(), error.way_out()));
+    return watcher.end_as({.code = error.status()});
+  }
 }
 
 }  // namespace
@@ -179,16 +175,19 @@ int under_watch(const RankSetup& setup, const std::string& rank, const Environme
 int run_rank(const RankSetup& setup) {
   const Grant grant = current_grant();
   const RankIdentity identity = find_rank(setup.launcher, grant.environment);
-  if (setup.watch.failure_file.empty()) become_rank(setup, identity, grant);
-  return under_watch(setup, std::to_string(identity.rank), grant.environment,
-                     [&] { become_rank(setup, identity, grant); });
+  if (setup.watch.failure_file.empty()) sys::exec(bind_self(setup, identity, grant));
+  return under_watch(setup, std::to_string(identity.rank), grant.environment, [&] {
+    const sys::Descriptor output = channel_to_collector(1, identity, grant.environment);
+    const sys::Descriptor errors = channel_to_collector(2, identity, grant.environment);
+    return sys::spawn_tied(bind_self(setup, identity, grant), {-1, output.get(), errors.get()});
+  });
 }
 
 int run_watched(const RankSetup& setup) {
   const Environment environment = sys::current_environment();
   const std::string rank =
       setup.launcher == "local" ? "-" : std::to_string(find_rank(setup.launcher, environment).rank);
-  return under_watch(setup, rank, environment, [&] { sys::exec(unshield_words(setup.program)); });
+  return under_watch(setup, rank, environment, [&] { return sys::spawn_tied(unshield_words(setup.program)); });
 }
 
 }  // namespace launch

@@ -47,36 +47,38 @@ class Alarms {
 
 }  // namespace
 
-int watch(const WatchSetup& setup, const std::string& rank, bool hydra, const std::function<void()>& become_program) {
-  Alarms alarms(setup);
-  sys::SignalQueue signals(sys::job_signals());
-  const int pid = sys::fork_process(/*tied=*/true);
-  if (pid == 0) become_program();
+Watcher::Watcher(const WatchSetup& setup, std::string rank, bool under_hydra)
+    : setup_(setup), rank_(std::move(rank)), under_hydra_(under_hydra), signals_(sys::job_signals()) {}
 
-  bool told_to_stop = false;
+int Watcher::watch(int pid) {
+  Alarms alarms(setup_);
   std::optional<sys::Ending> ending;
   while (!ending || ending->pid != pid) {
-    for (auto signal = signals.next(alarms.ring(pid)); signal; signal = signals.next()) {
-      told_to_stop = told_to_stop || signal->number == SIGTERM || signal->number == SIGINT || signal->number == SIGHUP;
+    for (auto signal = signals_.next(alarms.ring(pid)); signal; signal = signals_.next()) {
+      told_to_stop_ =
+          told_to_stop_ || signal->number == SIGTERM || signal->number == SIGINT || signal->number == SIGHUP;
     }
     do {
       ending = sys::reap();
     } while (ending && ending->pid != pid);
   }
-  const int status = alarms.stopped_it() ? exit_status::time_limit : ending->status();
-  if (status == 0) return 0;
-  // A rank that was stopped from outside is not the cause, whatever status it ends with.
-  if (!told_to_stop) {
-    const std::string cause = alarms.stopped_it()   ? "deadline"
-                              : ending->signal != 0 ? sys::signal_name(ending->signal)
-                                                    : "-";
-    sys::create_exclusively(setup.failure_file,
-                            fmt::format("{} {} {} {}\n", status, rank, sys::host_name(), replace_all(cause, " ", "-")));
-  }
-  if (ending->signal != 0) sys::die_by(ending->signal);
+  if (alarms.stopped_it()) record(exit_status::time_limit, "deadline");
+  return end_as(alarms.stopped_it() ? sys::Ending{.code = exit_status::time_limit} : *ending);
+}
+
+int Watcher::end_as(const sys::Ending& ending) {
+  if (ending.status() == 0) return 0;
+  record(ending.status(), ending.signal != 0 ? replace_all(sys::signal_name(ending.signal), " ", "-") : "-");
+  if (ending.signal != 0) sys::die_by(ending.signal);
   // Hydra 4.0 lets the other ranks run on after one exits with an error, unless a signal ended it.
-  if (hydra) sys::die_by(SIGKILL);
-  return status;
+  if (under_hydra_) sys::die_by(SIGKILL);
+  return ending.status();
+}
+
+void Watcher::record(int status, const std::string& cause) const {
+  // A rank that was stopped from outside is not the cause, whatever status it ends with.
+  if (told_to_stop_) return;
+  sys::create_exclusively(setup_.failure_file, fmt::format("{} {} {} {}\n", status, rank_, sys::host_name(), cause));
 }
 
 }  // namespace launch

@@ -235,13 +235,11 @@ class Divider {
       layout_.notes.push_back(
           fmt::format("no scheduler or host list, so all {} ranks run on this machine", placement_.ranks));
     }
-    if (!guessed_ && request_.bind && layout_.resources.whole_nodes && request_.runtime != Runtime::none &&
-        request_.runtime != Runtime::upcxx) {
+    // What a job has not asked for is not idle, and UPC++ shares GPUs by design.
+    const bool holds_it_all = layout_.resources.whole_nodes || placement_.part_cores > 0;
+    const bool is_worth_saying = layout_.plan.shares_cores || (holds_it_all && request_.runtime != Runtime::upcxx);
+    if (is_worth_saying && !guessed_ && request_.bind && request_.runtime != Runtime::none)
       append(layout_.notes, layout_.plan.notes);
-    } else if (!guessed_ && request_.bind && request_.runtime != Runtime::none &&
-               (layout_.plan.shares_cores || placement_.part_cores > 0)) {
-      append(layout_.notes, layout_.plan.notes);
-    }
     const int rank_cores = layout_.plan.ranks.front().cores;
     if (request_.runtime != Runtime::legate && !guessed_ && request_.reserved_cores >= rank_cores) {
       throw Error(fmt::format("{}: each rank has {}, and {} are to be reserved", request_.origin_of("reserved-cores"),

@@ -48,7 +48,7 @@ int list_runs(const Invocation& invocation) {
   Words warnings;
   std::vector<Record> records = index.latest(INT_MAX, warnings);
   std::reverse(records.begin(), records.end());
-  const std::vector<RunView> views = inquire_all(index, std::move(records));
+  const std::vector<RunView> views = inquire_all(index, records);
   log::warnings(warnings);
   if (config.request.json) {
     log::result(list_json(views));

@@ -27,7 +27,7 @@ IdSet ids_or_none(const std::string& text) {
   }
 }
 
-std::string shortened(std::string list) {
+std::string shortened(const std::string& list) {
   constexpr std::size_t longest = 120;
   return list.size() <= longest ? list : list.substr(0, list.rfind(',', longest)) + ",...";
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "launch/job/run_directory.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
@@ -74,14 +76,15 @@ Record RunIndex::reload(const Record& record) const {
 
 template <typename Visit>
 void RunIndex::each_record(Words& warnings, Visit visit) const {
-  const Words names = directory_.empty() ? Words{} : sys::list_directory(directory_);
-  for (auto name = names.rbegin(); name != names.rend(); ++name) {
-    if (name->starts_with('.') || !name->ends_with(".json")) continue;
+  Words names = directory_.empty() ? Words{} : sys::list_directory(directory_);
+  std::reverse(names.begin(), names.end());
+  for (const auto& name : names) {
+    if (name.starts_with('.') || !name.ends_with(".json")) continue;
+    const std::string path = directory_ + "/" + name;
     try {
-      if (!visit(read_record(directory_ + "/" + *name))) return;
+      if (!visit(read_record(path))) return;
     } catch (const Error& error) {
-      if (sys::exists(directory_ + "/" + *name))
-        warnings.push_back(fmt::format("{}; {}", error.what(), error.way_out()));
+      if (sys::exists(path)) warnings.push_back(fmt::format("{}; {}", error.what(), error.way_out()));
     }
   }
 }

@@ -212,7 +212,7 @@ RunView inquire(const RunIndex& index, const Record& known) {
   return view_of(index, record, reports, true);
 }
 
-std::vector<RunView> inquire_all(const RunIndex& index, std::vector<Record> records) {
+std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record>& records) {
   using Site = std::pair<std::string, std::string>;
   std::map<Site, std::vector<JobId>> open;
   for (const auto& record : records) {

@@ -27,7 +27,7 @@ Words entries_of(const std::string& mask) {
 
 std::optional<Words> amd_names(const Environment& inherited) {
   const auto rocr = inherited.find("ROCR_VISIBLE_DEVICES");
-  const auto outer = rocr == inherited.end() ? std::nullopt : std::optional(entries_of(rocr->second));
+  auto outer = rocr == inherited.end() ? std::nullopt : std::optional(entries_of(rocr->second));
   for (const auto& variable : hip_variables()) {
     const auto hip = inherited.find(variable);
     if (hip == inherited.end()) continue;

@@ -96,8 +96,9 @@ Shares divide_cores(const CoreLayout& layout, const GpuDealer& gpus, const Place
   return best;
 }
 
+/// The nearest other than `wanted`, which is less than `total`.
 int divisor_near(int total, int wanted) {
-  for (int step = 0;; ++step) {
+  for (int step = 1;; ++step) {
     if (total % (wanted + step) == 0) return wanted + step;
     if (wanted > step && total % (wanted - step) == 0) return wanted - step;
   }
@@ -123,7 +124,7 @@ void add_notes(Plan& plan, const Placement& placement, int gpus_each) {
   if ((shares_gpus || plan.idle_gpus > 0) && placement.gpus_per_rank && placement.ranks <= gpus) {
     ways_out.emplace_back("change --gpus-per-rank");
   } else if (shares_gpus || plan.idle_gpus > 0) {
-    ways_out.push_back(fmt::format("{} per node would each have a GPU", count_of(gpus, "rank")));
+    ways_out.push_back(fmt::format("{} per node would match the GPUs", count_of(gpus, "rank")));
   }
   if (plan.idle_cores > 0 && placement.cores_per_rank > 0) {
     ways_out.emplace_back("change --cores-per-rank");
@@ -131,8 +132,7 @@ void add_notes(Plan& plan, const Placement& placement, int gpus_each) {
     ways_out.emplace_back("ranks stay next to their GPUs, and --no-gpu would free them");
   } else if (plan.idle_cores > 0 && ways_out.empty()) {
     const int even = divisor_near(cores, placement.ranks);
-    ways_out.push_back(
-        fmt::format("{} per node would use every core", count_of(even == placement.ranks ? cores : even, "rank")));
+    ways_out.push_back(fmt::format("{} per node would use every core", count_of(even, "rank")));
   }
   plan.notes.push_back(fmt::format("{}; {}", join(facts, ", "), join(ways_out, "; ")));
 }

@@ -164,6 +164,7 @@ void add_gpu(hwloc_obj_t pci, Gpu card, Node& node) {
 
 void add_ports(hwloc_obj_t pci, const IdSet& near, Node& node) {
   constexpr unsigned cray_vendor_id = 0x17db;
+  constexpr unsigned amazon_vendor_id = 0x1d0f;
   const auto& identity = pci->attr->pcidev;
   for (hwloc_obj_t device : os_devices(pci)) {
     const std::string name = device->name;
@@ -179,7 +180,8 @@ void add_ports(hwloc_obj_t pci, const IdSet& near, Node& node) {
       // On Ethernet a port has no local identifier.
       const bool is_ethernet = identity.class_id == 0x0200 ||
                                (identity.class_id != 0x0207 && info(device, fmt::format("Port{}LID", port)) == "0x0");
-      if (state != "4") continue;
+      // Amazon's EFA poses as such a port, and is for libfabric alone.
+      if (state != "4" || identity.vendor_id == amazon_vendor_id) continue;
       node.nics.push_back({port == 1 ? name : fmt::format("{}:{}", name, port),
                            is_ethernet ? Fabric::ethernet : Fabric::infiniband, 0, near});
     }

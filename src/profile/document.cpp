@@ -132,9 +132,9 @@ const Value* Reader::get(const std::string& key, Value::Kind kind) {
   return value;
 }
 
-std::string Reader::text(const std::string& key, std::string fallback) {
+std::string Reader::text(const std::string& key, const std::string& fallback) {
   const Value* value = get(key, Value::Kind::text);
-  return value == nullptr ? std::move(fallback) : value->text;
+  return value == nullptr ? fallback : value->text;
 }
 
 int Reader::number(const std::string& key, int fallback) {

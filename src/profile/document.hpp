@@ -37,7 +37,7 @@ class Reader {
 
   /// Null where the key is absent.
   const Value* get(const std::string& key, Value::Kind kind);
-  std::string text(const std::string& key, std::string fallback = {});
+  std::string text(const std::string& key, const std::string& fallback = {});
   int number(const std::string& key, int fallback = 0);
   bool flag(const std::string& key, bool fallback = false);
   Words texts(const std::string& key);
@@ -48,9 +48,9 @@ class Reader {
 
   /// `convert` applied to the key's text, with the place in the file added to its errors.
   template <typename Convert>
-  auto converted(const std::string& key, Convert convert, std::string fallback = {}) {
+  auto converted(const std::string& key, Convert convert, const std::string& fallback = {}) {
     const Value* value = table_.find(key);
-    const std::string content = text(key, std::move(fallback));
+    const std::string content = text(key, fallback);
     return from_origin((value != nullptr ? value : &table_)->origin + ": " + key, [&] { return convert(content); });
   }
 

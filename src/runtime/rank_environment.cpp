@@ -44,9 +44,10 @@ int slurm_local_size(const Environment& environment) {
   return *node < size_of(counts) ? counts[*node] : 0;
 }
 
-void set_unless_inherited(Binding& binding, const Environment& inherited, const std::string& name, std::string value) {
+void set_unless_inherited(Binding& binding, const Environment& inherited, const std::string& name,
+                          const std::string& value) {
   const std::string own = value_of(inherited, name);
-  binding.env.set[name] = own.empty() ? std::move(value) : own;
+  binding.env.set[name] = own.empty() ? value : own;
 }
 
 }  // namespace
@@ -135,8 +136,8 @@ void set_thread_variables(Binding& binding, int cores, const RankSetup& setup, c
 void set_nic_variables(Binding& binding, const Words& own, const std::vector<Words>& table,
                        const Environment& inherited) {
   if (own.empty()) return;
-  const auto set = [&](const std::string& name, std::string value) {
-    set_unless_inherited(binding, inherited, name, std::move(value));
+  const auto set = [&](const std::string& name, const std::string& value) {
+    set_unless_inherited(binding, inherited, name, value);
   };
   if (own.front().starts_with("cxi")) {
     set("FI_CXI_DEVICE_NAME", join(own, ","));

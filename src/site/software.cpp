@@ -1,6 +1,8 @@
+#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "launch/site/site.hpp"
 #include "launch/sys/process.hpp"
@@ -20,13 +22,32 @@ std::string on_path(const std::string& name, const Environment& environment) {
   return sys::find_program(name, value_of(environment, "PATH"));
 }
 
+/// The libraries that a program loads, as ldd would list them. Asking the loader itself takes a tenth of the time.
+std::string libraries_of(const std::string& path) {
+  std::string buffer;
+  const std::string_view head = sys::read_some(sys::open_to_read(path).get(), buffer);
+  Elf64_Ehdr file{};
+  Elf64_Phdr segment{};
+  if (!head.starts_with(ELFMAG) || head.size() < sizeof file) return "";
+  std::memcpy(&file, head.data(), sizeof file);
+  for (std::size_t i = 0, at = file.e_phoff; i < file.e_phnum && at <= head.size() - sizeof segment;
+       ++i, at += sizeof segment) {
+    std::memcpy(&segment, head.data() + at, sizeof segment);
+    if (segment.p_type != PT_INTERP || segment.p_offset >= head.size()) continue;
+    // Only the system's own loader, since a dry run must run nothing of the program's. It lists nothing where a library
+    // is missing.
+    const std::string loader = split_once(head.substr(segment.p_offset, segment.p_filesz), '\0').first;
+    const bool is_systems = loader.starts_with("/lib") && !contains(loader, "..");
+    const Reply listed = is_systems ? sys::capture({{loader, "--list", path}}, tool_patience_seconds) : Reply{1};
+    return listed.status == 0 ? listed.output : sys::capture({{"ldd", path}}, tool_patience_seconds).output;
+  }
+  return "";
+}
+
 LinkedMpi linked_mpi(const std::string& program, const Environment& environment) {
   std::string path = on_path(program, environment);
   if (path.empty()) path = sys::find_program("./" + program, "");
-  std::string buffer;
-  if (!sys::read_some(sys::open_to_read(path).get(), buffer).starts_with("\177ELF")) return {};
-  for (const auto& line :
-       split(sys::capture({.argv = {"ldd", sys::absolute_path(path)}}, tool_patience_seconds).output, '\n')) {
+  for (const auto& line : split(path.empty() ? "" : libraries_of(sys::absolute_path(path)), '\n')) {
     const auto [name, rest] = split_once(trim(line), ' ');
     const std::string library = rest.starts_with("=> /") ? rest.substr(3, rest.rfind(" (") - 3) : "";
     if (name.starts_with("libmpi_cray") || name.starts_with("libmpi_gnu") || name.starts_with("libmpi_nvidia")) {

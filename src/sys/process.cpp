@@ -55,11 +55,54 @@ std::optional<Channel> open_terminal() {
   return Channel{std::move(master), std::move(slave)};
 }
 
+/// A program's words, made ready so that starting it allocates nothing.
+class Program {
+ public:
+  explicit Program(const Words& argv) : here_(argv[0].empty() || contains(argv[0], "/") ? "" : "./" + argv[0]) {
+    for (const auto& word : argv) words_.push_back(const_cast<char*>(word.c_str()));
+    words_.push_back(nullptr);
+  }
+
+  /// Returns only on failure.
+  void exec() const {
+    execvp(words_[0], words_.data());
+    // As mpirun and srun do, look in the working directory last.
+    if (errno == ENOENT && !here_.empty()) execvp(here_.c_str(), words_.data());
+  }
+
+ private:
+  std::string here_;
+  std::vector<char*> words_;
+};
+
+Error cannot_run(const std::string& name) {
+  const bool missing = errno == ENOENT || errno == ENOTDIR;
+  return system_error(
+      "run " + in_quotes(name),
+      missing ? "check its name, PATH and any #! line" : "check that it is an executable for this machine",
+      missing ? exit_status::not_found : exit_status::not_executable);
+}
+
+/// Undoes, in a child, what we did to our signals and limits.
+void restore_defaults() {
+  // A shell starts background commands with these two ignored, which would keep us from passing them on.
+  signal(SIGINT, SIG_DFL);
+  signal(SIGQUIT, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  if (inherited_file_limit) setrlimit(RLIMIT_NOFILE, &*inherited_file_limit);
+}
+
+void redirect(const Streams& streams) {
+  if (streams.input >= 0) dup2(streams.input, STDIN_FILENO);
+  if (streams.output >= 0) dup2(streams.output, STDOUT_FILENO);
+  if (streams.errors >= 0) dup2(streams.errors, STDERR_FILENO);
+}
+
 [[noreturn]] void become(const Command& command, const Streams& streams) {
   try {
-    if (streams.input >= 0) dup2(streams.input, STDIN_FILENO);
-    if (streams.output >= 0) dup2(streams.output, STDOUT_FILENO);
-    if (streams.errors >= 0) dup2(streams.errors, STDERR_FILENO);
+    redirect(streams);
     if (!command.directory.empty() && chdir(command.directory.c_str()) != 0) {
       throw system_error("enter " + command.directory, "", exit_status::failed);
     }
@@ -84,37 +127,36 @@ Channel open_channel(bool terminal) {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-int fork_process(bool tied) {
-  const int parent = getpid();
+int fork_process() {
   const int pid = fork();
   if (pid < 0) throw system_error("start a process", out_of_resources, exit_status::failed);
-  if (pid > 0) return pid;
-  if (tied) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent) _exit(exit_status::failed);
-  }
-  // A shell starts background commands with these two ignored, which would keep us from passing them on.
-  signal(SIGINT, SIG_DFL);
-  signal(SIGQUIT, SIG_DFL);
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  if (inherited_file_limit) setrlimit(RLIMIT_NOFILE, &*inherited_file_limit);
-  return 0;
+  if (pid == 0) restore_defaults();
+  return pid;
 }
 
 void exec(const Words& argv) {
-  std::vector<char*> pointers;
-  for (const auto& word : argv) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  execvp(pointers[0], pointers.data());
-  // As mpirun and srun do, look in the working directory last.
-  if (errno == ENOENT && !contains(argv[0], "/") && !argv[0].empty()) execvp(("./" + argv[0]).c_str(), pointers.data());
-  const bool missing = errno == ENOENT || errno == ENOTDIR;
-  throw system_error(
-      "run " + in_quotes(argv[0]),
-      missing ? "check its name, PATH and any #! line" : "check that it is an executable for this machine",
-      missing ? exit_status::not_found : exit_status::not_executable);
+  Program(argv).exec();
+  throw cannot_run(argv[0]);
+}
+
+int spawn_tied(const Words& argv, const Streams& streams) {
+  const Program program(argv);
+  const int parent = getpid();
+  volatile int reason = 0;
+  // Every rank starts this way, and fork would add a fifth to its cost. posix_spawn cannot tie a child to its parent.
+  const int pid = vfork();
+  if (pid == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    restore_defaults();
+    redirect(streams);
+    if (getppid() == parent) program.exec();
+    reason = errno;
+    _exit(exit_status::failed);
+  }
+  if (pid < 0) throw system_error("start a process", out_of_resources, exit_status::failed);
+  errno = reason;
+  if (errno != 0) throw cannot_run(argv[0]);
+  return pid;
 }
 
 int spawn(const Command& command, const Streams& streams) {
@@ -126,8 +168,6 @@ int spawn(const Command& command, const Streams& streams) {
 Ending wait_for(int pid) { return collect(pid, 0); }
 
 void leave(int status) { _exit(status); }
-
-void redirect(int stream, const Descriptor& fd) { dup2(fd.get(), stream); }
 
 std::optional<Ending> reap(bool* none_left) {
   const Ending ending = collect(-1, WNOHANG);

@@ -111,7 +111,7 @@ def test_an_mpi_that_the_setup_loads_is_used(launch, mpi_hello):
 
 
 def test_without_mpirun_we_start_the_ranks_but_refuse_an_mpi_program(launch, mpi_hello):
-    launch.only("ldd")
+    launch.only()
     assert "there is no mpirun" in launch("1:2", "report.py").stderr
     launch.refused("1:2", mpi_hello["openmpi"], saying=["openmpi", "mpirun"])
 

@@ -37,18 +37,19 @@ struct Channel {
 /// A pipe; or a terminal that passes bytes unchanged, so that the writer flushes each line as it would on ours.
 Channel open_channel(bool terminal = false);
 
-/// Forks. The child has default signal handling again, and is killed when we die if `tied`.
-int fork_process(bool tied = false);
+/// Forks. The child has default signal handling again.
+int fork_process();
 /// Replaces this process. Throws with status 126 or 127, as a shell would exit.
 [[noreturn]] void exec(const Words& argv);
 /// Starts `command` and returns its process id. If it cannot be run, the child says so and exits with 126 or 127.
 int spawn(const Command& command, const Streams& streams = {});
+/// Starts a program that is killed if we die first. Throws as `exec` does.
+int spawn_tied(const Words& argv, const Streams& streams = {});
 /// Waits for the child `pid`.
 Ending wait_for(int pid);
 /// Ends this process at once, as a forked child must.
 [[noreturn]] void leave(int status);
-/// Makes `fd` one of our standard streams.
-void redirect(int stream, const Descriptor& fd);
+
 /// Any child that has ended; nothing while all are running. Sets `none_left` where there are no children at all.
 std::optional<Ending> reap(bool* none_left = nullptr);
 
