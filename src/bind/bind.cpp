@@ -91,8 +91,12 @@ int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, W
     if (setup.debug)
       say(fmt::format("this node is {}, not {}; planning anew", fingerprint_of(seen), setup.fingerprint));
   }
+  // A last node that is not full may have been granted only what its own ranks need.
+  const int present = !setup.shared_grant && identity.local_size > row ? std::min(ranks, identity.local_size) : ranks;
+  setup.planned_cores = setup.planned_cores * present / ranks;
+  setup.planned_gpus = setup.planned_gpus * present / ranks;
   try {
-    const Plan plan = settle(granted_part(probe_node(), grant, setup), setup, ranks);
+    const Plan plan = settle(granted_part(probe_node(), grant, setup), setup, present);
     setup.table = table_of(plan);
     setup.threads = plan.ranks.front().cores;
     if (!plan.node.gpus.empty()) setup.gpu_vendor = plan.node.gpus.front().vendor;
@@ -121,8 +125,10 @@ std::string intent_of(const Binding& binding, const RankSetup& setup, const Gran
     return "-";
   };
   const sys::MemoryPolicy policy{setup.strict_memory ? "bind" : "prefer", binding.numa};
+  // The default policy is as good where the kernel is too old to prefer several nodes, or there is only one.
+  const bool needs_policy = memory_bound || (binding.numa.size() == 1 && grant.memory_nodes.size() > 1);
   return join({(binding.cpus.empty() ? grant.cpus : binding.cpus).to_string(),
-               (memory_bound ? policy : sys::memory_policy()).to_string(), variable(gpu_mask_variables()),
+               (needs_policy ? policy : sys::memory_policy()).to_string(), variable(gpu_mask_variables()),
                variable({"UCX_NET_DEVICES", "FI_CXI_DEVICE_NAME"})},
               "\n");
 }

@@ -36,6 +36,9 @@ Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int ro
   if (!table.gpus.empty()) {
     Words names = setup.all_gpus_visible ? all_gpus(table.gpus) : table.gpus[row];
     for (const auto& name : setup.all_gpus_visible ? table.spare_gpus : Words{}) names.push_back(name);
+    // Intel's mask cannot reorder, so only leaving out the ranks' other GPUs makes LOCAL_RANK the right one.
+    if (setup.torch && setup.all_gpus_visible && setup.gpu_vendor == GpuVendor::intel)
+      names.resize(std::min(names.size(), table.gpus.size()));
     set_gpu_mask(binding.env, setup.gpu_vendor.value_or(GpuVendor::nvidia), names, inherited);
   }
   // A table given by hand is the user's word, and a later one than the environment.

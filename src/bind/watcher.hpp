@@ -21,7 +21,7 @@ class Watcher {
   int end_as(const sys::Ending& ending);
 
  private:
-  void record(int status, const std::string& cause) const;
+  void record(const sys::Ending& ending) const;
 
   const WatchSetup& setup_;
   std::string rank_;

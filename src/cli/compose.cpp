@@ -46,9 +46,9 @@ class Composer {
     return request_.runtime == Runtime::legate && target_.scheduler != nullptr &&
            target_.type.knowledge == Knowledge::described && resources.whole_nodes &&
            setup_.placement.part_cores == 0 && contains(Words{"srun", "jsrun", "mpirun"}, legate_launcher()) &&
-           resources.total_ranks == resources.nodes * resources.ranks_per_node && !setup_.fingerprint.empty() &&
-           !request_.oversubscribe && request_.container.engine == Engine::none && !setup_.all_gpus_visible &&
-           setup_.preload.empty() && !request_.mpi.cyclic && request_.hosts.empty() && request_.hostfile.empty() &&
+           resources.fills_nodes() && !setup_.fingerprint.empty() && !request_.oversubscribe &&
+           request_.container.engine == Engine::none && !setup_.all_gpus_visible && setup_.preload.empty() &&
+           !request_.mpi.cyclic && request_.hosts.empty() && request_.hostfile.empty() &&
            setup_.gpu_vendor.value_or(GpuVendor::nvidia) == GpuVendor::nvidia;
   }
 
@@ -76,7 +76,7 @@ class Composer {
                    .working_directory = around_.working_directory,
                    .setup = request_.setup,
                    .seconds = request_.warning.signal.empty() ? 0 : around_.seconds,
-                   .attempts = request_.requeue ? request_.attempts : 1,
+                   .attempts = request_.requeue ? request_.attempts : 0,
                    .keep_going = request_.keep_going};
     const int threshold = target_.machine.rules.broadcast_nodes;
     if (job_.script.batch && around_.starter == Starter::srun && threshold > 0 && layout_.resources.nodes > threshold &&
@@ -128,9 +128,9 @@ class Composer {
       for (const auto& [name, value] : around_.submission ? Environment{} : caller) {
         if (misleads_starter(name)) script.unset.push_back(name);
       }
-      // Since Slurm 23.11 srun takes these from sbatch, and refuses a -c that differs from them.
+      // Since Slurm 23.11 srun takes these from sbatch, and refuses or warns where its own options differ.
       if (around_.submission && target_.machine.scheduler == "slurm")
-        append(script.unset, {"SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK"});
+        append(script.unset, {"SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_NTASKS_PER_NODE"});
     }
     for (const auto& [name, value] : request_.env) script.exports[name] = value;
   }
@@ -157,7 +157,9 @@ class Composer {
               .self = around_.job_binary};
     if (target_.is_here()) start_.resources.overcommit = layout_.plan.shares_cores;
     if (layout_.sets) start_.sets = {layout_.sets->per_node, layout_.sets->cores, layout_.sets->gpus};
-    for (const auto& [name, value] : request_.env) start_.exports[name] = value;
+    for (const auto& [name, value] : request_.env) {
+      if (request_.sweep.empty() || !contains(value, value_token)) start_.exports[name] = value;
+    }
     script.exports.insert(start_.exports.begin(), start_.exports.end());
     if (!target_.is_here() && !value_of(target_.environment, "LD_LIBRARY_PATH").empty() &&
         !request_.env.contains("LD_LIBRARY_PATH")) {
@@ -173,8 +175,7 @@ class Composer {
     if (request_.runtime == Runtime::none) return;
 
     if (legate_drives() ? legate_launcher() == "srun" : around_.starter == Starter::srun) {
-      script.computed_defaults["SLURM_MPI_TYPE"] = {around_.job_binary, "ask", "srun-plugin", "--",
-                                                    around_.program.at(0)};
+      script.computed_defaults["SLURM_MPI_TYPE"] = question("srun-plugin");
     }
     if (legate_drives()) return;
     // Under Slurm, Open MPI starts its daemons through srun, which passes everything on.
@@ -185,6 +186,13 @@ class Composer {
     if (around_.starter_is_late) offer_starters();
   }
 
+  /// Asks, on the node, which MPI the program needs. Only its first few words can name it.
+  Words question(const char* topic) const {
+    Words words = {around_.job_binary, "ask", topic, "--"};
+    words.insert(words.end(), around_.program.begin(), around_.program.begin() + std::min(8, size_of(around_.program)));
+    return words;
+  }
+
   Words wrapper_start(const Start& start) const {
     Words words = starter_words(start);
     append(words, {around_.job_binary, "bind", "--launcher", launcher_of(start)});
@@ -193,7 +201,7 @@ class Composer {
 
   void offer_starters() {
     LateStarter& late = job_.script.late_starter;
-    late.question = {around_.job_binary, "ask", "mpi", "--", around_.program.at(0)};
+    late.question = question("mpi");
     late.replaced_words = size_of(wrapper_start(start_));
     for (const MpiFamily family : {MpiFamily::open_mpi, MpiFamily::mpich, MpiFamily::none}) {
       if (family == MpiFamily::none && layout_.starter == Starter::mpirun) continue;
@@ -255,6 +263,9 @@ class Composer {
     Step step{.value = run.value, .failure_file = fmt::format("{}/failed.{}", task_directory(), number)};
     if (is_one_of_several) step.directory = fmt::format("{}/{}", task_directory(), number);
     if (!run.value.empty()) step.command.env.set["LAUNCH_VALUE"] = run.value;
+    for (const auto& [name, value] : run.value.empty() ? Environment{} : request_.env) {
+      if (contains(value, value_token)) step.command.env.set[name] = replace_all(value, value_token, run.value);
+    }
     RankSetup setup = setup_;
     setup.watch = {step.failure_file, request_.warning.signal, request_.warning.lead_seconds,
                    std::string(deadline_token), request_.requeue};

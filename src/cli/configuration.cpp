@@ -20,6 +20,10 @@ constexpr std::string_view in_environment = " in the environment";
 void apply(const Setting& setting, const SettingText& text, const Environment& environment, Request& request) {
   for (const auto& raw : text.values) {
     std::string value = setting.kind == Setting::word ? std::string(trim(raw)) : raw;
+    // An unset $FILE must not quietly mean "this machine".
+    if (trim(value).empty() && (setting.kind == Setting::path || text.name == "hosts")) {
+      throw Error(text.origin + " is empty", "give it a value, or leave it out");
+    }
     if (setting.kind == Setting::path && value.starts_with("~/")) value.replace(0, 1, value_of(environment, "HOME"));
     from_origin(text.origin, [&] { setting.apply(request, value); });
   }
@@ -141,6 +145,11 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
     for (const auto& [name, section] : file.by_platform) check_file_layer(section, environment);
   }
   Layer old = needs_platform ? variable_layer(environment, true) : Layer{};
+  if (!invocation.script.empty() && invocation.script != "run.sh") {
+    // Those that say what to run are run.sh's alone.
+    take(old, {"runtime", "iterations", "extra-args", "gpu", "openmp", "reserved-cores", "image", "mount"});
+    if (invocation.script != "run_mpi.sh") take(old, {"platform"});
+  }
   const Layer scratch = take(old, {"output-dir"});  // Sites set SCRATCH for everyone.
   const Layer ours = variable_layer(environment, false);
   const auto merged = [&] {

@@ -40,7 +40,7 @@ std::vector<Option> bind_options() {
     options.push_back({name, "VALUE"});
   }
   for (const char* name : {"oversubscribe", "no-bind", "strict-memory", "all-gpus", "pin-threads", "single-thread",
-                           "torch", "report", "stop-at-deadline"}) {
+                           "torch", "cyclic", "report", "stop-at-deadline"}) {
     options.push_back({name});
   }
   return options;
@@ -102,7 +102,8 @@ RankSetup read_setup(const ParsedWords& words) {
                                 .max_ranks_per_core = std::max(1, count(words, "ranks-per-core")),
                                 .oversubscribe = words.has("oversubscribe"),
                                 .part_cores = count(words, "part-cores"),
-                                .part_gpus = count(words, "part-gpus")},
+                                .part_gpus = count(words, "part-gpus"),
+                                .interleave = words.has("all-gpus")},
                   .shared_grant = words.has("set-size"),
                   .fingerprint = text(words, "expect"),
                   .reserved_cpus = value(words, "reserved-cpus", IdSet::parse),
@@ -117,6 +118,7 @@ RankSetup read_setup(const ParsedWords& words) {
                   .pin_threads = words.has("pin-threads"),
                   .single_thread = words.has("single-thread"),
                   .torch = words.has("torch"),
+                  .cyclic = words.has("cyclic"),
                   .reserved_cores = count(words, "reserved-cores"),
                   .engine = static_cast<Engine>(choice(words, "container", names_of(Engine{}))),
                   .watch = {text(words, "watch"), text(words, "signal"), count(words, "lead"), text(words, "deadline"),
@@ -157,16 +159,16 @@ int bind_verb(const Words& arguments, int (*run)(const RankSetup&)) {
 int answer(const Words& arguments) {
   const Environment environment = sys::current_environment();
   const std::string question = arguments.empty() ? "" : arguments.front();
+  const Words program(arguments.begin() + std::min(2, size_of(arguments)), arguments.end());
   if (question == "mpi") {
-    const Mpi mpi = find_mpi(arguments.back(), environment);
+    const Mpi mpi = find_mpi(program, environment);
     if (mpi.family == MpiFamily::none && mpi.linked != MpiFamily::none) {
-      throw Error(
-          fmt::format("{} is linked with {}, whose mpirun is not on PATH", arguments.back(), name_of(mpi.linked)),
-          "load it in --setup");
+      throw Error(fmt::format("{} is linked with {}, whose mpirun is not on PATH", program.at(0), name_of(mpi.linked)),
+                  "load it in --setup");
     }
     log::result(fmt::format("{} {}\n", name_of(mpi.family), mpi.mpirun));
   } else if (question == "srun-plugin") {
-    log::result(srun_plugin_for(arguments.back(), environment));
+    log::result(srun_plugin_for(program, environment));
   } else if (question == "port") {
     log::result(std::to_string(sys::free_port()));
   } else if (question == "first-host") {

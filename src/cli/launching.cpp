@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dependencies.hpp"
 #include "launch/job/inquiry.hpp"
 #include "launch/job/run_directory.hpp"
 #include "launch/sys/process.hpp"
@@ -15,57 +16,6 @@
 
 namespace launch {
 namespace {
-
-/// Turns the runs that the user named into ids that the scheduler can wait for.
-void resolve_dependencies(Target& target, const RunIndex& index) {
-  Request& request = target.request;
-  for (const auto& [setting, runs] : {std::pair{"after", &request.after}, std::pair{"after-any", &request.after_any}}) {
-    Words ids;
-    for (const auto& run : *runs) {
-      Words warnings;
-      const auto record = index.try_find(run, warnings);
-      const auto refuse = [&, origin = request.origin_of(setting)](const char* why, const char* way_out) {
-        throw Error(fmt::format("{}: {} {}", origin, in_quotes(run), why), way_out);
-      };
-      if (!target.submits()) {
-        if (!record) refuse("is neither the id nor the directory of a run", "launch list shows the runs");
-        ids.push_back(record->directory);
-      } else if (!record) {
-        // A job that was not started by us.
-        const auto job = target.scheduler->parse_submitted(
-            target.machine.scheduler == "lsf" ? "Job <" + run + "> is submitted" : run);
-        if (!job) refuse("is neither a job's id nor a run's directory", "give the id that launch --no-wait printed");
-        ids.push_back(job->id);
-      } else if (record->outcome && (record->outcome->status == 0 || runs == &request.after_any)) {
-        continue;  // Met already, and the scheduler may have forgotten it.
-      } else if (!record->batch || record->scheduler != target.machine.scheduler || record->job.id.empty()) {
-        refuse("is a run that this scheduler cannot wait for", "wait for it first with launch wait");
-      } else {
-        ids.push_back(record->job.id);
-      }
-    }
-    *runs = std::move(ids);
-  }
-}
-
-/// With no scheduler to do it, we wait ourselves. Returns the outcome of a run that must not start.
-std::optional<Outcome> await_dependencies(const Request& request, const RunIndex& index, sys::SignalQueue& signals) {
-  for (const Words* runs : {&request.after, &request.after_any}) {
-    for (const auto& run : *runs) {
-      Words warnings;
-      Audience audience = terminal_audience();
-      audience.wants_output = false;
-      const Followed before = follow(index, index.find(run, warnings), request.file_wait_seconds, signals, audience);
-      if (!before.view.outcome)
-        return Outcome{"cancelled", exit_status::signal_base + before.signal, "before it started"};
-      if (runs == &request.after && before.view.outcome->status != 0) {
-        return Outcome{"not started", exit_status::failed,
-                       fmt::format("it depends on {}, which did not succeed", run_name(before.view.record))};
-      }
-    }
-  }
-  return std::nullopt;
-}
 
 Record record_of(const Target& target, const Layout& layout, const Job& job) {
   const Request& request = target.request;
@@ -85,7 +35,7 @@ Record record_of(const Target& target, const Layout& layout, const Job& job) {
                                 sys::own_pid());
   for (const auto& step : job.script.steps) record.step_values.push_back(step.value);
   record.array = request.array;
-  record.attempts = job.script.attempts;
+  record.attempts = std::max(1, job.script.attempts);
   record.min_poll_seconds = target.machine.rules.min_poll_seconds;
   const Resources& resources = layout.resources;
   const int cpus = resources.whole_nodes ? resources.node_cpus : resources.cpus_per_rank * resources.ranks_per_node;
@@ -131,14 +81,17 @@ Record create_run(Job& job, const Target& target, const Layout& layout, const Su
 std::optional<Followed> launch_job(Target& target, const Layout& layout, const Audience& audience) {
   const Request& request = target.request;
   const RunIndex index(target.environment);
-  resolve_dependencies(target, index);
+  std::optional<Outcome> blocked = resolve_dependencies(target, index);
   const std::string output = sys::absolute_path(request.output_dir);
   Words notes = target.notes;
   append(notes, layout.notes);
   Words warnings;
   const Surroundings around = look_around(target, layout, output, notes, warnings);
   Job job = compose_job(target, layout, around, proposed_run_directory(output), notes);
-  if (around.submission)
+  if (request.no_wait && !job.script.batch && request.origin_of("no-wait") == "--no-wait") {
+    notes.emplace_back("--no-wait has no effect, since nothing is queued");
+  }
+  if (around.submission && !blocked)
     notes.push_back((request.dry_run ? "would ask for " : "asking for ") + describe(*around.submission, target));
   for (const auto& note : notes) log::note(note);
   log::warnings(warnings);
@@ -159,11 +112,18 @@ std::optional<Followed> launch_job(Target& target, const Layout& layout, const A
     if (around.submission) log::note(shell_text(job.submit));
     for (const auto& step : job.script.steps) log::note(shell_text(step.command));
   }
+  if (!record.batch) blocked = await_dependencies(request, index, signals);
+  if (blocked) {
+    if (std::exchange(record.batch, false)) record.job.id = fmt::format("unsubmitted-{}", sys::own_pid());
+    record.outcome = blocked;
+    index.save(record);
+    // The rest of a chain that is being submitted has to learn of this as it would have from the scheduler.
+    if (!request.no_wait || !job.script.batch) return Followed{inquire(index, record)};
+    log::warning(fmt::format("{} {}", run_name(record), outcome_text(*blocked)));
+    log::result(record.job.id + "\n");
+    return std::nullopt;
+  }
   if (!record.batch) {
-    if (!target.submits() && (record.outcome = await_dependencies(request, index, signals))) {
-      index.save(record);
-      return Followed{inquire(index, record)};
-    }
     // An interactive job's limit is the scheduler's, and starts when its wait is over.
     return Followed{run_attached(job, index, record, target.submits() ? 0 : around.seconds, signals, audience)};
   }

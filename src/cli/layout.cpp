@@ -64,6 +64,7 @@ class Divider {
     if (request_.gpus_per_rank) placement_.gpus_per_rank = request_.gpus_per_rank;
     if (placement_.gpus_per_rank == 0) node_.gpus.clear();
     placement_.cores_per_rank = request_.cores_per_rank;
+    placement_.interleave = request_.all_gpus_visible.value_or(request_.runtime == Runtime::torch);
     placement_.oversubscribe = request_.oversubscribe || request_.spec.per == RanksPer::slot;
     if (target_.scheduler == nullptr) placement_.max_ranks_per_core = limits::local_ranks_per_core;
     take_part();
@@ -86,8 +87,9 @@ class Divider {
     const int allocated = target_.allocation && !guessed_ ? allocated_cpus(*target_.allocation, request_.spec) : 0;
     if (allocated > 0 && allocated < cores() * target_.type.threads_per_core) {
       usable_cores_ = std::max(1, allocated / target_.type.threads_per_core);
-      if (target_.allocation->gpus_per_node > 0) usable_gpus = std::min(gpus(), target_.allocation->gpus_per_node);
     }
+    if (target_.allocation && target_.type.request_gpus)
+      usable_gpus = std::min(gpus(), target_.allocation->gpus_per_node.value_or(gpus()));
     std::int64_t memory_mib = memory_mib_of(node_);
     // Where a profile's figures are budgets, the node has more than they say.
     if (request_.memory_mib > memory_mib && memory_mib > 0 && target_.type.measured_memory && !guessed_) {
@@ -97,7 +99,7 @@ class Divider {
     }
     memory_mib = memory_mib * usable_cores_ / cores() / divisor;
     node_.memory_limit_mib = request_.memory_mib > 0 ? request_.memory_mib : memory_mib;
-    if (divisor == 1 && usable_cores_ == cores()) return;
+    if (divisor == 1 && usable_cores_ == cores() && usable_gpus == gpus()) return;
     if (divisor > usable_cores_ && !placement_.oversubscribe) {
       throw Error(fmt::format("SPEC {}: a node has {}, so that part has none", request_.spec.text,
                               count_of(usable_cores_, "core")),
@@ -187,7 +189,7 @@ class Divider {
     bool is_part =
         target_.scheduler != nullptr && (asked_cores < usable_cores_ || (is_sized && guessed_ && !target_.allocation));
     if (target_.submits() && !rules.shared_queue.empty()) {
-      const bool may_share = !request_.interactive &&
+      const bool may_share = !request_.interactive && (request_.qos.empty() || request_.qos == rules.shared_queue) &&
                              (request_.queue == rules.shared_queue || request_.origin_of("queue").ends_with("profile"));
       is_part = layout_.in_shared_queue =
           is_part && may_share && resources.nodes == 1 && 2 * asked_cores <= cores() && 2 * asked_gpus <= gpus();
@@ -208,7 +210,9 @@ class Divider {
     resources.node_cpus = knows_cpus ? usable_cores_ * threads : 0;
     resources.overcommit = knows_cpus && ranks > std::max(1, asked_cores) * threads;
     resources.gpus_per_node =
-        target_.type.request_gpus && !(target_.allocation && target_.allocation->gpus_per_node == 0) ? asked_gpus : 0;
+        target_.type.request_gpus && !(target_.allocation && target_.allocation->gpus_per_node.value_or(0) == 0)
+            ? asked_gpus
+            : 0;
     resources.gpu_type = target_.type.gpu_type.empty() ? request_.gpu_type : target_.type.gpu_type;
     resources.memory_mib = request_.memory_mib;
     if (resources.memory_mib == 0 && !resources.whole_nodes && !is_sized && rules.schedules_memory)
@@ -258,10 +262,11 @@ class Divider {
              .threads = plan.ranks.front().cores,
              .bind = request_.bind,
              .strict_memory = request_.strict_memory,
-             .all_gpus_visible = request_.all_gpus_visible.value_or(request_.runtime == Runtime::torch),
+             .all_gpus_visible = placement_.interleave,
              .pin_threads = request_.pin_threads,
              .single_thread = request_.openmp == false,
              .torch = request_.runtime == Runtime::torch,
+             .cyclic = request_.mpi.cyclic,
              .reserved_cores = request_.reserved_cores.value_or(0),
              .preload = request_.preload,
              .engine = request_.container.engine,
@@ -276,7 +281,10 @@ class Divider {
       setup.placement.ranks /= layout_.sets->per_node;
     } else if (is_uneven_) {
       setup.placement.ranks = 0;
-    } else if (!guessed_) {
+    } else if (guessed_) {
+      setup.planned_gpus = placement_.oversubscribe ? std::min(1, gpus_asked_for(request_))
+                                                    : gpus_asked_for(request_) * placement_.ranks;
+    } else {
       setup.planned_cores = size_of(plan.node.cores) - plan.idle_cores;
       setup.planned_gpus = size_of(plan.node.gpus) - plan.idle_gpus;
       if (!layout_.is_estimate && request_.bind && fits_in_words(setup.table))
@@ -296,6 +304,8 @@ class Divider {
 
 }  // namespace
 
+int gpus_asked_for(const Request& request) { return request.gpus_per_rank.value_or(request.gpu == true ? 1 : 0); }
+
 Layout lay_out(const Target& target) { return Divider(target).run(); }
 
 PlanView view_of(const Target& target, const Layout& layout) {
@@ -307,10 +317,11 @@ PlanView view_of(const Target& target, const Layout& layout) {
                 .notes = layout.notes,
                 .estimate = layout.is_estimate};
   for (const auto& host : layout.hosts) view.hosts.push_back(host.name);
-  Environment inherited = target.environment;
+  if (!target.request.bind) view.notes.emplace_back("with --no-bind, none of this is applied");
+  Environment inherited = job_environment(target);
   for (const auto& name : target.type.knowledge == Knowledge::this_machine ? Words{} : gpu_mask_variables())
     inherited.erase(name);
-  for (const auto& [name, value] : target.request.env) inherited[name] = value;
+
   const int ranks = size_of(layout.plan.ranks);
   for (int i = 0; i < ranks; ++i) {
     const int rank = target.request.mpi.cyclic ? i * view.nodes : i;

@@ -22,6 +22,9 @@ struct Layout {
 
 Layout lay_out(const Target& target);
 
+/// The GPUs that the user insisted on for each rank.
+int gpus_asked_for(const Request& request);
+
 PlanView view_of(const Target& target, const Layout& layout);
 
 }  // namespace launch

@@ -24,6 +24,7 @@ std::string on_path(const Target& target, const std::string& name) {
 }
 
 void refuse_batch_script(const std::string& path) {
+  if (!sys::is_regular_file(path)) return;
   std::string buffer;
   const std::string_view head = sys::read_some(sys::open_to_read(path).get(), buffer);
   if (head.find('\0') != std::string_view::npos) return;
@@ -44,7 +45,9 @@ Words find_program(const Target& target) {
   std::string path = is_python ? name : on_path(target, name);
   if (path.empty() && sys::exists(name) && !sys::is_directory(name)) path = name;
   if (path.empty() && contains(name, "/") && sys::exists(name)) path = name;
-  if (request.runtime != Runtime::none && sys::exists(path)) refuse_batch_script(path);
+  const bool is_shell =
+      contains(Words{"sh", "bash", "zsh", "ksh", "csh", "tcsh"}, sys::base_name(name)) && program.size() > 1;
+  if (request.runtime != Runtime::none) refuse_batch_script(is_shell ? program[1] : path);
 
   // Other hosts may have programs that this one lacks, but they share its working directory.
   const bool is_certain = !request.dry_run && !sees_more(request) && !contains(name, "%%") && !name.starts_with('-') &&
@@ -93,7 +96,7 @@ void choose_mpi(const Target& target, const Layout& layout, Surroundings& around
   const bool may_use_mpirun = around.starter == Starter::automatic || around.starter == Starter::mpirun;
   if (!may_use_mpirun && (around.starter != Starter::fork || !has_several || request.runtime == Runtime::none)) return;
 
-  around.mpi = find_mpi(request.program[0], target.environment, may_use_mpirun);
+  around.mpi = find_mpi(request.program, target.environment, may_use_mpirun);
   const bool is_linked = around.mpi.linked != MpiFamily::none;
   if (!may_use_mpirun) {
     if (is_linked)
@@ -179,6 +182,10 @@ void check_workflow(const Target& target, int seconds) {
     refuse("array", "an array and a sweep would both fill in %%VALUE%%", "give one of them");
   if (!request.array.empty() && is_interactive)
     refuse("array", "an array cannot be interactive", "leave out --interactive");
+  if (request.origin_of("attempts") == "--attempts" && !request.requeue)
+    refuse("attempts", "the job is not to be requeued", "add --requeue");
+  if (request.mpi.cyclic && request.total_ranks > 0)
+    refuse("total-ranks", "ranks that are dealt round leave no last node", "leave out one of it and --distribution");
   if (request.requeue && is_interactive)
     refuse("requeue", "an interactive job cannot be requeued", "leave out --interactive");
   if (request.requeue && target.submits() && target.scheduler->requeue_text().empty()) {

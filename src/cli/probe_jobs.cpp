@@ -45,8 +45,11 @@ Expectation expectation_of(const Target& target, const Layout& layout) {
       .exact = target.type.knowledge == Knowledge::this_machine,
       .may_share_cpus = loose || (plan.shares_cores && target.type.knowledge != Knowledge::guessed),
       .may_share_gpus = loose || layout.setup.all_gpus_visible || size_of(plan.ranks) > size_of(plan.node.gpus)};
-  if (!layout.is_estimate && target.request.bind && layout.resources.whole_nodes)
-    expectation.cpus = layout.setup.table.cpus;
+  if (!target.request.bind) return expectation;
+  if (!layout.is_estimate) expectation.cpus = layout.setup.table.cpus;
+  expectation.same_numbers = layout.resources.whole_nodes;
+  expectation.needs_gpus = gpus_asked_for(target.request) > 0;
+  expectation.gpus = layout.is_estimate ? gpus_asked_for(target.request) : size_of(plan.ranks.front().gpus);
   return expectation;
 }
 

@@ -58,7 +58,7 @@ int list_runs(const Invocation& invocation) {
     log::note("no run has been started yet");
     return 0;
   }
-  std::vector<Words> rows = {{"RUN", "STARTED", "PLATFORM", "SPEC", "STATE", "STATUS", "NAME"}};
+  std::vector<Words> rows = {{"RUN", "CREATED", "PLATFORM", "SPEC", "STATE", "STATUS", "NAME"}};
   for (const auto& view : views) {
     const Record& record = view.record;
     rows.push_back({record.job.id.empty() ? "-" : record.job.id, sys::format_time(record.created, "%Y-%m-%d %H:%M"),
@@ -84,7 +84,7 @@ int show_status(const Invocation& invocation, const std::string& run) {
   };
   add("command", fmt::format("launch {} {}", record.spec, shell_words(record.program)));
   add("platform", record.platform + (record.allocation.empty() ? "" : ", in job " + record.allocation));
-  add("started", sys::format_time(record.created, "%Y-%m-%d %H:%M:%S"));
+  add("created", sys::format_time(record.created, "%Y-%m-%d %H:%M:%S"));
   add("attempt", record.attempts > 1 && record.array.empty()
                      ? fmt::format("{} of {}", view.status_file.attempts, record.attempts)
                      : "");

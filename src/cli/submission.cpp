@@ -57,6 +57,10 @@ std::string objection(const Queue& queue, const Request& request) {
     return fmt::format("at most {}, and SPEC {} has {}", count_of(queue.max_nodes, "node"), request.spec.text, nodes);
   if (minutes_in(queue, request) < queue.min_minutes)
     return fmt::format("at least {}, and {}", in_words(queue.min_minutes), time);
+  if (nodes <= queue.small_nodes && request.minutes > queue.small_max_minutes) {
+    return fmt::format("at most {} on up to {}, and {}", in_words(queue.small_max_minutes),
+                       count_of(queue.small_nodes, "node"), time);
+  }
   if (queue.max_minutes > 0 && minutes_in(queue, request) > queue.max_minutes)
     return fmt::format("at most {}, and {}", in_words(queue.max_minutes), time);
   return "";
@@ -70,8 +74,8 @@ Queue queue_that_fits(const Target& target, const Layout& layout) {
   if (why.empty() && !is_open) return queue;
   Words others;
   for (const auto& other : target.machine.queues) {
-    const bool is_special =
-        other.name == target.machine.rules.shared_queue || other.name == target.machine.rules.interactive_queue;
+    const bool is_special = (other.name == target.machine.rules.shared_queue && other.max_nodes <= 1) ||
+                            other.name == target.machine.rules.interactive_queue;
     if (is_special || !objection(other, request).empty()) continue;
     // A profile that names no default lists its queues in order of preference.
     if (is_open) return request.qos.empty() ? other : Queue{other.name, other.partition, request.qos};
@@ -108,8 +112,8 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
                         .extra_args = request.scheduler_args,
                         .interactive = request.interactive,
                         .array = request.array,
-                        .after = request.after,
-                        .after_any = request.after_any,
+                        .after = request.interactive ? Words{} : request.after,
+                        .after_any = request.interactive ? Words{} : request.after_any,
                         .requeue = request.requeue};
   submission.minutes = minutes_in(submission.queue, request);
   if (submission.account.empty() && target.machine.scheduler == "slurm") {
@@ -124,7 +128,9 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
   }
   for (const auto& word : request.scheduler_args) {
     const std::string_view ours = target.scheduler->option_instead_of(word);
-    if (ours.empty()) continue;
+    // These two are harmless until we rely on our own.
+    if (ours == "--after" && !request.origins.contains("after") && !request.origins.contains("after-any")) continue;
+    if (ours.empty() || (ours == "--time" && request.warning.signal.empty())) continue;
     throw Error(fmt::format("{}: {} would change the job in a way that launch could not follow",
                             request.origin_of("scheduler-arg"), in_quotes(word)),
                 fmt::format("use {}", ours));

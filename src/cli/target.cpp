@@ -6,6 +6,7 @@
 
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
+#include "launch/emit/slurm_cluster.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/settle.hpp"
 #include "launch/probe/probe.hpp"
@@ -28,7 +29,7 @@ void choose_runtime(Target& target) {
                                     ? "runtime legate, since legate is on PATH; --runtime plain uses python3"
                                     : "runtime plain: each rank runs python3");
       const std::string source =
-          sys::is_directory(request.program[0]) ? "" : sys::try_read(request.program[0]).value_or("");
+          sys::is_regular_file(request.program[0]) ? sys::try_read(request.program[0]).value_or("") : "";
       if (contains(source, "torch.distributed") || contains(source, "from torch import distributed")) {
         target.notes.push_back(request.program[0] +
                                " uses torch.distributed, which --runtime torch sets up as torchrun would");
@@ -43,12 +44,7 @@ void choose_runtime(Target& target) {
   }
   if (!request.gpu || !request.openmp) target.legate = parse_legate_info(legate_info(target.environment));
   if (!request.gpu && !target.legate.cuda) request.gpu = false;
-  // The plan has to hold the most GPUs that any run tells Legate to use.
-  std::optional<int> gpus = gpus_in_legate_flags(request.legate_args);
-  for (const auto& group : request.legate_args.empty() || !gpus ? request.extra_args : std::vector<Words>{}) {
-    const auto own = gpus_in_legate_flags(group);
-    if (own > 0 && request.gpu == false) gpus = std::max(gpus, own);
-  }
+  const std::optional<int> gpus = gpus_in_legate_flags(request.legate_args);
   if (!gpus) return;
   if (request.gpus_per_rank && request.gpus_per_rank != gpus) {
     throw Error(fmt::format("Legate is told --gpus {}, but {} is {}", *gpus, request.origin_of("gpus-per-rank"),
@@ -109,23 +105,46 @@ void choose_hosts(Target& target) {
   if (size_of(target.hosts) > nodes) target.hosts.resize(nodes);
 }
 
+/// Whether `type` has what a constraint asks for, of the features by which the profile tells its node types apart.
+bool meets(const NodeType& type, const std::string& constraint, const std::vector<NodeType>& types) {
+  Words features = split(type.constraint, '&');
+  for (const auto& word : split(replace_all(replace_all(replace_all(constraint, "|", "&"), "(", "&"), ")", "&"), '&')) {
+    const auto has_it = [&](const NodeType& other) { return contains(split(other.constraint, '&'), trim(word)); };
+    if (std::none_of(types.begin(), types.end(), has_it)) features.emplace_back(trim(word));
+  }
+  return satisfies(features, constraint);
+}
+
 NodeType from_profile(const Target& target) {
   const Request& request = target.request;
-  const auto& types = target.machine.node_types;
-  Words names;
-  for (const auto& type : types) names.push_back(type.name);
-  if (!request.node_type.empty())
-    return types[from_origin(request.origin_of("node-type"), [&] { return parse_choice(request.node_type, names); })];
-  const auto first = [&](const auto& suits) { return std::find_if(types.begin(), types.end(), suits); };
-  auto found =
-      first([&](const NodeType& type) { return !request.constraint.empty() && type.constraint == request.constraint; });
-  if (found == types.end())
-    found = first([&](const NodeType& type) { return !request.gpu_type.empty() && type.gpu_type == request.gpu_type; });
-  if (found == types.end())
-    found = first([&](const NodeType& type) { return !request.queue.empty() && type.queue == request.queue; });
-  const bool without_gpus = request.gpu == false || request.gpus_per_rank == 0;
-  if (found == types.end()) found = first([&](const NodeType& type) { return without_gpus && type.node.gpus.empty(); });
-  return found == types.end() ? types.front() : *found;
+  const auto& all = target.machine.node_types;
+  std::vector<NodeType> types = all;
+  if (!request.node_type.empty()) {
+    Words names;
+    for (const auto& type : all) names.push_back(type.name);
+    types = {all[from_origin(request.origin_of("node-type"), [&] { return parse_choice(request.node_type, names); })]};
+  }
+  std::erase_if(types, [&](const NodeType& type) { return !meets(type, request.constraint, all); });
+  if (types.empty()) {
+    throw Error(fmt::format("{}: {} fits no node type that may be used", request.origin_of("constraint"),
+                            in_quotes(request.constraint)),
+                "launch platform show lists their constraints");
+  }
+  const auto narrow = [&](bool applies, const auto& suits) {
+    if (applies && std::any_of(types.begin(), types.end(), suits)) std::erase_if(types, std::not_fn(suits));
+  };
+  narrow(!request.gpu_type.empty(), [&](const NodeType& type) { return type.gpu_type == request.gpu_type; });
+  narrow(!request.queue.empty(), [&](const NodeType& type) { return type.queue == request.queue; });
+  narrow(request.gpu == false || request.gpus_per_rank == 0,
+         [](const NodeType& type) { return type.node.gpus.empty(); });
+  // The user's constraint replaces the type's, so the job may get any of them, and has to fit the smallest.
+  const bool may_get_any = !request.constraint.empty() && types.size() < all.size();
+  const auto gpu_memory = [](const NodeType& type) {
+    return type.node.gpus.empty() ? 0 : type.node.gpus.front().memory_mib;
+  };
+  return !may_get_any ? types.front()
+                      : *std::min_element(types.begin(), types.end(),
+                                          [&](const auto& a, const auto& b) { return gpu_memory(a) < gpu_memory(b); });
 }
 
 /// A node of which we know no more than the allocation's counts, or the request's own.
@@ -133,7 +152,7 @@ NodeType guess(const Target& target) {
   const Request& request = target.request;
   const Spec& spec = request.spec;
   const int cpus = target.allocation ? allocated_cpus(*target.allocation, spec) : 0;
-  const int gpus = target.allocation ? target.allocation->gpus_per_node : 0;
+  const int gpus = target.allocation ? target.allocation->gpus_per_node.value_or(0) : 0;
   const bool can_count = spec.per == RanksPer::number || spec.per == RanksPer::slot ||
                          (spec.per == RanksPer::core && cpus > 0) || (spec.per == RanksPer::gpu && gpus > 0);
   if (!can_count || (spec.node_divisor > 1 && cpus == 0)) {
@@ -148,6 +167,28 @@ NodeType guess(const Target& target) {
           .node = estimated_node(1, std::min(cores, limits::os_id), 1,
                                  gpus > 0 ? gpus : std::min(wanted_gpus, limits::ranks_per_node), 0),
           .knowledge = Knowledge::guessed};
+}
+
+/// GPUs under a scheduler are its to hand out, and an allocation has no more than it was given.
+void check_gpus(Target& target) {
+  const Request& request = target.request;
+  if (target.scheduler == nullptr) return;
+  for (const auto& name : gpu_mask_variables()) {
+    if (request.env.contains(name)) {
+      throw Error(fmt::format("{}: {} is the scheduler's to set", request.origin_of("env"), name),
+                  "ask for fewer GPUs with --gpus-per-rank, 1/K or --no-gpu");
+    }
+    if (contains(join(request.setup, "\n"), name + "=")) {
+      target.notes.push_back(fmt::format(
+          "the set-up sets {}, which the starter may overwrite; --gpus-per-rank asks for fewer GPUs", name));
+    }
+  }
+  const bool asks_for_gpus = request.gpu == true || request.gpus_per_rank > 0 || request.spec.per == RanksPer::gpu;
+  if (!target.allocation || !asks_for_gpus) return;
+  count_allocated_gpus(*target.allocation, target.environment);
+  if (target.allocation->gpus_per_node != 0) return;
+  throw Error(fmt::format("GPUs are asked for, but the allocation, job {}, has none", target.allocation->id),
+              "submit a job of its own with --new-job");
 }
 
 NodeType find_node_type(Target& target, bool only_plans) {
@@ -165,7 +206,7 @@ NodeType find_node_type(Target& target, bool only_plans) {
                   "use it with launch plan or --dry-run");
     }
     type.node = load_topology_file(request.topology);
-    type.node.gpus = visible_gpus(std::move(type.node.gpus), target.environment);
+    type.node.gpus = visible_gpus(std::move(type.node.gpus), job_environment(target));
     type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::described;
     type.threads_per_core = type.node.cores.front().cpus.size();
     type.reserved_cpus = {};
@@ -179,8 +220,14 @@ NodeType find_node_type(Target& target, bool only_plans) {
   }
   if (has_profile) return type;
   if (target.scheduler == nullptr) {
-    type.node = granted_part(probe_node(), current_grant(), {});
+    Grant grant = current_grant();
+    grant.environment = job_environment(target);
+    type.node = granted_part(probe_node(), grant, {});
     type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::guessed;
+    if (!target.is_here() && request.spec.per != RanksPer::number && request.spec.per != RanksPer::slot) {
+      target.notes.push_back(
+          fmt::format("SPEC {} is counted on this machine, since the hosts' hardware is not known", request.spec.text));
+    }
     if (request.runtime == Runtime::legate && request.gpu != false) measure_gpu_memory(type.node, target.environment);
     return type;
   }
@@ -195,6 +242,12 @@ NodeType find_node_type(Target& target, bool only_plans) {
 }
 
 }  // namespace
+
+Environment job_environment(const Target& target) {
+  Environment environment = target.request.env;
+  environment.insert(target.environment.begin(), target.environment.end());
+  return environment;
+}
 
 int allocated_cpus(const Allocation& allocation, const Spec& spec) {
   if (allocation.cpus.empty()) return allocation.cpus_per_task * spec.ranks;
@@ -216,6 +269,7 @@ Target find_target(Configuration config, bool only_plans) {
   choose_runtime(target);
   choose_engine(target);
   choose_hosts(target);
+  check_gpus(target);
   target.type = find_node_type(target, only_plans);
   if (request.gpu == true && target.type.node.gpus.empty() && target.type.knowledge != Knowledge::guessed) {
     throw Error(fmt::format("{} asks for GPUs, but {} has none that may be used", request.origin_of("gpu"),

@@ -26,6 +26,9 @@ struct Target {
   bool is_here() const { return scheduler == nullptr && hosts.empty(); }
 };
 
+/// The caller's, with --env over it.
+Environment job_environment(const Target& target);
+
 /// The CPUs that each of a step's nodes is sure to have; 0 where unknown.
 int allocated_cpus(const Allocation& allocation, const Spec& spec);
 

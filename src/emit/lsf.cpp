@@ -73,6 +73,7 @@ class Lsf : public Scheduler {
 
   std::string_view option_instead_of(const std::string& word) const override {
     if (contains(Words{"-o", "-oo", "-e", "-eo"}, word)) return "--output-dir";
+    if (word == "-w" || word == "-W") return word == "-w" ? "--after" : "--time";
     if (word == "-J") return "--job-name or --array";
     return word == "-K" ? "--no-wait, or nothing" : "";
   }

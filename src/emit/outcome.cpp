@@ -21,9 +21,9 @@ Outcome own_outcome(const StatusFile& file) {
             fmt::format("the set-up ended with status {}, before the program started", *file.setup_status)};
   if (file.requeued) return {"time limit", status, "it could not be put back in the queue"};
   const std::string warned = file.warned ? "after the signal that its time was running out" : "";
-  if (status == 0 && file.warned && file.was_last) {
+  if (file.was_last) {
     return {"time limit", exit_status::time_limit,
-            "it was warned in its last attempt too, so it may have saved and not finished"};
+            "it was warned with no attempt left, so it may have saved and not finished"};
   }
   if (status == 0) return {"succeeded", 0, warned};
   const auto failed =
@@ -35,8 +35,6 @@ Outcome own_outcome(const StatusFile& file) {
     detail = fmt::format("{} on {} {}", failure.rank == "-" ? "the program" : "rank " + failure.rank, failure.host,
                          failure.signal == "-" ? fmt::format("exited with status {}", failure.status)
                                                : "was killed by " + failure.signal);
-    if (failure.signal == "deadline")
-      return {"time limit", exit_status::time_limit, "it was still running when its last attempt ran out"};
   }
   return {"failed", status, warned.empty() ? detail : detail + ", " + warned};
 }
@@ -45,8 +43,9 @@ Outcome combined(const StatusFile& file, const std::optional<JobReport>& report)
   if (!report) {
     if (file.status) return own_outcome(file);
     return {"unknown", exit_status::failed,
-            file.attempts > 0 ? "it started but recorded no end, and nothing else knows of it"
-                              : "it left no status file, and nothing else knows of it"};
+            file.stopped        ? "it was stopped by a signal, and nothing else knows of it"
+            : file.attempts > 0 ? "it started but recorded no end, and nothing else knows of it"
+                                : "it left no status file, and nothing else knows of it"};
   }
   const bool failed_by_itself = file.status.value_or(0) != 0 && !file.requeued;
   switch (report->state) {

@@ -117,7 +117,7 @@ std::string beginning(const JobScript& job) {
   text += recording;
   text += fmt::format("launch_now\nlaunch_record start \"$launch_time\" \"${{HOSTNAME:--}}\"{}\n",
                       job.scheduler != nullptr ? fmt::format(" \"{}\"", job.scheduler->job_id_text()) : "");
-  if (job.attempts > 1) {
+  if (job.attempts > 0) {
     text += fmt::format(R"sh(LAUNCH_ATTEMPT=$(command -p grep -c '^start' "$launch_dir/status")
 export LAUNCH_ATTEMPT
 command -p rm -f "$launch_dir"/failed.*
@@ -208,26 +208,25 @@ std::string step_text(const JobScript& job, int number) {
   for (int i = is_late ? job.late_starter.replaced_words : 0; i < size_of(argv); ++i)
     words.push_back(script_word(job, argv[i]));
   text += wrapped(words);
-  if (job.seconds > 0) text += "launch_requeue\n";
+  if (job.seconds > 0) text += number + 1 < size_of(job.steps) ? "launch_if_warned more\n" : "launch_if_warned\n";
   if (!job.keep_going && number + 1 < size_of(job.steps))
     text += "[ \"$launch_status\" -eq 0 ] || launch_finish \"$launch_status\"\n";
   return text;
 }
 
-/// Once the ranks have been warned, whatever status they end with may only mean "saved".
+/// Once the ranks have been warned, whatever status they end with may only mean "saved", and no further step starts.
+/// The function's argument says whether there is one.
 std::string requeueing(const JobScript& job) {
   std::string text =
-      "\nlaunch_requeue() {\n  [ -e \"$launch_dir/failed.warned\" ] || return 0\n  launch_record warned\n";
-  if (job.attempts > 1) {
-    text +=
-        fmt::format("  [ \"$LAUNCH_ATTEMPT\" -lt {} ] || {{ launch_record last; return; }}\n  launch_record requeue\n",
-                    job.attempts);
-    // The scheduler ends this script as it takes the job back.
-    text += job.scheduler == nullptr
-                ? "  exit 124\n"
-                : fmt::format("  {} && command -p sleep 60\n  launch_finish 124\n", job.scheduler->requeue_text());
-  }
-  return text + "}\n";
+      "\nlaunch_if_warned() {\n  [ -e \"$launch_dir/failed.warned\" ] || return 0\n  launch_record warned\n";
+  if (job.attempts == 0)
+    return text + "  [ \"$1\" = more ] || return 0\n  launch_record last\n  launch_finish 124\n}\n";
+  text += fmt::format(
+      "  [ \"$LAUNCH_ATTEMPT\" -lt {} ] || {{ launch_record last; launch_finish 124; }}\n  launch_record requeue\n",
+      job.attempts);
+  if (job.scheduler == nullptr) return text + "  exit 124\n}\n";
+  // The scheduler ends this script as it takes the job back.
+  return text + fmt::format("  {} && command -p sleep 60\n  launch_finish 124\n}}\n", job.scheduler->requeue_text());
 }
 
 std::string here_document(const std::string& path, const std::string& content) {

@@ -26,8 +26,7 @@ JobState slurm_state(const std::string& name, const std::string& reason) {
       {"PENDING", JobState::pending},      {"REQUEUED", JobState::pending},
       {"REQUEUE_HOLD", JobState::pending}, {"REQUEUE_FED", JobState::pending},
       {"CONFIGURING", JobState::pending}};
-  if (reason == "DependencyNeverSatisfied" || (name == "CANCELLED" && reason == "Dependency"))
-    return JobState::dependency_failed;
+  if (reason == "DependencyNeverSatisfied") return JobState::dependency_failed;
   const auto found = states.find(name);
   return found == states.end() ? JobState::running : found->second;
 }
@@ -57,7 +56,8 @@ double seconds_of(const std::string& text) {
 
 void add_slurm_resources(Command& command, const Resources& resources, const SiteRules& rules) {
   command.add("-N", resources.nodes);
-  if (resources.total_ranks != resources.nodes * resources.ranks_per_node) command.add("-n", resources.total_ranks);
+  // On shared nodes Slurm would spread fewer ranks evenly, leaving no node the CPUs for a full set.
+  if (!resources.fills_nodes() && resources.whole_nodes) command.add("-n", resources.total_ranks);
   command.add("--ntasks-per-node", resources.ranks_per_node);
   command.add_if_set("-c", resources.cpus_per_rank);
   // Per node: -G counts the whole job, and GPUs per task are hidden from each other, which breaks CUDA IPC.
@@ -103,8 +103,8 @@ class Slurm : public Scheduler {
     job.nodes = std::max({read({"SLURM_JOB_NUM_NODES"}, count), size_of(job.hosts), size_of(job.cpus)});
     job.cpus_per_task = read({"SLURM_CPUS_PER_TASK"}, count);
     job.gpus_per_node = read({"SLURM_GPUS_ON_NODE", "SLURM_GPUS_PER_NODE"}, [](const std::string& text) {
-      return static_cast<int>(
-          std::min<std::int64_t>(decimal(split(text, ':').back()).value_or(0), limits::ranks_per_node));
+      return std::optional(static_cast<int>(
+          std::min<std::int64_t>(decimal(split(text, ':').back()).value_or(0), limits::ranks_per_node)));
     });
     if (const int here = read({"SLURM_CPUS_ON_NODE"}, count); job.cpus.empty() && here > 0)
       job.cpus.assign(std::max(1, job.nodes), here);
@@ -123,14 +123,19 @@ class Slurm : public Scheduler {
   }
 
   std::string_view option_instead_of(const std::string& word) const override {
-    const std::string flag = word.starts_with("--") ? split_once(word, '=').first : word.substr(0, 2);
+    // Short options without a value may be bundled before one that has one.
+    const auto letter_at = std::min(word.size(), word.find_first_not_of("vHOks", 1));
+    const std::string flag =
+        word.starts_with("--") ? split_once(word, '=').first : word.substr(0, 1) + word.substr(letter_at, 1);
     // sbatch takes any unambiguous beginning of a long option.
     const auto is = [&](const char* letter, std::string_view whole) {
       return flag == letter || (flag.size() > 3 && whole.starts_with(flag));
     };
     if (is("-a", "--array")) return "--array";
     if (is("-o", "--output") || is("-e", "--error") || is("--op", "--open-mode")) return "--output-dir";
-    if (flag == "--requeue") return "--requeue";
+    if (flag == "--requeue" || flag == "--no-requeue") return "--requeue, or nothing";
+    if (is("-d", "--dependency")) return "--after";
+    if (is("-t", "--time")) return "--time";
     if (flag == "--wait" || flag == "-W" || flag == "--quiet" || flag == "-Q") return "--no-wait, or nothing";
     return {};
   }
@@ -230,6 +235,7 @@ class Slurm : public Scheduler {
         JobReport& job = reports.back();
         if (state == "OUT_OF_MEMORY" && (job.state == JobState::succeeded || job.state == JobState::failed))
           job.state = JobState::out_of_memory;
+        job.has_open_step = job.has_open_step || state == "RUNNING";
         const double peak = fraction(split_once(row[5], 'K').first).value_or(0);
         job.usage.peak_memory_kib =
             std::max(job.usage.peak_memory_kib, static_cast<std::int64_t>(std::min(peak, 1e15)));

@@ -187,6 +187,17 @@ NodeType choose_slurm_nodes(const SlurmCluster& cluster, const std::string& part
   return type;
 }
 
+std::optional<int> parse_job_gpus(std::string_view details) {
+  std::optional<int> fewest;
+  for (const auto& line : split(details, '\n')) {
+    const auto gres = line.find(" GRES=");
+    if (!trim(line).starts_with("Nodes=") || gres == std::string::npos) continue;
+    const int count = count_gpus({.gpus = gpus_of(line.substr(gres + 6))}, "");
+    fewest = std::min(fewest.value_or(count), count);
+  }
+  return fewest;
+}
+
 bool satisfies(const Words& features, std::string_view constraint) { return evaluate(features, constraint, 0); }
 
 }  // namespace launch

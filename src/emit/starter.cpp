@@ -22,7 +22,7 @@ Command srun_command(const Start& start) {
   Command command{.argv = {"srun"}};
   command.add("-N", start.resources.nodes);
   command.add("-n", start.resources.total_ranks);
-  command.add("--ntasks-per-node", start.resources.ranks_per_node);
+  if (start.resources.fills_nodes()) command.add("--ntasks-per-node", start.resources.ranks_per_node);
   command.append(srun_options(start));
   return command;
 }
@@ -33,8 +33,7 @@ Command jsrun_command(const Start& start) {
   if (start.sets.per_node == 0) {
     command.append({"-n", std::to_string(resources.nodes), "-r", "1", "-a", std::to_string(resources.ranks_per_node)});
     command.append({"-c", "ALL_CPUS", "-g", "ALL_GPUS", "-d", start.cyclic ? "cyclic" : "packed", "-b", "none"});
-    if (resources.total_ranks != resources.nodes * resources.ranks_per_node)
-      refuse_option("jsrun", "--total-ranks", "fill every node");
+    if (!resources.fills_nodes()) refuse_option("jsrun", "--total-ranks", "fill every node");
   } else {
     const int ranks = resources.ranks_per_node / start.sets.per_node;
     command.add("--rs_per_host", start.sets.per_node);
@@ -58,10 +57,12 @@ Command open_mpi_command(const Start& start) {
   if (start.here) command.add("-H", fmt::format("localhost:{}", start.resources.total_ranks));
   add_hosts(command, start, "-H", "--hostfile");
   if (!contains(start.extra_args, "--map-by") && !start.here) {
-    const std::string filled =
-        start.hosts.empty() ? fmt::format("ppr:{}:node", start.resources.ranks_per_node) : "slot";
-    command.add("--map-by", start.cyclic ? "node" : filled);
-    if (start.hosts.empty()) command.add("--oversubscribe");
+    const std::string filled = fmt::format("ppr:{}:node", start.resources.ranks_per_node);
+    command.add("--map-by", start.cyclic                                           ? "node"
+                            : start.hosts.empty() || start.resources.fills_nodes() ? filled
+                                                                                   : "slot");
+    // In an allocation it caps the slots at the tasks that were asked for, whatever the CPUs.
+    if (!contains(start.extra_args, "--oversubscribe")) command.add("--oversubscribe");
   }
   // Left alone, it binds one or two ranks to a single core each.
   if (!contains(start.extra_args, "--bind-to")) command.add("--bind-to", "none");
@@ -113,7 +114,7 @@ Command flux_command(const Start& start) {
   const Resources& resources = start.resources;
   Command command{.argv = {"flux", "run"}};
   command.add("-N", resources.nodes);
-  if (resources.total_ranks == resources.nodes * resources.ranks_per_node) {
+  if (resources.fills_nodes()) {
     command.add(fmt::format("--tasks-per-node={}", resources.ranks_per_node));
   } else {
     command.add("-n", resources.total_ranks);
@@ -140,7 +141,8 @@ Words srun_options(const Start& start) {
   // Slurm 22.05 does not hand sbatch's -c down to srun, so it is repeated here. But it also confines the step to that
   // many CPUs of Slurm's choosing, so where ranks do not divide a node evenly the step takes it whole.
   const bool leaves_cpus =
-      resources.whole_nodes && resources.cpus_per_rank * resources.ranks_per_node < resources.node_cpus;
+      resources.whole_nodes &&
+      (resources.cpus_per_rank * resources.ranks_per_node < resources.node_cpus || !resources.fills_nodes());
   if (leaves_cpus || resources.cpus_per_rank == 0) {
     command.add("--whole");
   } else {
@@ -156,7 +158,7 @@ Words srun_options(const Start& start) {
   if (start.overlap) command.add("--overlap");
   if (start.cyclic) {
     command.add("--distribution=cyclic");
-  } else if (resources.total_ranks != resources.nodes * resources.ranks_per_node) {
+  } else if (!resources.fills_nodes()) {
     command.add(fmt::format("--distribution=plane={}", resources.ranks_per_node));
   } else {
     command.add("--distribution=block");
@@ -211,6 +213,7 @@ bool misleads_starter(const std::string& variable) {
                               "SLURM_TRES_BIND",
                               "SLURM_NTASKS_PER_GPU",
                               "SLURM_CPUS_PER_GPU",
+                              "SLURM_NTASKS_PER_NODE",
                               "SLURM_CPUS_PER_TASK",
                               "SRUN_CPUS_PER_TASK"};
   return contains(names, variable) || std::any_of(prefixes.begin(), prefixes.end(),

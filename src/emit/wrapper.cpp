@@ -66,6 +66,7 @@ Words wrapper_words(const RankSetup& setup) {
   add_switch("--pin-threads", setup.pin_threads);
   add_switch("--single-thread", setup.single_thread);
   add_switch("--torch", setup.torch);
+  add_switch("--cyclic", setup.torch && setup.cyclic);
   add_switch("--report", setup.report);
   add_switch("--debug", setup.debug);
   command.add_if_set("--reserved-cores", setup.reserved_cores);

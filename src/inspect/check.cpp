@@ -133,11 +133,24 @@ void ReportFolder::fold(const std::string& host, std::vector<CheckedRank> ranks)
 void ReportFolder::find_problems(CheckedNodes& nodes) {
   const std::string hosts = shortened(fold_host_names(nodes.hosts));
   const auto say = [&](const std::string& text) { result_.problems.push_back(fmt::format("{}: {}", hosts, text)); };
+  const auto gpus_of = [](const CheckedRank& rank) {
+    return split_on_space(replace_all(split_once(rank.found.gpus, '=').second, ",", " "));
+  };
   for (auto& rank : nodes.ranks) {
-    const bool differs = rank.local_rank < size_of(expectation_.cpus) &&
-                         rank.planned.cpus != expectation_.cpus[rank.local_rank].to_string();
-    if (differs && expectation_.exact) rank.planned.cpus = expectation_.cpus[rank.local_rank].to_string();
-    nodes.differs_from_submission = nodes.differs_from_submission || (differs && !expectation_.exact);
+    if (rank.local_rank < size_of(expectation_.cpus)) {
+      const IdSet& submitted = expectation_.cpus[rank.local_rank];
+      const IdSet settled = ids_or_none(rank.planned.cpus);
+      const bool differs = expectation_.same_numbers ? settled != submitted : settled.size() != submitted.size();
+      if (differs && expectation_.exact) rank.planned.cpus = submitted.to_string();
+      if (differs && !expectation_.exact) nodes.differs_from_submission = true;
+    }
+    const int gpus = size_of(gpus_of(rank));
+    if (gpus < expectation_.gpus && (expectation_.exact || expectation_.needs_gpus)) {
+      say(fmt::format("mismatch: local rank {} has {}, not the planned {}", rank.local_rank, count_of(gpus, "GPU"),
+                      expectation_.gpus));
+    } else if (gpus < expectation_.gpus) {
+      nodes.differs_from_submission = true;
+    }
     for (const auto& [what, field] : {std::pair{"CPUs", &Holdings::cpus}, std::pair{"memory", &Holdings::memory},
                                       std::pair{"GPUs", &Holdings::gpus}, std::pair{"NICs", &Holdings::nics}}) {
       if (rank.planned.*field == rank.found.*field) continue;
@@ -154,9 +167,6 @@ void ReportFolder::find_problems(CheckedNodes& nodes) {
     Words cpus;
     for (const int cpu : ids_or_none(rank.found.cpus)) cpus.push_back(std::to_string(cpu));
     return cpus;
-  };
-  const auto gpus_of = [](const CheckedRank& rank) {
-    return split_on_space(replace_all(split_once(rank.found.gpus, '=').second, ",", " "));
   };
   if (!expectation_.may_share_cpus) find_overlaps(nodes.ranks, cpus_of, overlap("CPU"));
   if (!expectation_.may_share_gpus) find_overlaps(nodes.ranks, gpus_of, overlap("GPU"));

@@ -109,7 +109,7 @@ class Attempt {
 
 /// The scheduler's verdict on an interactive job, if it ended the job itself.
 std::optional<JobReport> verdict_on(const Scheduler& scheduler, const std::string& id) {
-  const auto reports = scheduler.parse_query(sys::capture(scheduler.query({{id}}), 30));
+  const auto reports = ask_scheduler(scheduler, {{id}});
   for (const auto& report : reports.value_or(JobReports{})) {
     if (report.id == id && is_final(report.state) && !leaves_status_file(report.state)) return report;
   }

@@ -8,15 +8,12 @@
 
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/signals.hpp"
 
 namespace launch {
 namespace {
 
 constexpr double query_patience_seconds = 30;
-
-std::optional<JobReports> ask(const Scheduler& scheduler, const std::vector<JobId>& jobs) {
-  return scheduler.parse_query(sys::capture(scheduler.query(jobs), query_patience_seconds));
-}
 
 JobReports about(const JobId& job, const JobReports& reports) {
   JobReports own;
@@ -71,8 +68,17 @@ bool view_array(RunView& view, const JobReports& reports) {
       on_all = &report;  // A list that the scheduler cut short.
     }
   }
+  // The scheduler may forget how a task ended long before the last one has, so the record keeps what no file tells.
+  std::map<int, Outcome> remembered;
+  for (const auto& [outcome, tasks] : view.record.task_groups) {
+    for (const int task : tasks) remembered[task] = outcome;
+  }
   bool all_settled = true;
   for (const int task : view.record.array.indices()) {
+    if (remembered.contains(task)) {
+      fold_task(view.task_groups, task, remembered[task]);
+      continue;
+    }
     const auto found = by_task.find(task);
     const JobReport* report = found == by_task.end() ? on_all : found->second;
     const bool may_have_ended = report == nullptr || is_final(report->state) || found == by_task.end();
@@ -80,7 +86,11 @@ bool view_array(RunView& view, const JobReports& reports) {
         may_have_ended ? read_status_file(fmt::format("{}/{}", view.record.directory, task)) : StatusFile{};
     if (found == by_task.end() && file.status) report = nullptr;
     bool is_settled = false;
-    fold_task(view.task_groups, task, assess(view.record, file, {report, view.scheduler_answered}, is_settled));
+    Outcome outcome = assess(view.record, file, {report, view.scheduler_answered}, is_settled);
+    if (outcome.state == "running" && report == on_all && file.attempts == 0) outcome.state = "pending";
+    fold_task(view.task_groups, task, outcome);
+    if (is_settled && !leaves_status_file(report->state) && view.record.attempts == 1)
+      fold_task(view.record.task_groups, task, outcome);
     all_settled = all_settled && is_settled;
   }
   const auto has = [&](const char* state) {
@@ -124,9 +134,17 @@ RunView view_of(const RunIndex& index, const Record& record, const std::optional
     view.outcome.reset();
     view.reason = "the scheduler does not answer";
   }
+  const auto count_tasks = [](const Record& counted) {
+    std::size_t tasks = 0;
+    for (const auto& group : counted.task_groups) tasks += group.tasks.size();
+    return tasks;
+  };
   if (view.outcome && is_settled && may_store) {
     view.record.outcome = view.outcome;
     view.record.task_groups = view.task_groups;
+  }
+  if (view.record.outcome || count_tasks(view.record) > count_tasks(record)) {
+    for (auto& group : view.record.task_groups) std::sort(group.tasks.begin(), group.tasks.end());
     try {
       index.save(view.record);
     } catch (const Error&) {
@@ -159,7 +177,14 @@ void add_history(const Scheduler& scheduler, const Record& record, std::optional
   const auto question = scheduler.history(record.job);
   const auto is_active = [](const JobReport& report) { return !is_final(report.state); };
   if (!reports || !question || std::any_of(reports->begin(), reports->end(), is_active)) return;
-  const auto history = scheduler.parse_history(sys::capture(*question, query_patience_seconds));
+  auto history = scheduler.parse_history(sys::capture(*question, query_patience_seconds));
+  // It hears of a job's end a moment after the queue does.
+  const auto lags = [&](const JobReport& report) { return is_active(report) || report.has_open_step; };
+  for (const double pause : {0.3, 0.7, 1.5, 2.5}) {
+    if (!history || reports->empty() || record.min_poll_seconds > 0 || std::none_of(history->begin(), history->end(), lags)) break;
+    sys::wait_to_read({}, pause);
+    history = scheduler.parse_history(sys::capture(*question, query_patience_seconds));
+  }
   if (!history && reports->empty()) reports.reset();
   if (!history) return;
   std::map<std::string, JobReport> merged;
@@ -182,6 +207,10 @@ void add_history(const Scheduler& scheduler, const Record& record, std::optional
 
 }  // namespace
 
+std::optional<JobReports> ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs) {
+  return scheduler.parse_query(sys::capture(scheduler.query(jobs), query_patience_seconds));
+}
+
 StatusFile read_status_file(const std::string& directory) {
   return parse_status_file(sys::try_read(directory + "/status").value_or(""));
 }
@@ -190,7 +219,7 @@ bool was_cancelled(const Record& record) { return sys::exists(record.directory +
 
 std::optional<std::string> find_lost_job(const Record& record) {
   if (std::string id = read_status_file(record.directory).job_id; !id.empty()) return id;
-  for (const auto& report : ask(scheduler_named(record.scheduler), {}).value_or(JobReports{})) {
+  for (const auto& report : ask_scheduler(scheduler_named(record.scheduler), {}).value_or(JobReports{})) {
     if (contains(report.paths, record.directory + "/")) return report.id;
   }
   return std::nullopt;
@@ -206,7 +235,7 @@ RunView inquire(const RunIndex& index, const Record& known) {
   if (record.outcome) return inquire(index, record);
   if (record.job.id.empty()) return view_of(index, record, JobReports{}, false);
   const Scheduler& scheduler = scheduler_named(record.scheduler);
-  auto reports = ask(scheduler, {record.job});
+  auto reports = ask_scheduler(scheduler, {record.job});
   if (reports) reports = about(record.job, *reports);
   add_history(scheduler, record, reports);
   return view_of(index, record, reports, true);
@@ -221,7 +250,7 @@ std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record
   }
   std::map<Site, std::optional<std::map<std::string, JobReports>>> answers;
   for (const auto& [site, jobs] : open) {
-    auto reports = ask(scheduler_named(site.first), jobs);
+    auto reports = ask_scheduler(scheduler_named(site.first), jobs);
     if (!reports) continue;
     auto& by_id = answers[site].emplace();
     for (auto& report : *reports) by_id[report.id].push_back(std::move(report));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 namespace launch::placing {
 namespace {
@@ -47,17 +48,50 @@ class CoreDealer {
   }
 
   /// Divides what is left among the ranks that have nothing to be near to.
-  std::vector<Pool> finish() {
+  void finish() {
     std::vector<int> unanchored;
     for (int rank = 0; rank < size_of(held_); ++rank) {
       if (anchors_[rank].empty()) unanchored.push_back(rank);
     }
     auto pieces = layout_.tree.carve(free_in(all_positions(size_of(layout_.cores))), size_of(unanchored), share_);
     for (std::size_t i = 0; i < unanchored.size(); ++i) held_[unanchored[i]] = std::move(pieces[i]);
-    return std::move(held_);
   }
 
+  /// Trades cores between ranks until each has `fair` of them in `local`, as far as a trade costs no other rank its
+  /// own. Dividing one neighbourhood at a time can miss that where they nest, or where a rank has several.
+  void trade(const std::vector<Pool>& local, const std::vector<int>& fair) {
+    std::vector<int> surplus;
+    std::vector<int> holder(taken_.size(), -1);
+    for (int rank = 0; rank < size_of(held_); ++rank) {
+      const auto is_local = [&](int core) { return has(local[rank], core); };
+      surplus.push_back(static_cast<int>(std::count_if(held_[rank].begin(), held_[rank].end(), is_local)) - fair[rank]);
+      for (const int core : held_[rank]) holder[core] = rank;
+    }
+    for (int rank = 0; rank < size_of(held_); ++rank) {
+      for (auto wanted = local[rank].begin(); surplus[rank] < 0 && wanted != local[rank].end(); ++wanted) {
+        const int other = holder[*wanted];
+        if (other == rank) continue;
+        const Pool far = without(held_[rank], local[rank]);
+        const Pool welcome = other < 0 ? far : common(far, local[other]);
+        const int given = (welcome.empty() ? far : welcome).front();
+        if (other >= 0) {
+          const int change = (welcome.empty() ? 0 : 1) - (has(local[other], *wanted) ? 1 : 0);
+          if (change < 0 && surplus[other] <= 0) continue;
+          surplus[other] += change;
+          add_to(held_[other] = without(held_[other], {*wanted}), {given});
+        }
+        add_to(held_[rank] = without(held_[rank], {given}), {*wanted});
+        std::swap(holder[given], holder[*wanted]);
+        ++surplus[rank];
+      }
+    }
+  }
+
+  std::vector<Pool> held() && { return std::move(held_); }
+
  private:
+  static bool has(const Pool& pool, int core) { return std::binary_search(pool.begin(), pool.end(), core); }
+
   int missing(int rank) const { return share_ - size_of(held_[rank]); }
 
   Pool free_in(Pool pool) const {
@@ -82,11 +116,8 @@ class CoreDealer {
 
 std::vector<Pool> deal_cores(const CoreLayout& layout, const GpuDealer& gpus, const std::vector<GpuGroup>& groups,
                              int share, bool confined) {
-  // Small neighbourhoods go first: a GPU that is near to a whole package can make do with what they leave.
-  const auto smaller = [](const Pool* a, const Pool* b) {
-    return a != b && (a->size() != b->size() ? a->size() < b->size() : *a < *b);
-  };
-  std::map<const Pool*, std::vector<int>, decltype(smaller)> rivals(smaller);
+  const auto before = [](const Pool* a, const Pool* b) { return a != b && *a < *b; };
+  std::map<const Pool*, std::vector<int>, decltype(before)> rivals(before);
   for (int rank = 0; rank < size_of(groups); ++rank) {
     for (const GpuPosition gpu : groups[rank]) {
       if (gpus.near(gpu).empty()) continue;
@@ -94,10 +125,31 @@ std::vector<Pool> deal_cores(const CoreLayout& layout, const GpuDealer& gpus, co
       if (ranks.empty() || ranks.back() != rank) ranks.push_back(rank);
     }
   }
+  // Inner neighbourhoods go first, since a GPU that is near to a whole package can make do with what they leave. Then
+  // the roomiest, so that a rank with several takes from the one that others need least.
+  std::vector<std::tuple<int, int, const Pool*>> order;
+  std::vector<Pool> local(groups.size());
+  std::vector<int> fair(groups.size());
+  for (const auto& [near, ranks] : rivals) {
+    int depth = 0;
+    for (const auto& [other, unused] : rivals)
+      depth += std::includes(other->begin(), other->end(), near->begin(), near->end()) ? 1 : 0;
+    order.emplace_back(depth, size_of(*near) / size_of(ranks), near);
+    for (const int rank : ranks) {
+      add_to(local[rank], without(*near, local[rank]));
+      fair[rank] = std::min(share, fair[rank] + size_of(*near) / size_of(ranks));
+    }
+  }
+  std::stable_sort(order.begin(), order.end(), [](const auto& a, const auto& b) {
+    return std::tie(std::get<0>(a), std::get<1>(a)) > std::tie(std::get<0>(b), std::get<1>(b));
+  });
   CoreDealer dealer(layout, size_of(groups), share);
-  for (const auto& [near, ranks] : rivals) dealer.divide(*near, ranks);
+  for (const auto& [depth, room, near] : order) dealer.divide(*near, rivals[near]);
   dealer.widen(confined);
-  return dealer.finish();
+  dealer.finish();
+  dealer.trade(local, fair);
+  dealer.trade(local, std::vector<int>(groups.size(), share));
+  return std::move(dealer).held();
 }
 
 }  // namespace launch::placing

@@ -96,6 +96,16 @@ Shares divide_cores(const CoreLayout& layout, const GpuDealer& gpus, const Place
   return best;
 }
 
+void interleave(std::vector<RankPlan>& ranks) {
+  std::vector<std::vector<RankPlan>> by_gpu;
+  for (auto& rank : ranks) {
+    if (by_gpu.empty() || by_gpu.back().front().gpus.front().id != rank.gpus.front().id) by_gpu.emplace_back();
+    by_gpu.back().push_back(std::move(rank));
+  }
+  std::stable_sort(by_gpu.begin(), by_gpu.end(), [](const auto& a, const auto& b) { return a.size() > b.size(); });
+  for (std::size_t i = 0; i < ranks.size(); ++i) ranks[i] = std::move(by_gpu[i % by_gpu.size()][i / by_gpu.size()]);
+}
+
 /// The nearest other than `wanted`, which is less than `total`.
 int divisor_near(int total, int wanted) {
   for (int step = 1;; ++step) {
@@ -116,7 +126,8 @@ void add_notes(Plan& plan, const Placement& placement, int gpus_each) {
   }
   const bool shares_gpus = placement.ranks * gpus_each > gpus;
   if (shares_gpus)
-    facts.push_back(fmt::format("{} share {}", count_of(placement.ranks, "rank"), count_of(gpus, "GPU")));
+    facts.push_back(
+        fmt::format("{} share {}", count_of(placement.ranks, "rank"), count_of(gpus - plan.idle_gpus, "GPU")));
   if (plan.idle_gpus > 0) facts.push_back(fmt::format("{} of {} GPUs idle", plan.idle_gpus, gpus));
   if (plan.idle_cores > 0) facts.push_back(fmt::format("{} of {} cores idle", plan.idle_cores, cores));
   if (facts.empty()) return;
@@ -177,6 +188,7 @@ Plan make_plan(Node node, const Placement& placement) {
   plan.idle_cores = static_cast<int>(std::count(core_used.begin(), core_used.end(), false));
   plan.idle_gpus = static_cast<int>(std::count(gpu_used.begin(), gpu_used.end(), false));
   assign_nics(plan);
+  if (placement.interleave && gpus_each == 1 && placement.ranks > size_of(plan.node.gpus)) interleave(plan.ranks);
   add_notes(plan, placement, gpus_each);
   return plan;
 }

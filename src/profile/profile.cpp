@@ -78,7 +78,9 @@ Queue read_queue(const Value& table, bool is_qos) {
               .min_nodes = reader.number("min_nodes"),
               .max_nodes = reader.number("max_nodes"),
               .min_minutes = reader.number("min_minutes"),
-              .max_minutes = reader.number("max_minutes")};
+              .max_minutes = reader.number("max_minutes"),
+              .small_nodes = reader.number("small_nodes"),
+              .small_max_minutes = reader.number("small_max_minutes")};
   reader.finish();
   return queue;
 }

@@ -62,6 +62,24 @@ std::optional<std::int64_t> framebuffer_mb(const Plan& plan, bool measured) {
   return least;
 }
 
+/// The user's flags come last and win, but cannot change what the job was given.
+void check_users_flags(const Request& request, int gpus, Words& notes) {
+  Words all = request.legate_args;
+  for (const auto& group : request.extra_args) {
+    append(all, group);
+    const auto asked = gpus_in_legate_flags(group);
+    if (asked > gpus && !gpus_in_legate_flags(request.legate_args)) {
+      throw Error(fmt::format("{}: Legate is told --gpus {}, but each rank has {}", request.origin_of("extra-args"),
+                              *asked, gpus),
+                  "ask for fewer, or for a SPEC that gives each rank that many");
+    }
+  }
+  for (const auto& word : all) {
+    if (!contains(Words{"--nodes", "--ranks-per-node", "--launcher"}, split_once(word, '=').first)) continue;
+    notes.push_back(fmt::format("Legate's {} changes neither the allocation nor the binding, which follow SPEC", word));
+  }
+}
+
 /// Whether every rank's budget fits in its own domains, were each to use them alike.
 bool budgets_fit_domains(const Plan& plan) {
   std::map<int, std::int64_t> demand;
@@ -117,6 +135,7 @@ LegateSplit split_for_legate(const Request& request, const Plan& plan, const Leg
   flags.add("--gpus", gpus);
   flags.add_if_set("--fbmem", framebuffer_mb(plan, measured).value_or(0));
   split.flags = std::move(flags.argv);
+  check_users_flags(request, gpus, split.notes);
   return split;
 }
 

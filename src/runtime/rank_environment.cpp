@@ -103,8 +103,9 @@ void set_rank_variables(Binding& binding, const RankIdentity& identity, const Ra
   if (setup.torch) {
     set_all("", "WORLD_SIZE");
     const int per_node = std::max(1, setup.placement.ranks);
-    set["GROUP_RANK"] = std::to_string(identity.rank / per_node);
-    set["GROUP_WORLD_SIZE"] = std::to_string((identity.size + per_node - 1) / per_node);
+    const int nodes = std::max(1, (identity.size + per_node - 1) / per_node);
+    set["GROUP_RANK"] = std::to_string(setup.cyclic ? identity.rank % nodes : identity.rank / per_node);
+    set["GROUP_WORLD_SIZE"] = std::to_string(nodes);
     // A step need not start on its allocation's first node, so the job script could not tell.
     const std::string step_nodes = value_of(inherited, "SLURM_STEP_NODELIST");
     if (setup.launcher == "srun" && !step_nodes.empty()) {
@@ -120,7 +121,12 @@ void set_rank_variables(Binding& binding, const RankIdentity& identity, const Ra
 
 void set_thread_variables(Binding& binding, int cores, const RankSetup& setup, const Environment& inherited) {
   const int threads = setup.single_thread ? 1 : std::max(1, cores - setup.reserved_cores);
-  set_unless_inherited(binding, inherited, "OMP_NUM_THREADS", std::to_string(threads));
+  const std::string given = value_of(inherited, "OMP_NUM_THREADS");
+  binding.env.set["OMP_NUM_THREADS"] = given;
+  // The second variable shows a launch inside this one that the first is not the user's.
+  if (given.empty() || given == value_of(inherited, "LAUNCH_THREADS")) {
+    binding.env.set["OMP_NUM_THREADS"] = binding.env.set["LAUNCH_THREADS"] = std::to_string(threads);
+  }
   const auto asked = decimal(split_once(binding.env.set["OMP_NUM_THREADS"], ',').first);
   if (!binding.cpus.empty() && asked > binding.cpus.size()) {
     binding.warnings.push_back(fmt::format("OMP_NUM_THREADS is {}, but each rank has {}; unset it to get {}", *asked,
@@ -142,6 +148,8 @@ void set_nic_variables(Binding& binding, const Words& own, const std::vector<Wor
   if (own.front().starts_with("cxi")) {
     set("FI_CXI_DEVICE_NAME", join(own, ","));
     set("GASNET_OFI_DEVICE", own.front());
+    // Cray MPICH's NUMA policy, the default on Frontier, aborts a rank that spans domains.
+    if (binding.numa.size() > 1) set("MPICH_OFI_NIC_POLICY", "BLOCK");
     return;
   }
   Words ports;

@@ -34,6 +34,14 @@ std::optional<Allocation> current_allocation(const std::string& scheduler, const
   return std::nullopt;
 }
 
+void count_allocated_gpus(Allocation& job, const Environment& environment) {
+  if (job.scheduler != "slurm" || job.gpus_per_node ||
+      sys::find_program("scontrol", value_of(environment, "PATH")).empty())
+    return;
+  job.gpus_per_node = parse_job_gpus(
+      sys::capture({.argv = {"scontrol", "--details", "show", "job", job.id}}, scheduler_patience_seconds).output);
+}
+
 void ask_slurm(Machine& machine, const Request& request, const std::string& partition) {
   const Reply nodes = sys::capture(slurm_nodes_query(), scheduler_patience_seconds);
   if (nodes.status != 0) {

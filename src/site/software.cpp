@@ -44,9 +44,12 @@ std::string libraries_of(const std::string& path) {
   return "";
 }
 
-LinkedMpi linked_mpi(const std::string& program, const Environment& environment) {
-  std::string path = on_path(program, environment);
-  if (path.empty()) path = sys::find_program("./" + program, "");
+std::string path_of(const std::string& program, const Environment& environment) {
+  const std::string path = on_path(program, environment);
+  return path.empty() ? sys::find_program("./" + program, "") : path;
+}
+
+LinkedMpi mpi_of_file(const std::string& path) {
   for (const auto& line : split(path.empty() ? "" : libraries_of(sys::absolute_path(path)), '\n')) {
     const auto [name, rest] = split_once(trim(line), ' ');
     const std::string library = rest.starts_with("=> /") ? rest.substr(3, rest.rfind(" (") - 3) : "";
@@ -57,6 +60,32 @@ LinkedMpi linked_mpi(const std::string& program, const Environment& environment)
     if (name == "libmpi.so.20" || name == "libmpi.so.40") return {MpiFamily::open_mpi, library};
   }
   return {};
+}
+
+/// The MPI program may come after `env`, a profiler or the like, or be named by its path in a shell script.
+LinkedMpi linked_mpi(const Words& program, const Environment& environment) {
+  constexpr std::size_t most_tried = 32;
+  Words names = program;
+  std::string buffer;
+  for (std::size_t i = 0; i < std::min(names.size(), most_tried); ++i) {
+    const std::string path = path_of(names[i], environment);
+    if (LinkedMpi linked = mpi_of_file(path); linked.family != MpiFamily::none) return linked;
+    const std::string_view head =
+        path.empty() || i >= program.size() ? "" : sys::read_some(sys::open_to_read(path).get(), buffer);
+    if (!head.starts_with("#!") || !contains(head.substr(0, head.find('\n')), "sh")) continue;
+    for (const auto& word : split_on_space(replace_all(head, "\"", " "))) {
+      if (contains(word, "/") && !word.starts_with('#') && !contains(names, word) && sys::is_executable(word))
+        names.push_back(word);
+    }
+  }
+  return {};
+}
+
+/// Whether `mpirun` comes with an MPI library of its own, other than the one at `library`.
+bool is_another_mpis(const std::string& mpirun, const std::string& library) {
+  const std::string prefix = sys::parent_of(sys::parent_of(sys::real_path(mpirun)));
+  const bool has_own = sys::exists(prefix + "/lib/libmpi.so") || sys::exists(prefix + "/lib64/libmpi.so");
+  return has_own && !library.empty() && !sys::real_path(library).starts_with(prefix + "/");
 }
 
 MpiFamily family_of(const std::string& mpirun) {
@@ -71,7 +100,7 @@ MpiFamily family_of(const std::string& mpirun) {
 
 }  // namespace
 
-Mpi find_mpi(const std::string& program, const Environment& environment, bool wants_mpirun) {
+Mpi find_mpi(const Words& program, const Environment& environment, bool wants_mpirun) {
   const LinkedMpi linked = linked_mpi(program, environment);
   if (!wants_mpirun) return {.linked = linked.family};
   Words candidates = {"mpirun"};
@@ -85,14 +114,14 @@ Mpi find_mpi(const std::string& program, const Environment& environment, bool wa
   }
   for (const auto& name : candidates) {
     const std::string path = on_path(name, environment);
-    const MpiFamily family = path.empty() ? MpiFamily::none : family_of(path);
+    const MpiFamily family = path.empty() || is_another_mpis(path, linked.library) ? MpiFamily::none : family_of(path);
     if (family != MpiFamily::none && (linked.family == MpiFamily::none || linked.family == family))
       return {family, name, linked.family};
   }
   return {.linked = linked.family};
 }
 
-std::string srun_plugin_for(const std::string& program, const Environment& environment) {
+std::string srun_plugin_for(const Words& program, const Environment& environment) {
   const LinkedMpi linked = linked_mpi(program, environment);
   if (linked.is_vendors) return "";
   // A script may load an MPI that we cannot see. Then the site's default holds, or failing that the MPI on PATH.
@@ -112,7 +141,7 @@ std::string srun_plugin_for(const std::string& program, const Environment& envir
     if (contains(list.output + list.errors, plugin)) return plugin;
   }
   if (linked.family == MpiFamily::none || list.status != 0) return "";
-  throw Error(fmt::format("{} is an {} program, and this srun has no plugin to start it as one world", program,
+  throw Error(fmt::format("{} is an {} program, and this srun has no plugin to start it as one world", program.at(0),
                           name_of(family)),
               "run it with --starter mpirun", exit_status::failed);
 }

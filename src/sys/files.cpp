@@ -179,7 +179,12 @@ bool is_directory(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-bool is_executable(const std::string& path) { return access(path.c_str(), X_OK) == 0 && !is_directory(path); }
+bool is_regular_file(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool is_executable(const std::string& path) { return access(path.c_str(), X_OK) == 0 && is_regular_file(path); }
 
 bool is_accessible(const std::string& path) { return access(path.c_str(), R_OK | W_OK) == 0; }
 

@@ -42,6 +42,22 @@ Words stat_fields(const std::string& pid) {
   return split_on_space(std::string_view(stat).substr(stat.rfind(')') + 1));
 }
 
+/// Parents first. `visit` says whether to go on to a process's children.
+void visit_descendants(int root, const std::function<bool(int)>& visit) {
+  std::multimap<std::int64_t, int> children;
+  for (const auto& name : list_directory("/proc")) {
+    const Words fields = decimal(name) ? stat_fields(name) : Words{};
+    if (fields.size() > 1) children.emplace(decimal(fields[1]).value_or(0), static_cast<int>(*decimal(name)));
+  }
+  std::vector<int> family = {root};
+  for (std::size_t i = 0; i < family.size(); ++i) {
+    for (auto child = children.find(family[i]); child != children.end(); child = children.find(family[i])) {
+      if (visit(child->second)) family.push_back(child->second);
+      children.erase(child);
+    }
+  }
+}
+
 std::optional<Channel> open_terminal() {
   Descriptor master(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK));
   if (!master || unlockpt(master.get()) != 0) return std::nullopt;
@@ -209,19 +225,20 @@ Reply capture(const Command& command, double seconds) {
 void adopt_orphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
 void signal_descendants(int signal) {
-  std::multimap<std::int64_t, int> children;
-  for (const auto& name : list_directory("/proc")) {
-    const Words fields = decimal(name) ? stat_fields(name) : Words{};
-    if (fields.size() > 1) children.emplace(decimal(fields[1]).value_or(0), static_cast<int>(*decimal(name)));
-  }
-  std::vector<int> family = {getpid()};
-  for (std::size_t i = 0; i < family.size(); ++i) {
-    for (auto child = children.find(family[i]); child != children.end(); child = children.find(family[i])) {
-      family.push_back(child->second);
-      kill(child->second, signal);
-      children.erase(child);
-    }
-  }
+  visit_descendants(getpid(), [&](int pid) { return kill(pid, signal), true; });
+}
+
+void signal_handlers(int child, int signal) {
+  constexpr std::size_t caught_field = 31;
+  bool was_sent = false;
+  visit_descendants(getpid(), [&](int pid) {
+    const Words fields = stat_fields(std::to_string(pid));
+    const bool catches =
+        fields.size() > caught_field && (decimal(fields[caught_field]).value_or(0) >> (signal - 1) & 1) != 0;
+    if (catches) was_sent = kill(pid, signal) == 0 || was_sent;
+    return !catches;
+  });
+  if (!was_sent) kill(child, signal);
 }
 
 void leave_process_group() { setpgid(0, 0); }

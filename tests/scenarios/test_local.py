@@ -225,7 +225,8 @@ def test_a_pasted_dry_run_does_the_job(launch):
 
 def test_runtime_none_runs_once_and_may_launch_steps(launch):
     launch.write("steps.sh", "#!/bin/sh\n#SBATCH -N 2\nlaunch --starter fork 1:2 ./report.py && exit 5")
-    launch.refused("1:2", "./steps.sh", saying=["#SBATCH", "--runtime none"])
+    for program in ["./steps.sh"], ["bash", "steps.sh"]:
+        launch.refused("1:2", *program, saying=["#SBATCH", "--runtime none"])
     assert len(reports(launch("--runtime", "none", "2:4", "./steps.sh", status=5).stdout)) == 2
 
 
@@ -248,3 +249,27 @@ def test_check_sees_a_starter_that_narrows_every_rank(launch):
     launch.command("mpirun", f'exec taskset -c {CPUS[0]} /usr/bin/mpirun.openmpi "$@"')
     result = launch("check", "1:2", status=1)
     assert "overlap" in result.stdout and "the plan was for" in result.stderr
+
+
+def test_check_misses_no_gpu(launch):
+    result = launch("check", "1:2", "--setup", "export CUDA_VISIBLE_DEVICES=", "--env", "A=1", env={"CUDA_VISIBLE_DEVICES": "GPU-a,GPU-b"}, status=1)
+    assert "has 0 GPUs, not the planned 1" in result.stdout
+    assert launch.json("plan", "1", "--env", "CUDA_VISIBLE_DEVICES=GPU-c")["ranks"][0]["gpus"] == [{"id": "GPU-c", "pci": None}]
+
+
+def test_an_outer_launchs_thread_count_is_not_the_users(launch):
+    need_two_cores()
+    result = launch("1", "launch", "1:2", "./report.py")
+    assert "warning" not in result.stderr and all(int(r["env"]["OMP_NUM_THREADS"]) <= len(r["cpus"]) for r in reports(result.stdout))
+
+
+def test_an_mpi_program_is_found_behind_env_or_a_script(launch, mpi_hello):
+    launch.write("run it.sh", f'#!/bin/sh\nexec "{mpi_hello["mpich"]}"')
+    for program in ["env", "A=1", mpi_hello["mpich"]], ["./run it.sh"]:
+        assert ranks_in(launch("1:2", *program).stdout) == world(2)
+
+
+def test_another_installations_mpirun_is_passed_over(launch, mpi_hello):
+    launch.write(launch.home / "lib/libmpi.so", "")
+    launch.command("mpirun", 'echo "Open MPI"')
+    assert ranks_in(launch("1:2", mpi_hello["openmpi"]).stdout) == world(2)

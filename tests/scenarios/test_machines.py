@@ -199,3 +199,18 @@ def test_a_topology_file_stands_in_and_inherited_masks_still_apply(launch):
     assert [(r["cpus"], r["env"]["CUDA_VISIBLE_DEVICES"]) for r in plan("1:2", CUDA_VISIBLE_DEVICES="1")] == [([2], "1"), ([3], "1")]
     assert [r["gpus"] for r in plan("1:numa", CUDA_VISIBLE_DEVICES="-1")] == [[], []]
     assert plan("1:2", UCX_NET_DEVICES="eth0")[0]["env"]["UCX_NET_DEVICES"] == "eth0"
+
+
+@pytest.mark.parametrize("args, node_type", [(["--constraint", "hbm40g"], "gpu40"), (["--constraint", "gpu"], "gpu40"), (["--constraint", "cpu&ss11"], "cpu"),
+                                             (["--no-gpu", "--constraint", "hbm80g&gpu"], "gpu80"), (["--constraint", "ss11"], "gpu80")])
+def test_a_constraint_picks_the_node_type(launch, args, node_type):
+    assert launch.json("plan", "1", "--platform", "perlmutter", *args)["node_type"] == node_type
+    launch.refused("plan", "1", "--platform", "perlmutter", "--node-type", "gpu40", "--constraint", "cpu", saying=["--constraint"])
+
+
+def test_the_large_machines_quirks(launch):
+    variables = lambda *args: launch.json("plan", *args)["ranks"][0]["env"]
+    assert variables("1:2", "--platform", "aurora", "--runtime", "torch")["ZE_AFFINITY_MASK"] == "0,3"
+    assert variables("2", "--platform", "frontier")["MPICH_OFI_NIC_POLICY"] == "BLOCK"
+    launch.refused("--platform", "frontier", "-A", "x", "-t", "10h", "2:8", "true", saying=["2h00m", "--queue extended"])
+    launch.refused("--platform", "lumi", "-A", "x", "-t", "60h", "1:8", "true", saying=["--queue small-g"])

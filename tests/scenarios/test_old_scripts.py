@@ -95,6 +95,7 @@ def test_the_driver_runs_under_lsf_and_nodriver_runs_once(old):
     (["0", "p.py"], {}, ["'0'"]), (["", "p.py"], {}, ["SPEC"]), (["1"], {}, ["no program"]), ([], {}, ["SPEC"]),
     (["2:4", "p.py"], {"PLATFORM": "sapling2", "RESERVED_CORES": "8"}, ["RESERVED_CORES", "reserve at most 3"]),
     (["1", "p.py"], {"ITERATIONS": "0"}, ["ITERATIONS", "'0'"]), (["1", "p.py"], {"ITERATIONS": "1", "EXTRA_ARGS": "-a;-b"}, ["EXTRA_ARGS", "2 groups"]),
+    (["1/4", "p.py"], {"PLATFORM": "sapling2", "EXTRA_ARGS": "--gpus 1;--gpus 4"}, ["EXTRA_ARGS", "--gpus 4"]),
     (["1", "p.py"], {"EXTRA_ARGS": "'open"}, ["EXTRA_ARGS", "never closed"]), (["1", "--gpus", "9", "p.py"], {"PLATFORM": "lassen"}, ["4 GPUs"])])
 def test_run_sh_refuses(old, args, env, saying):
     old.refused(*args, program="run.sh", env={"DRY_RUN": "1", **env}, saying=saying)
@@ -177,7 +178,7 @@ def test_upcxx_runs_through_jsrun_without_a_banner(old):
 
 
 def test_run_mpi_takes_the_job_as_it_is(old):
-    argv = old.argv("run_mpi.sh", "-c", "UCX_X=a b", "--mpi-log-level", "5", "my app", "a b", "*", "--", "--tag-output", "-x", "A=b c", **SLURM_JOB, LD_LIBRARY_PATH="/l")
+    argv = old.argv("run_mpi.sh", "-c", "UCX_X=a b", "--mpi-log-level", "5", "my app", "a b", "*", "--", "--tag-output", "-x", "A=b c", **SLURM_JOB, LD_LIBRARY_PATH="/l", NODRIVER="1")
     assert [argv[0], *(value_of(argv, flag) for flag in ("-n", "-H", "--map-by"))] == ["mpirun", "64", "n1:16,n2:16,n3:16,n4:16", "node"]
     assert {"pml": "ucx", "spml": "ucx", "pml_ucx_verbose": "5", "spml_ucx_verbose": "5", "mpi_abort_delay": "-1", "ess_base_stream_buffering": "0"}.items() <= parameters(argv).items()
     assert [argv[i + 1] for i, word in enumerate(argv) if word == "-x"] == ["UCX_HANDLE_ERRORS=freeze", "UCX_X=a b", "LD_LIBRARY_PATH", "A=b c"]

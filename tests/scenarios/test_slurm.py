@@ -1,10 +1,11 @@
 """Jobs through a real Slurm, in private namespaces."""
 import json
+import os
 import re
 import signal
 
 import pytest
-from conftest import AWKWARD, CPUS, eventually, need_two_cores, ranks_in, reports, slurm_cluster, value_of, world
+from conftest import AWKWARD, CPUS, eventually, need, need_two_cores, ranks_in, reports, slurm_cluster, value_of, world
 
 
 @pytest.fixture(scope="module")
@@ -194,3 +195,28 @@ def test_a_large_job_runs_a_copy_on_each_node(site):
     used = set(re.findall(r"^/.*", site("--platform", "big.toml", "2", "sh", "-c", "readlink /proc/$PPID/exe").stdout, re.M))
     assert len(used) == 1 and re.fullmatch(r"/tmp/launch\.\d+\.\d+", *used)
     site.run("test", "!", "-e", *used)
+
+
+def test_a_step_has_only_its_allocations_gpus(site):
+    salloc = lambda *words, **how: site.run("salloc", "-N1", "-n2", *words, **how)
+    assert [r["env"]["CUDA_VISIBLE_DEVICES"] for r in reports(salloc("--gres=gpu:1", "launch", "1:gpu", "./report.py").stdout)] == ["0"]
+    assert "has none" in salloc("launch", "--gpu", "1:2", "true", status=2).stderr
+    assert "cannot fit on 2 GPUs" in salloc("--gres=gpu:2", "launch", "--gpus-per-rank", "2", "1:2", "true", status=2).stderr
+    site.refused("--env", "CUDA_VISIBLE_DEVICES=1", "1", "true", saying=["CUDA_VISIBLE_DEVICES", "--gpus-per-rank"])
+
+
+def test_ranks_stay_inside_what_slurm_itself_confines_them_to(launch):
+    need(len(CPUS) == 2 == os.cpu_count(), "the sandbox's nodes must be declared as they are, here as two cores")
+    with slurm_cluster("--shape", "1x2x1", "--set", "TaskPlugin=task/affinity") as cluster:
+        site = cluster.serve(launch)
+        result = site("--total-ranks", "3", "2:2", "./report.py")
+        assert [(r["host"], r["cpus"]) for r in reports(result.stdout)] == [("node1", [0]), ("node1", [1]), ("node2", [0, 1])]
+        assert "arning" not in result.stdout and site.json("check", "2:2")["ok"]
+        assert [len(r["cpus"]) for r in reports(site("--cores-per-rank", "1", "1", "./report.py").stdout)] == [1]
+
+
+def test_mpirun_is_not_held_to_the_allocations_task_count(site, mpi_hello):
+    site("links", site.bin)
+    salloc = ["salloc", "-N2", "--ntasks-per-node", "1", "--exclusive"]
+    assert ranks_in(site.run(*salloc, "run_mpi.sh", "--ppn", "2", mpi_hello["openmpi"]).stdout) == world(4)
+    assert [r["host"] for r in reports(site.run(*salloc, "launch", "--starter", "mpirun", "2:2", "./report.py").stdout)] == ["node1"] * 2 + ["node2"] * 2

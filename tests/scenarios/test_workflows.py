@@ -142,3 +142,43 @@ def test_a_job_that_loses_its_node_runs_again(site, cluster):
     cluster.lose((site.cwd / "up").read_text().strip())
     hurry(cluster, job)
     assert follower.wait(120) == 0 and "in attempt 2" in follower.stderr.read()
+
+
+def test_every_rank_has_the_whole_lead_time_even_behind_a_shell(launch):
+    launch.write("save.sh", "#!/bin/bash\ntrap '[ $LAUNCH_RANK = 0 ] || sleep 4; echo saved; exit 99' USR1\nwhile :; do sleep 0.1; done")
+    result = launch("-t", "1", "--signal", "USR1@58s", "1:2", "bash", "-c", "./save.sh; exit $?", status=99)
+    assert result.stdout == "saved\n" * 2
+    nested = launch("-t", "1", "--signal", "USR1@58s", "--runtime", "none", "1", "sh", "-c", "launch 1 ./save.sh; exit $?", status=99)
+    assert nested.stdout == "saved\n"
+
+
+@pytest.mark.parametrize("options", [["--requeue", "--attempts", "1"], ["--sweep", "1,2"]])
+def test_a_warned_job_with_work_left_has_reached_its_limit(launch, options):
+    result = launch("-t", "1", "--signal", "USR1@58s", *options, "1", "sh", "-c", 'trap "exit 0" USR1; echo run; sleep 300 & wait', status=124)
+    assert result.stdout == "run\n" and "end 124" in (launch.directory() / "status").read_text()
+
+
+def test_a_sweep_can_set_a_variable(launch):
+    assert launch("--sweep", "a,b", "--env", "X=%%VALUE%%!", "1:2", "sh", "-c", "echo $X").stdout == "a!\na!\nb!\nb!\n"
+
+
+def test_what_slurm_has_forgotten_still_counts(launch):
+    with slurm_cluster("--set", "MinJobAge=2") as cluster:
+        site = cluster.serve(launch)
+        failed = site.submit("1", "sh", "-c", "exit 3")
+        array = site.submit("--array", "1-2", "1", "sh", "-c", "touch up$LAUNCH_TASK; while [ ! -e go ]; do sleep 0.1; done")
+        eventually((site.cwd / "up1").exists)
+        cluster("scancel", f"{array}_1")
+        eventually(lambda: site.json("status", array)["tasks"][0]["state"] == "cancelled")
+        eventually(lambda: "FAILED" not in (known := cluster("squeue", "-h", "-t", "all", "-o", "%T")) and "CANCELLED" not in known, 120)
+        never = site.submit("--after", failed, "1", "touch", "ran")
+        site("wait", never, status=125)
+        site("--after", never, "1", "touch", "ran", status=125)
+        site("--interactive", "--after", failed, "1", "touch", "ran", status=125)
+        site.refused("--after", "99999", "1", "touch", "ran", saying=["'99999'"])
+        waiting = site.submit("--after", array, "1", "touch", "ran")
+        site("cancel", waiting)
+        site("wait", waiting, status=143)
+        (site.cwd / "go").touch()
+        site("wait", array, status=143)
+        assert not (site.cwd / "ran").exists()

@@ -140,6 +140,22 @@ TEST(Placement, LopsidedGpusLeaveCoresIdleAndSaySo) {
   EXPECT_EQ(cpus_text(make_plan(node, {.ranks = 1})), "0-15");
 }
 
+TEST(Placement, ARankWithGpusOnBothSidesLeavesTheContestedOneAlone) {
+  EXPECT_EQ(cpus_text(masked_plan(eight_gpus(), {{"CUDA_VISIBLE_DEVICES", "0,1,2,4"}}, 2)), "0-23/24-47");
+}
+
+TEST(Placement, OnlyTheRankWithGpusOnBothSidesSpansThem) {
+  const Node node = node_with_gpus("pack:2 numa:1 core:21 pu:1", &Core::package, {0, 0, 0, 1, 1, 1});
+  EXPECT_EQ(column_text(table_of(make_plan(node, {.ranks = 3})).numa), "0/0-1/1");
+}
+
+TEST(Placement, RanksThatSeeAllGpusAreNumberedRoundThem) {
+  const Node node = node_with_gpus("pack:1 numa:4 core:4 pu:1", &Core::domain, {3, 2, 1, 0});
+  EXPECT_EQ(gpus_text(make_plan(node, {.ranks = 8, .interleave = true})), "3/2/1/0/3/2/1/0");
+  const Plan uneven = make_plan(node, {.ranks = 6, .interleave = true});
+  for (int rank = 4; rank < 6; ++rank) EXPECT_EQ(uneven.ranks[rank].gpus[0].id, uneven.ranks[rank % 4].gpus[0].id);
+}
+
 TEST(Placement, APartOfANodeLiesTogether) {
   const Plan plan = make_plan(frontier_like(), {.ranks = 2, .part_cores = 16, .part_gpus = 2});
   EXPECT_EQ(cpus_text(plan) + " " + gpus_text(plan), "0-7/8-15 4/5");

@@ -14,7 +14,7 @@ struct RankFailure {
   int status = 0;
   std::string rank;  ///< "-" for a program that is no rank.
   std::string host;
-  std::string signal;  ///< Its name; "-" for none; "deadline" where its watcher ended it.
+  std::string signal;  ///< Its name, or "-".
 };
 
 struct StepResult {
@@ -33,7 +33,7 @@ struct StatusFile {
   std::vector<StepResult> steps;
   std::optional<int> setup_status;
   bool warned = false;    ///< The ranks got the signal that comes before the time limit.
-  bool was_last = false;  ///< It would have been requeued, had it any attempts left.
+  bool was_last = false;  ///< It was warned with work left, and no attempt.
   bool requeued = false;
   bool stopped = false;  ///< The script got a signal to end.
   bool out_of_attempts = false;

@@ -21,6 +21,8 @@ struct Resources {
   std::int64_t memory_mib = 0;  ///< Per node; 0 for the site's default.
   bool whole_nodes = true;
   bool overcommit = false;  ///< More ranks than CPUs.
+
+  bool fills_nodes() const { return total_ranks == std::int64_t{nodes} * ranks_per_node; }
 };
 
 struct Submission {
@@ -77,6 +79,7 @@ struct JobReport {
   std::optional<int> status;  ///< The job script's, as a shell reports it.
   std::string paths;          ///< The job's files, in which to look for the token. Empty where not reported.
   Usage usage;
+  bool has_open_step = false;  ///< The accounting has yet to hear that one of its steps has ended.
 
   bool is_about(const JobId& job) const { return id == job.id && (paths.empty() || contains(paths, job.token)); }
 };

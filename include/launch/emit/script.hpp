@@ -44,7 +44,7 @@ struct JobScript {
   LateStarter late_starter;
   std::string broadcast;  ///< A binary that the steps run, to be copied to each node's /tmp first.
   int seconds = 0;        ///< The time limit, where a step has to know.
-  int attempts = 1;
+  int attempts = 0;       ///< 0 for a job that is not to be requeued.
   bool keep_going = false;
   std::vector<Step> steps;
 };

@@ -36,6 +36,9 @@ SlurmCluster parse_slurm_cluster(std::string_view nodes, std::string_view config
 /// take, naming a partition that can.
 NodeType choose_slurm_nodes(const SlurmCluster& cluster, const std::string& partitions, const Request& request);
 
+/// The fewest GPUs that a job has on a node, from the output of `scontrol --details show job`.
+std::optional<int> parse_job_gpus(std::string_view details);
+
 /// Whether nodes with `features` can be among those that a --constraint expression selects.
 bool satisfies(const Words& features, std::string_view constraint);
 

@@ -19,8 +19,11 @@ std::string rank_report();
 struct Expectation {
   int ranks = 1;
   int ranks_per_node = 1;
-  std::vector<IdSet> cpus;  ///< By local rank, in the plan made at submission. Empty where that was an estimate.
-  bool exact = false;       ///< That plan was made on the node itself, so a rank has no reason to differ from it.
+  std::vector<IdSet> cpus;   ///< By local rank, in the plan made at submission. Empty where that was an estimate.
+  bool exact = false;        ///< That plan was made on the node itself, so a rank has no reason to differ from it.
+  bool same_numbers = true;  ///< False on part of a node, where only the number of CPUs was planned.
+  int gpus = 0;              ///< Planned for each rank.
+  bool needs_gpus = false;   ///< The user asked for that many.
   bool may_share_cpus = false;
   bool may_share_gpus = false;
 };

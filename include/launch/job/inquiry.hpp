@@ -9,6 +9,9 @@
 /// What has become of runs, from their files and their scheduler.
 namespace launch {
 
+/// Nothing where it does not answer.
+std::optional<JobReports> ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs);
+
 StatusFile read_status_file(const std::string& directory);
 /// Whether `launch cancel` has been used on the run.
 bool was_cancelled(const Record& record);

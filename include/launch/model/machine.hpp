@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,8 @@ struct Queue {
   int max_nodes = 0;
   int min_minutes = 0;
   int max_minutes = 0;
+  int small_nodes = 0;  ///< Jobs of up to this many nodes have the shorter limit that follows.
+  int small_max_minutes = 0;
 };
 
 /// All of its parts that are not empty must match. Patterns are globs.
@@ -104,7 +107,7 @@ struct Allocation {
   std::vector<Host> hosts;  ///< Compute nodes, with their CPUs as slots.
   std::vector<int> cpus;    ///< Per node; empty where unknown.
   int cpus_per_task = 0;
-  int gpus_per_node = 0;
+  std::optional<int> gpus_per_node;  ///< The fewest; nothing where unknown.
   bool inside_step = false;
 };
 

@@ -18,6 +18,7 @@ struct Placement {
   bool oversubscribe = false;  ///< Cores and GPUs are shared as far as need be.
   int part_cores = 0;          ///< Where not 0: use only this many cores and `part_gpus` GPUs, lying together.
   int part_gpus = 0;
+  bool interleave = false;  ///< Ranks that share GPUs are numbered round them, for programs that pick rank % count.
 };
 
 struct RankPlan {

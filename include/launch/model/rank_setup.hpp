@@ -41,6 +41,7 @@ struct RankSetup {
   bool pin_threads = false;
   bool single_thread = false;
   bool torch = false;
+  bool cyclic = false;  ///< Ranks are dealt round the nodes.
   int reserved_cores = 0;
   Words preload;
   Engine engine = Engine::none;

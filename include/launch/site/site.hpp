@@ -33,14 +33,17 @@ Machine load_platform(const PlatformSource& source);
 /// The job that we are inside: one of `scheduler`, or of any if that is empty.
 std::optional<Allocation> current_allocation(const std::string& scheduler, const Environment& environment);
 
+/// Asks Slurm for the job's GPUs, of which the shell that salloc starts is told nothing.
+void count_allocated_gpus(Allocation& job, const Environment& environment);
+
 /// Fills in the queues, rules and one node type of a Slurm site, as they suit `request`.
 void ask_slurm(Machine& machine, const Request& request, const std::string& partition);
 
 /// The mpirun that fits `program`: that of the MPI it is linked with, or else the one on PATH.
 /// Without `wants_mpirun`, only what it is linked with.
-Mpi find_mpi(const std::string& program, const Environment& environment, bool wants_mpirun = true);
+Mpi find_mpi(const Words& program, const Environment& environment, bool wants_mpirun = true);
 /// The --mpi plugin under which srun starts `program` as one world. Empty to leave it to the site.
-std::string srun_plugin_for(const std::string& program, const Environment& environment);
+std::string srun_plugin_for(const Words& program, const Environment& environment);
 /// The output of `ompi_info --parsable`; empty where there is none to be had.
 std::string open_mpi_components(const Mpi& mpi, const Environment& environment);
 /// Those files and directories of Open MPI and Mellanox for use under valgrind that exist.

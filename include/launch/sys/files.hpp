@@ -71,6 +71,7 @@ bool rename_file(const std::string& from, const std::string& to);
 
 bool exists(const std::string& path);
 bool is_directory(const std::string& path);
+bool is_regular_file(const std::string& path);
 bool is_executable(const std::string& path);
 /// Whether we may read and write it, which for a device includes the verdict of its cgroup.
 bool is_accessible(const std::string& path);

@@ -61,6 +61,9 @@ void adopt_orphans();
 /// Sends `signal` to every process below this one.
 void signal_descendants(int signal);
 
+/// Sends `signal` to the topmost processes below this one that catch it, so that it passes through a shell that would
+/// die of it. Where none does, sends it to `child`.
+void signal_handlers(int child, int signal);
 void leave_process_group();
 /// Raises the limit on open files as far as it goes. Children get the old one back.
 void allow_many_files();
