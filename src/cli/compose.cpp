@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "job_variables.hpp"
 #include "launch/emit/wrapper.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/runtime/container.hpp"
@@ -30,7 +31,8 @@ class Composer {
       append(notes, legate_.notes);
       setup_.strict_memory = setup_.strict_memory || legate_.uses_numa_memory;
     }
-    set_variables();
+    set_job_variables(job_.script, target_, layout_, around_);
+    if (legate_drives() && setup_.gpu_vendor) job_.script.exports["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
     describe_start();
     const std::vector<Run> runs = runs_of(request_);
     for (int number = 0; number < size_of(runs); ++number)
@@ -54,8 +56,7 @@ class Composer {
 
   std::string legate_launcher() const {
     const std::string& site = target_.machine.legate_launcher;
-    const bool is_users = request_.origins.contains("starter") && !request_.origin_of("starter").ends_with("profile");
-    return site.empty() || is_users ? name_of(around_.starter) : site;
+    return site.empty() || request_.was_asked("starter") ? name_of(around_.starter) : site;
   }
 
   /// Where a task keeps its files.
@@ -85,56 +86,6 @@ class Composer {
     }
   }
 
-  void set_variables() {
-    JobScript& script = job_.script;
-    const Environment& caller = target_.environment;
-    // Python would otherwise hold its output back until the end, since that is not a terminal.
-    script.defaults["PYTHONUNBUFFERED"] = "1";
-    if (request_.runtime == Runtime::legate || target_.script == "run.sh")
-      script.exports = {{"HOST_OUT_DIR", directory_}, {"CMD_OUT_DIR", directory_}};
-    for (const auto& assignment :
-         request_.runtime == Runtime::legate || target_.script == "run.sh" ? target_.machine.legate_env : Words{}) {
-      script.defaults.insert(split_once(assignment, '='));
-    }
-    if (legate_drives() && setup_.gpu_vendor) script.exports["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
-    if (request_.runtime == Runtime::upcxx) {
-      script.defaults.merge(gasnet_variables(request_.upcxx, layout_.resources.total_ranks));
-      if (!request_.upcxx.shared_heap.empty()) script.exports.merge(shared_heap_variables(request_.upcxx.shared_heap));
-    }
-    if (request_.runtime == Runtime::torch) {
-      script.computed_defaults["MASTER_PORT"] = {around_.job_binary, "ask", "port"};
-      if (target_.is_here()) {
-        script.defaults["MASTER_ADDR"] = "127.0.0.1";
-      } else if (around_.starter != Starter::srun && !layout_.hosts.empty()) {
-        script.defaults["MASTER_ADDR"] = layout_.hosts.front().name;
-      } else if (around_.starter != Starter::srun) {
-        script.computed_defaults["MASTER_ADDR"] = {around_.job_binary, "ask", "first-host"};
-      }
-    }
-    if (request_.valgrind && !around_.valgrind.library_directories.empty()) {
-      Words directories = around_.valgrind.library_directories;
-      if (const std::string rest = value_of(caller, "LD_LIBRARY_PATH"); !rest.empty()) directories.push_back(rest);
-      script.exports["LD_LIBRARY_PATH"] = join(directories, ":");
-    }
-    if (target_.machine.scheduler == "pbs") {
-      const std::string threads = value_of(caller, "OMP_NUM_THREADS");
-      if (threads == value_of(caller, "NCPUS")) {
-        if (target_.allocation) script.unset.emplace_back("OMP_NUM_THREADS");
-      } else if (!threads.empty()) {
-        script.defaults["OMP_NUM_THREADS"] = threads;
-      }
-    }
-    if (request_.runtime != Runtime::none) {
-      for (const auto& [name, value] : around_.submission ? Environment{} : caller) {
-        if (misleads_starter(name)) script.unset.push_back(name);
-      }
-      // Since Slurm 23.11 srun takes these from sbatch, and refuses or warns where its own options differ.
-      if (around_.submission && target_.machine.scheduler == "slurm")
-        append(script.unset, {"SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_NTASKS_PER_NODE"});
-    }
-    for (const auto& [name, value] : request_.env) script.exports[name] = value;
-  }
-
   void describe_start() {
     JobScript& script = job_.script;
     const OpenMpiSettings open_mpi = open_mpi_settings(request_.mpi, layout_.plan.node);
@@ -151,9 +102,7 @@ class Composer {
               .mpi = around_.mpi,
               .mca = open_mpi.parameters,
               .exports = open_mpi.variables,
-              .extra_args = request_.origins.contains("starter") && !request_.origin_of("starter").ends_with("profile")
-                                ? Words{}
-                                : target_.machine.rules.starter_args,
+              .extra_args = around_.starter == site_starter(target_) ? target_.machine.rules.starter_args : Words{},
               .self = around_.job_binary};
     if (target_.is_here()) start_.resources.overcommit = layout_.plan.shares_cores;
     if (layout_.sets) start_.sets = {layout_.sets->per_node, layout_.sets->cores, layout_.sets->gpus};

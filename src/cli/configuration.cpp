@@ -163,6 +163,11 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   config.given = merged();
   drop_unmeant(config.given, invocation, environment);
 
+  for (const auto& text : config.machine.settings) {
+    const auto given = config.given.find(text.name);
+    if (given != config.given.end() && given->second.back().origin == text.origin)
+      config.request.site_defaults.push_back(text.name);
+  }
   Words old_in_effect;
   for (const auto& [name, texts] : config.given) {
     for (const auto& text : texts) {

@@ -6,6 +6,7 @@
 
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
+#include "launch/base/units.hpp"
 #include "launch/bind/bind.hpp"
 #include "launch/emit/wrapper.hpp"
 #include "launch/plan/gpu_mask.hpp"
@@ -19,10 +20,9 @@ namespace {
 Starter choose_starter(const Target& target) {
   const Request& request = target.request;
   const bool has_own_hosts = !request.hosts.empty() || !request.hostfile.empty();
-  const bool wants_mpirun =
-      has_own_hosts || (request.mpi.transport != Transport::automatic && request.origin_of("starter") != "--starter");
-  Starter starter = wants_mpirun && !request.origin_of("starter").starts_with("--") ? Starter::mpirun : request.starter;
-  if (starter == Starter::automatic && target.scheduler != nullptr) starter = target.scheduler->usual_starter();
+  const bool wants_mpirun = has_own_hosts || request.mpi.transport != Transport::automatic;
+  Starter starter = request.was_asked("starter") ? request.starter : Starter::automatic;
+  if (starter == Starter::automatic) starter = wants_mpirun ? Starter::mpirun : site_starter(target);
   const auto refuse = [&](const std::string& why, const char* way_out) {
     throw Error(fmt::format("{}: {} {}", request.origin_of("starter"), name_of(starter), why), way_out);
   };
@@ -190,7 +190,7 @@ class Divider {
         target_.scheduler != nullptr && (asked_cores < usable_cores_ || (is_sized && guessed_ && !target_.allocation));
     if (target_.submits() && !rules.shared_queue.empty()) {
       const bool may_share = !request_.interactive && (request_.qos.empty() || request_.qos == rules.shared_queue) &&
-                             (request_.queue == rules.shared_queue || request_.origin_of("queue").ends_with("profile"));
+                             (request_.queue == rules.shared_queue || !request_.was_asked("queue"));
       is_part = layout_.in_shared_queue =
           is_part && may_share && resources.nodes == 1 && 2 * asked_cores <= cores() && 2 * asked_gpus <= gpus();
     }
@@ -303,6 +303,13 @@ class Divider {
 };
 
 }  // namespace
+
+Starter site_starter(const Target& target) {
+  for (const auto& text : target.machine.settings) {
+    if (text.name == "starter") return static_cast<Starter>(parse_choice(text.values.back(), names_of(Starter{})));
+  }
+  return target.scheduler != nullptr ? target.scheduler->usual_starter() : Starter::automatic;
+}
 
 int gpus_asked_for(const Request& request) { return request.gpus_per_rank.value_or(request.gpu == true ? 1 : 0); }
 

@@ -22,6 +22,9 @@ struct Layout {
 
 Layout lay_out(const Target& target);
 
+/// The starter that the profile names, or its scheduler's usual one. The profile's starter_args are for this one.
+Starter site_starter(const Target& target);
+
 /// The GPUs that the user insisted on for each rank.
 int gpus_asked_for(const Request& request);
 

@@ -16,7 +16,7 @@ Queue choose_queue(const Target& target, const Layout& layout) {
   const Request& request = target.request;
   const SiteRules& rules = target.machine.rules;
   std::string name = request.queue;
-  const bool is_default = name.empty() || request.origin_of("queue").ends_with("profile");
+  const bool is_default = name.empty() || !request.was_asked("queue");
   if ((is_default || target.type.knowledge == Knowledge::counted) && !target.type.queue.empty())
     name = target.type.queue;
   if (is_default && layout.in_shared_queue) name = rules.shared_queue;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "launch/base/error.hpp"
 
@@ -26,9 +27,12 @@ bool sounds_unreachable(const Reply& reply) {
                                 "not responding", "zero bytes",  "communication",     "is down",
                                 "try again",      "temporarily", "did not answer",    "unexpected message"};
   const std::string said = lower_case(reply.errors);
-  return reply.status >= exit_status::time_limit && reply.status != 255
-             ? true
-             : std::any_of(phrases.begin(), phrases.end(), [&](const auto& phrase) { return contains(said, phrase); });
+  // Other high statuses say nothing: PBS exits with its error numbers.
+  const bool was_killed = reply.status == exit_status::time_limit || reply.status == exit_status::cancelled ||
+                          reply.status == exit_status::signal_base + SIGINT ||
+                          reply.status == exit_status::signal_base + SIGKILL;
+  return was_killed ||
+         std::any_of(phrases.begin(), phrases.end(), [&](const auto& phrase) { return contains(said, phrase); });
 }
 
 std::string run_file(const Submission& submission, const char* name, Command& command) {

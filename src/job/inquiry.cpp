@@ -181,7 +181,9 @@ void add_history(const Scheduler& scheduler, const Record& record, std::optional
   // It hears of a job's end a moment after the queue does.
   const auto lags = [&](const JobReport& report) { return is_active(report) || report.has_open_step; };
   for (const double pause : {0.3, 0.7, 1.5, 2.5}) {
-    if (!history || reports->empty() || record.min_poll_seconds > 0 || std::none_of(history->begin(), history->end(), lags)) break;
+    if (!history || reports->empty() || record.min_poll_seconds > 0 ||
+        std::none_of(history->begin(), history->end(), lags))
+      break;
     sys::wait_to_read({}, pause);
     history = scheduler.parse_history(sys::capture(*question, query_patience_seconds));
   }

@@ -134,6 +134,8 @@ def test_a_users_profile_extends_a_built_in_one(launch):
     job = launch.dry("--setup", "echo own", "1:4", "true", env={"LAUNCH_PLATFORM_PATH": "profiles", "SITE": "mine"})
     assert job["plan"]["platform"] == "mine" and value_of(job["submit"], "-A") == "m1" and job["plan"]["ranks"][0]["cores"] == 15
     assert job["script"].index("echo site") < job["script"].index("echo own")
+    launch.write("own.toml", 'extends = "perlmutter"\n[settings]\nqueue = "debug"')
+    assert value_of(launch.dry("--platform", "own.toml", "--interactive", "1", "true")["submit"], "-q") == "interactive"
 
 
 @pytest.mark.parametrize("text, saying", [

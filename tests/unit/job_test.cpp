@@ -61,6 +61,12 @@ TEST(Outcomes, RequeuedOrSuspendedIsNotFinished) {
   EXPECT_FALSE(slurm_scheduler().parse_query({1, "", "slurm_load_jobs error: Socket timed out"}));
 }
 
+TEST(Submissions, ARefusalIsToldFromALostReply) {
+  EXPECT_FALSE(sounds_unreachable({188, "", "qsub: Job violates queue and/or server resource limits"}));
+  EXPECT_TRUE(sounds_unreachable({1, "", "sbatch: error: Socket timed out on send/recv operation"}));
+  EXPECT_TRUE(sounds_unreachable({130}));
+}
+
 TEST(Polling, BacksOffAndHeedsTheSitesMinimum) {
   const auto questions_in_ten_minutes = [](int min_seconds) {
     PollSchedule polls(min_seconds);

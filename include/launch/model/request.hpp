@@ -130,7 +130,13 @@ struct Request {
   /// For each setting that was given: where, such as "--time" or "TIMELIMIT in the environment".
   std::map<std::string, std::string> origins;
 
+  Words site_defaults;  ///< Those of them that came from the profile.
+
   std::string origin_of(const std::string& setting) const;
+  /// Whether the user gave the setting, in whatever way.
+  bool was_asked(const std::string& setting) const {
+    return origins.contains(setting) && !contains(site_defaults, setting);
+  }
 };
 
 }  // namespace launch

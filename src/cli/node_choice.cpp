@@ -1,0 +1,135 @@
+#include "node_choice.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "launch/base/error.hpp"
+#include "launch/base/limits.hpp"
+#include "launch/base/units.hpp"
+#include "launch/emit/slurm_cluster.hpp"
+#include "launch/plan/gpu_mask.hpp"
+#include "launch/plan/settle.hpp"
+#include "launch/probe/probe.hpp"
+
+namespace launch {
+namespace {
+
+/// Whether `type` has what a constraint asks for, of the features by which the profile tells its node types apart.
+bool meets(const NodeType& type, const std::string& constraint, const std::vector<NodeType>& types) {
+  Words features = split(type.constraint, '&');
+  for (const auto& word : split(replace_all(replace_all(replace_all(constraint, "|", "&"), "(", "&"), ")", "&"), '&')) {
+    const auto has_it = [&](const NodeType& other) { return contains(split(other.constraint, '&'), trim(word)); };
+    if (std::none_of(types.begin(), types.end(), has_it)) features.emplace_back(trim(word));
+  }
+  return satisfies(features, constraint);
+}
+
+NodeType from_profile(const Target& target) {
+  const Request& request = target.request;
+  const auto& all = target.machine.node_types;
+  std::vector<NodeType> types = all;
+  if (!request.node_type.empty()) {
+    Words names;
+    for (const auto& type : all) names.push_back(type.name);
+    types = {all[from_origin(request.origin_of("node-type"), [&] { return parse_choice(request.node_type, names); })]};
+  }
+  std::erase_if(types, [&](const NodeType& type) { return !meets(type, request.constraint, all); });
+  if (types.empty()) {
+    throw Error(fmt::format("{}: {} fits no node type that may be used", request.origin_of("constraint"),
+                            in_quotes(request.constraint)),
+                "launch platform show lists their constraints");
+  }
+  const auto narrow = [&](bool applies, const auto& suits) {
+    if (applies && std::any_of(types.begin(), types.end(), suits)) std::erase_if(types, std::not_fn(suits));
+  };
+  narrow(!request.gpu_type.empty(), [&](const NodeType& type) { return type.gpu_type == request.gpu_type; });
+  narrow(!request.queue.empty(), [&](const NodeType& type) { return type.queue == request.queue; });
+  narrow(request.gpu == false || request.gpus_per_rank == 0,
+         [](const NodeType& type) { return type.node.gpus.empty(); });
+  // The user's constraint replaces the type's, so the job may get any of them, and has to fit the smallest.
+  const bool may_get_any = !request.constraint.empty() && types.size() < all.size();
+  const auto gpu_memory = [](const NodeType& type) {
+    return type.node.gpus.empty() ? 0 : type.node.gpus.front().memory_mib;
+  };
+  return !may_get_any ? types.front()
+                      : *std::min_element(types.begin(), types.end(),
+                                          [&](const auto& a, const auto& b) { return gpu_memory(a) < gpu_memory(b); });
+}
+
+/// A node of which we know no more than the allocation's counts, or the request's own.
+NodeType guess(const Target& target) {
+  const Request& request = target.request;
+  const Spec& spec = request.spec;
+  const int cpus = target.allocation ? allocated_cpus(*target.allocation, spec) : 0;
+  const int gpus = target.allocation ? target.allocation->gpus_per_node.value_or(0) : 0;
+  const bool can_count = spec.per == RanksPer::number || spec.per == RanksPer::slot ||
+                         (spec.per == RanksPer::core && cpus > 0) || (spec.per == RanksPer::gpu && gpus > 0);
+  if (!can_count || (spec.node_divisor > 1 && cpus == 0)) {
+    throw Error(fmt::format("SPEC {} depends on the nodes' hardware, which platform {} does not know", spec.text,
+                            target.machine.name),
+                "give numbers and --cores-per-rank, or make a profile with: launch platform capture");
+  }
+  const int wanted_gpus =
+      request.gpus_per_rank.value_or(request.gpu == true || !request.gpu_type.empty() ? 1 : 0) * spec.ranks;
+  const int cores = cpus > 0 ? cpus : spec.ranks * std::max(1, request.cores_per_rank);
+  return {.name = "node",
+          .node = estimated_node(1, std::min(cores, limits::os_id), 1,
+                                 gpus > 0 ? gpus : std::min(wanted_gpus, limits::ranks_per_node), 0),
+          .knowledge = Knowledge::guessed};
+}
+
+}  // namespace
+
+NodeType find_node_type(Target& target, bool only_plans) {
+  const Request& request = target.request;
+  const bool has_profile = !target.machine.node_types.empty();
+  if (!has_profile && !request.node_type.empty()) {
+    throw Error(fmt::format("{}: platform {} has no node types", request.origin_of("node-type"), target.machine.name),
+                "choose nodes with --queue, --constraint or --gpu-type");
+  }
+  NodeType type = has_profile ? from_profile(target) : NodeType{.name = "node", .measured_memory = true};
+  if (!request.topology.empty()) {
+    if (!only_plans) {
+      throw Error(fmt::format("{}: {} describes another machine, so nothing can run by it",
+                              request.origin_of("topology"), in_quotes(request.topology)),
+                  "use it with launch plan or --dry-run");
+    }
+    type.node = load_topology_file(request.topology);
+    type.node.gpus = visible_gpus(std::move(type.node.gpus), job_environment(target));
+    type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::described;
+    type.threads_per_core = type.node.cores.front().cpus.size();
+    type.reserved_cpus = {};
+    type.measured_memory = true;
+    return type;
+  }
+  if (has_profile && !type.node.gpus.empty()) {
+    // A mask here is not the nodes', but whether Intel's tiles count as GPUs is the user's choice.
+    const std::string hierarchy = "ZE_FLAT_DEVICE_HIERARCHY";
+    type.node.gpus = visible_gpus(std::move(type.node.gpus), {{hierarchy, value_of(target.environment, hierarchy)}});
+  }
+  if (has_profile) return type;
+  if (target.scheduler == nullptr) {
+    Grant grant = current_grant();
+    grant.environment = job_environment(target);
+    type.node = granted_part(probe_node(), grant, {});
+    type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::guessed;
+    if (!target.is_here() && request.spec.per != RanksPer::number && request.spec.per != RanksPer::slot) {
+      target.notes.push_back(
+          fmt::format("SPEC {} is counted on this machine, since the hosts' hardware is not known", request.spec.text));
+    }
+    if (request.runtime == Runtime::legate && request.gpu != false) measure_gpu_memory(type.node, target.environment);
+    return type;
+  }
+  const bool counts_suffice =
+      target.allocation && (request.spec.per == RanksPer::number || request.spec.per == RanksPer::slot);
+  if (target.machine.scheduler != "slurm" || counts_suffice ||
+      ((only_plans || target.allocation) && !is_on_path(target, "sinfo")))
+    return guess(target);
+  ask_slurm(target.machine, request,
+            target.allocation ? value_of(target.environment, "SLURM_JOB_PARTITION") : request.queue);
+  return target.machine.node_types.front();
+}
+
+}  // namespace launch
