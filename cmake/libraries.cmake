@@ -34,4 +34,4 @@ add_library(static_hwloc STATIC cmake/static_hwloc.cpp)
 target_link_libraries(library_hwloc INTERFACE ${hwloc_archive} static_hwloc)
 
 add_compile_options(-ffunction-sections -fdata-sections)
-add_link_options(-static -s LINKER:--gc-sections,--wrap=dlopen,--wrap=dlerror)
+add_link_options(-static -s LINKER:--gc-sections,-z,noseparate-code,--wrap=dlopen,--wrap=dlerror)

@@ -141,7 +141,7 @@ const Words& program_of(const ParsedWords& words) {
 }
 
 int bind_verb(const Words& arguments, int (*run)(const RankSetup&)) {
-  const ParsedWords words = parse_words(bind_options(), arguments);
+  const ParsedWords words = split_words(bind_options(), arguments);
   if (words.has("help")) {
     log::result(
         "Usage: launch bind [OPTIONS] -- PROGRAM [ARG...]\n\n"
@@ -187,16 +187,16 @@ std::optional<int> run_helper(const std::string& verb, const Words& words) {
   if (verb == "watch") return bind_verb(words, run_watched);
   if (verb == "ask") return answer(words);
   if (verb == "fork") {
-    const ParsedWords parsed = parse_words({{"ranks", "N"}}, words);
+    const ParsedWords parsed = split_words({{"ranks", "N"}}, words);
     return fork_ranks(count(parsed, "ranks"), program_of(parsed));
   }
   if (verb == "gather") {
-    const ParsedWords parsed = parse_words({{"ranks", "N"}, {"label"}, {"log", "FILE"}}, words);
+    const ParsedWords parsed = split_words({{"ranks", "N"}, {"label"}, {"log", "FILE"}}, words);
     return gather_output({count(parsed, "ranks"), parsed.has("label"), text(parsed, "log"), collector_variable},
                          program_of(parsed));
   }
   if (verb != "report") return std::nullopt;
-  log::result(parse_words({{"node"}}, words).has("node") ? node_report() : rank_report());
+  log::result(split_words({{"node"}}, words).has("node") ? node_report() : rank_report());
   return 0;
 }
 

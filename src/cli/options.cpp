@@ -45,13 +45,16 @@ void declare(CLI::App& app, const Option& option) {
   }
 }
 
-/// Has CLI11 read `words`, which hold options alone. It is told only of those that occur: every rank comes through
-/// here.
-std::vector<SettingText> read_options(const std::vector<const Option*>& used, Words words) {
-  if (words.empty()) return {};
+/// Has CLI11 read the options. Declaring only those that occur keeps a dry run quick.
+std::vector<SettingText> read_options(const std::vector<Option>& options, const std::vector<SettingText>& split_off) {
   CLI::App app;
   app.set_help_flag();
-  for (const Option* option : used) declare(app, *option);
+  Words words;
+  for (const auto& [name, values, flag, is_list, is_switch] : split_off) {
+    if (app.get_option_no_throw(flag) == nullptr) declare(app, *find_option(options, flag));
+    // The attached form keeps a value that starts with a dash a value.
+    append(words, values[0].empty() ? Words{flag, ""} : Words{flag + "=" + values[0]});
+  }
   std::reverse(words.begin(), words.end());
   try {
     app.parse(words);
@@ -77,16 +80,12 @@ const std::string* ParsedWords::find(std::string_view name) const {
 
 bool ParsedWords::has(std::string_view name) const { return find(name) != nullptr && *find(name) != "false"; }
 
-// CLI11 must not see the program's words: it would take their options and verbs for ours.
-ParsedWords parse_words(const std::vector<Option>& options, const Words& words,
-                        const std::function<bool(const Words&)>& starts_program) {
+ParsedWords split_words(const std::vector<Option>& options, const Words& words, const StartsProgram& starts_program) {
   ParsedWords parsed;
-  std::vector<const Option*> used;
-  Words ours;
   auto word = words.begin();
   for (; word != words.end() && *word != "--"; ++word) {
     if (word->size() < 2 || word->front() != '-' || decimal(word->substr(1, 1))) {
-      if (starts_program(parsed.positionals)) break;
+      if (!starts_program || starts_program(parsed.positionals)) break;
       parsed.positionals.push_back(*word);
       continue;
     }
@@ -95,7 +94,7 @@ ParsedWords parse_words(const std::vector<Option>& options, const Words& words,
     const bool negated = option == nullptr && flag.starts_with("--no-");
     if (negated) option = find_option(options, "--" + flag.substr(5));
     if (option == nullptr || (negated && !option->value.empty())) throw unknown_option(options, flag);
-    if (std::find(used.begin(), used.end(), option) == used.end()) used.push_back(option);
+
     if (option->value.empty()) {
       const bool on = flag == *word || from_origin(flag, [&text = value] { return parse_switch(text); });
       value = on != negated ? "true" : "false";
@@ -104,17 +103,18 @@ ParsedWords parse_words(const std::vector<Option>& options, const Words& words,
         throw Error(fmt::format("{} needs a value", flag), fmt::format("write {} {}", flag, option->value));
       value = *word;
     }
-    // The attached form keeps a value that starts with a dash a value.
-    append(ours, value.empty() ? Words{fmt::format("--{}", option->name), ""}
-                               : Words{fmt::format("--{}={}", option->name, value)});
+    const std::string name(option->name);
+    parsed.options.push_back({name, {value}, "--" + name});
   }
   parsed.rest.assign(word != words.end() && *word == "--" ? word + 1 : word, words.end());
-  parsed.options = read_options(used, std::move(ours));
   return parsed;
 }
 
-ParsedWords parse_words(const std::vector<Option>& options, const Words& words) {
-  return parse_words(options, words, [](const Words& /*positionals*/) { return true; });
+// CLI11 must not see the program's words: it would take their options and verbs for ours.
+ParsedWords parse_words(const std::vector<Option>& options, const Words& words, const StartsProgram& starts_program) {
+  ParsedWords parsed = split_words(options, words, starts_program);
+  parsed.options = read_options(options, parsed.options);
+  return parsed;
 }
 
 std::string describe_options(const std::vector<Option>& options) {

@@ -26,11 +26,15 @@ struct ParsedWords {
   bool has(std::string_view name) const;
 };
 
-/// `starts_program` is asked of each word that is no option, given the positionals before it. "--" starts it too.
+/// Asked of each word that is no option, given the positionals before it. Where it is empty, the first such word starts
+/// the program. "--" always does.
+using StartsProgram = std::function<bool(const Words&)>;
+
 ParsedWords parse_words(const std::vector<Option>& options, const Words& words,
-                        const std::function<bool(const Words&)>& starts_program);
-/// For a command whose first word that is no option is the program.
-ParsedWords parse_words(const std::vector<Option>& options, const Words& words);
+                        const StartsProgram& starts_program = {});
+/// Its first half, without CLI11: for the verbs that every rank runs, where that would be a tenth of the time.
+ParsedWords split_words(const std::vector<Option>& options, const Words& words,
+                        const StartsProgram& starts_program = {});
 
 /// A line or two for each option.
 std::string describe_options(const std::vector<Option>& options);

@@ -145,7 +145,8 @@ Machine parse_profile(std::string_view text, const std::string& name, const std:
 
 std::vector<DetectionRule> parse_detection_rules(std::string_view text, const std::string& name,
                                                  const std::string& origin) {
-  const Value root = load(text, name, origin);
+  // Every launch reads every built-in profile's rules, which stand before its first table.
+  const Value root = load(origin == "built in" ? text.substr(0, text.find("\n[")) : text, name, origin);
   Reader reader(root);
   return read_detection(reader);
 }

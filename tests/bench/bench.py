@@ -25,7 +25,7 @@ def output(command: str) -> str:
 
 
 def medians(*commands: str, runs: int = 100, turns: int = 5, options: str = "") -> list[float]:
-    output(f"hyperfine -N --warmup 1 --runs {runs} {options} --export-json times.json {shlex.join(commands * turns)}")
+    output(f"hyperfine -N --warmup {int(runs > 2)} --runs {runs} {options} --export-json times.json {shlex.join(commands * turns)}")
     results = json.loads(Path("times.json").read_text())["results"]
     return [statistics.median(t for result in results[i::len(commands)] for t in result["times"]) for i in range(len(commands))]
 
@@ -91,7 +91,11 @@ def dry_run() -> None:
 def start() -> None:
     mpirun = "mpirun.openmpi -n 2 /bin/true"
     ratio("`launch --starter fork 1:2 /bin/true`, to Open MPI's mpirun", f"{LAUNCH} --starter fork 1:2 /bin/true", mpirun, 0.15, runs=10)
-    ratio("`launch 1:2 /bin/true`, to the same", f"{LAUNCH} 1:2 /bin/true", mpirun, 1.3, runs=10)
+    stages = {"detecting, probing and planning": f"{LAUNCH} --dry-run --starter fork 1:2 /bin/true", "bash": "bash -c :",
+              "gather": f"{LAUNCH} gather --ranks 2 -- /bin/true", "fork, with two ranks": f"{LAUNCH} fork --ranks 2 -- {LAUNCH} bind --watch failed -- /bin/true"}
+    for stage, seconds in zip(stages, medians(*stages.values(), runs=20)):
+        row(f"of that, alone: {stage}", 1000 * seconds, None, " ms")
+    ratio("`launch 1:2 /bin/true`, to mpirun", f"{LAUNCH} 1:2 /bin/true", mpirun, 1.3, runs=10)
 
 
 def stencil() -> None:
@@ -99,8 +103,10 @@ def stencil() -> None:
     for ranks in 1, 2:
         threads = len(os.sched_getaffinity(0)) // ranks
         lines = ["", "--bind-to none", f"--bind-to none -x OMP_NUM_THREADS={threads}", f"--map-by slot:PE={threads} --bind-to core -x OMP_PROC_BIND=true"]
-        ours, *theirs = medians(f"{LAUNCH} 1:{ranks} ./stencil", *(f"mpirun.openmpi -n {ranks} {line} ./stencil" for line in lines), runs=2, turns=3, options="--warmup 0")
+        ours, pinned, *theirs = medians(f"{LAUNCH} 1:{ranks} ./stencil", f"{LAUNCH} --pin-threads 1:{ranks} ./stencil",
+                                        *(f"mpirun.openmpi -n {ranks} {line} ./stencil" for line in lines), runs=1, turns=9)
         row(f"the stencil under `launch 1:{ranks}`, to the best of four mpirun lines", ours / min(theirs), 1.05, detail=f"{ours:.3g} s to {min(theirs):.3g}")
+        row("with `--pin-threads`, to the same", pinned / min(theirs), None)
         for line, seconds in zip(lines[:2], theirs):
             row(f"the naive `{f'mpirun -n {ranks} {line}'.strip()}`, to the same", seconds / min(theirs), None)
 
