@@ -17,6 +17,8 @@ std::string choices_of(const Option& option) {
   if (option.name == "starter") return join(names_of(Starter{}), " ");
   if (option.name == "transport") return join(names_of(Transport{}), " ");
   if (option.name == "container") return join(names_of(Engine{}), " ");
+  if (option.name == "distribution") return "block cyclic";
+  if (option.name == "resource-sets") return "gpu socket";
   if (option.name == "hca-policy") return join(names_of(HcaPolicy{}), " ");
   return contains(option.value, "|") && option.name != "platform" ? replace_all(option.value, "|", " ") : "";
 }

@@ -21,8 +21,7 @@ struct Dependency {
 
 Dependency on_foreign_job(const Target& target, const std::string& run) {
   const std::string whole = split_once(run, '_').first;  // Slurm's name for one task of an array.
-  const auto job =
-      target.scheduler->parse_submitted(target.machine.scheduler == "lsf" ? "Job <" + run + "> is submitted" : whole);
+  const auto job = target.scheduler->parse_id(whole);
   if (!job)
     throw Error(in_quotes(run) + " is neither a job's id nor a run's directory",
                 "give the id that launch --no-wait printed");

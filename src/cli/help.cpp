@@ -105,6 +105,12 @@ std::string man_page() {
       if (!setting.old_variable.empty()) text += fmt::format("Also read from {}.\n", setting.old_variable);
     }
   }
+  text +=
+      ".SH ENVIRONMENT\nEach rank gets LAUNCH_RANK, LAUNCH_LOCAL_RANK, LAUNCH_SIZE, LAUNCH_LOCAL_SIZE, LAUNCH_RUN_DIR "
+      "and\n"
+      "OMP_NUM_THREADS; where they apply, also LAUNCH_TASK, LAUNCH_VALUE and LAUNCH_ATTEMPT.\n"
+      ".SH FILES\nYour own profiles are in ~/.config/launch/platforms and on LAUNCH_PLATFORM_PATH.\n"
+      "Runs are indexed in ~/.local/state/launch.\n";
   text += fmt::format(".SH EXIT STATUS\n{}.SH EXAMPLES\n", roff(statuses));
   for (const auto& example : examples) text += fmt::format(".TP\n.B {}\n{}\n", roff(example.name), example.text);
   return text;

@@ -25,8 +25,12 @@ ParsedWords parse_own_words(const Words& words) {
 
 int run_verb(const std::string& verb, const Words& words, Invocation invocation, bool follows) {
   if (verb == "platform") return platform_verb(std::move(invocation), words);
-  const bool needs_word = contains(Words{"plan", "check", "links", "completion"}, verb);
-  if (needs_word && words.empty()) throw Error(fmt::format("launch {} needs one more word", verb), "see launch --help");
+  static const std::map<std::string, const char*> needed = {{"plan", "a SPEC, such as 2:4"},
+                                                            {"check", "a SPEC, such as 2:4"},
+                                                            {"links", "a directory"},
+                                                            {"completion", "bash, zsh or fish"}};
+  if (needed.contains(verb) && words.empty())
+    throw Error(fmt::format("launch {} needs {}", verb, needed.at(verb)), "put that after the verb");
   const bool takes_word = verb != "list" && verb != "config";
   // People put plan or check in front of the line that they mean to run.
   const bool takes_program = verb == "plan" || verb == "check";

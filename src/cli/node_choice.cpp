@@ -127,8 +127,12 @@ NodeType find_node_type(Target& target, bool only_plans) {
   if (target.machine.scheduler != "slurm" || counts_suffice ||
       ((only_plans || target.allocation) && !is_on_path(target, "sinfo")))
     return guess(target);
+  // We always name the partition, so the user's own default has to come through us.
+  const char* variable = target.allocation     ? "SLURM_JOB_PARTITION"
+                         : request.interactive ? "SALLOC_PARTITION"
+                                               : "SBATCH_PARTITION";
   ask_slurm(target.machine, request,
-            target.allocation ? value_of(target.environment, "SLURM_JOB_PARTITION") : request.queue);
+            target.allocation || request.queue.empty() ? value_of(target.environment, variable) : request.queue);
   return target.machine.node_types.front();
 }
 

@@ -20,14 +20,26 @@ const Option* find_option(const std::vector<Option>& options, std::string_view f
 }
 
 Error unknown_option(const std::vector<Option>& options, const std::string& flag) {
+  // What people bring from mpirun and sbatch.
+  static const std::map<std::string, const char*> habits = {
+      {"-n", "ranks go in SPEC: 1:4 is four on one node"},
+      {"-np", "ranks go in SPEC: 1:4 is four on one node"},
+      {"-N", "nodes go in SPEC: 2:4 is two with four ranks each"},
+      {"--nodes", "nodes go in SPEC: 2:4 is two with four ranks each"},
+      {"-p", "did you mean --queue?"},
+      {"-q", "did you mean --queue or --qos?"},
+      {"--partition", "did you mean --queue?"},
+      {"-o", "did you mean --output-dir?"},
+      {"-c", "did you mean --cores-per-rank?"}};
+  const std::string what = fmt::format("unknown option {} on the command line", in_quotes(flag));
+  if (habits.contains(flag) && find_option(options, "--queue") != nullptr) return {what, habits.at(flag)};
   Words flags;
   for (const auto& option : options) {
     flags.push_back(fmt::format("--{}", option.name));
     if (option.name == "gpu" || option.name == "openmp") flags.push_back(fmt::format("--no-{}", option.name));
   }
-  return {fmt::format("unknown option {} on the command line", in_quotes(flag)),
-          suggest(flag.starts_with("--") ? flag : "-" + flag, flags,
-                  "--help lists the options; the program's own go after its name")};
+  return {what, suggest(flag.starts_with("--") ? flag : "-" + flag, flag.size() > 3 ? flags : Words{},
+                        "--help lists the options; the program's own go after its name")};
 }
 
 void declare(CLI::App& app, const Option& option) {
@@ -76,6 +88,11 @@ const std::string* ParsedWords::find(std::string_view name) const {
   const auto found =
       std::find_if(options.rbegin(), options.rend(), [&](const SettingText& option) { return option.name == name; });
   return found == options.rend() ? nullptr : &found->values.front();
+}
+
+const Words& ParsedWords::program() const {
+  if (rest.empty()) throw Error("no program is given", "name it after the options and --");
+  return rest;
 }
 
 bool ParsedWords::has(std::string_view name) const { return find(name) != nullptr && *find(name) != "false"; }

@@ -24,6 +24,8 @@ struct ParsedWords {
   /// The last value given for `name`; null where there is none.
   const std::string* find(std::string_view name) const;
   bool has(std::string_view name) const;
+  /// `rest`; refuses a command line without one.
+  const Words& program() const;
 };
 
 /// Asked of each word that is no option, given the positionals before it. Where it is empty, the first such word starts

@@ -189,7 +189,7 @@ void check_workflow(const Target& target, int seconds) {
   if (request.requeue && is_interactive)
     refuse("requeue", "an interactive job cannot be requeued", "leave out --interactive");
   if (request.requeue && target.submits() && target.scheduler->requeue_text().empty()) {
-    refuse_option(target.scheduler->name() == "pbs" ? "PBS" : "Flux", "--requeue", "chain jobs with --after-any");
+    refuse_option(target.scheduler->name(), "--requeue", "chain jobs with --after-any");
   }
   if (request.warning.signal.empty()) return;
   if (seconds == 0) refuse("signal", "the signal comes before a time limit, and this run has none", "give --time");

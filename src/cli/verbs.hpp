@@ -1,6 +1,7 @@
 #pragma once
 
 #include "configuration.hpp"
+#include "launch/model/rank_setup.hpp"
 
 /// What each verb does. Each returns the exit status.
 namespace launch {
@@ -17,6 +18,9 @@ int show_status(const Invocation& invocation, const std::string& run);
 int show_logs(const Invocation& invocation, const std::string& run, bool follows);
 int wait_for_run(const Invocation& invocation, const std::string& run);
 int cancel(const Invocation& invocation, const std::string& run);
+
+/// Reads the wrapper's arguments, and hands them to `run`.
+int bind_verb(const Words& arguments, int (*run)(const RankSetup&));
 
 /// `launch bind`, and the verbs that job scripts call: watch, fork, gather, ask and report. Nothing for any other word.
 std::optional<int> run_helper(const std::string& verb, const Words& words);

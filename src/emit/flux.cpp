@@ -35,7 +35,7 @@ class Flux : public Scheduler {
   }
 
   bool describes_job(const std::string& variable) const override {
-    // Without FLUX_URI, flux turns to the system's instance.
+    // FLUX_URI stays, so from inside a job a new one goes to that job's own instance.
     return variable.starts_with("FLUX_JOB_") || variable.starts_with("FLUX_TASK_") || variable == "FLUX_ENCLOSING_ID";
   }
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-// Only for the two files that write JSON.
+// Only for the three files that read or write JSON.
 namespace launch {
 
 using Json = nlohmann::ordered_json;

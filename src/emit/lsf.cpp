@@ -121,8 +121,11 @@ class Lsf : public Scheduler {
     const auto end = output.find("> is submitted");
     if (end == std::string_view::npos) return std::nullopt;
     const std::string_view before = output.substr(0, end);
-    const std::string id(before.substr(before.rfind('<') + 1));
-    return decimal(id) ? std::optional(JobId{id}) : std::nullopt;
+    return parse_id(before.substr(before.rfind('<') + 1));
+  }
+
+  std::optional<JobId> parse_id(std::string_view text) const override {
+    return decimal(text) ? std::optional(JobId{std::string(text)}) : std::nullopt;
   }
 
   Command query(const std::vector<JobId>& jobs) const override {

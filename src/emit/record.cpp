@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "json.hpp"
-#include "json_records.hpp"
 #include "launch/base/error.hpp"
 
 namespace launch {
@@ -89,13 +88,6 @@ Json run_json(const RunView& view) {
   return json;
 }
 
-void flatten(const Json& object, const std::string& prefix, bool nested, Environment& fields) {
-  for (const auto& [name, value] : object.items()) {
-    if (value.is_object() && !nested) flatten(value, name + ".", true, fields);
-    if (value.is_primitive()) fields[prefix + name] = value.is_string() ? value.get<std::string>() : value.dump();
-  }
-}
-
 }  // namespace
 
 std::string record_json(const Record& record) {
@@ -173,19 +165,6 @@ std::string list_json(const std::vector<RunView>& views) {
 std::optional<double> cpu_share(const Usage& usage, std::int64_t cores) {
   if (usage.cpu_seconds <= 0 || usage.elapsed_seconds <= 0 || cores <= 0) return std::nullopt;
   return usage.cpu_seconds / usage.elapsed_seconds / static_cast<double>(cores);
-}
-
-std::optional<std::vector<Environment>> json_records(std::string_view reply, const std::string& key) {
-  // A site's wrapper may print a banner first.
-  const Json json = Json::parse(reply.substr(std::min(reply.size(), reply.find('{'))), nullptr, false);
-  if (!json.is_object()) return std::nullopt;
-  std::vector<Environment> records;
-  if (!json.contains(key)) return records;
-  for (const auto& [name, object] : json.at(key).items()) {
-    records.push_back({{"", name}});
-    if (object.is_object()) flatten(object, "", false, records.back());
-  }
-  return records;
 }
 
 }  // namespace launch

@@ -64,6 +64,7 @@ launch_mpirun() {
   for name in $(compgen -e); do
     case $name in
     _ | PWD | SHLVL | HOSTNAME | DISPLAY | TMPDIR | SSH_* | XDG_RUNTIME_DIR | OMPI_* | PMIX_* | PRTE_*) ;;
+    *_VISIBLE_DEVICES | ZE_AFFINITY_MASK) [ -n "$LSB_JOBID$PBS_JOBID" ] || names+=(-x "$name") ;; # A grant is per host.
     *) [[ " $* " == *" -x $name"[=\ ]* ]] || names+=(-x "$name") ;;
     esac
   done

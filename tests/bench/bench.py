@@ -1,4 +1,4 @@
-"""Measures launch against its goals, and prints a table. usage: bench.py BUILD_DIRECTORY [WORD...]
+"""Measures launch against its goals, and prints a table. usage: bench.py BUILD_DIRECTORY [SECTION...]
 
 Ratios are of medians from one hyperfine run, in which the commands take turns so that drift hits all alike.
 """

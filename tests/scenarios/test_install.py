@@ -34,7 +34,7 @@ def test_a_session_in_the_manual_prints_what_it_shows(reader, page, block):
 def test_a_command_in_the_manual_is_accepted(reader, page, block):
     """As a dry run on Perlmutter, unless it names a platform."""
     reader.write("hosts.txt", "a\nb\nc\nd\n")
-    lines = [line for line in block.replace("\\\n", "").splitlines() if re.match(r"(\w+=\S+ )*launch (-|\d|plan|check)", line)]
+    lines = [line for line in block.replace("\\\n", "").splitlines() if re.match(r"(\w+=\S+ |a=\$\()*launch (-|\d|plan|check)", line)]
     for line in lines:
         reader.run("bash", "-c", line, env={"LAUNCH_DRY_RUN": "1", "NERSC_HOST": "perlmutter", "a": "4711"})
     assert lines or not re.search(r"(?m)^launch \d", block)

@@ -104,6 +104,7 @@ def test_a_site_without_a_profile_works_at_once(site, mpi_hello):
 
 
 def test_what_the_site_cannot_do_is_refused_at_once(site):
+    assert value_of(site.dry("1", "true", env={"SBATCH_PARTITION": "tiny"})["submit"], "-p") == "tiny"
     site.refused("--queue", "tinny", "1", "true", saying=["'tinny'", "did you mean tiny?"])
     site.refused("--queue", "tiny", "2", "true", saying=["tiny", "--queue Odd_name-7"])
     site.refused("--queue", "tiny", "-t", "1h", "1", "true", saying=["at most 10m", "--queue Odd_name-7"])

@@ -112,6 +112,9 @@ class Scheduler {
   /// The id among whatever else was printed.
   virtual std::optional<JobId> parse_submitted(std::string_view output) const = 0;
 
+  /// An id as a user types it.
+  virtual std::optional<JobId> parse_id(std::string_view text) const { return parse_submitted(text); }
+
   /// One command for all of `jobs`, which are on one cluster. With none, for all the user's jobs.
   virtual Command query(const std::vector<JobId>& jobs) const = 0;
   /// Nothing where the scheduler did not answer. No report on a job where it answered that it has none.
@@ -128,7 +131,7 @@ const Scheduler& lsf_scheduler();
 const Scheduler& pbs_scheduler();
 const Scheduler& flux_scheduler();
 
-/// The innermost first, for where one runs inside another.
+/// In the order in which their jobs' variables are looked for.
 const std::vector<const Scheduler*>& all_schedulers();
 const Scheduler& scheduler_named(std::string_view name);
 

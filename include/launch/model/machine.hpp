@@ -69,7 +69,7 @@ struct SiteRules {
   Words read_only_paths;  ///< Directories that compute nodes cannot write.
   int min_poll_seconds = 0;
   int max_array_index = 0;
-  int broadcast_nodes = 0;  ///< From this many nodes on, the binary is first copied to each.
+  int broadcast_nodes = 0;  ///< Above this many nodes, the binary is first copied to each; 0 for never.
 };
 
 /// A setting's text as a file or the command line gave it.

@@ -4,12 +4,7 @@
 
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
-#include "launch/bind/bind.hpp"
-#include "launch/inspect/capture.hpp"
-#include "launch/inspect/check.hpp"
-#include "launch/job/local_ranks.hpp"
 #include "launch/runtime/rank_environment.hpp"
-#include "launch/sys/host.hpp"
 #include "log.hpp"
 #include "options.hpp"
 #include "verbs.hpp"
@@ -135,10 +130,7 @@ RankSetup read_setup(const ParsedWords& words) {
   return setup;
 }
 
-const Words& program_of(const ParsedWords& words) {
-  if (words.rest.empty()) throw Error("no program is given", "name it after the options and --");
-  return words.rest;
-}
+}  // namespace
 
 int bind_verb(const Words& arguments, int (*run)(const RankSetup&)) {
   const ParsedWords words = split_words(bind_options(), arguments);
@@ -151,53 +143,8 @@ int bind_verb(const Words& arguments, int (*run)(const RankSetup&)) {
         "\nExample:\n  mpirun -n 2 --bind-to none launch bind --cpus 0-3/4-7 --gpus 0/1 -- ./app\n");
     return 0;
   }
-  program_of(words);
+  words.program();
   return run(read_setup(words));
-}
-
-/// What a job script cannot know until its set-up has run, or its nodes are known.
-int answer(const Words& arguments) {
-  const Environment environment = sys::current_environment();
-  const std::string question = arguments.empty() ? "" : arguments.front();
-  const Words program(arguments.begin() + std::min(2, size_of(arguments)), arguments.end());
-  if (question == "mpi") {
-    const Mpi mpi = find_mpi(program, environment);
-    if (mpi.family == MpiFamily::none && mpi.linked != MpiFamily::none) {
-      throw Error(fmt::format("{} is linked with {}, whose mpirun is not on PATH", program.at(0), name_of(mpi.linked)),
-                  "load it in --setup");
-    }
-    log::result(fmt::format("{} {}\n", name_of(mpi.family), mpi.mpirun));
-  } else if (question == "srun-plugin") {
-    log::result(srun_plugin_for(program, environment));
-  } else if (question == "port") {
-    log::result(std::to_string(sys::free_port()));
-  } else if (question == "first-host") {
-    const auto job = current_allocation("", environment);
-    log::result(job && !job->hosts.empty() ? job->hosts.front().name : sys::host_name());
-  } else {
-    throw Error("launch ask is for job scripts", "see launch --help");
-  }
-  return 0;
-}
-
-}  // namespace
-
-std::optional<int> run_helper(const std::string& verb, const Words& words) {
-  if (verb == "bind") return bind_verb(words, run_rank);
-  if (verb == "watch") return bind_verb(words, run_watched);
-  if (verb == "ask") return answer(words);
-  if (verb == "fork") {
-    const ParsedWords parsed = split_words({{"ranks", "N"}}, words);
-    return fork_ranks(count(parsed, "ranks"), program_of(parsed));
-  }
-  if (verb == "gather") {
-    const ParsedWords parsed = split_words({{"ranks", "N"}, {"label"}, {"log", "FILE"}}, words);
-    return gather_output({count(parsed, "ranks"), parsed.has("label"), text(parsed, "log"), collector_variable},
-                         program_of(parsed));
-  }
-  if (verb != "report") return std::nullopt;
-  log::result(split_words({{"node"}}, words).has("node") ? node_report() : rank_report());
-  return 0;
 }
 
 }  // namespace launch
