@@ -71,6 +71,7 @@ def wrapper() -> None:
     ratio("`launch bind` by hand, to numactl", f"{LAUNCH} bind --launcher local --cpus 0 --mems 0 -- /bin/true", numactl, 1)
     line = shlex.join(json.loads(output(f"{LAUNCH} --dry-run --json 1 /bin/true"))["steps"][0]["argv"])
     ratio("a real job's wrapper line, to numactl", line, numactl, 1)
+    row("the binary's size", os.path.getsize(LAUNCH) / 2**20, 6, " MiB")
     row("the wrapper's memory", peak_mib(line), 4, " MiB")
     output(f"strace -f -o trace -e trace=open,openat,execve {line}")
     opened = re.findall(r'open(?:at)?\(.*?"(.*?)"', Path("trace").read_text().split('execve("/bin/true"')[0])
