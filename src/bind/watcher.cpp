@@ -63,8 +63,7 @@ int Watcher::watch(int pid) {
   std::optional<sys::Ending> ending;
   while (!ending || ending->pid != pid) {
     for (auto signal = signals_.next(alarms.ring(pid)); signal; signal = signals_.next()) {
-      told_to_stop_ =
-          told_to_stop_ || signal->number == SIGTERM || signal->number == SIGINT || signal->number == SIGHUP;
+      told_to_stop_ = told_to_stop_ || signal->ends_ranks();
     }
     do {
       ending = sys::reap();

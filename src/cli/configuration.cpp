@@ -108,7 +108,7 @@ void drop_unmeant(std::map<std::string, Layer>& given, const Invocation& invocat
   if (value("runtime") != "upcxx") drop({"sets-per-node", "cores-per-set", "gpus-per-set"});
   const bool is_automatic = value("runtime").empty() || value("runtime") == "auto";
   const bool picks_legate = is_automatic && !invocation.program.empty() && invocation.program[0].ends_with(".py") &&
-                            !sys::find_program("legate", value_of(environment, "PATH")).empty();
+                            !sys::on_path("legate", environment).empty();
   if (value("runtime") != "legate" && !picks_legate) drop({"extra-args"});
 }
 

@@ -43,11 +43,9 @@ void set_job_variables(JobScript& script, const Target& target, const Layout& la
   const Environment& caller = target.environment;
   // Python would otherwise hold its output back until the end, since that is not a terminal.
   script.defaults["PYTHONUNBUFFERED"] = "1";
-  if (request.runtime == Runtime::legate || target.script == "run.sh")
+  if (request.runtime == Runtime::legate || target.script == "run.sh") {
     script.exports = {{"HOST_OUT_DIR", script.run_directory}, {"CMD_OUT_DIR", script.run_directory}};
-  for (const auto& assignment :
-       request.runtime == Runtime::legate || target.script == "run.sh" ? target.machine.legate_env : Words{}) {
-    script.defaults.insert(split_once(assignment, '='));
+    for (const auto& assignment : target.machine.legate_env) script.defaults.insert(split_once(assignment, '='));
   }
   if (request.runtime == Runtime::upcxx) {
     script.defaults.merge(gasnet_variables(request.upcxx, layout.resources.total_ranks));

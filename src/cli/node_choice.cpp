@@ -12,6 +12,7 @@
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/settle.hpp"
 #include "launch/probe/probe.hpp"
+#include "launch/sys/files.hpp"
 
 namespace launch {
 namespace {
@@ -125,7 +126,7 @@ NodeType find_node_type(Target& target, bool only_plans) {
   const bool counts_suffice =
       target.allocation && (request.spec.per == RanksPer::number || request.spec.per == RanksPer::slot);
   if (target.machine.scheduler != "slurm" || counts_suffice ||
-      ((only_plans || target.allocation) && !is_on_path(target, "sinfo")))
+      ((only_plans || target.allocation) && sys::on_path("sinfo", target.environment).empty()))
     return guess(target);
   // We always name the partition, so the user's own default has to come through us.
   const char* variable = target.allocation     ? "SLURM_JOB_PARTITION"

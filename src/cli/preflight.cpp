@@ -19,10 +19,6 @@ bool sees_more(const Request& request) {
   return !request.setup.empty() || request.env.contains("PATH") || request.container.engine != Engine::none;
 }
 
-std::string on_path(const Target& target, const std::string& name) {
-  return sys::find_program(name, value_of(target.environment, "PATH"));
-}
-
 void refuse_batch_script(const std::string& path) {
   if (!sys::is_regular_file(path)) return;
   std::string buffer;
@@ -40,9 +36,9 @@ Words find_program(const Target& target) {
   Words program = request.program;
   std::string& name = program.at(0);
   const bool is_python = name.ends_with(".py");
-  if (is_python && !sys::exists(name) && !request.dry_run && !on_path(target, name).empty())
-    name = on_path(target, name);
-  std::string path = is_python ? name : on_path(target, name);
+  if (is_python && !sys::exists(name) && !request.dry_run && !sys::on_path(name, target.environment).empty())
+    name = sys::on_path(name, target.environment);
+  std::string path = is_python ? name : sys::on_path(name, target.environment);
   if (path.empty() && sys::exists(name) && !sys::is_directory(name)) path = name;
   if (path.empty() && contains(name, "/") && sys::exists(name)) path = name;
   const bool is_shell =
@@ -68,7 +64,7 @@ Words find_program(const Target& target) {
 /// bash where there is one, since other shells drop exported functions such as `module`.
 std::string find_shell(const Target& target) {
   if (sys::is_executable("/bin/bash")) return "/bin/bash";
-  if (std::string bash = on_path(target, "bash"); !bash.empty()) return bash;
+  if (std::string bash = sys::on_path("bash", target.environment); !bash.empty()) return bash;
   if (target.request.dry_run || (target.request.setup.empty() && target.is_here())) return "/bin/sh";
   throw Error("bash was not found, and --setup and jobs on other hosts need it", "install it");
 }
@@ -82,7 +78,7 @@ void check_tools(const Target& target) {
   if (!is_inside && request.runtime == Runtime::legate) needed.emplace_back("legate");
   if (!is_inside && request.valgrind) needed.emplace_back("valgrind");
   for (const auto& name : needed) {
-    if (on_path(target, name).empty())
+    if (sys::on_path(name, target.environment).empty())
       throw Error(name + " is not on PATH", "install it, or load it with --setup", exit_status::not_found);
   }
 }

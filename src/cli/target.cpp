@@ -15,7 +15,8 @@ void choose_runtime(Target& target) {
   Request& request = target.request;
   if (request.runtime == Runtime::automatic) {
     const bool is_python = !request.program.empty() && request.program[0].ends_with(".py");
-    request.runtime = is_python && is_on_path(target, "legate") ? Runtime::legate : Runtime::plain;
+    request.runtime =
+        is_python && !sys::on_path("legate", target.environment).empty() ? Runtime::legate : Runtime::plain;
     if (is_python) {
       target.notes.emplace_back(request.runtime == Runtime::legate
                                     ? "runtime legate, since legate is on PATH; --runtime plain uses python3"
@@ -59,7 +60,8 @@ void choose_engine(Target& target) {
     throw Error(fmt::format("{}: {} is no image", target.request.origin_of("image"), in_quotes(container.image)),
                 "name one");
   for (const Engine engine : {Engine::apptainer, Engine::podman_hpc, Engine::shifter}) {
-    if (container.engine == Engine::none && is_on_path(target, name_of(engine))) container.engine = engine;
+    if (container.engine == Engine::none && !sys::on_path(name_of(engine), target.environment).empty())
+      container.engine = engine;
   }
   if (container.engine != Engine::none) return;
   throw Error(fmt::format("{}: no container engine was found for {}", target.request.origin_of("image"),
@@ -120,10 +122,6 @@ void check_gpus(Target& target) {
 }
 
 }  // namespace
-
-bool is_on_path(const Target& target, const std::string& name) {
-  return !sys::find_program(name, value_of(target.environment, "PATH")).empty();
-}
 
 Environment job_environment(const Target& target) {
   Environment environment = target.request.env;

@@ -26,8 +26,6 @@ struct Target {
   bool is_here() const { return scheduler == nullptr && hosts.empty(); }
 };
 
-bool is_on_path(const Target& target, const std::string& name);
-
 /// The caller's, with --env over it.
 Environment job_environment(const Target& target);
 

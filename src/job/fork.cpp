@@ -41,8 +41,7 @@ int fork_ranks(int ranks, const Words& command) {
     if (running.empty()) break;
     if (kill_at >= 0 && sys::steady_seconds() >= kill_at) sys::signal_descendants(SIGKILL);
     const auto signal = signals.next(kill_at < 0 ? -1 : 0.1);
-    const bool is_stop = signal && (signal->number == SIGTERM || signal->number == SIGINT || signal->number == SIGHUP);
-    if (is_stop && kill_at < 0) kill_at = sys::steady_seconds() + 5 * rank_grace_seconds;
+    if (signal && signal->ends_ranks() && kill_at < 0) kill_at = sys::steady_seconds() + 5 * rank_grace_seconds;
   }
   if (status != 0) sys::signal_descendants(SIGKILL);
   return status;

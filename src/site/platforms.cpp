@@ -45,7 +45,7 @@ PlatformSource from_file(const std::string& path) {
 
 /// Why `signs` show the scheduler to be in use; empty where they do not.
 std::string evidence_of(const SchedulerSigns& signs, const Environment& environment) {
-  const std::string command = sys::find_program(signs.command, value_of(environment, "PATH"));
+  const std::string command = sys::on_path(signs.command, environment);
   if (command.empty()) return "";
   for (const auto& variable : signs.variables) {
     if (!value_of(environment, variable).empty())

@@ -35,9 +35,7 @@ std::optional<Allocation> current_allocation(const std::string& scheduler, const
 }
 
 void count_allocated_gpus(Allocation& job, const Environment& environment) {
-  if (job.scheduler != "slurm" || job.gpus_per_node ||
-      sys::find_program("scontrol", value_of(environment, "PATH")).empty())
-    return;
+  if (job.scheduler != "slurm" || job.gpus_per_node || sys::on_path("scontrol", environment).empty()) return;
   job.gpus_per_node = parse_job_gpus(
       sys::capture({.argv = {"scontrol", "--details", "show", "job", job.id}}, scheduler_patience_seconds).output);
 }

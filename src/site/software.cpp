@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "launch/emit/slurm_cluster.hpp"
 #include "launch/site/site.hpp"
 #include "launch/sys/process.hpp"
 
@@ -17,10 +18,6 @@ struct LinkedMpi {
   std::string library;
   bool is_vendors = false;  ///< Cray's, which comes with a plugin of its own that the site has made the default.
 };
-
-std::string on_path(const std::string& name, const Environment& environment) {
-  return sys::find_program(name, value_of(environment, "PATH"));
-}
 
 /// The libraries that a program loads, as ldd would list them. Asking the loader itself takes a tenth of the time.
 std::string libraries_of(const std::string& path) {
@@ -45,7 +42,7 @@ std::string libraries_of(const std::string& path) {
 }
 
 std::string path_of(const std::string& program, const Environment& environment) {
-  const std::string path = on_path(program, environment);
+  const std::string path = sys::on_path(program, environment);
   return path.empty() ? sys::find_program("./" + program, "") : path;
 }
 
@@ -108,12 +105,12 @@ Mpi find_mpi(const Words& program, const Environment& environment, bool wants_mp
   // An MPI in a prefix of its own has its mpirun there, and another version's may not do.
   const std::string own =
       sys::real_path(sys::parent_of(sys::parent_of(sys::real_path(linked.library)))) + "/bin/mpirun";
-  if (!linked.library.empty() && sys::real_path(own) != sys::real_path(on_path("mpirun", environment)) &&
+  if (!linked.library.empty() && sys::real_path(own) != sys::real_path(sys::on_path("mpirun", environment)) &&
       !own.starts_with("/usr/bin")) {
     candidates.insert(candidates.begin(), own);
   }
   for (const auto& name : candidates) {
-    const std::string path = on_path(name, environment);
+    const std::string path = sys::on_path(name, environment);
     const MpiFamily family = path.empty() || is_another_mpis(path, linked.library) ? MpiFamily::none : family_of(path);
     if (family != MpiFamily::none && (linked.family == MpiFamily::none || linked.family == family))
       return {family, name, linked.family};
@@ -127,10 +124,9 @@ std::string srun_plugin_for(const Words& program, const Environment& environment
   // A script may load an MPI that we cannot see. Then the site's default holds, or failing that the MPI on PATH.
   MpiFamily family = linked.family;
   if (family == MpiFamily::none) {
-    const std::string mpirun = on_path("mpirun", environment);
+    const std::string mpirun = sys::on_path("mpirun", environment);
     if (mpirun.empty()) return "";
-    for (const auto& line :
-         split(sys::capture({.argv = {"scontrol", "show", "config"}}, tool_patience_seconds).output, '\n')) {
+    for (const auto& line : split(sys::capture(slurm_config_query(), tool_patience_seconds).output, '\n')) {
       const auto [key, value] = split_once(line, '=');
       if (trim(key) == "MpiDefault" && trim(value) != "none" && trim(value) != "(null)") return "";
     }
@@ -147,14 +143,14 @@ std::string srun_plugin_for(const Words& program, const Environment& environment
 }
 
 std::string open_mpi_components(const Mpi& mpi, const Environment& environment) {
-  const std::string mpirun = on_path(mpi.mpirun, environment);
+  const std::string mpirun = sys::on_path(mpi.mpirun, environment);
   const std::string ompi_info = mpirun.empty() ? "" : sys::find_program("ompi_info", sys::parent_of(mpirun));
   return ompi_info.empty() ? "" : sys::capture({.argv = {ompi_info, "--parsable"}}, tool_patience_seconds).output;
 }
 
 ValgrindFiles find_valgrind_files(const Environment& environment) {
   ValgrindFiles files;
-  const std::string mpirun = sys::real_path(on_path("mpirun", environment));
+  const std::string mpirun = sys::real_path(sys::on_path("mpirun", environment));
   for (const auto& prefix : {value_of(environment, "MPI_HOME"), sys::parent_of(sys::parent_of(mpirun))}) {
     const std::string path = prefix + "/share/openmpi/openmpi-valgrind.supp";
     if (prefix.starts_with('/') && files.suppressions.empty() && sys::exists(path)) files.suppressions.push_back(path);
@@ -166,7 +162,7 @@ ValgrindFiles find_valgrind_files(const Environment& environment) {
 }
 
 std::string legate_info(const Environment& environment) {
-  return on_path("legate", environment).empty()
+  return sys::on_path("legate", environment).empty()
              ? ""
              : sys::capture({.argv = {"legate", "--info"}}, tool_patience_seconds).output;
 }
@@ -175,7 +171,8 @@ void measure_gpu_memory(Node& node, const Environment& environment) {
   const auto is_unmeasured = [](const Gpu& gpu) {
     return gpu.vendor == GpuVendor::nvidia && gpu.memory_mib == 0 && !gpu.id.starts_with("MIG-");
   };
-  if (std::none_of(node.gpus.begin(), node.gpus.end(), is_unmeasured) || on_path("nvidia-smi", environment).empty())
+  if (std::none_of(node.gpus.begin(), node.gpus.end(), is_unmeasured) ||
+      sys::on_path("nvidia-smi", environment).empty())
     return;
   const Command query{.argv = {"nvidia-smi", "--query-gpu=pci.bus_id,memory.total", "--format=csv,noheader,nounits"}};
   for (const auto& line : split(sys::capture(query, tool_patience_seconds).output, '\n')) {

@@ -238,6 +238,10 @@ std::string find_program(const std::string& name, const std::string& path) {
   return "";
 }
 
+std::string on_path(const std::string& name, const Environment& environment) {
+  return find_program(name, value_of(environment, "PATH"));
+}
+
 FileSystem file_system_of(std::string path) {
   while (!exists(path) && path != parent_of(path)) path = parent_of(path);
   struct statfs status {};

@@ -33,6 +33,8 @@ std::optional<Signal> SignalQueue::next(double seconds) {
   return Signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
 }
 
+bool Signal::ends_ranks() const { return number == SIGTERM || number == SIGINT || number == SIGHUP; }
+
 const std::vector<int>& stop_signals() {
   static const std::vector<int> signals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
   return signals;

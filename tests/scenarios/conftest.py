@@ -209,6 +209,13 @@ def slurm_cluster(*options):
         shutil.rmtree(directory)
 
 
+@pytest.fixture
+def site(launch, cluster):
+    """The user on the module's own `cluster`, whose nodes share this machine's few cores."""
+    launch.env["LAUNCH_OVERSUBSCRIBE"] = "1"
+    return cluster.serve(launch)
+
+
 def pytest_sessionfinish(session, exitstatus):
     """CTest shows a file in which everything was skipped as skipped, and not as passed."""
     stats = session.config.pluginmanager.get_plugin("terminalreporter").stats

@@ -14,12 +14,6 @@ def cluster(request):
         yield cluster
 
 
-@pytest.fixture
-def site(launch, cluster):
-    launch.env["LAUNCH_OVERSUBSCRIBE"] = "1"
-    return cluster.serve(launch)
-
-
 def running(site, *options):
     job = site.submit(*options, "1", "sh", "-c", "hostname >up.part; mv up.part up; exec sleep 600")
     eventually((site.cwd / "up").exists)

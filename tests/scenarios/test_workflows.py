@@ -36,12 +36,6 @@ def cluster():
         yield cluster
 
 
-@pytest.fixture
-def site(launch, cluster):
-    launch.env["LAUNCH_OVERSUBSCRIBE"] = "1"
-    return cluster.serve(launch)
-
-
 def hurry(cluster, job):
     """Slurm holds a requeued job back for two minutes."""
     eventually(lambda: cluster("squeue", "-h", "-j", job, "-o", "%T") == "PENDING\n", 60)

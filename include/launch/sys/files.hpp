@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "launch/base/command.hpp"
 #include "launch/base/error.hpp"
 #include "launch/base/text.hpp"
 
@@ -89,6 +90,8 @@ std::string parent_of(const std::string& path);
 std::string base_name(const std::string& path);
 /// The first executable of that name in the directories of `path`; empty for none.
 std::string find_program(const std::string& name, const std::string& path);
+/// The same, on the PATH of `environment`.
+std::string on_path(const std::string& name, const Environment& environment);
 
 /// Of the file system that holds `path`, or would hold it.
 struct FileSystem {

@@ -11,6 +11,9 @@ namespace launch::sys {
 struct Signal {
   int number = 0;
   bool from_terminal = false;  ///< Then the rest of the foreground process group has it too.
+
+  /// Whether it is one by which starters and schedulers end a job's ranks.
+  bool ends_ranks() const;
 };
 
 /// Holds signals back, to be read one at a time. They stay held for the life of the process, so that none can end it
