@@ -24,7 +24,7 @@ const std::vector<Option>& hand_options() {
   return options;
 }
 
-/// Those that emit/wrapper.cpp writes, for RankSetup's fields of like names.
+/// Those that compose/wrapper.cpp writes, for RankSetup's fields of like names.
 std::vector<Option> bind_options() {
   std::vector<Option> options = hand_options();
   for (const char* name :

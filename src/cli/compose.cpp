@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "job_variables.hpp"
-#include "launch/emit/wrapper.hpp"
+#include "launch/compose/wrapper.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/open_mpi.hpp"

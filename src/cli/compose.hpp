@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/emit/script.hpp"
+#include "launch/compose/script.hpp"
 #include "layout.hpp"
 
 namespace launch {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "launch/job/inquiry.hpp"
+#include "launch/runs/inquiry.hpp"
 #include "reporting.hpp"
 
 namespace launch {
@@ -72,9 +72,9 @@ std::optional<Outcome> await_dependencies(const Request& request, const RunIndex
   for (const Words* runs : {&request.after, &request.after_any}) {
     for (const auto& run : *runs) {
       Words warnings;
-      Audience audience = terminal_audience();
-      audience.wants_output = false;
-      const Followed before = follow(index, index.find(run, warnings), request.file_wait_seconds, signals, audience);
+      RunObserver observer = terminal_observer();
+      observer.wants_output = false;
+      const Followed before = follow(index, index.find(run, warnings), request.file_wait_seconds, signals, observer);
       if (!before.view.outcome)
         return Outcome{"cancelled", exit_status::signal_base + before.signal, "before it started"};
       if (runs == &request.after && before.view.outcome->status != 0) return blocked_by(run_name(before.view.record));

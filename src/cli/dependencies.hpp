@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/job/run.hpp"
+#include "launch/runs/run.hpp"
 #include "target.hpp"
 
 /// --after and --after-any. Both functions return the outcome of a job that must never start, if it is one.

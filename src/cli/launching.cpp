@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "dependencies.hpp"
-#include "launch/job/inquiry.hpp"
-#include "launch/job/run_directory.hpp"
+#include "launch/runs/inquiry.hpp"
+#include "launch/runs/run_directory.hpp"
 #include "launch/sys/process.hpp"
 #include "log.hpp"
 #include "preflight.hpp"
@@ -78,7 +78,7 @@ Record create_run(Job& job, const Target& target, const Layout& layout, const Su
 
 }  // namespace
 
-std::optional<Followed> launch_job(Target& target, const Layout& layout, const Audience& audience) {
+std::optional<Followed> launch_job(Target& target, const Layout& layout, const RunObserver& observer) {
   const Request& request = target.request;
   const RunIndex index(target.environment);
   std::optional<Outcome> blocked = resolve_dependencies(target, index);
@@ -86,7 +86,7 @@ std::optional<Followed> launch_job(Target& target, const Layout& layout, const A
   Words notes = target.notes;
   append(notes, layout.notes);
   Words warnings;
-  const Surroundings around = look_around(target, layout, output, notes, warnings);
+  const Surroundings around = preflight(target, layout, output, notes, warnings);
   Job job = compose_job(target, layout, around, proposed_run_directory(output), notes);
   if (request.no_wait && !job.script.batch && request.origin_of("no-wait") == "--no-wait") {
     notes.emplace_back("--no-wait has no effect, since nothing is queued");
@@ -125,11 +125,11 @@ std::optional<Followed> launch_job(Target& target, const Layout& layout, const A
   }
   if (!record.batch) {
     // An interactive job's limit is the scheduler's, and starts when its wait is over.
-    return Followed{run_attached(job, index, record, target.submits() ? 0 : around.seconds, signals, audience)};
+    return Followed{run_attached(job, index, record, target.submits() ? 0 : around.seconds, signals, observer)};
   }
-  submit(job, index, record, audience);
+  submit(job, index, record, observer);
   log::note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
-  if (!request.no_wait) return follow(index, record, request.file_wait_seconds, signals, audience);
+  if (!request.no_wait) return follow(index, record, request.file_wait_seconds, signals, observer);
   from_origin(run_name(record) + " is submitted", [&] { log::result(record.job.id + "\n"); });
   return std::nullopt;
 }
@@ -140,7 +140,7 @@ int run_job(const Invocation& invocation) {
     throw Error(fmt::format("no program follows SPEC {}", invocation.spec), "name one, as in: launch 2:4 prog.py");
   const bool only_plans = config.request.dry_run;
   Target target = find_target(std::move(config), only_plans);
-  const auto followed = launch_job(target, lay_out(target), terminal_audience());
+  const auto followed = launch_job(target, lay_out(target), terminal_observer());
   return followed ? conclude(*followed) : 0;
 }
 

@@ -8,7 +8,7 @@
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
 #include "launch/bind/bind.hpp"
-#include "launch/emit/wrapper.hpp"
+#include "launch/compose/wrapper.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/nics.hpp"
 #include "launch/plan/planner.hpp"

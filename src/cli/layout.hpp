@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/emit/plan_json.hpp"
 #include "launch/model/rank_setup.hpp"
+#include "launch/record/plan_json.hpp"
 #include "launch/runtime/upcxx.hpp"
 #include "target.hpp"
 

@@ -8,10 +8,10 @@
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
-#include "launch/emit/slurm_cluster.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/settle.hpp"
 #include "launch/probe/probe.hpp"
+#include "launch/scheduler/slurm_cluster.hpp"
 #include "launch/sys/files.hpp"
 
 namespace launch {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "launch/base/units.hpp"
-#include "launch/job/run_directory.hpp"
+#include "launch/runs/run_directory.hpp"
 #include "launch/runtime/open_mpi.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
@@ -199,8 +199,8 @@ void check_workflow(const Target& target, int seconds) {
 
 }  // namespace
 
-Surroundings look_around(const Target& target, const Layout& layout, const std::string& output_directory, Words& notes,
-                         Words& warnings) {
+Surroundings preflight(const Target& target, const Layout& layout, const std::string& output_directory, Words& notes,
+                       Words& warnings) {
   const Request& request = target.request;
   Surroundings around{.working_directory = sys::current_directory(), .as_root = sys::is_root()};
   // Keep the name that the user came by, which on other nodes may lead elsewhere than the resolved one.

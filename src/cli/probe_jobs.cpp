@@ -92,17 +92,17 @@ int check_binding(Invocation invocation) {
   ReportFolder folder(expectation_of(target, layout));
   std::optional<double> deadline;
   bool ran_out = false;
-  Audience audience = terminal_audience();
-  audience.take_output = [&](std::string_view bytes) {
+  RunObserver observer = terminal_observer();
+  observer.take_output = [&](std::string_view bytes) {
     const std::string other = folder.add(bytes);
     if (!other.empty()) log::clear_live_line();
     sys::write_all(2, other);
   };
-  audience.has_seen_enough = [&] {
+  observer.has_seen_enough = [&] {
     if (!deadline) deadline = sys::steady_seconds() + target.request.check_seconds;
     return ran_out = sys::steady_seconds() >= *deadline;
   };
-  const auto followed = launch_job(target, layout, audience);
+  const auto followed = launch_job(target, layout, observer);
   if (!followed) return 0;
   const auto& outcome = followed->view.outcome;
   if (!outcome || (outcome->state == "cancelled" && !ran_out)) return conclude(*followed);
@@ -124,9 +124,9 @@ int capture_platform(Invocation invocation) {
   Target target = probe_target(std::move(invocation), "launch-capture", {"--node"});
   target.request.bind = false;
   std::string output;
-  Audience audience = terminal_audience();
-  audience.take_output = [&](std::string_view bytes) { output += bytes; };
-  const auto followed = launch_job(target, lay_out(target), audience);
+  RunObserver observer = terminal_observer();
+  observer.take_output = [&](std::string_view bytes) { output += bytes; };
+  const auto followed = launch_job(target, lay_out(target), observer);
   if (!followed) return 0;
   if (const int status = conclude(*followed); status != 0) return status;
 

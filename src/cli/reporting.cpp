@@ -48,7 +48,7 @@ class Progress {
 
 }  // namespace
 
-Audience terminal_audience() {
+RunObserver terminal_observer() {
   const auto progress = std::make_shared<Progress>();
   return {.warn = [](const std::string& text) { log::warning(text); },
           .progress = [progress](const RunView& view) { progress->show(view); },

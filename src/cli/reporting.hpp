@@ -2,13 +2,13 @@
 
 #include <string>
 
-#include "launch/job/run.hpp"
+#include "launch/runs/run.hpp"
 
 /// Runs, in words.
 namespace launch {
 
 /// Warns, and shows how a followed run is doing: one live line on a terminal, and elsewhere a line for each change.
-Audience terminal_audience();
+RunObserver terminal_observer();
 
 /// "job 4711", or "run local-88".
 std::string run_name(const Record& record);

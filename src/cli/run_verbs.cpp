@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "launch/job/inquiry.hpp"
+#include "launch/runs/inquiry.hpp"
 #include "launch/sys/host.hpp"
 #include "log.hpp"
 #include "reporting.hpp"
@@ -24,9 +24,9 @@ struct Subject {
 
   Followed follow_it(bool wants_output) const {
     sys::SignalQueue signals = hold_signals();
-    Audience audience = terminal_audience();
-    audience.wants_output = wants_output;
-    return follow(index, record, config.request.file_wait_seconds, signals, audience);
+    RunObserver observer = terminal_observer();
+    observer.wants_output = wants_output;
+    return follow(index, record, config.request.file_wait_seconds, signals, observer);
   }
 
   Configuration config;

@@ -12,7 +12,7 @@ bool fits(const std::string& pattern, const std::string& text) {
 
 }  // namespace
 
-bool matches(const DetectionRule& rule, const Whereabouts& here) {
+bool matches(const DetectionRule& rule, const HostFacts& here) {
   if (!rule.host.empty() && !fits(rule.host, here.host)) return false;
   if (!rule.not_host.empty() && fits(rule.not_host, here.host)) return false;
   if (!rule.domain.empty() && !fits(rule.domain, here.domain)) return false;

@@ -114,7 +114,7 @@ PlatformSource find_platform(const std::string& name, const Environment& environ
 }
 
 PlatformSource detect_platform(const Environment& environment) {
-  const Whereabouts here{
+  const HostFacts here{
       split_once(sys::host_name(), '.').first, sys::domain_name(), environment,
       [](const std::string& path) { return sys::exists(path) ? std::optional(sys::read_line(path)) : std::nullopt; }};
   for (auto& source : known_platforms(environment)) {

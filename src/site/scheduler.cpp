@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "launch/emit/slurm_cluster.hpp"
+#include "launch/scheduler/slurm_cluster.hpp"
 #include "launch/site/site.hpp"
 #include "launch/sys/process.hpp"
 

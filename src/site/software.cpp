@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "launch/emit/slurm_cluster.hpp"
+#include "launch/scheduler/slurm_cluster.hpp"
 #include "launch/site/site.hpp"
 #include "launch/sys/process.hpp"
 

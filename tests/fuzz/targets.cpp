@@ -4,17 +4,17 @@
 #include <cstdlib>
 
 #include "launch/base/units.hpp"
-#include "launch/emit/record.hpp"
-#include "launch/emit/slurm_cluster.hpp"
 #include "launch/inspect/check.hpp"
 #include "launch/model/rank_setup.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/profile/config.hpp"
 #include "launch/profile/profile.hpp"
+#include "launch/record/record.hpp"
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/legate.hpp"
 #include "launch/runtime/runs.hpp"
 #include "launch/runtime/upcxx.hpp"
+#include "launch/scheduler/slurm_cluster.hpp"
 
 namespace launch {
 namespace {

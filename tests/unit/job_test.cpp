@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "launch/emit/slurm_cluster.hpp"
 #include "launch/inspect/check.hpp"
-#include "launch/job/run.hpp"
 #include "launch/profile/profile.hpp"
+#include "launch/runs/run.hpp"
+#include "launch/scheduler/slurm_cluster.hpp"
 #include "support.hpp"
 
 namespace launch {
@@ -121,9 +121,8 @@ TEST(SlurmSites, LimitsAreRead) {
 TEST(Detection, FilesTellLookAlikeSitesApart) {
   const auto detected = [](const std::string& path, const std::string& line) {
     const Environment none;
-    const Whereabouts here{"login01", "", none, [&](const std::string& asked) {
-                             return asked == path ? std::optional(line) : std::nullopt;
-                           }};
+    const HostFacts here{"login01", "", none,
+                         [&](const std::string& asked) { return asked == path ? std::optional(line) : std::nullopt; }};
     Words names;
     for (const auto& [name, text] : built_in_profiles()) {
       for (const auto& rule : parse_profile(text, std::string(name), "built in").detection) {

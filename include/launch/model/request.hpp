@@ -69,7 +69,7 @@ struct Container {
 };
 
 /// A signal for every rank, some time before the time limit.
-struct Warning {
+struct CheckpointSignal {
   std::string signal;  ///< Without "SIG"; empty for none.
   int lead_seconds = 0;
 };
@@ -102,7 +102,7 @@ struct Request {
   int total_ranks = 0;
   TaskArray array;
   Words after, after_any;
-  Warning warning;
+  CheckpointSignal warning;
   bool requeue = false;
   int attempts = 5;  ///< With `requeue`.
 

@@ -31,14 +31,14 @@ std::string site_text(const Machine& machine, const NodeType& type);
 std::string node_text(const Node& node);
 
 /// What detection rules look at.
-struct Whereabouts {
+struct HostFacts {
   std::string host;    ///< Up to the first dot.
   std::string domain;  ///< The rest.
   const Environment& environment;
   std::function<std::optional<std::string>(const std::string& path)> first_line_of;
 };
 
-bool matches(const DetectionRule& rule, const Whereabouts& here);
+bool matches(const DetectionRule& rule, const HostFacts& here);
 /// The rule in words.
 std::string describe(const DetectionRule& rule);
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "launch/emit/starter.hpp"
 #include "launch/model/machine.hpp"
 #include "launch/profile/config.hpp"
+#include "launch/starter/starter.hpp"
 
 /// Where we are: the files and the commands of this site, read into plain values.
 namespace launch {

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "launch/compose/script.hpp"
+#include "launch/model/check.hpp"
+#include "launch/model/plan.hpp"
+
+namespace launch {
+
+/// A plan as `launch plan` shows it.
+struct PlanView {
+  std::string platform;
+  std::string node_type;
+  int nodes = 1;
+  int total_ranks = 1;
+  const Plan* plan = nullptr;
+  std::vector<Environment> variables;  ///< What the wrapper would set for each local rank.
+  Words hosts;
+  Words notes;
+  bool estimate = false;  ///< Each node will settle its own numbers.
+};
+
+std::string plan_json(const PlanView& view);
+/// `inherited` shows which of the job's defaults will hold.
+std::string dry_run_json(const std::string& runtime, const PlanView& view, const Job& job,
+                         const Environment& inherited);
+std::string check_json(const CheckResult& result);
+
+}  // namespace launch

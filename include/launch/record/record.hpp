@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/record/outcome.hpp"
+
+namespace launch {
+
+/// A process, named so that no later one can be taken for it.
+struct ProcessId {
+  std::string host;
+  std::string boot;
+  int pid = 0;
+  std::int64_t start_ticks = 0;
+};
+
+/// What is kept of a run, in job.json and in the index. Nothing in it comes from the environment.
+struct Record {
+  std::string key;  ///< Its file's name in the index. Sorts by time.
+  std::string directory;
+  std::int64_t created = 0;
+  std::string name, platform, spec;
+  Words program;
+  std::string scheduler;   ///< Empty for a local run.
+  bool batch = false;      ///< The scheduler holds it. Otherwise `owner` does.
+  JobId job;               ///< For a run that no scheduler numbers, the id is ours.
+  std::string allocation;  ///< The job that it is a step of.
+  ProcessId owner;
+  Words step_values;  ///< One for each step: the sweep's value, or nothing.
+  TaskArray array;
+  int attempts = 1;
+  std::int64_t cores = 0;  ///< Held, over all nodes; 0 where unknown.
+  int min_poll_seconds = 0;
+  std::optional<Outcome> outcome;  ///< Once final and known.
+  std::vector<TaskGroup> task_groups;
+};
+
+std::string record_json(const Record& record);
+/// Throws Error, naming `origin`, for a damaged record or one of a later format.
+Record parse_record(std::string_view text, const std::string& origin);
+
+/// A run as `list` and `status` show it.
+struct RunView {
+  Record record;
+  std::string state;  ///< pending, running, or an Outcome's state.
+  std::string reason;
+  std::string expected_start;
+  std::optional<Outcome> outcome;
+  StatusFile status_file;
+  std::vector<TaskGroup> task_groups;  ///< With the states pending and running too.
+  bool scheduler_answered = true;
+  std::optional<JobState> scheduler_state;
+};
+
+std::string status_json(const RunView& view);
+std::string list_json(const std::vector<RunView>& views);
+
+/// CPU time as a share of the cores that were held; nothing where a figure is missing.
+std::optional<double> cpu_share(const Usage& usage, std::int64_t cores);
+
+}  // namespace launch

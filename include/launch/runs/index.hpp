@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "launch/record/record.hpp"
+
+namespace launch {
+
+/// The user's runs, one file each, so that no lock is needed.
+class RunIndex {
+ public:
+  explicit RunIndex(const Environment& environment);
+
+  /// A record for a run that this process starts now.
+  static Record new_record(const std::string& run_directory);
+
+  /// Writes the record to job.json and to the index. Throws only if neither can be written; else returns any complaint.
+  std::string save(const Record& record) const;
+  void forget(const Record& record) const;
+  /// The latest saved state of `record`.
+  Record reload(const Record& record) const;
+
+  /// Newest first, at most `most`. A record that cannot be read adds to `warnings`.
+  std::vector<Record> latest(int most, Words& warnings) const;
+  /// `run` is a job id or a run directory; empty for the latest run. Nothing where no run has that id.
+  std::optional<Record> try_find(const std::string& run, Words& warnings) const;
+  Record find(const std::string& run, Words& warnings) const;
+
+ private:
+  template <typename Visit>
+  void each_record(Words& warnings, Visit visit) const;
+
+  std::string directory_;
+};
+
+}  // namespace launch

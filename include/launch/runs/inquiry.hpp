@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/runs/index.hpp"
+
+/// What has become of runs, from their files and their scheduler.
+namespace launch {
+
+/// Nothing where it does not answer.
+std::optional<JobReports> ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs);
+
+StatusFile read_status_file(const std::string& directory);
+/// Whether `launch cancel` has been used on the run.
+bool was_cancelled(const Record& record);
+
+/// Asks the scheduler where need be. An outcome that cannot change any more is stored.
+RunView inquire(const RunIndex& index, const Record& known);
+/// The same for many runs, with one question to each scheduler and none to its accounting.
+std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record>& records);
+
+/// Looks for a job whose id we never heard, by its token.
+std::optional<std::string> find_lost_job(const Record& record);
+
+/// Cancels the run if it is still going, and only once it is known to be the same one. Returns its state before.
+RunView cancel_run(const RunIndex& index, const Record& known);
+
+}  // namespace launch

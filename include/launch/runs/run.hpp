@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "launch/compose/script.hpp"
+#include "launch/runs/index.hpp"
+#include "launch/sys/signals.hpp"
+
+namespace launch {
+
+/// Whoever is waiting for a run. Any of these but `warn` may be empty.
+struct RunObserver {
+  std::function<void(const std::string&)> warn;
+  std::function<void(const RunView&)> progress;  ///< Called at least once a second.
+  std::function<void(std::string_view)> before_output;
+  std::function<void(std::string_view)> take_output;  ///< In place of our standard output.
+  std::function<bool()> has_seen_enough;              ///< Asked once the job has started; true ends the job.
+  bool wants_output = true;
+};
+
+/// Holds the signals that ask us to stop, from before a job exists until we have told what became of it.
+sys::SignalQueue hold_signals();
+
+/// Runs a job that no scheduler holds for us: a local one, a step or an interactive one. Whatever becomes of this
+/// process, none of the job's is left behind. `seconds` is its time limit, or 0.
+RunView run_attached(const Job& job, const RunIndex& index, Record record, int seconds, sys::SignalQueue& signals,
+                     const RunObserver& observer);
+
+/// Submits the job and fills in its id. Throws where no job came of it, and then leaves nothing behind; or where that
+/// cannot be known, and then keeps the run.
+void submit(const Job& job, const RunIndex& index, Record& record, const RunObserver& observer);
+
+struct Followed {
+  RunView view;    ///< Without an outcome where we stopped following first.
+  int signal = 0;  ///< What made us stop, if a signal did.
+};
+
+/// Shows a run's output as it comes, until its outcome is known. Files that are late get `file_wait_seconds`.
+Followed follow(const RunIndex& index, const Record& record, int file_wait_seconds, sys::SignalQueue& signals,
+                const RunObserver& observer);
+
+/// Prints the output so far: for an array, each task's in turn.
+void print_logs(const Record& record);
+
+/// When to ask the scheduler next. Times are in seconds on any clock.
+class PollSchedule {
+ public:
+  explicit PollSchedule(int min_seconds) : min_seconds_(min_seconds) {}
+
+  bool is_due(double now) const { return now >= next(); }
+  double next() const { return last_ ? *last_ + std::max(interval_, min_seconds_) : 0; }
+  void asked(double now);
+  /// There is a sign that the job is ending.
+  void hurry() { interval_ = 0.1; }
+
+ private:
+  double min_seconds_;
+  double interval_ = 0.6;
+  std::optional<double> last_;
+};
+
+}  // namespace launch

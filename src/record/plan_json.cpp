@@ -1,0 +1,92 @@
+#include "launch/record/plan_json.hpp"
+
+#include "json.hpp"
+
+namespace launch {
+namespace {
+
+Json ids_json(const IdSet& ids) { return std::vector<int>(ids.begin(), ids.end()); }
+
+Json view_json(const PlanView& view) {
+  Json ranks = Json::array();
+  for (int i = 0; i < size_of(view.plan->ranks); ++i) {
+    const RankPlan& rank = view.plan->ranks[i];
+    Json gpus = Json::array();
+    for (const auto& gpu : rank.gpus)
+      gpus.push_back({{"id", gpu.id}, {"pci", gpu.pci.empty() ? Json() : Json(gpu.pci)}});
+    ranks.push_back({{"local_rank", i},
+                     {"cpus", ids_json(rank.cpus)},
+                     {"cores", rank.cores},
+                     {"numa", ids_json(rank.numa)},
+                     {"memory_mib", rank.memory_mib},
+                     {"gpus", std::move(gpus)},
+                     {"nics", rank.nics},
+                     {"env", view.variables[i]}});
+  }
+  return {{"schema", 1},
+          {"platform", view.platform},
+          {"node_type", view.node_type},
+          {"nodes", view.nodes},
+          {"ranks_per_node", view.plan->ranks.size()},
+          {"total_ranks", view.total_ranks},
+          {"estimate", view.estimate},
+          {"ranks", std::move(ranks)},
+          {"hosts", view.hosts},
+          {"idle", {{"cores", view.plan->idle_cores}, {"gpus", view.plan->idle_gpus}}},
+          {"notes", view.notes}};
+}
+
+Json holdings_json(const Holdings& holdings) {
+  return {{"cpus", holdings.cpus}, {"memory", holdings.memory}, {"gpus", holdings.gpus}, {"nics", holdings.nics}};
+}
+
+}  // namespace
+
+std::string plan_json(const PlanView& view) { return json_text(view_json(view)); }
+
+std::string dry_run_json(const std::string& runtime, const PlanView& view, const Job& job,
+                         const Environment& inherited) {
+  Environment common = job.script.defaults;
+  for (auto& [name, value] : common) {
+    if (inherited.contains(name)) value = value_of(inherited, name);
+  }
+  for (const auto& [name, value] : job.script.exports) common[name] = value;
+  Json steps = Json::array();
+  for (const auto& step : job.script.steps) {
+    Environment variables = common;
+    step.command.env.apply_to(variables);
+    steps.push_back({{"argv", step.command.argv}, {"env", variables}});
+  }
+  return json_text({{"schema", 1},
+                    {"runtime", runtime},
+                    {"plan", view_json(view)},
+                    {"submit", job.submit.argv},
+                    {"submit_directory", job.submit.directory.empty() ? Json() : Json(job.submit.directory)},
+                    {"submit_input", job.submit.input_file.empty() ? Json() : Json(job.submit.input_file)},
+                    {"script", script_text(job.script)},
+                    {"files", job.files},
+                    {"steps", std::move(steps)}});
+}
+
+std::string check_json(const CheckResult& result) {
+  Json groups = Json::array();
+  for (const auto& group : result.groups) {
+    Json ranks = Json::array();
+    for (const auto& rank : group.ranks) {
+      ranks.push_back({{"local_rank", rank.local_rank},
+                       {"ok", rank.planned == rank.found},
+                       {"planned", holdings_json(rank.planned)},
+                       {"found", holdings_json(rank.found)}});
+    }
+    groups.push_back(
+        {{"hosts", group.hosts}, {"settled_on_node", group.differs_from_submission}, {"ranks", std::move(ranks)}});
+  }
+  return json_text({{"schema", 1},
+                    {"ok", result.problems.empty()},
+                    {"expected_ranks", result.expected_ranks},
+                    {"reported_ranks", result.reported_ranks},
+                    {"groups", std::move(groups)},
+                    {"problems", result.problems}});
+}
+
+}  // namespace launch

@@ -1,0 +1,170 @@
+#include "launch/record/record.hpp"
+
+#include <fmt/core.h>
+
+#include "json.hpp"
+#include "launch/base/error.hpp"
+
+namespace launch {
+namespace {
+
+Json outcome_json(const Outcome& outcome) {
+  return {{"state", outcome.state},
+          {"status", outcome.status},
+          {"detail", outcome.detail},
+          {"elapsed_seconds", outcome.usage.elapsed_seconds},
+          {"cpu_seconds", outcome.usage.cpu_seconds},
+          {"peak_memory_kib", outcome.usage.peak_memory_kib}};
+}
+
+Outcome outcome_from(const Json& json) {
+  return {json.at("state"),
+          json.at("status"),
+          json.value("detail", ""),
+          {json.value("elapsed_seconds", 0.0), json.value("cpu_seconds", 0.0),
+           json.value("peak_memory_kib", std::int64_t{0})}};
+}
+
+TaskArray array_from(const std::string& text) { return text.empty() ? TaskArray{} : TaskArray::parse(text); }
+
+Record record_from(const Json& json) {
+  const Json& owner = json.at("owner");
+  Record record{.key = json.at("key"),
+                .directory = json.at("directory"),
+                .created = json.at("created"),
+                .name = json.at("name"),
+                .platform = json.at("platform"),
+                .spec = json.at("spec"),
+                .program = json.at("program"),
+                .scheduler = json.at("scheduler"),
+                .batch = json.at("batch"),
+                .job = {json.at("id"), json.at("cluster"), json.at("token")},
+                .allocation = json.at("allocation"),
+                .owner = {owner.at("host"), owner.at("boot"), owner.at("pid"), owner.at("start_ticks")},
+                .step_values = json.at("steps"),
+                .array = array_from(json.at("array")),
+                .attempts = json.at("attempts"),
+                .cores = json.at("cores"),
+                .min_poll_seconds = json.at("min_poll_seconds")};
+  if (record.batch) scheduler_named(record.scheduler);
+  if (json.contains("directory_bytes")) {
+    const std::vector<unsigned char> bytes = json.at("directory_bytes");
+    record.directory.assign(bytes.begin(), bytes.end());
+  }
+  if (!json.at("outcome").is_null()) record.outcome = outcome_from(json.at("outcome"));
+  for (const auto& group : json.at("tasks")) {
+    record.task_groups.push_back(
+        {outcome_from(group), TaskArray::parse(group.at("tasks").get<std::string>()).indices()});
+  }
+  return record;
+}
+
+Json run_json(const RunView& view) {
+  const Record& record = view.record;
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const Usage usage = view.outcome ? view.outcome->usage : Usage{};
+  const auto share = cpu_share(usage, record.cores);
+  Json json = {{"id", or_null(record.job.id)},
+               {"name", record.name},
+               {"platform", record.platform},
+               {"scheduler", or_null(record.scheduler)},
+               {"spec", record.spec},
+               {"program", record.program},
+               {"directory", record.directory},
+               {"created", record.created},
+               {"state", view.state},
+               {"status", view.outcome ? Json(view.outcome->status) : Json()},
+               {"detail", or_null(view.outcome ? view.outcome->detail : view.reason)},
+               {"expected_start", or_null(view.expected_start)},
+               {"elapsed_seconds", usage.elapsed_seconds > 0 ? Json(usage.elapsed_seconds) : Json()},
+               {"cpu_share", share ? Json(*share) : Json()},
+               {"peak_memory_mib", usage.peak_memory_kib > 0 ? Json((usage.peak_memory_kib + 1023) / 1024) : Json()}};
+  for (const auto& [outcome, tasks] : view.task_groups) {
+    const bool ended = outcome.state != "pending" && outcome.state != "running";
+    json["tasks"].push_back({{"tasks", TaskArray::of(tasks).to_string()},
+                             {"state", outcome.state},
+                             {"status", ended ? Json(outcome.status) : Json()}});
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string record_json(const Record& record) {
+  const ProcessId& owner = record.owner;
+  Json json = {
+      {"schema", 1},
+      {"key", record.key},
+      {"directory", record.directory},
+      {"created", record.created},
+      {"name", record.name},
+      {"platform", record.platform},
+      {"spec", record.spec},
+      {"program", record.program},
+      {"scheduler", record.scheduler},
+      {"batch", record.batch},
+      {"id", record.job.id},
+      {"cluster", record.job.cluster},
+      {"token", record.job.token},
+      {"allocation", record.allocation},
+      {"owner", {{"host", owner.host}, {"boot", owner.boot}, {"pid", owner.pid}, {"start_ticks", owner.start_ticks}}},
+      {"steps", record.step_values},
+      {"array", record.array.to_string()},
+      {"attempts", record.attempts},
+      {"cores", record.cores},
+      {"min_poll_seconds", record.min_poll_seconds},
+      {"outcome", record.outcome ? outcome_json(*record.outcome) : Json()},
+      {"tasks", Json::array()}};
+  for (const auto& [outcome, tasks] : record.task_groups) {
+    json["tasks"].push_back(outcome_json(outcome));
+    json["tasks"].back()["tasks"] = TaskArray::of(tasks).to_string();
+  }
+  // JSON cannot hold a path that is not UTF-8, and the run must still be found.
+  if (Json::parse(json_text(record.directory)) != record.directory) {
+    json["directory_bytes"] = std::vector<unsigned char>(record.directory.begin(), record.directory.end());
+  }
+  return json_text(json);
+}
+
+Record parse_record(std::string_view text, const std::string& origin) {
+  try {
+    const Json json = Json::parse(text);
+    if (json.at("schema") != 1) throw Error("it was written by a later launch", "upgrade launch", exit_status::failed);
+    return record_from(json);
+  } catch (const Json::exception&) {
+    throw Error(fmt::format("the record {} is damaged", origin), "remove it; no other run is affected",
+                exit_status::failed);
+  } catch (const Error& error) {
+    throw Error(fmt::format("the record {} cannot be read: {}", origin, error.what()), error.way_out(),
+                exit_status::failed);
+  }
+}
+
+std::string status_json(const RunView& view) {
+  Json json = {{"schema", 1}};
+  json.update(run_json(view));
+  json["attempt"] = view.status_file.attempts;
+  json["steps"] = Json::array();
+  for (const auto& step : view.status_file.steps) {
+    const Words& values = view.record.step_values;
+    const bool has_value = step.number < size_of(values) && !values[step.number].empty();
+    json["steps"].push_back({{"value", has_value ? Json(values[step.number]) : Json()},
+                             {"status", step.status},
+                             {"seconds", step.seconds}});
+  }
+  return json_text(json);
+}
+
+std::string list_json(const std::vector<RunView>& views) {
+  // Run by run, so that a long history is never held twice.
+  std::string text = R"({"schema": 1, "runs": [)";
+  for (const auto& view : views) text.append(&view == views.data() ? "\n" : ",\n").append(json_line(run_json(view)));
+  return text + "\n]}\n";
+}
+
+std::optional<double> cpu_share(const Usage& usage, std::int64_t cores) {
+  if (usage.cpu_seconds <= 0 || usage.elapsed_seconds <= 0 || cores <= 0) return std::nullopt;
+  return usage.cpu_seconds / usage.elapsed_seconds / static_cast<double>(cores);
+}
+
+}  // namespace launch

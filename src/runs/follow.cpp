@@ -1,0 +1,187 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "launch/runs/inquiry.hpp"
+#include "launch/sys/host.hpp"
+#include "relay.hpp"
+
+namespace launch {
+namespace {
+
+/// Reads a file as it grows. It is opened anew each time, since that is when NFS looks for changes.
+class Tail {
+ public:
+  explicit Tail(std::string path) : path_(std::move(path)) {}
+
+  /// Passes on up to some megabytes, and says whether there was anything.
+  bool pump(Relay& relay) {
+    const sys::Descriptor file = sys::open_to_read(path_);
+    if (!file) return false;
+    sys::seek(file.get(), offset_);
+    const std::int64_t before = offset_;
+    for (int block = 0; block < 64; ++block) {
+      const std::string_view bytes = sys::read_some(file.get(), buffer_);
+      if (bytes.empty()) break;
+      relay.write(1, bytes);
+      offset_ += size_of(bytes);
+    }
+    return offset_ > before;
+  }
+
+  std::int64_t offset() const { return offset_; }
+  bool exists() const { return sys::exists(path_); }
+
+ private:
+  std::string path_;
+  std::int64_t offset_ = 0;
+  std::string buffer_;
+};
+
+class Follower {
+ public:
+  Follower(const RunIndex& index, const Record& record, int file_wait_seconds, sys::SignalQueue& signals,
+           const RunObserver& observer)
+      : index_(index),
+        file_wait_(file_wait_seconds),
+        signals_(signals),
+        observer_(observer),
+        relay_(observer, [this] { return !is_interrupted(0); }),
+        tail_(record.directory + "/out.txt"),
+        polls_(record.min_poll_seconds),
+        view_{.record = record, .state = "pending"} {}
+
+  Followed run() {
+    double last_activity = sys::steady_seconds();
+    while (true) {
+      // Listing a directory makes NFS forget that it found no such file there.
+      if (view_.record.array.empty()) sys::list_directory(view_.record.directory);
+      const bool had_output = observer_.wants_output && tail_.pump(relay_);
+      const double now = sys::steady_seconds();
+      if (read_files() || had_output) last_activity = now;
+      const bool is_settled = view_.outcome && view_.record.outcome;
+      if (!is_settled && (!view_.record.batch || polls_.is_due(now))) ask();
+      if (observer_.progress && !view_.outcome) observer_.progress(view_);
+      if (is_finished(now)) break;
+      if (observer_.has_seen_enough && view_.status_file.attempts > 0 && !has_cancelled_ &&
+          observer_.has_seen_enough()) {
+        has_cancelled_ = true;
+        cancel_run(index_, view_.record);
+      }
+      if (is_interrupted(had_output ? 0 : std::clamp((now - last_activity) / 10, 0.05, 1.0))) {
+        view_.outcome.reset();
+        return {view_, signal_};
+      }
+    }
+    while (observer_.wants_output && tail_.pump(relay_) && !is_interrupted(0)) continue;
+    if (lacks_output())
+      observer_.warn(fmt::format("{}/out.txt has not all arrived after {} s", view_.record.directory, file_wait_));
+    return {view_, 0};
+  }
+
+ private:
+  bool is_interrupted(double wait_seconds) {
+    if (const auto signal = signals_.next(wait_seconds); signal && signal_ == 0) signal_ = signal->number;
+    if (relay_.failure() != 0 && signal_ == 0) signal_ = SIGPIPE;
+    return signal_ != 0;
+  }
+
+  /// Says whether the job's files have news, and brings the next question forward if that is of its end.
+  bool read_files() {
+    const StatusFile file = read_status_file(view_.record.directory);
+    const auto signs = std::tuple{file.status.has_value(), file.stopped, file.requeued, was_cancelled(view_.record)};
+    const bool has_news = signs != signs_ || file.attempts != view_.status_file.attempts;
+    if (signs != signs_) polls_.hurry();
+    signs_ = signs;
+    if (file.attempts > view_.status_file.attempts && !view_.outcome) view_.state = "running";
+    view_.status_file = file;
+    return has_news;
+  }
+
+  void ask() {
+    const auto count_over = [](const RunView& view) {
+      std::size_t tasks = 0;
+      for (const auto& group : view.task_groups)
+        tasks += group.outcome.state == "pending" || group.outcome.state == "running" ? 0 : group.tasks.size();
+      return tasks;
+    };
+    RunView fresh = inquire(index_, view_.record);
+    polls_.asked(sys::steady_seconds());
+    // Near the end of an array, the rest is likely to follow soon.
+    if (count_over(fresh) > count_over(view_) && view_.record.array.count() - count_over(fresh) < 8) polls_.hurry();
+    view_ = std::move(fresh);
+  }
+
+  bool lacks_output() const {
+    if (!observer_.wants_output || !view_.record.batch || !view_.record.array.empty()) return false;
+    return tail_.offset() < view_.status_file.output_bytes || (view_.status_file.attempts > 0 && !tail_.exists());
+  }
+
+  bool is_finished(double now) {
+    const StatusFile& file = view_.status_file;
+    if (!view_.outcome && !file.status) {
+      ending_since_.reset();
+      return false;
+    }
+    if (!ending_since_) ending_since_ = now;
+    const bool waited_enough = now >= *ending_since_ + file_wait_;
+    if (lacks_output() && !waited_enough) return false;
+    if (view_.outcome) {
+      // Not stored means that a file is still missing, or that the scheduler has not confirmed it.
+      const bool confirmed = view_.record.outcome || !view_.record.batch ||
+                             (view_.scheduler_answered && !view_.scheduler_state && view_.outcome->is_known());
+      return confirmed || waited_enough;
+    }
+    // The job says that it has ended. A scheduler that is slow to agree, or may not be asked so soon, does not hold us.
+    if (!waited_enough && polls_.next() < *ending_since_ + file_wait_) return false;
+    view_.outcome = judge(file, std::nullopt);
+    view_.state = view_.outcome->state;
+    return true;
+  }
+
+  const RunIndex& index_;
+  int file_wait_;
+  sys::SignalQueue& signals_;
+  const RunObserver& observer_;
+  Relay relay_;
+  Tail tail_;
+  PollSchedule polls_;
+  RunView view_;
+  std::tuple<bool, bool, bool, bool> signs_;
+  std::optional<double> ending_since_;
+  bool has_cancelled_ = false;
+  int signal_ = 0;
+};
+
+}  // namespace
+
+void PollSchedule::asked(double now) {
+  constexpr double longest_seconds = 60;
+  last_ = now;
+  interval_ = std::min(interval_ * 1.6, longest_seconds);
+}
+
+Followed follow(const RunIndex& index, const Record& record, int file_wait_seconds, sys::SignalQueue& signals,
+                const RunObserver& observer) {
+  return Follower(index, record, file_wait_seconds, signals, observer).run();
+}
+
+void print_logs(const Record& record) {
+  const RunObserver everyone;
+  Relay relay(everyone, {});
+  const auto print = [&](const std::string& directory) {
+    for (Tail tail(directory + "/out.txt"); tail.pump(relay) && relay.failure() == 0;) continue;
+  };
+  print(record.directory);
+  for (const int task : record.array.indices()) {
+    const std::string directory = fmt::format("{}/{}", record.directory, task);
+    if (!sys::exists(directory)) continue;
+    relay.write(1, fmt::format("==> task {} <==\n", task));
+    print(directory);
+  }
+  errno = relay.failure();
+  if (errno != 0) throw sys::system_error("write the output", "check where it goes", exit_status::failed);
+}
+
+}  // namespace launch

@@ -1,0 +1,138 @@
+#include "launch/runs/index.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/runs/run_directory.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
+
+namespace launch {
+namespace {
+
+Record read_record(const std::string& path) { return parse_record(sys::try_read(path).value_or(""), path); }
+
+}  // namespace
+
+RunIndex::RunIndex(const Environment& environment) {
+  const std::string state = value_of(environment, "XDG_STATE_HOME");
+  const std::string home = value_of(environment, "HOME");
+  if (state.starts_with('/')) {
+    directory_ = state + "/launch";
+  } else if (!home.empty()) {
+    directory_ = home + "/.local/state/launch";
+  }
+}
+
+Record RunIndex::new_record(const std::string& run_directory) {
+  const std::int64_t now = sys::now_microseconds();
+  const int pid = sys::own_pid();
+  return {.key = fmt::format("{:017}-{:07}.json", now, pid),
+          .directory = run_directory,
+          .created = now / 1'000'000,
+          .job = {.token = token_of(run_directory)},
+          .owner = {sys::host_name(), sys::boot_id(), pid, sys::start_ticks(pid)}};
+}
+
+std::string RunIndex::save(const Record& record) const {
+  const std::string text = record_json(record);
+  std::optional<Error> failure;
+  try {
+    sys::write_atomically(record.directory + "/job.json", text);
+  } catch (const Error& error) {
+    failure = error;
+  }
+  try {
+    if (directory_.empty()) throw Error("neither HOME nor XDG_STATE_HOME is set", "");
+    sys::make_directories(directory_);
+    sys::write_atomically(directory_ + "/" + sys::base_name(record.key), text, 0600);
+  } catch (const Error& error) {
+    if (failure) throw Error(*failure);
+    return fmt::format("{}; launch list will miss this run, so name it by its directory", error.what());
+  }
+  return failure ? failure->what() : "";
+}
+
+void RunIndex::forget(const Record& record) const {
+  if (!directory_.empty()) sys::remove_tree(directory_ + "/" + sys::base_name(record.key));
+}
+
+Record RunIndex::reload(const Record& record) const {
+  Record latest = record;
+  // Either copy may be gone, or have missed the last change.
+  for (const auto& path : {directory_ + "/" + sys::base_name(record.key), record.directory + "/job.json"}) {
+    try {
+      Record saved = read_record(path);
+      saved.directory = record.directory;
+      if (saved.key == record.key && !latest.outcome && (!saved.job.id.empty() || saved.outcome))
+        latest = std::move(saved);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return latest;
+}
+
+template <typename Visit>
+void RunIndex::each_record(Words& warnings, Visit visit) const {
+  Words names = directory_.empty() ? Words{} : sys::list_directory(directory_);
+  std::reverse(names.begin(), names.end());
+  for (const auto& name : names) {
+    if (name.starts_with('.') || !name.ends_with(".json")) continue;
+    const std::string path = directory_ + "/" + name;
+    try {
+      if (!visit(read_record(path))) return;
+    } catch (const Error& error) {
+      if (sys::exists(path)) warnings.push_back(fmt::format("{}; {}", error.what(), error.way_out()));
+    }
+  }
+}
+
+std::vector<Record> RunIndex::latest(int most, Words& warnings) const {
+  std::vector<Record> records;
+  each_record(warnings, [&](Record record) {
+    records.push_back(std::move(record));
+    return size_of(records) < most;
+  });
+  return records;
+}
+
+std::optional<Record> RunIndex::try_find(const std::string& run, Words& warnings) const {
+  const bool is_directory = !run.empty() && sys::exists(run + "/job.json");
+  const std::string directory = run.empty() ? "" : sys::absolute_path(run);
+  if (is_directory) {
+    try {
+      Record record = read_record(run + "/job.json");
+      record.directory = directory;  // It may have been moved.
+      return reload(record);
+    } catch (const Error& error) {
+      warnings.emplace_back(error.what());
+    }
+  }
+  std::optional<Record> found;
+  const std::string id = replace_all(trim(run), "\xC6\x92", "f");  // As Flux prints it.
+  each_record(warnings, [&](Record record) {
+    // People leave the server's name off a PBS id.
+    const bool has_id = !id.empty() && (record.job.id == id || split_once(record.job.id, '.').first == id);
+    if (run.empty() || has_id || record.directory == directory) found = std::move(record);
+    return !found;
+  });
+  return found;
+}
+
+Record RunIndex::find(const std::string& run, Words& warnings) const {
+  const std::size_t before = warnings.size();
+  auto record = try_find(run, warnings);
+  // Acting on the run before a damaged one would cancel, or vouch for, the wrong job.
+  if (run.empty() && warnings.size() > before) {
+    throw Error(fmt::format("the latest run is not known: {}", warnings[before]), "name a run by its id or directory",
+                exit_status::failed);
+  }
+  if (record) return std::move(*record);
+  if (run.empty()) throw Error("no run has been started yet", "start one, as in: launch 1 hostname");
+  throw Error(fmt::format("{} is neither the id nor the directory of a run", in_quotes(run)),
+              "launch list shows the runs");
+}
+
+}  // namespace launch

@@ -1,0 +1,302 @@
+#include "launch/runs/inquiry.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+#include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
+#include "launch/sys/signals.hpp"
+
+namespace launch {
+namespace {
+
+constexpr double query_patience_seconds = 30;
+
+JobReports about(const JobId& job, const JobReports& reports) {
+  JobReports own;
+  std::copy_if(reports.begin(), reports.end(), std::back_inserter(own),
+               [&](const JobReport& report) { return report.is_about(job); });
+  return own;
+}
+
+bool is_here(const ProcessId& owner) { return owner.host == sys::host_name(); }
+
+/// Of a process on another host we cannot tell, and take it to be alive.
+bool may_be_alive(const ProcessId& owner) {
+  return !is_here(owner) ||
+         (owner.boot == sys::boot_id() && owner.start_ticks != 0 && sys::start_ticks(owner.pid) == owner.start_ticks);
+}
+
+/// One job or task as the scheduler sees it.
+struct Sighting {
+  const JobReport* report = nullptr;
+  bool answered = true;
+};
+
+/// Sets `is_settled` where nothing that could still arrive would change the outcome.
+Outcome assess(const Record& record, const StatusFile& file, const Sighting& sighting, bool& is_settled) {
+  const JobReport* report = sighting.report;
+  is_settled = false;
+  if (report != nullptr && !is_final(report->state)) {
+    const bool has_started = file.attempts > 0 && !file.requeued && record.attempts == 1;
+    return {report->state == JobState::running || has_started ? "running" : "pending"};
+  }
+  if (report != nullptr) {
+    is_settled = file.status.has_value() || !leaves_status_file(report->state);
+    return judge(file, *report);
+  }
+  if (!file.status && sighting.answered && was_cancelled(record))
+    return judge(file, JobReport{.state = JobState::cancelled});
+  return judge(file, std::nullopt);
+}
+
+bool is_over(const Outcome& outcome) { return outcome.state != "pending" && outcome.state != "running"; }
+
+/// Returns whether the view is settled.
+bool view_array(RunView& view, const JobReports& reports) {
+  std::map<int, const JobReport*> by_task;
+  const JobReport* on_all = nullptr;
+  for (const auto& report : reports) {
+    if (report.tasks.empty()) on_all = &report;
+    try {
+      for (const int task : report.tasks.empty() ? std::vector<int>{} : TaskArray::parse(report.tasks).indices())
+        by_task[task] = &report;
+    } catch (const Error&) {
+      on_all = &report;  // A list that the scheduler cut short.
+    }
+  }
+  // The scheduler may forget how a task ended long before the last one has, so the record keeps what no file tells.
+  std::map<int, Outcome> remembered;
+  for (const auto& [outcome, tasks] : view.record.task_groups) {
+    for (const int task : tasks) remembered[task] = outcome;
+  }
+  bool all_settled = true;
+  for (const int task : view.record.array.indices()) {
+    if (remembered.contains(task)) {
+      fold_task(view.task_groups, task, remembered[task]);
+      continue;
+    }
+    const auto found = by_task.find(task);
+    const JobReport* report = found == by_task.end() ? on_all : found->second;
+    const bool may_have_ended = report == nullptr || is_final(report->state) || found == by_task.end();
+    const StatusFile file =
+        may_have_ended ? read_status_file(fmt::format("{}/{}", view.record.directory, task)) : StatusFile{};
+    if (found == by_task.end() && file.status) report = nullptr;
+    bool is_settled = false;
+    Outcome outcome = assess(view.record, file, {report, view.scheduler_answered}, is_settled);
+    if (outcome.state == "running" && report == on_all && file.attempts == 0) outcome.state = "pending";
+    fold_task(view.task_groups, task, outcome);
+    if (is_settled && !leaves_status_file(report->state) && view.record.attempts == 1)
+      fold_task(view.record.task_groups, task, outcome);
+    all_settled = all_settled && is_settled;
+  }
+  const auto has = [&](const char* state) {
+    return std::any_of(view.task_groups.begin(), view.task_groups.end(),
+                       [&](const TaskGroup& g) { return g.outcome.state == state; });
+  };
+  if (has("running") || has("pending")) {
+    view.state = has("running") ? "running" : "pending";
+  } else {
+    view.outcome = judge_array(view.task_groups);
+  }
+  return all_settled;
+}
+
+RunView stored_view(const Record& record) {
+  return {
+      .record = record, .state = record.outcome->state, .outcome = record.outcome, .task_groups = record.task_groups};
+}
+
+/// `reports` are on this run alone; nothing where the scheduler did not answer.
+RunView view_of(const RunIndex& index, const Record& record, const std::optional<JobReports>& reports, bool may_store) {
+  RunView view{
+      .record = record, .status_file = read_status_file(record.directory), .scheduler_answered = reports.has_value()};
+  const JobReport* report = reports && !reports->empty() ? &reports->back() : nullptr;
+  bool is_settled = false;
+  if (!record.array.empty()) {
+    is_settled = view_array(view, reports.value_or(JobReports{}));
+  } else if (Outcome outcome = assess(record, view.status_file, {report, view.scheduler_answered}, is_settled);
+             is_over(outcome)) {
+    view.outcome = std::move(outcome);
+  } else {
+    view.state = outcome.state;
+  }
+  if (report != nullptr) view.scheduler_state = report->state;
+  if (report != nullptr && view.state == "pending") {
+    view.reason = report->reason;
+    view.expected_start = report->expected_start;
+  }
+  if (view.outcome) view.state = view.outcome->state;
+  if (!view.scheduler_answered && !(view.outcome && view.outcome->is_known())) {
+    view.outcome.reset();
+    view.reason = "the scheduler does not answer";
+  }
+  const auto count_tasks = [](const Record& counted) {
+    std::size_t tasks = 0;
+    for (const auto& group : counted.task_groups) tasks += group.tasks.size();
+    return tasks;
+  };
+  if (view.outcome && is_settled && may_store) {
+    view.record.outcome = view.outcome;
+    view.record.task_groups = view.task_groups;
+  }
+  if (view.record.outcome || count_tasks(view.record) > count_tasks(record)) {
+    for (auto& group : view.record.task_groups) std::sort(group.tasks.begin(), group.tasks.end());
+    try {
+      index.save(view.record);
+    } catch (const Error&) {
+      return view;  // It can be asked again.
+    }
+  }
+  return view;
+}
+
+/// A run that a `launch` process holds, rather than a scheduler.
+RunView attached_view(const RunIndex& index, const Record& known) {
+  const bool alive = may_be_alive(known.owner);
+  const Record record = index.reload(known);
+  if (record.outcome) return stored_view(record);
+  const JobReport running{.state = JobState::running};
+  RunView view = view_of(index, record, alive ? JobReports{running} : JobReports{}, false);
+  if (alive && !is_here(record.owner)) view.reason = "as far as can be told from here; it is on " + record.owner.host;
+  if (view.outcome && !view.outcome->is_known())
+    view.outcome->detail = "the launch that ran it was killed, and its ranks with it";
+  return view;
+}
+
+Record with_id(Record record) {
+  if (record.job.id.empty()) record.job.id = find_lost_job(record).value_or("");
+  return record;
+}
+
+/// The accounting also knows of steps that ran out of memory, and of jobs that the queue has forgotten.
+void add_history(const Scheduler& scheduler, const Record& record, std::optional<JobReports>& reports) {
+  const auto question = scheduler.history(record.job);
+  const auto is_active = [](const JobReport& report) { return !is_final(report.state); };
+  if (!reports || !question || std::any_of(reports->begin(), reports->end(), is_active)) return;
+  auto history = scheduler.parse_history(sys::capture(*question, query_patience_seconds));
+  // It hears of a job's end a moment after the queue does.
+  const auto lags = [&](const JobReport& report) { return is_active(report) || report.has_open_step; };
+  for (const double pause : {0.3, 0.7, 1.5, 2.5}) {
+    if (!history || reports->empty() || record.min_poll_seconds > 0 ||
+        std::none_of(history->begin(), history->end(), lags))
+      break;
+    sys::wait_to_read({}, pause);
+    history = scheduler.parse_history(sys::capture(*question, query_patience_seconds));
+  }
+  if (!history && reports->empty()) reports.reset();
+  if (!history) return;
+  std::map<std::string, JobReport> merged;
+  for (const auto& report : about(record.job, *history)) merged[report.tasks] = report;
+  for (auto& report : *reports) {
+    const auto past = merged.find(report.tasks);
+    if (past == merged.end()) continue;
+    if (is_final(past->second.state)) report.usage = past->second.usage;
+    if (past->second.state == JobState::out_of_memory) report.state = JobState::out_of_memory;
+    merged.erase(past);
+  }
+  // The queue's word comes last, and so counts.
+  JobReports all;
+  for (auto& [tasks, report] : merged) {
+    if (is_final(report.state)) all.push_back(std::move(report));
+  }
+  all.insert(all.end(), reports->begin(), reports->end());
+  reports = std::move(all);
+}
+
+}  // namespace
+
+std::optional<JobReports> ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs) {
+  return scheduler.parse_query(sys::capture(scheduler.query(jobs), query_patience_seconds));
+}
+
+StatusFile read_status_file(const std::string& directory) {
+  return parse_status_file(sys::try_read(directory + "/status").value_or(""));
+}
+
+bool was_cancelled(const Record& record) { return sys::exists(record.directory + "/cancelled"); }
+
+std::optional<std::string> find_lost_job(const Record& record) {
+  if (std::string id = read_status_file(record.directory).job_id; !id.empty()) return id;
+  for (const auto& report : ask_scheduler(scheduler_named(record.scheduler), {}).value_or(JobReports{})) {
+    if (contains(report.paths, record.directory + "/")) return report.id;
+  }
+  return std::nullopt;
+}
+
+RunView inquire(const RunIndex& index, const Record& known) {
+  if (!known.batch || known.outcome) {
+    RunView view = known.outcome ? stored_view(known) : attached_view(index, known);
+    view.status_file = read_status_file(known.directory);
+    return view;
+  }
+  const Record record = with_id(index.reload(known));
+  if (record.outcome) return inquire(index, record);
+  if (record.job.id.empty()) return view_of(index, record, JobReports{}, false);
+  const Scheduler& scheduler = scheduler_named(record.scheduler);
+  auto reports = ask_scheduler(scheduler, {record.job});
+  if (reports) reports = about(record.job, *reports);
+  add_history(scheduler, record, reports);
+  return view_of(index, record, reports, true);
+}
+
+std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record>& records) {
+  using Site = std::pair<std::string, std::string>;
+  std::map<Site, std::vector<JobId>> open;
+  for (const auto& record : records) {
+    if (record.batch && !record.outcome && !record.job.id.empty())
+      open[{record.scheduler, record.job.cluster}].push_back(record.job);
+  }
+  std::map<Site, std::optional<std::map<std::string, JobReports>>> answers;
+  for (const auto& [site, jobs] : open) {
+    auto reports = ask_scheduler(scheduler_named(site.first), jobs);
+    if (!reports) continue;
+    auto& by_id = answers[site].emplace();
+    for (auto& report : *reports) by_id[report.id].push_back(std::move(report));
+  }
+  std::vector<RunView> views;
+  views.reserve(records.size());
+  for (const auto& record : records) {
+    if (record.outcome || !record.batch) {
+      views.push_back(record.outcome ? stored_view(record) : attached_view(index, record));
+      continue;
+    }
+    auto& by_id = answers[{record.scheduler, record.job.cluster}];
+    std::optional<JobReports> reports;
+    if (by_id || record.job.id.empty()) reports = by_id ? about(record.job, (*by_id)[record.job.id]) : JobReports{};
+    // The queue alone can vouch for a failure, which it would soon forget. A success needs the accounting's word too.
+    const auto is_failure = [](const JobReport& report) {
+      return is_final(report.state) && !leaves_status_file(report.state);
+    };
+    views.push_back(
+        view_of(index, record, reports, reports && std::all_of(reports->begin(), reports->end(), is_failure)));
+  }
+  return views;
+}
+
+RunView cancel_run(const RunIndex& index, const Record& known) {
+  RunView view = inquire(index, known);
+  const Record& record = view.record;
+  if (view.outcome) return view;
+  if (!view.scheduler_answered) {
+    throw Error(fmt::format("cannot cancel {}: the scheduler does not answer", record.job.id), "try again later",
+                exit_status::failed);
+  }
+  if (record.batch) {
+    const Reply reply = sys::capture(scheduler_named(record.scheduler).cancel(record.job), query_patience_seconds);
+    if (reply.status != 0) {
+      if (RunView now = inquire(index, record); now.outcome) return now;
+      throw Error(fmt::format("cannot cancel {}: {}", record.job.id, trim(reply.errors)), "try again",
+                  exit_status::failed);
+    }
+  }
+  // The process that holds a run watches for this file, which reaches it on another host too.
+  sys::create_exclusively(record.directory + "/cancelled", "");
+  if (!record.batch && is_here(record.owner) && may_be_alive(record.owner)) sys::send_signal(record.owner.pid, SIGTERM);
+  return view;
+}
+
+}  // namespace launch

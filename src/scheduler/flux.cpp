@@ -1,0 +1,124 @@
+#include <fmt/core.h>
+
+#include "launch/base/error.hpp"
+#include "launch/scheduler/scheduler.hpp"
+
+namespace launch {
+namespace {
+
+/// Flux takes either spelling of an id's prefix, and prints whichever suits the locale.
+std::string ascii_id(std::string_view id) { return replace_all(id, "\xC6\x92", "f"); }
+
+JobState flux_state(const std::string& status, const std::string& exception) {
+  if (status == "COMPLETED") return JobState::succeeded;
+  if (status == "CANCELED") return JobState::cancelled;
+  if (status == "TIMEOUT") return JobState::time_limit;
+  if (status != "FAILED") return status == "RUN" || status == "CLEANUP" ? JobState::running : JobState::pending;
+  if (exception == "dependency") return JobState::dependency_failed;
+  if (exception == "preempt") return JobState::preempted;
+  return exception == "node-failure" ? JobState::node_lost : JobState::failed;
+}
+
+class Flux : public Scheduler {
+ public:
+  std::string_view name() const override { return "flux"; }
+  Starter usual_starter() const override { return Starter::flux; }
+  std::string_view job_id_text() const override { return "$FLUX_ENCLOSING_ID"; }
+  std::string_view task_index_text() const override { return {}; }
+  std::string_view requeue_text() const override { return {}; }
+
+  /// Inside a job is a Flux instance of its own, whose size only `flux` can tell.
+  std::optional<Allocation> allocation(const Environment& environment, std::string_view /*host_file*/) const override {
+    if (value_of(environment, "FLUX_URI").empty() || value_of(environment, "FLUX_ENCLOSING_ID").empty())
+      return std::nullopt;
+    return Allocation{.scheduler = "flux", .id = ascii_id(value_of(environment, "FLUX_ENCLOSING_ID"))};
+  }
+
+  bool describes_job(const std::string& variable) const override {
+    // FLUX_URI stays, so from inside a job a new one goes to that job's own instance.
+    return variable.starts_with("FLUX_JOB_") || variable.starts_with("FLUX_TASK_") || variable == "FLUX_ENCLOSING_ID";
+  }
+
+  std::string_view option_instead_of(const std::string& word) const override {
+    if (word.starts_with("--output") || word.starts_with("--error")) return "--output-dir";
+    return word.starts_with("--cc") || word.starts_with("--bcc") ? "--sweep" : "";
+  }
+
+  Command submit(const Submission& job) const override {
+    const Resources& resources = job.resources;
+    if (!job.queue.qos.empty()) refuse_option("Flux", "--qos", "choose a queue with --queue");
+    if (!job.array.empty()) refuse_option("Flux", "--array", "use --sweep, or start one job for each index");
+    if (resources.memory_mib > 0) refuse_option("Flux", "--mem", "leave it out: Flux does not schedule memory");
+    if (!resources.gpu_type.empty()) refuse_option("Flux", "--gpu-type", "name the nodes' property with --constraint");
+    Command command{.argv = {"flux", job.interactive ? "alloc" : "batch", "--job-name=" + job.name}};
+    if (!job.account.empty()) command.add("--setattr=bank=" + job.account);
+    command.add_if_set("-q", job.queue.partition);
+    command.add("-t", fmt::format("{}m", job.minutes));
+    command.add("-N", resources.nodes);
+    if (resources.whole_nodes) {
+      command.add("-x");
+    } else {
+      // One slot on each node.
+      command.add("-n", resources.nodes);
+      command.add("-c", std::int64_t{resources.ranks_per_node} * std::max(1, resources.cpus_per_rank));
+      command.add_if_set("-g", resources.gpus_per_node);
+    }
+    if (!job.constraint.empty()) command.add("--requires=" + job.constraint);
+    for (const auto& id : job.after) command.add("--dependency=afterok:" + id);
+    for (const auto& id : job.after_any) command.add("--dependency=afterany:" + id);
+    // Flux truncates its file, so the script writes out.txt itself.
+    if (!job.interactive) command.add("--output=" + run_file(job, "scheduler.txt", command));
+    command.append(job.rules.submit_args);
+    command.append(job.extra_args);
+    if (job.interactive) command.add("bash");
+    command.add(job.run_directory + "/job.sh");
+    return command;
+  }
+
+  std::optional<JobId> parse_submitted(std::string_view output) const override {
+    constexpr std::string_view base58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
+    std::optional<JobId> job;
+    for (const auto& line : split(output, '\n')) {
+      const std::string id = ascii_id(trim(line));
+      if (id.size() > 1 && id[0] == 'f' && id.find_first_not_of(base58) == std::string::npos) job = {id};
+    }
+    return job;
+  }
+
+  Command query(const std::vector<JobId>& jobs) const override {
+    Command command{.argv = {"flux", "jobs", "-n", "-o",
+                             "{id}|{status}|{returncode}|{exception.type}|{annotations.sched.reason_pending}"}};
+    for (const auto& job : jobs) command.add(job.id);
+    return command;
+  }
+
+  /// Flux never reuses an id, so its reports need no paths.
+  std::optional<JobReports> parse_query(const Reply& reply) const override {
+    if (reply.status != 0 && !contains(lower_case(reply.errors), "unknown")) return std::nullopt;
+    JobReports reports;
+    for (const auto& line : split(reply.output, '\n')) {
+      const Words fields = split(line, '|');
+      if (fields.size() < 5) continue;
+      reports.push_back({.id = ascii_id(fields[0]),
+                         .state = flux_state(fields[1], fields[3]),
+                         .state_name = fields[1],
+                         .reason = fields[4]});
+      const bool signalled = fields[2].starts_with('-');
+      if (const auto code = decimal(fields[2].substr(signalled ? 1 : 0))) {
+        reports.back().status = static_cast<int>(signalled ? exit_status::signal_base + (*code & 0x7f) : *code & 0xff);
+      }
+    }
+    return reports;
+  }
+
+  Command cancel(const JobId& job) const override { return {.argv = {"flux", "cancel", job.id}}; }
+};
+
+}  // namespace
+
+const Scheduler& flux_scheduler() {
+  static const Flux flux;
+  return flux;
+}
+
+}  // namespace launch

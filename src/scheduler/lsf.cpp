@@ -1,0 +1,173 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "json_records.hpp"
+#include "launch/base/error.hpp"
+#include "launch/scheduler/scheduler.hpp"
+
+namespace launch {
+namespace {
+
+JobState lsf_state(const std::string& name, const std::string& reason) {
+  if (name == "DONE") return JobState::succeeded;
+  if (contains(lower_case(reason), "dependency condition invalid") || reason.starts_with("TERM_ORPHAN"))
+    return JobState::dependency_failed;
+  if (contains(Words{"PEND", "PROV", "PSUSP", "WAIT"}, name)) return JobState::pending;
+  if (name != "EXIT") return JobState::running;
+  const std::string cause = split_once(reason, ':').first;
+  if (cause == "TERM_RUNLIMIT" || cause == "TERM_DEADLINE") return JobState::time_limit;
+  if (cause == "TERM_MEMLIMIT") return JobState::out_of_memory;
+  if (cause == "TERM_PREEMPT") return JobState::preempted;
+  if (cause == "TERM_ZOMBIE" || cause == "TERM_REMOVE_HUNG_JOB") return JobState::node_lost;
+  return contains(cause, "OWNER") || contains(cause, "ADMIN") ? JobState::cancelled : JobState::failed;
+}
+
+void add_lsf_resources(Command& command, const Submission& job) {
+  const Resources& resources = job.resources;
+  // IBM's CSM systems, which run jsrun, hand out nodes. Plain LSF hands out slots.
+  if (job.rules.whole_nodes_only) {
+    command.add("-nnodes", resources.nodes);
+    return;
+  }
+  const int slots = resources.ranks_per_node * std::max(1, resources.cpus_per_rank);
+  command.add("-n", std::int64_t{resources.nodes} * slots);
+  command.add("-R", fmt::format("span[ptile={}]", slots));
+  if (resources.memory_mib > 0) command.add("-R", fmt::format("rusage[mem={}MB/host]", resources.memory_mib));
+  if (resources.gpus_per_node > 0) {
+    command.add("-gpu", fmt::format("num={}/host{}{}", resources.gpus_per_node,
+                                    resources.gpu_type.empty() ? "" : ":gmodel=", resources.gpu_type));
+  }
+  if (resources.whole_nodes) command.add("-x");
+}
+
+class Lsf : public Scheduler {
+ public:
+  std::string_view name() const override { return "lsf"; }
+  Starter usual_starter() const override { return Starter::mpirun; }
+  std::string_view job_id_text() const override { return "$LSB_JOBID"; }
+  std::string_view task_index_text() const override { return "$LSB_JOBINDEX"; }
+  std::string_view requeue_text() const override { return R"(brequeue "$LSB_JOBID${LAUNCH_TASK:+[$LAUNCH_TASK]}")"; }
+  std::string_view host_file_variable() const override { return "LSB_DJOB_HOSTFILE"; }
+
+  std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const override {
+    Allocation job{.scheduler = "lsf", .id = value_of(environment, "LSB_JOBID")};
+    if (job.id.empty()) return std::nullopt;
+    if (const std::string list = value_of(environment, "LSB_MCPU_HOSTS"); !trim(list).empty()) {
+      job.hosts = from_origin("LSB_MCPU_HOSTS in the environment", [&] { return parse_host_list(list); });
+    } else if (!trim(host_file).empty()) {
+      job.hosts = parse_hostfile(host_file, value_of(environment, host_file_variable()));
+    }
+    // Where jsrun is used, the first host is a launch node with one slot, on which no rank runs.
+    if (job.hosts.size() > 1 && job.hosts[0].slots <= 1 && job.hosts[1].slots > 1) job.hosts.erase(job.hosts.begin());
+    for (const auto& host : job.hosts) job.cpus.push_back(std::max(1, host.slots));
+    job.nodes = size_of(job.hosts);
+    return job;
+  }
+
+  bool describes_job(const std::string& variable) const override {
+    return variable.starts_with("LSB_JOB") || variable.starts_with("LSB_DJOB") ||
+           variable.starts_with("JSM_NAMESPACE") ||
+           contains(Words{"LSB_HOSTS", "LSB_MCPU_HOSTS", "LSB_AFFINITY_HOSTFILE", "LSB_BIND_CPU_LIST"}, variable);
+  }
+
+  std::string_view option_instead_of(const std::string& word) const override {
+    if (contains(Words{"-o", "-oo", "-e", "-eo"}, word)) return "--output-dir";
+    if (word == "-w" || word == "-W") return word == "-w" ? "--after" : "--time";
+    if (word == "-J") return "--job-name or --array";
+    return word == "-K" ? "--no-wait, or nothing" : "";
+  }
+
+  Command submit(const Submission& job) const override {
+    if (!job.queue.qos.empty()) refuse_option("LSF", "--qos", "choose a queue with --queue");
+    Command command{.argv = {"bsub"}};
+    if (job.array.empty()) {
+      command.add("-J", job.name);
+    } else {
+      const auto is_zero = [](const TaskRange& range) { return range.first == 0; };
+      if (std::any_of(job.array.ranges.begin(), job.array.ranges.end(), is_zero))
+        refuse_option("LSF", "--array with index 0", "count from 1");
+      command.add("-J", fmt::format("{}[{}]{}", job.name, job.array.ranges_text(),
+                                    job.array.at_once > 0 ? fmt::format("%{}", job.array.at_once) : ""));
+    }
+    for (const auto& flag : job.rules.account_flags.empty() ? Words{"-P"} : job.rules.account_flags)
+      command.add_if_set(flag, job.account);
+    command.add_if_set("-q", job.queue.partition);
+    command.add("-W", job.minutes);
+    add_lsf_resources(command, job);
+    if (!job.constraint.empty()) command.add("-R", fmt::format("select[{}]", job.constraint));
+    Words conditions;
+    for (const auto& id : job.after) conditions.push_back(fmt::format("done({})", id));
+    for (const auto& id : job.after_any) conditions.push_back(fmt::format("ended({})", id));
+    // -ti ends a job whose condition can no longer be met.
+    if (!conditions.empty()) command.append({"-w", join(conditions, " && "), "-ti"});
+    if (job.interactive) {
+      command.add("-Is");
+    } else {
+      command.add(job.requeue ? "-r" : "-rn");
+      command.add("-o", run_file(job, "out.txt", command));
+    }
+    command.append(job.rules.submit_args);
+    command.append(job.extra_args);
+    if (job.rules.script_on_stdin && !job.interactive) {
+      command.input_file = job.run_directory + "/job.sh";
+    } else {
+      command.append({"bash", run_file(job, "job.sh", command)});
+    }
+    return command;
+  }
+
+  std::optional<JobId> parse_submitted(std::string_view output) const override {
+    const auto end = output.find("> is submitted");
+    if (end == std::string_view::npos) return std::nullopt;
+    const std::string_view before = output.substr(0, end);
+    return parse_id(before.substr(before.rfind('<') + 1));
+  }
+
+  std::optional<JobId> parse_id(std::string_view text) const override {
+    return decimal(text) ? std::optional(JobId{std::string(text)}) : std::nullopt;
+  }
+
+  Command query(const std::vector<JobId>& jobs) const override {
+    Command command{
+        .argv = {"bjobs", "-a", "-json", "-o",
+                 "jobid jobindex stat exit_code exit_reason pend_reason estimated_start_time output_file sub_cwd"}};
+    for (const auto& job : jobs) command.add(job.id);
+    return command;
+  }
+
+  std::optional<JobReports> parse_query(const Reply& reply) const override {
+    auto records = json_records(reply.output, "RECORDS");
+    if (!records)
+      return contains(reply.errors, "is not found") || contains(reply.errors, "No job found")
+                 ? std::optional(JobReports{})
+                 : std::nullopt;
+    JobReports reports;
+    for (auto& record : *records) {
+      if (record["STAT"].empty()) continue;
+      JobReport report{.id = record["JOBID"],
+                       .tasks = record["JOBINDEX"] == "0" ? "" : record["JOBINDEX"],
+                       .state_name = record["STAT"],
+                       .reason = record[record["STAT"] == "EXIT" ? "EXIT_REASON" : "PEND_REASON"],
+                       .expected_start = record["ESTIMATED_START_TIME"],
+                       .paths = record["OUTPUT_FILE"] + record["SUB_CWD"]};
+      if (!record["SUB_CWD"].empty()) report.paths += "/";
+      report.state = lsf_state(report.state_name, report.reason);
+      if (const auto code = decimal(record["EXIT_CODE"])) report.status = static_cast<int>(*code & 0xff);
+      if (report.state == JobState::succeeded) report.status = 0;
+      reports.push_back(std::move(report));
+    }
+    return reports;
+  }
+
+  Command cancel(const JobId& job) const override { return {.argv = {"bkill", job.id}}; }
+};
+
+}  // namespace
+
+const Scheduler& lsf_scheduler() {
+  static const Lsf lsf;
+  return lsf;
+}
+
+}  // namespace launch

@@ -1,0 +1,164 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "json_records.hpp"
+#include "launch/base/error.hpp"
+#include "launch/scheduler/scheduler.hpp"
+
+namespace launch {
+namespace {
+
+void read_ending(Environment& record, JobReport& report) {
+  constexpr int signal_base = 256;
+  const std::string& text = record["Exit_status"];
+  const auto status = decimal(text);
+  if (status)
+    report.status = static_cast<int>(*status >= signal_base ? exit_status::signal_base + (*status & 0x7f) : *status);
+  // PBS's own reasons are negative. Substate 91 is "terminated", by qdel.
+  if (text == "-29") {
+    report.state = JobState::time_limit;
+  } else if (text == "-27" || text == "-26") {
+    report.state = JobState::out_of_memory;
+  } else if (text.starts_with('-')) {
+    report.state = JobState::node_lost;
+  } else if (text.empty() && !record["depend"].empty() && record["substate"] != "91") {
+    report.state = JobState::dependency_failed;
+  } else if (text.empty() || record["substate"] == "91" || status == signal_base + 15) {
+    report.state = JobState::cancelled;
+  } else {
+    report.state = status == 0 ? JobState::succeeded : JobState::failed;
+  }
+}
+
+std::string chunks(const Submission& job) {
+  const Resources& resources = job.resources;
+  std::string select = fmt::format("select={}", resources.nodes);
+  if (!job.constraint.empty()) select += ":" + job.constraint;
+  // A site that gives out only whole nodes knows what they have.
+  if (job.rules.whole_nodes_only) return select;
+  select += fmt::format(":ncpus={}:mpiprocs={}", resources.ranks_per_node * std::max(1, resources.cpus_per_rank),
+                        resources.ranks_per_node);
+  if (resources.gpus_per_node > 0) select += fmt::format(":ngpus={}", resources.gpus_per_node);
+  if (resources.memory_mib > 0) select += fmt::format(":mem={}mb", resources.memory_mib);
+  return select;
+}
+
+class Pbs : public Scheduler {
+ public:
+  std::string_view name() const override { return "pbs"; }
+  Starter usual_starter() const override { return Starter::mpirun; }
+  std::string_view job_id_text() const override { return "${PBS_ARRAY_ID:-$PBS_JOBID}"; }
+  std::string_view task_index_text() const override { return "$PBS_ARRAY_INDEX"; }
+  std::string_view requeue_text() const override { return {}; }  // qrerun is for operators.
+  std::string_view host_file_variable() const override { return "PBS_NODEFILE"; }
+
+  std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const override {
+    Allocation job{.scheduler = "pbs", .id = value_of(environment, "PBS_JOBID")};
+    if (job.id.empty()) return std::nullopt;
+    // The file has a line per MPI process that was asked for, which says nothing of CPUs.
+    if (!trim(host_file).empty()) job.hosts = parse_hostfile(host_file, value_of(environment, host_file_variable()));
+    for (auto& host : job.hosts) host.slots = 0;
+    job.nodes = size_of(job.hosts);
+    return job;
+  }
+
+  bool describes_job(const std::string& variable) const override {
+    return variable.starts_with("PBS_JOB") || variable.starts_with("PBS_ARRAY") || variable.starts_with("PALS_") ||
+           variable == "PBS_NODEFILE" || variable == "NCPUS";
+  }
+
+  std::string_view option_instead_of(const std::string& word) const override {
+    if (word.starts_with("-o") || word.starts_with("-e") || word.starts_with("-j")) return "--output-dir";
+    return word.starts_with("-J") ? "--array" : "";
+  }
+
+  Command submit(const Submission& job) const override {
+    if (!job.queue.qos.empty()) refuse_option("PBS", "--qos", "choose a queue with --queue");
+    if (!job.resources.gpu_type.empty())
+      refuse_option("PBS", "--gpu-type", "name the site's resource, as in --constraint gpu_type=a100");
+    if (job.array.ranges.size() > 1 || job.array.count() == 1)
+      refuse_option("PBS", "--array with a list or a single task", "give one range, as in 1-15:2");
+    Command command{.argv = {"qsub", "-N", job.name}};
+    command.add_if_set("-A", job.account);
+    command.add_if_set("-q", job.queue.partition);
+    command.add("-l", chunks(job));
+    command.add("-l",
+                job.resources.whole_nodes && !job.rules.whole_nodes_only ? "place=scatter:excl" : "place=scatter");
+    command.add("-l", fmt::format("walltime={:02}:{:02}:00", job.minutes / 60, job.minutes % 60));
+    command.add("-V");
+    Words conditions;
+    if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));
+    if (!job.after_any.empty()) conditions.push_back("afterany:" + join(job.after_any, ":"));
+    if (!conditions.empty()) command.add("-W", "depend=" + join(conditions, ","));
+    if (job.interactive) {
+      command.add("-I");
+    } else {
+      // PBS insists that an array can be run again.
+      command.add("-r", job.array.empty() ? "n" : "y");
+      command.add_if_set("-J", job.array.to_string());
+      // PBS copies its file back over any other when the job ends, so the script writes out.txt itself.
+      command.append({"-j", "oe", "-o", run_file(job, "scheduler.txt", command)});
+    }
+    command.append(job.rules.submit_args);
+    command.append(job.extra_args);
+    if (job.interactive) command.append({"--", "/bin/bash"});
+    command.add(job.run_directory + "/job.sh");
+    return command;
+  }
+
+  std::optional<JobId> parse_submitted(std::string_view output) const override {
+    std::optional<JobId> job;
+    for (const auto& line : split(output, '\n')) {
+      const Words words = split_on_space(line);
+      if (words.size() == 1 && decimal(replace_all(split_once(words[0], '.').first, "[]", ""))) job = {words[0]};
+    }
+    return job;
+  }
+
+  Command query(const std::vector<JobId>& jobs) const override {
+    Command command{.argv = {"qstat", "-x", "-t", "-f", "-F", "json"}};
+    // With no id that would be the whole server's history.
+    if (jobs.empty()) command.argv = {"qstat", "-f", "-F", "json"};
+    for (const auto& job : jobs) command.add(job.id);
+    return command;
+  }
+
+  std::optional<JobReports> parse_query(const Reply& reply) const override {
+    auto records = json_records(reply.output, "Jobs");
+    if (reply.status != 0 && (!records || records->empty())) {
+      return contains(reply.errors, "Unknown Job Id") || contains(reply.errors, "Job has finished")
+                 ? std::optional(JobReports{})
+                 : std::nullopt;
+    }
+    if (!records) return std::nullopt;
+    JobReports reports;
+    for (auto& record : *records) {
+      const std::string& state = record["job_state"];
+      const auto [number, rest] = split_once(record[""], '[');
+      const auto [index, server] = split_once(rest, ']');
+      if (!rest.empty() && index.empty() && records->size() > 1) continue;  // An array as a whole.
+      JobReport report{.id = rest.empty() ? number : number + "[]" + server,
+                       .tasks = index,
+                       .state = contains("QHWTM", state) ? JobState::pending : JobState::running,
+                       .state_name = state,
+                       .expected_start = record["estimated.start_time"],
+                       .paths = record["Output_Path"]};
+      if (report.state == JobState::pending) report.reason = record["comment"];
+      if (state == "F" || state == "X") read_ending(record, report);
+      reports.push_back(std::move(report));
+    }
+    return reports;
+  }
+
+  Command cancel(const JobId& job) const override { return {.argv = {"qdel", job.id}}; }
+};
+
+}  // namespace
+
+const Scheduler& pbs_scheduler() {
+  static const Pbs pbs;
+  return pbs;
+}
+
+}  // namespace launch

@@ -1,0 +1,50 @@
+#include "launch/scheduler/scheduler.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "launch/base/error.hpp"
+
+namespace launch {
+
+const std::vector<const Scheduler*>& all_schedulers() {
+  static const std::vector<const Scheduler*> schedulers = {&slurm_scheduler(), &lsf_scheduler(), &pbs_scheduler(),
+                                                           &flux_scheduler()};
+  return schedulers;
+}
+
+const Scheduler& scheduler_named(std::string_view name) {
+  for (const Scheduler* scheduler : all_schedulers()) {
+    if (scheduler->name() == name) return *scheduler;
+  }
+  throw Error(fmt::format("unknown scheduler {}", in_quotes(name)), "upgrade launch", exit_status::failed);
+}
+
+bool sounds_unreachable(const Reply& reply) {
+  static const Words phrases = {"timed out",      "timeout",     "unable to contact", "connect",
+                                "not responding", "zero bytes",  "communication",     "is down",
+                                "try again",      "temporarily", "did not answer",    "unexpected message"};
+  const std::string said = lower_case(reply.errors);
+  // Other high statuses say nothing: PBS exits with its error numbers.
+  const bool was_killed = reply.status == exit_status::time_limit || reply.status == exit_status::cancelled ||
+                          reply.status == exit_status::signal_base + SIGINT ||
+                          reply.status == exit_status::signal_base + SIGKILL;
+  return was_killed ||
+         std::any_of(phrases.begin(), phrases.end(), [&](const auto& phrase) { return contains(said, phrase); });
+}
+
+std::string run_file(const Submission& submission, const char* name, Command& command) {
+  const std::string& directory = submission.run_directory;
+  if (shell_word(directory) == directory && directory.find_first_of("%:,") == std::string::npos)
+    return directory + "/" + name;
+  command.directory = directory;
+  return std::string("./") + name;
+}
+
+void refuse_option(std::string_view scheduler, std::string_view option, std::string way_out) {
+  throw Error(fmt::format("{} cannot be used with {}", option, scheduler), std::move(way_out));
+}
+
+}  // namespace launch

@@ -1,0 +1,279 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "launch/base/error.hpp"
+#include "launch/base/limits.hpp"
+#include "launch/base/units.hpp"
+#include "launch/scheduler/scheduler.hpp"
+
+namespace launch {
+namespace {
+
+/// sbatch expands % patterns, unless the path has a backslash: then it drops single backslashes instead.
+std::string output_pattern(const std::string& path) {
+  return contains(path, "\\") ? replace_all(path, "\\", "\\\\") : replace_all(path, "%", "%%");
+}
+
+JobState slurm_state(const std::string& name, const std::string& reason) {
+  static const std::map<std::string, JobState, std::less<>> states = {
+      {"COMPLETED", JobState::succeeded},  {"FAILED", JobState::failed},
+      {"CANCELLED", JobState::cancelled},  {"TIMEOUT", JobState::time_limit},
+      {"DEADLINE", JobState::time_limit},  {"OUT_OF_MEMORY", JobState::out_of_memory},
+      {"NODE_FAIL", JobState::node_lost},  {"BOOT_FAIL", JobState::node_lost},
+      {"PREEMPTED", JobState::preempted},  {"REVOKED", JobState::cancelled},
+      {"PENDING", JobState::pending},      {"REQUEUED", JobState::pending},
+      {"REQUEUE_HOLD", JobState::pending}, {"REQUEUE_FED", JobState::pending},
+      {"CONFIGURING", JobState::pending}};
+  if (reason == "DependencyNeverSatisfied") return JobState::dependency_failed;
+  const auto found = states.find(name);
+  return found == states.end() ? JobState::running : found->second;
+}
+
+/// Rows of `count` fields that start with a job id. The last field is a path, which may hold bars and line breaks.
+std::vector<Words> rows_of(const std::string& output, std::size_t count) {
+  std::vector<Words> rows;
+  for (const auto& line : split(output, '\n')) {
+    Words fields = split(line, '|');
+    if (fields.size() >= count && decimal(line.substr(0, 1))) {
+      for (; fields.size() > count; fields.pop_back()) fields[fields.size() - 2] += "|" + fields.back();
+      rows.push_back(std::move(fields));
+    } else if (!rows.empty() && !line.empty()) {
+      rows.back().back() += "\n" + line;
+    }
+  }
+  return rows;
+}
+
+/// "[D-][HH:]MM:SS[.mmm]"
+double seconds_of(const std::string& text) {
+  const auto [days, clock] = contains(text, "-") ? split_once(text, '-') : std::pair{std::string(), text};
+  double seconds = 0;
+  for (const auto& field : split(clock, ':')) seconds = seconds * 60 + fraction(field).value_or(0);
+  return seconds + fraction(days).value_or(0) * 86400;
+}
+
+void add_slurm_resources(Command& command, const Resources& resources, const SiteRules& rules) {
+  command.add("-N", resources.nodes);
+  // On shared nodes Slurm would spread fewer ranks evenly, leaving no node the CPUs for a full set.
+  if (!resources.fills_nodes() && resources.whole_nodes) command.add("-n", resources.total_ranks);
+  command.add("--ntasks-per-node", resources.ranks_per_node);
+  command.add_if_set("-c", resources.cpus_per_rank);
+  // Per node: -G counts the whole job, and GPUs per task are hidden from each other, which breaks CUDA IPC.
+  if (resources.gpus_per_node > 0) {
+    const std::string gpus =
+        fmt::format("{}{}{}", resources.gpu_type, resources.gpu_type.empty() ? "" : ":", resources.gpus_per_node);
+    command.add(rules.gres_only ? "--gres" : "--gpus-per-node", (rules.gres_only ? "gpu:" : "") + gpus);
+  }
+  if (resources.memory_mib > 0) {
+    command.add("--mem", fmt::format("{}M", resources.memory_mib));
+  } else if (resources.whole_nodes && rules.schedules_memory) {
+    command.add("--mem", 0);  // --exclusive brings all the cores, but not all the memory.
+  }
+  if (resources.whole_nodes) command.add("--exclusive");
+  if (resources.overcommit) command.add("--overcommit");
+}
+
+class Slurm : public Scheduler {
+ public:
+  std::string_view name() const override { return "slurm"; }
+  Starter usual_starter() const override { return Starter::srun; }
+  std::string_view job_id_text() const override { return "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}"; }
+  std::string_view task_index_text() const override { return "$SLURM_ARRAY_TASK_ID"; }
+  std::string_view requeue_text() const override {
+    return R"(scontrol requeue "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}")";
+  }
+
+  std::optional<Allocation> allocation(const Environment& environment, std::string_view /*host_file*/) const override {
+    const auto read = [&](const Words& names, auto parse) -> decltype(parse("")) {
+      for (const auto& variable : names) {
+        const std::string text = value_of(environment, variable);
+        if (!text.empty()) return from_origin(variable + " in the environment", [&] { return parse(text); });
+      }
+      return {};
+    };
+    const auto count = [](const std::string& text) { return parse_count(text, 0, limits::hosts); };
+    Allocation job{.scheduler = "slurm",
+                   .id = read({"SLURM_JOB_ID", "SLURM_JOBID"}, [](std::string id) { return id; })};
+    if (job.id.empty()) return std::nullopt;
+    job.hosts = read({"SLURM_JOB_NODELIST", "SLURM_NODELIST"}, parse_host_list);
+    job.cpus = read({"SLURM_JOB_CPUS_PER_NODE"}, parse_repeat_counts);
+    // SLURM_NNODES is a step's count, or an MPI daemon's.
+    job.nodes = std::max({read({"SLURM_JOB_NUM_NODES"}, count), size_of(job.hosts), size_of(job.cpus)});
+    job.cpus_per_task = read({"SLURM_CPUS_PER_TASK"}, count);
+    job.gpus_per_node = read({"SLURM_GPUS_ON_NODE", "SLURM_GPUS_PER_NODE"}, [](const std::string& text) {
+      return std::optional(static_cast<int>(
+          std::min<std::int64_t>(decimal(split(text, ':').back()).value_or(0), limits::ranks_per_node)));
+    });
+    if (const int here = read({"SLURM_CPUS_ON_NODE"}, count); job.cpus.empty() && here > 0)
+      job.cpus.assign(std::max(1, job.nodes), here);
+    for (std::size_t i = 0; i < job.hosts.size() && i < job.cpus.size(); ++i) job.hosts[i].slots = job.cpus[i];
+    job.inside_step = environment.contains("SLURM_STEP_ID");
+    return job;
+  }
+
+  bool describes_job(const std::string& variable) const override {
+    static const Words settings = {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS",
+                                   "SLURM_JWT",  "SLURM_TIME_FORMAT", "SLURM_MPI_TYPE",
+                                   "SLURM_HINT", "SLURM_ACCOUNT",     "SLURM_DEBUG_FLAGS"};
+    return (variable.starts_with("SLURM") && !contains(settings, variable)) || variable == "SRUN_CPUS_PER_TASK" ||
+           // These would change the array, the output or the reply behind our back.
+           contains(Words{"SBATCH_ARRAY_INX", "SBATCH_ERROR", "SBATCH_WAIT"}, variable);
+  }
+
+  std::string_view option_instead_of(const std::string& word) const override {
+    // Short options without a value may be bundled before one that has one.
+    const auto letter_at = std::min(word.size(), word.find_first_not_of("vHOks", 1));
+    const std::string flag =
+        word.starts_with("--") ? split_once(word, '=').first : word.substr(0, 1) + word.substr(letter_at, 1);
+    // sbatch takes any unambiguous beginning of a long option.
+    const auto is = [&](const char* letter, std::string_view whole) {
+      return flag == letter || (flag.size() > 3 && whole.starts_with(flag));
+    };
+    if (is("-a", "--array")) return "--array";
+    if (is("-o", "--output") || is("-e", "--error") || is("--op", "--open-mode")) return "--output-dir";
+    if (flag == "--requeue" || flag == "--no-requeue") return "--requeue, or nothing";
+    if (is("-d", "--dependency")) return "--after";
+    if (is("-t", "--time")) return "--time";
+    if (flag == "--wait" || flag == "-W" || flag == "--quiet" || flag == "-Q") return "--no-wait, or nothing";
+    return {};
+  }
+
+  Command submit(const Submission& job) const override {
+    Command command{.argv = {job.interactive ? "salloc" : "sbatch"}};
+    if (!job.interactive) command.add("--parsable");
+    command.add("-J", job.name);
+    command.add_if_set("-A", job.account);
+    command.add_if_set("-p", job.queue.partition);
+    command.add_if_set("-q", job.queue.qos);
+    command.add("-t", job.minutes);
+    add_slurm_resources(command, job.resources, job.rules);
+    command.add_if_set("-C", job.constraint);
+    Words conditions;
+    if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));
+    if (!job.after_any.empty()) conditions.push_back("afterany:" + join(job.after_any, ":"));
+    command.add_if_set("--dependency", join(conditions, ","));
+    if (!job.interactive) {
+      if (!conditions.empty()) command.add("--kill-on-invalid-dep=yes");
+      command.add_if_set("--array", job.array.to_string());
+      command.append({job.requeue ? "--requeue" : "--no-requeue", "--export=ALL", "--open-mode=append"});
+      command.add("-o", output_pattern(job.run_directory + "/out.txt"));
+    }
+    command.append(job.rules.submit_args);
+    command.append(job.extra_args);
+    if (job.interactive) command.add("bash");
+    command.add(job.run_directory + "/job.sh");
+    return command;
+  }
+
+  std::optional<JobId> parse_submitted(std::string_view output) const override {
+    std::optional<JobId> job;
+    for (const auto& line : split(output, '\n')) {
+      const auto [id, cluster] = split_once(trim(line), ';');
+      const Words words = split_on_space(line);
+      if (decimal(id) && words.size() == 1) job = {id, cluster};
+      if (line.starts_with("Submitted batch job ") && words.size() > 3 && decimal(words[3])) {
+        return JobId{words[3], words.size() > 6 && words[5] == "cluster" ? words[6] : ""};
+      }
+    }
+    return job;
+  }
+
+  Command query(const std::vector<JobId>& jobs) const override {
+    Command command{.argv = {"squeue", "--noheader", "--all", "--states=all",
+                             "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,Reason:|,StartTime:|,Command:"}};
+    // Each of these would filter or reformat the answer.
+    command.env.unset = {"SQUEUE_ACCOUNT",   "SQUEUE_FORMAT", "SQUEUE_FORMAT2", "SQUEUE_LICENSES",  "SQUEUE_NAMES",
+                         "SQUEUE_PARTITION", "SQUEUE_QOS",    "SQUEUE_USERS",   "SLURM_TIME_FORMAT"};
+    command.env.set = {{"SLURM_BITSTR_LEN", "0"}};
+    // Asking for one job is cheap for the controller, and so is asking for one user's; a list of ids is not.
+    command.add(jobs.size() == 1 ? "--jobs=" + jobs[0].id : "--me");
+    return on_cluster(command, jobs.empty() ? JobId{} : jobs[0]);
+  }
+
+  std::optional<JobReports> parse_query(const Reply& reply) const override {
+    if (reply.status != 0) return contains(reply.errors, "Invalid job id") ? std::optional(JobReports{}) : std::nullopt;
+    JobReports reports;
+    for (const auto& row : rows_of(reply.output, 7)) {
+      const auto blank = [](const std::string& text) {
+        return text == "N/A" || text == "None" || text == "(null)" ? "" : text;
+      };
+      const int wait_status = static_cast<int>(decimal(row[3]).value_or(0) & 0xffff);
+      reports.push_back(
+          {.id = row[0],
+           .tasks = split_once(blank(row[1]), '%').first,
+           .state = slurm_state(row[2], row[4]),
+           .state_name = row[2],
+           .reason = blank(row[4]),
+           .expected_start = blank(row[5]),
+           .status = (wait_status & 0x7f) != 0 ? exit_status::signal_base + (wait_status & 0x7f) : wait_status >> 8,
+           .paths = blank(row[6])});
+      // A job of salloc's has no command, and is none of those that we submitted.
+      if (reports.back().paths.empty()) reports.back().paths = "-";
+    }
+    return reports;
+  }
+
+  std::optional<Command> history(const JobId& job) const override {
+    Command command{.argv = {"sacct", "--noheader", "--parsable2", "--units=K", "--jobs=" + job.id,
+                             "--format=JobID,State,ExitCode,ElapsedRaw,TotalCPU,MaxRSS,SubmitLine"}};
+    command.env.set = {{"SLURM_BITSTR_LEN", "0"}};
+    return on_cluster(command, job);
+  }
+
+  std::optional<JobReports> parse_history(const Reply& reply) const override {
+    if (reply.status != 0)
+      return sounds_unreachable(reply) && reply.status != exit_status::not_found ? std::nullopt
+                                                                                 : std::optional(JobReports{});
+    JobReports reports;
+    for (const auto& row : rows_of(reply.output, 7)) {
+      const std::string state = split_once(row[1], ' ').first;  // "CANCELLED by 0"
+      if (contains(row[0], ".")) {
+        // A step. One that ran out of memory spoils its job, even where the script went on.
+        if (reports.empty()) continue;
+        JobReport& job = reports.back();
+        if (state == "OUT_OF_MEMORY" && (job.state == JobState::succeeded || job.state == JobState::failed))
+          job.state = JobState::out_of_memory;
+        job.has_open_step = job.has_open_step || state == "RUNNING";
+        const double peak = fraction(split_once(row[5], 'K').first).value_or(0);
+        job.usage.peak_memory_kib =
+            std::max(job.usage.peak_memory_kib, static_cast<std::int64_t>(std::min(peak, 1e15)));
+        continue;
+      }
+      const auto [id, tasks] = split_once(row[0], '_');
+      const auto [code, signal] = split_once(row[2], ':');
+      const auto number = [](const std::string& text) { return static_cast<int>(decimal(text).value_or(0) & 0xff); };
+      reports.push_back({.id = id,
+                         .tasks = split_once(replace_all(replace_all(tasks, "[", ""), "]", ""), '%').first,
+                         .state = slurm_state(state, ""),
+                         .state_name = state,
+                         .status = number(signal) != 0 ? exit_status::signal_base + number(signal) : number(code),
+                         .paths = row[6],
+                         .usage = {fraction(row[3]).value_or(0), seconds_of(row[4])}});
+    }
+    return reports;
+  }
+
+  Command cancel(const JobId& job) const override {
+    Command command{.argv = {"scancel", job.id}};
+    command.env.unset = {"SCANCEL_ACCOUNT",   "SCANCEL_BATCH", "SCANCEL_INTERACTIVE", "SCANCEL_NAME",
+                         "SCANCEL_PARTITION", "SCANCEL_QOS",   "SCANCEL_STATE",       "SCANCEL_USER"};
+    return on_cluster(command, job);
+  }
+
+ private:
+  static Command on_cluster(Command command, const JobId& job) {
+    if (!job.cluster.empty()) command.argv.insert(command.argv.begin() + 1, "--clusters=" + job.cluster);
+    return command;
+  }
+};
+
+}  // namespace
+
+const Scheduler& slurm_scheduler() {
+  static const Slurm slurm;
+  return slurm;
+}
+
+}  // namespace launch
