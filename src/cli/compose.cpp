@@ -26,7 +26,7 @@ class Composer {
 
   Job run(Words& notes) {
     begin_script();
-    if (request_.runtime == Runtime::legate) {
+    if (request_.work.runtime == Runtime::legate) {
       legate_ = split_for_legate(request_, layout_.plan, target_.legate, target_.type.measured_memory);
       append(notes, legate_.notes);
       setup_.strict_memory = setup_.strict_memory || legate_.uses_numa_memory;
@@ -45,12 +45,12 @@ class Composer {
   /// On whole nodes that a profile describes, Legate's driver starts and binds the ranks. It knows nothing of the rest.
   bool legate_drives() const {
     const Resources& resources = layout_.resources;
-    return request_.runtime == Runtime::legate && target_.scheduler != nullptr &&
+    return request_.work.runtime == Runtime::legate && target_.scheduler != nullptr &&
            target_.type.knowledge == Knowledge::described && resources.whole_nodes &&
            setup_.placement.part_cores == 0 && contains(Words{"srun", "jsrun", "mpirun"}, legate_launcher()) &&
-           resources.fills_nodes() && !setup_.fingerprint.empty() && !request_.oversubscribe &&
-           request_.container.engine == Engine::none && !setup_.all_gpus_visible && setup_.preload.empty() &&
-           !request_.mpi.cyclic && request_.hosts.empty() && request_.hostfile.empty() &&
+           resources.fills_nodes() && !setup_.fingerprint.empty() && !request_.shape.oversubscribe &&
+           request_.work.container.engine == Engine::none && !setup_.all_gpus_visible && setup_.preload.empty() &&
+           !request_.work.mpi.cyclic && request_.where.hosts.empty() && request_.where.hostfile.empty() &&
            setup_.gpu_vendor.value_or(GpuVendor::nvidia) == GpuVendor::nvidia;
   }
 
@@ -61,41 +61,41 @@ class Composer {
 
   /// Where a task keeps its files.
   std::string task_directory() const {
-    return request_.array.empty() ? directory_ : fmt::format("{}/{}", directory_, value_token);
+    return request_.asks.array.empty() ? directory_ : fmt::format("{}/{}", directory_, value_token);
   }
 
   void begin_script() {
     job_.installed_binary = around_.installed_binary;
     job_.job_binary = around_.job_binary;
     job_.shell = around_.shell;
-    job_.array = request_.array;
+    job_.array = request_.asks.array;
     job_.runs_here = target_.is_here();
     job_.script = {.scheduler = around_.submission ? target_.scheduler : nullptr,
-                   .batch = around_.submission && !request_.interactive,
-                   .array = !request_.array.empty(),
+                   .batch = around_.submission && !request_.where.interactive,
+                   .array = !request_.asks.array.empty(),
                    .run_directory = directory_,
                    .working_directory = around_.working_directory,
-                   .setup = request_.setup,
-                   .seconds = request_.warning.signal.empty() ? 0 : around_.seconds,
-                   .attempts = request_.requeue ? request_.attempts : 0,
-                   .keep_going = request_.keep_going};
+                   .setup = request_.work.setup,
+                   .seconds = request_.asks.checkpoint.signal.empty() ? 0 : around_.seconds,
+                   .attempts = request_.asks.requeue ? request_.asks.attempts : 0,
+                   .keep_going = request_.work.keep_going};
     const int threshold = target_.machine.rules.broadcast_nodes;
     if (job_.script.batch && around_.starter == Starter::srun && threshold > 0 && layout_.resources.nodes > threshold &&
-        !legate_drives() && request_.runtime != Runtime::none && request_.container.engine != Engine::pyxis) {
+        !legate_drives() && request_.work.runtime != Runtime::none && request_.work.container.engine != Engine::pyxis) {
       job_.script.broadcast = around_.job_binary;
     }
   }
 
   void describe_start() {
     JobScript& script = job_.script;
-    const OpenMpiSettings open_mpi = open_mpi_settings(request_.mpi, layout_.plan.node);
+    const OpenMpiSettings open_mpi = open_mpi_settings(request_.work.mpi, layout_.plan.node);
     start_ = {.starter = around_.starter,
               .resources = layout_.resources,
               .here = target_.is_here(),
               .hosts = layout_.hosts,
               .hostfile = directory_ + "/hosts",
-              .cyclic = request_.mpi.cyclic,
-              .label = request_.label && !target_.is_here(),
+              .cyclic = request_.work.mpi.cyclic,
+              .label = request_.output.label && !target_.is_here(),
               .overlap = target_.allocation && target_.allocation->inside_step,
               .partial = target_.allocation && !layout_.resources.whole_nodes,
               .as_root = around_.as_root,
@@ -106,22 +106,22 @@ class Composer {
               .self = around_.job_binary};
     if (target_.is_here()) start_.resources.overcommit = layout_.plan.shares_cores;
     if (layout_.sets) start_.sets = {layout_.sets->per_node, layout_.sets->cores, layout_.sets->gpus};
-    for (const auto& [name, value] : request_.env) {
-      if (request_.sweep.empty() || !contains(value, value_token)) start_.exports[name] = value;
+    for (const auto& [name, value] : request_.work.env) {
+      if (request_.work.sweep.empty() || !contains(value, value_token)) start_.exports[name] = value;
     }
     script.exports.insert(start_.exports.begin(), start_.exports.end());
     if (!target_.is_here() && !value_of(target_.environment, "LD_LIBRARY_PATH").empty() &&
-        !request_.env.contains("LD_LIBRARY_PATH")) {
+        !request_.work.env.contains("LD_LIBRARY_PATH")) {
       start_.inherited_exports = {"LD_LIBRARY_PATH"};
     }
-    if (request_.container.engine == Engine::pyxis)
-      append(start_.extra_args, pyxis_options(request_.container, container_context()));
-    append(start_.extra_args, request_.starter_args);
+    if (request_.work.container.engine == Engine::pyxis)
+      append(start_.extra_args, pyxis_options(request_.work.container, container_context()));
+    append(start_.extra_args, request_.where.starter_args);
     const bool we_run_mpirun =
-        around_.starter == Starter::mpirun && !legate_drives() && request_.runtime != Runtime::none;
+        around_.starter == Starter::mpirun && !legate_drives() && request_.work.runtime != Runtime::none;
     for (const auto& [name, value] : we_run_mpirun ? decltype(start_.mca){} : start_.mca)
       script.exports["OMPI_MCA_" + name] = value;
-    if (request_.runtime == Runtime::none) return;
+    if (request_.work.runtime == Runtime::none) return;
 
     if (legate_drives() ? legate_launcher() == "srun" : around_.starter == Starter::srun) {
       script.computed_defaults["SLURM_MPI_TYPE"] = question("srun-plugin");
@@ -167,15 +167,16 @@ class Composer {
   ContainerContext container_context() const {
     ContainerContext context{around_.working_directory, {around_.working_directory, directory_}};
     if (!layout_.plan.node.gpus.empty()) context.gpus = layout_.plan.node.gpus.front().vendor;
-    if (request_.container.engine == Engine::pyxis) context.own_paths.push_back(around_.job_binary);
-    for (const auto& [name, value] : request_.env) context.variables.push_back(name);
+    if (request_.work.container.engine == Engine::pyxis) context.own_paths.push_back(around_.job_binary);
+    for (const auto& [name, value] : request_.work.env) context.variables.push_back(name);
     return context;
   }
 
   /// What goes directly before the program in each rank.
   Words rank_prefix() const {
-    Words words = request_.wrapper;
-    if (request_.valgrind) append(words, valgrind_words(around_.valgrind.suppressions, request_.valgrind_args));
+    Words words = request_.work.wrapper;
+    if (request_.work.valgrind)
+      append(words, valgrind_words(around_.valgrind.suppressions, request_.work.valgrind_args));
     return words;
   }
 
@@ -189,7 +190,7 @@ class Composer {
     if (legate_drives()) {
       const bool leaves_some = layout_.plan.idle_cores > 0 || layout_.plan.idle_gpus > 0;
       if (resources.ranks_per_node > 1 || leaves_some) command.append(legate_binding_flags(layout_.plan, legate_));
-      Words extra = request_.starter_args;
+      Words extra = request_.where.starter_args;
       if (legate_launcher() == "srun") {
         extra = {"-N", std::to_string(resources.nodes)};
         append(extra, srun_options(start_));
@@ -204,7 +205,7 @@ class Composer {
     if (!wrapper.empty()) command.add("--wrapper=" + shell_words(wrapper));
     command.append({"--verbose", "--log-to-file", "--logdir", log_directory});
     command.append(run.extra_args);
-    command.append(request_.legate_args);
+    command.append(request_.work.legate_args);
     return command.argv;
   }
 
@@ -212,41 +213,41 @@ class Composer {
     Step step{.value = run.value, .failure_file = fmt::format("{}/failed.{}", task_directory(), number)};
     if (is_one_of_several) step.directory = fmt::format("{}/{}", task_directory(), number);
     if (!run.value.empty()) step.command.env.set["LAUNCH_VALUE"] = run.value;
-    for (const auto& [name, value] : run.value.empty() ? Environment{} : request_.env) {
+    for (const auto& [name, value] : run.value.empty() ? Environment{} : request_.work.env) {
       if (contains(value, value_token)) step.command.env.set[name] = replace_all(value, value_token, run.value);
     }
     RankSetup setup = setup_;
-    setup.watch = {step.failure_file, request_.warning.signal, request_.warning.lead_seconds,
-                   std::string(deadline_token), request_.requeue};
+    setup.watch = {step.failure_file, request_.asks.checkpoint.signal, request_.asks.checkpoint.lead_seconds,
+                   std::string(deadline_token), request_.asks.requeue};
 
-    const bool is_legate = request_.runtime == Runtime::legate;
+    const bool is_legate = request_.work.runtime == Runtime::legate;
     Words program = is_legate ? legate_words(run, is_one_of_several ? step.directory : task_directory(), setup.watch)
                               : rank_prefix();
     program = with_value(std::move(program), run.value);
     Words own = with_value(around_.program, run.value);
     if (!is_legate) append(own, with_value(run.extra_args, run.value));
     append(program, legate_drives() ? shield_words(std::move(own)) : own);
-    Words inside = container_words(request_.container, container_context());
+    Words inside = container_words(request_.work.container, container_context());
     append(inside, program);
 
     const bool has_local_ranks =
-        target_.is_here() && request_.runtime != Runtime::none && (setup.size > 1 || request_.label);
+        target_.is_here() && request_.work.runtime != Runtime::none && (setup.size > 1 || request_.output.label);
     if (has_local_ranks || is_one_of_several) {
       Command gather{.argv = {around_.job_binary, "gather"}};
       gather.add_if_set("--ranks", has_local_ranks ? setup.size : 0);
-      if (has_local_ranks && request_.label) gather.add("--label");
+      if (has_local_ranks && request_.output.label) gather.add("--label");
       if (is_one_of_several) gather.add("--log", step.directory + "/out.txt");
       gather.add("--");
       step.collector = std::move(gather.argv);
     }
-    if (request_.runtime == Runtime::none) {
+    if (request_.work.runtime == Runtime::none) {
       append(step.collector, {around_.job_binary, "watch", "--launcher", "local"});
       append(step.collector, watch_words(setup.watch));
       step.collector.emplace_back("--");
       Binding unbound;
-      hand_over(request_.container.engine, unbound, inside);
+      hand_over(request_.work.container.engine, unbound, inside);
     }
-    if (request_.runtime != Runtime::none && !legate_drives()) {
+    if (request_.work.runtime != Runtime::none && !legate_drives()) {
       step.command.argv = wrapper_start(start_);
       step.command.append(wrapper_words(setup));
       inside = shield_words(std::move(inside));

@@ -15,8 +15,6 @@ namespace {
 
 using Layer = std::vector<SettingText>;
 
-constexpr std::string_view in_environment = " in the environment";
-
 void apply(const Setting& setting, const SettingText& text, const Environment& environment, Request& request) {
   for (const auto& raw : text.values) {
     std::string value = setting.kind == Setting::word ? std::string(trim(raw)) : raw;
@@ -55,7 +53,7 @@ Layer variable_layer(const Environment& environment, bool old) {
     const std::string name = old ? std::string(setting.old_variable) : setting.variable();
     std::string value = value_of(environment, name);
     if (trim(value).empty()) continue;
-    const std::string origin = name + std::string(in_environment);
+    const std::string origin = name + " in the environment";
     if (name == "NODRIVER") {
       if (!from_origin(origin, [&] { return parse_switch(value); })) continue;
       value = "none";
@@ -65,7 +63,10 @@ Layer variable_layer(const Environment& environment, bool old) {
       log::note(fmt::format("PLATFORM={} is ignored: it does not name a machine", value));
       continue;
     }
-    layer.push_back({std::string(setting.option.name), {value}, origin});
+    layer.push_back({.name = std::string(setting.option.name),
+                     .values = {value},
+                     .origin = origin,
+                     .source = old ? Source::old_variable : Source::variable});
   }
   return layer;
 }
@@ -90,8 +91,10 @@ std::map<std::string, Layer> merge(const std::vector<const Layer*>& layers) {
   return given;
 }
 
-bool is_old_variable(const SettingText& text) {
-  return text.origin.ends_with(in_environment) && !text.origin.starts_with("LAUNCH_");
+bool is_old_variable(const SettingText& text) { return text.source == Source::old_variable; }
+
+void mark(Layer& layer, Source source) {
+  for (auto& text : layer) text.source = source;
 }
 
 /// Old variables with very common names count only where they can be meant for us.
@@ -117,18 +120,19 @@ void load_machine(Configuration& config, const std::map<std::string, Layer>& giv
   const auto named = given.find("platform");
   if (named != given.end()) apply(*find_setting("platform"), named->second.back(), config.environment, request);
   PlatformSource source;
-  if (trim(request.platform).empty()) {
+  if (trim(request.where.platform).empty()) {
     source = detect_platform(config.environment);
   } else {
-    source =
-        from_origin(named->second.back().origin, [&] { return find_platform(request.platform, config.environment); });
+    source = from_origin(named->second.back().origin,
+                         [&] { return find_platform(request.where.platform, config.environment); });
     source.reason = "from " + named->second.back().origin;
   }
   config.machine = load_platform(source);
   config.platform_reason = source.reason;
   check_file_layer(config.machine.settings, config.environment);
+  mark(config.machine.settings, Source::profile);
   for (auto& text : config.machine.settings) {
-    if (source.origin == "built in") text.origin = fmt::format("the {} profile", source.name);
+    if (source.is_built_in) text.origin = fmt::format("the {} profile", source.name);
   }
 }
 
@@ -140,10 +144,16 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   Words warnings;
   std::vector<Config> files = needs_platform ? read_configs(environment, warnings) : std::vector<Config>{};
   log::warnings(warnings);
-  for (const auto& file : files) {
+  for (auto& file : files) {
     check_file_layer(file.settings, environment);
-    for (const auto& [name, section] : file.by_platform) check_file_layer(section, environment);
+    mark(file.settings, Source::config_file);
+    for (auto& [name, section] : file.by_platform) {
+      check_file_layer(section, environment);
+      mark(section, Source::config_file);
+    }
   }
+  Layer defaults = invocation.defaults;
+  mark(defaults, Source::old_script);
   Layer old = needs_platform ? variable_layer(environment, true) : Layer{};
   if (!invocation.script.empty() && invocation.script != "run.sh") {
     // Those that say what to run are run.sh's alone.
@@ -155,7 +165,7 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   const auto merged = [&] {
     std::vector<const Layer*> layers = {&config.machine.settings, &scratch};
     for (auto& file : files) layers.insert(layers.end(), {&file.settings, &file.by_platform[config.machine.name]});
-    layers.insert(layers.end(), {&invocation.defaults, &old, &ours, &invocation.flags});
+    layers.insert(layers.end(), {&defaults, &old, &ours, &invocation.flags});
     return merge(layers);
   };
   // The platform decides which sections apply, so it is settled without them.
@@ -163,21 +173,16 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   config.given = merged();
   drop_unmeant(config.given, invocation, environment);
 
-  for (const auto& text : config.machine.settings) {
-    const auto given = config.given.find(text.name);
-    if (given != config.given.end() && given->second.back().origin == text.origin)
-      config.request.site_defaults.push_back(text.name);
-  }
   Words old_in_effect;
   for (const auto& [name, texts] : config.given) {
     for (const auto& text : texts) {
       apply(*find_setting(name), text, environment, config.request);
-      config.request.origins[name] = text.origin;
-      const std::string variable = split_once(text.origin, ' ').first;
+      config.request.origins[name] = {text.source, text.origin};
+      const std::string variable = std::string(find_setting(name)->old_variable);
       if (is_old_variable(text)) old_in_effect.push_back(variable + "=" + shell_word(value_of(environment, variable)));
     }
   }
-  if (config.request.quiet) log::be_quiet();
+  if (config.request.output.quiet) log::be_quiet();
   if (!old_in_effect.empty()) log::note("from the environment: " + join(old_in_effect, " "));
   if (!invocation.spec.empty()) config.request.spec = parse_spec(invocation.spec);
   config.request.program = invocation.program;

@@ -26,7 +26,7 @@ void clear_schedulers_variables(JobScript& script, const Target& target, const S
       script.defaults["OMP_NUM_THREADS"] = threads;
     }
   }
-  if (request.runtime != Runtime::none) {
+  if (request.work.runtime != Runtime::none) {
     for (const auto& [name, value] : around.submission ? Environment{} : caller) {
       if (misleads_starter(name)) script.unset.push_back(name);
     }
@@ -43,22 +43,23 @@ void set_job_variables(JobScript& script, const Target& target, const Layout& la
   const Environment& caller = target.environment;
   // Python would otherwise hold its output back until the end, since that is not a terminal.
   script.defaults["PYTHONUNBUFFERED"] = "1";
-  if (request.runtime == Runtime::legate || target.script == "run.sh") {
+  if (request.work.runtime == Runtime::legate || target.script == "run.sh") {
     script.exports = {{"HOST_OUT_DIR", script.run_directory}, {"CMD_OUT_DIR", script.run_directory}};
     for (const auto& assignment : target.machine.legate_env) script.defaults.insert(split_once(assignment, '='));
   }
-  if (request.runtime == Runtime::upcxx) {
-    script.defaults.merge(gasnet_variables(request.upcxx, layout.resources.total_ranks));
-    if (!request.upcxx.shared_heap.empty()) script.exports.merge(shared_heap_variables(request.upcxx.shared_heap));
+  if (request.work.runtime == Runtime::upcxx) {
+    script.defaults.merge(gasnet_variables(request.work.upcxx, layout.resources.total_ranks));
+    if (!request.work.upcxx.shared_heap.empty())
+      script.exports.merge(shared_heap_variables(request.work.upcxx.shared_heap));
   }
-  if (request.runtime == Runtime::torch) set_rendezvous(script, target, layout, around);
-  if (request.valgrind && !around.valgrind.library_directories.empty()) {
+  if (request.work.runtime == Runtime::torch) set_rendezvous(script, target, layout, around);
+  if (request.work.valgrind && !around.valgrind.library_directories.empty()) {
     Words directories = around.valgrind.library_directories;
     if (const std::string rest = value_of(caller, "LD_LIBRARY_PATH"); !rest.empty()) directories.push_back(rest);
     script.exports["LD_LIBRARY_PATH"] = join(directories, ":");
   }
   clear_schedulers_variables(script, target, around);
-  for (const auto& [name, value] : request.env) script.exports[name] = value;
+  for (const auto& [name, value] : request.work.env) script.exports[name] = value;
 }
 
 }  // namespace launch

@@ -34,14 +34,14 @@ Record record_of(const Target& target, const Layout& layout, const Job& job) {
                                                    : "local",
                                 sys::own_pid());
   for (const auto& step : job.script.steps) record.step_values.push_back(step.value);
-  record.array = request.array;
+  record.array = request.asks.array;
   record.attempts = std::max(1, job.script.attempts);
   record.min_poll_seconds = target.machine.rules.min_poll_seconds;
   const Resources& resources = layout.resources;
   const int cpus = resources.whole_nodes ? resources.node_cpus : resources.cpus_per_rank * resources.ranks_per_node;
-  record.cores = target.is_here()
-                     ? size_of(layout.plan.node.cores) - (request.runtime == Runtime::none ? 0 : layout.plan.idle_cores)
-                     : std::int64_t{resources.nodes} * cpus / target.type.threads_per_core;
+  record.cores = target.is_here() ? size_of(layout.plan.node.cores) -
+                                        (request.work.runtime == Runtime::none ? 0 : layout.plan.idle_cores)
+                                  : std::int64_t{resources.nodes} * cpus / target.type.threads_per_core;
   return record;
 }
 
@@ -50,7 +50,7 @@ void note_other_steps(const RunIndex& index, const Target& target) {
   for (const auto& other : index.latest(50, warnings)) {
     if (other.allocation != target.allocation->id || other.outcome || inquire(index, other).outcome) continue;
     const bool waits = target.machine.scheduler != "pbs" && !target.allocation->inside_step &&
-                       target.request.starter != Starter::mpirun;
+                       target.request.where.starter != Starter::mpirun;
     log::note(fmt::format("{} is using this allocation too; this step {} where they need the same cores",
                           run_name(other), waits ? "waits for it" : "overlaps it"));
     return;
@@ -82,33 +82,33 @@ std::optional<Followed> launch_job(Target& target, const Layout& layout, const R
   const Request& request = target.request;
   const RunIndex index(target.environment);
   std::optional<Outcome> blocked = resolve_dependencies(target, index);
-  const std::string output = sys::absolute_path(request.output_dir);
+  const std::string output = sys::absolute_path(request.output.directory);
   Words notes = target.notes;
   append(notes, layout.notes);
   Words warnings;
   const Surroundings around = preflight(target, layout, output, notes, warnings);
   Job job = compose_job(target, layout, around, proposed_run_directory(output), notes);
-  if (request.no_wait && !job.script.batch && request.origin_of("no-wait") == "--no-wait") {
+  if (request.output.no_wait && !job.script.batch && request.was_typed("no-wait")) {
     notes.emplace_back("--no-wait has no effect, since nothing is queued");
   }
   if (around.submission && !blocked)
-    notes.push_back((request.dry_run ? "would ask for " : "asking for ") + describe(*around.submission, target));
+    notes.push_back((request.output.dry_run ? "would ask for " : "asking for ") + describe(*around.submission, target));
   for (const auto& note : notes) log::note(note);
   log::warnings(warnings);
-  if (request.dry_run && request.json) {
+  if (request.output.dry_run && request.output.json) {
     PlanView view = view_of(target, layout);
     std::copy_if(notes.begin(), notes.end(), std::back_inserter(view.notes),
                  [&](const auto& note) { return !contains(layout.notes, note); });
-    log::result(dry_run_json(name_of(request.runtime), view, job, target.environment));
-  } else if (request.dry_run) {
+    log::result(dry_run_json(name_of(request.work.runtime), view, job, target.environment));
+  } else if (request.output.dry_run) {
     log::result(pasteable_text(job));
   }
-  if (request.dry_run) return std::nullopt;
+  if (request.output.dry_run) return std::nullopt;
 
   if (target.allocation) note_other_steps(index, target);
   sys::SignalQueue signals = hold_signals();
   Record record = create_run(job, target, layout, around, index);
-  if (request.verbose) {
+  if (request.output.verbose) {
     if (around.submission) log::note(shell_text(job.submit));
     for (const auto& step : job.script.steps) log::note(shell_text(step.command));
   }
@@ -118,7 +118,7 @@ std::optional<Followed> launch_job(Target& target, const Layout& layout, const R
     record.outcome = blocked;
     index.save(record);
     // The rest of a chain that is being submitted has to learn of this as it would have from the scheduler.
-    if (!request.no_wait || !job.script.batch) return Followed{inquire(index, record)};
+    if (!request.output.no_wait || !job.script.batch) return Followed{inquire(index, record)};
     log::warning(fmt::format("{} {}", run_name(record), outcome_text(*blocked)));
     log::result(record.job.id + "\n");
     return std::nullopt;
@@ -129,7 +129,7 @@ std::optional<Followed> launch_job(Target& target, const Layout& layout, const R
   }
   submit(job, index, record, observer);
   log::note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
-  if (!request.no_wait) return follow(index, record, request.file_wait_seconds, signals, observer);
+  if (!request.output.no_wait) return follow(index, record, request.output.file_wait_seconds, signals, observer);
   from_origin(run_name(record) + " is submitted", [&] { log::result(record.job.id + "\n"); });
   return std::nullopt;
 }
@@ -138,7 +138,7 @@ int run_job(const Invocation& invocation) {
   Configuration config = configure(invocation);
   if (invocation.program.empty())
     throw Error(fmt::format("no program follows SPEC {}", invocation.spec), "name one, as in: launch 2:4 prog.py");
-  const bool only_plans = config.request.dry_run;
+  const bool only_plans = config.request.output.dry_run;
   Target target = find_target(std::move(config), only_plans);
   const auto followed = launch_job(target, lay_out(target), terminal_observer());
   return followed ? conclude(*followed) : 0;

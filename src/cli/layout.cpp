@@ -19,9 +19,9 @@ namespace {
 
 Starter choose_starter(const Target& target) {
   const Request& request = target.request;
-  const bool has_own_hosts = !request.hosts.empty() || !request.hostfile.empty();
-  const bool wants_mpirun = has_own_hosts || request.mpi.transport != Transport::automatic;
-  Starter starter = request.was_asked("starter") ? request.starter : Starter::automatic;
+  const bool has_own_hosts = !request.where.hosts.empty() || !request.where.hostfile.empty();
+  const bool wants_mpirun = has_own_hosts || request.work.mpi.transport != Transport::automatic;
+  Starter starter = request.was_asked("starter") ? request.where.starter : Starter::automatic;
   if (starter == Starter::automatic) starter = wants_mpirun ? Starter::mpirun : site_starter(target);
   const auto refuse = [&](const std::string& why, const char* way_out) {
     throw Error(fmt::format("{}: {} {}", request.origin_of("starter"), name_of(starter), why), way_out);
@@ -37,7 +37,7 @@ Starter choose_starter(const Target& target) {
              "choose another --starter or --platform");
     }
   }
-  if (request.container.engine == Engine::pyxis && starter != Starter::srun) {
+  if (request.work.container.engine == Engine::pyxis && starter != Starter::srun) {
     throw Error(request.origin_of("container") + ": pyxis is a part of srun, which does not start this job",
                 "choose another engine");
   }
@@ -55,17 +55,17 @@ class Divider {
 
   Layout run() {
     layout_.starter = choose_starter(target_);
-    if (request_.gpu == false) placement_.gpus_per_rank = 0;
-    if (request_.gpu == false && request_.gpus_per_rank > 0) {
+    if (request_.shape.gpu == false) placement_.gpus_per_rank = 0;
+    if (request_.shape.gpu == false && request_.shape.gpus_per_rank > 0) {
       throw Error(fmt::format("{} turns GPUs off, but {} asks for some", request_.origin_of("gpu"),
                               request_.origin_of("gpus-per-rank")),
                   "give one of them");
     }
-    if (request_.gpus_per_rank) placement_.gpus_per_rank = request_.gpus_per_rank;
+    if (request_.shape.gpus_per_rank) placement_.gpus_per_rank = request_.shape.gpus_per_rank;
     if (placement_.gpus_per_rank == 0) node_.gpus.clear();
-    placement_.cores_per_rank = request_.cores_per_rank;
-    placement_.interleave = request_.all_gpus_visible.value_or(request_.runtime == Runtime::torch);
-    placement_.oversubscribe = request_.oversubscribe || request_.spec.per == RanksPer::slot;
+    placement_.cores_per_rank = request_.shape.cores_per_rank;
+    placement_.interleave = request_.shape.all_gpus_visible.value_or(request_.work.runtime == Runtime::torch);
+    placement_.oversubscribe = request_.shape.oversubscribe || request_.spec.per == RanksPer::slot;
     if (target_.scheduler == nullptr) placement_.max_ranks_per_core = limits::local_ranks_per_core;
     take_part();
     count_ranks();
@@ -92,13 +92,13 @@ class Divider {
       usable_gpus = std::min(gpus(), target_.allocation->gpus_per_node.value_or(gpus()));
     std::int64_t memory_mib = memory_mib_of(node_);
     // Where a profile's figures are budgets, the node has more than they say.
-    if (request_.memory_mib > memory_mib && memory_mib > 0 && target_.type.measured_memory && !guessed_) {
-      throw Error(fmt::format("{}: {} MiB is more than a node's {} MiB", request_.origin_of("mem"), request_.memory_mib,
-                              memory_mib),
+    if (request_.asks.memory_mib > memory_mib && memory_mib > 0 && target_.type.measured_memory && !guessed_) {
+      throw Error(fmt::format("{}: {} MiB is more than a node's {} MiB", request_.origin_of("mem"),
+                              request_.asks.memory_mib, memory_mib),
                   "ask for less");
     }
     memory_mib = memory_mib * usable_cores_ / cores() / divisor;
-    node_.memory_limit_mib = request_.memory_mib > 0 ? request_.memory_mib : memory_mib;
+    node_.memory_limit_mib = request_.asks.memory_mib > 0 ? request_.asks.memory_mib : memory_mib;
     if (divisor == 1 && usable_cores_ == cores() && usable_gpus == gpus()) return;
     if (divisor > usable_cores_ && !placement_.oversubscribe) {
       throw Error(fmt::format("SPEC {}: a node has {}, so that part has none", request_.spec.text,
@@ -118,8 +118,8 @@ class Divider {
     int ranks = spec.per == RanksPer::number ? spec.ranks : from_origin("SPEC " + spec.text, [&] {
       return ranks_per_node(part.cores.empty() ? node_ : part, spec.per);
     });
-    if (request_.runtime == Runtime::upcxx && layout_.starter == Starter::jsrun && placement_.part_cores == 0) {
-      const ResourceSets sets = resource_sets(request_.upcxx, node_);
+    if (request_.work.runtime == Runtime::upcxx && layout_.starter == Starter::jsrun && placement_.part_cores == 0) {
+      const ResourceSets sets = resource_sets(request_.work.upcxx, node_);
       if (spec.per == RanksPer::core) ranks = sets.per_node * sets.ranks;
       if (ranks % sets.per_node == 0) layout_.sets = sets;
     }
@@ -135,14 +135,14 @@ class Divider {
         throw Error("SPEC " + spec.text + ": the nodes have unlike numbers of slots",
                     "give a number of ranks, or --starter mpirun");
     }
-    if (request_.total_ranks > 0) {
-      if (request_.total_ranks > total || request_.total_ranks <= total - ranks || is_uneven_) {
+    if (request_.shape.total_ranks > 0) {
+      if (request_.shape.total_ranks > total || request_.shape.total_ranks <= total - ranks || is_uneven_) {
         throw Error(fmt::format("{}: {} does not fill every node but the last of SPEC {}",
-                                request_.origin_of("total-ranks"), request_.total_ranks, spec.text),
+                                request_.origin_of("total-ranks"), request_.shape.total_ranks, spec.text),
                     fmt::format("with {} on a node, that many need SPEC {}:{}", count_of(ranks, "rank"),
-                                (request_.total_ranks + ranks - 1) / ranks, ranks));
+                                (request_.shape.total_ranks + ranks - 1) / ranks, ranks));
       }
-      total = request_.total_ranks;
+      total = request_.shape.total_ranks;
     }
     const std::int64_t on_one_node = target_.is_here() || spec.nodes == 1 ? total : ranks;
     if (total > limits::total_ranks || on_one_node > limits::ranks_per_node) {
@@ -175,11 +175,12 @@ class Divider {
     Resources& resources = layout_.resources;
     const SiteRules& rules = target_.machine.rules;
     const int ranks = placement_.ranks;
-    const bool names_gpus = request_.origins.contains("gpus-per-rank") && request_.gpus_per_rank > 0;
-    const bool is_sized = request_.spec.node_divisor == 1 && (request_.cores_per_rank > 0 || names_gpus);
+    const bool names_gpus = request_.origins.contains("gpus-per-rank") && request_.shape.gpus_per_rank > 0;
+    const bool is_sized = request_.spec.node_divisor == 1 && (request_.shape.cores_per_rank > 0 || names_gpus);
     const int gpus_each = placement_.gpus_per_rank.value_or(std::min(1, gpus()));
-    const int cores_each = request_.cores_per_rank > 0 ? request_.cores_per_rank
-                                                       : std::max(1, usable_cores_ * gpus_each / std::max(1, gpus()));
+    const int cores_each = request_.shape.cores_per_rank > 0
+                               ? request_.shape.cores_per_rank
+                               : std::max(1, usable_cores_ * gpus_each / std::max(1, gpus()));
     int asked_cores =
         is_sized ? std::min(usable_cores_, ranks * cores_each) : usable_cores_ / request_.spec.node_divisor;
     int asked_gpus = is_sized                    ? std::min(gpus(), ranks * gpus_each)
@@ -189,8 +190,9 @@ class Divider {
     bool is_part =
         target_.scheduler != nullptr && (asked_cores < usable_cores_ || (is_sized && guessed_ && !target_.allocation));
     if (target_.submits() && !rules.shared_queue.empty()) {
-      const bool may_share = !request_.interactive && (request_.qos.empty() || request_.qos == rules.shared_queue) &&
-                             (request_.queue == rules.shared_queue || !request_.was_asked("queue"));
+      const bool may_share = !request_.where.interactive &&
+                             (request_.asks.qos.empty() || request_.asks.qos == rules.shared_queue) &&
+                             (request_.asks.queue == rules.shared_queue || !request_.was_asked("queue"));
       is_part = layout_.in_shared_queue =
           is_part && may_share && resources.nodes == 1 && 2 * asked_cores <= cores() && 2 * asked_gpus <= gpus();
     }
@@ -205,7 +207,7 @@ class Divider {
     const int threads = target_.type.threads_per_core;
     const bool knows_cpus = !guessed_ ||
                             (target_.allocation && allocated_cpus(*target_.allocation, request_.spec) > 0) ||
-                            request_.cores_per_rank > 0;
+                            request_.shape.cores_per_rank > 0;
     resources.cpus_per_rank = knows_cpus ? std::max(1, asked_cores / ranks * threads) : 0;
     resources.node_cpus = knows_cpus ? usable_cores_ * threads : 0;
     resources.overcommit = knows_cpus && ranks > std::max(1, asked_cores) * threads;
@@ -213,11 +215,11 @@ class Divider {
         target_.type.request_gpus && !(target_.allocation && target_.allocation->gpus_per_node.value_or(0) == 0)
             ? asked_gpus
             : 0;
-    resources.gpu_type = target_.type.gpu_type.empty() ? request_.gpu_type : target_.type.gpu_type;
-    resources.memory_mib = request_.memory_mib;
+    resources.gpu_type = target_.type.gpu_type.empty() ? request_.asks.gpu_type : target_.type.gpu_type;
+    resources.memory_mib = request_.asks.memory_mib;
     if (resources.memory_mib == 0 && !resources.whole_nodes && !is_sized && rules.schedules_memory)
       resources.memory_mib = node_.memory_limit_mib;
-    if (!resources.whole_nodes && is_sized && request_.memory_mib == 0)
+    if (!resources.whole_nodes && is_sized && request_.asks.memory_mib == 0)
       node_.memory_limit_mib = node_.memory_limit_mib * asked_cores / usable_cores_;
   }
 
@@ -225,14 +227,15 @@ class Divider {
     Placement placement = placement_;
     // Other hosts' hardware is not ours to judge, and unbound ranks are the user's.
     const bool borrows_hardware = guessed_ && target_.scheduler == nullptr;
-    if (borrows_hardware || !request_.bind) placement.oversubscribe = true;
+    if (borrows_hardware || !request_.shape.bind) placement.oversubscribe = true;
     if (borrows_hardware && placement.gpus_per_rank > gpus()) placement.gpus_per_rank.reset();
     const std::string place = target_.is_here()    ? "this machine"
                               : target_.allocation ? "the allocation's nodes"
                                                    : "the nodes of " + target_.machine.name;
     layout_.plan = from_origin(fmt::format("SPEC {} on {}", request_.spec.text, place),
                                [&] { return make_plan(node_, placement); });
-    if (request_.runtime == Runtime::upcxx) assign_hcas(layout_.plan, request_.upcxx.hcas, request_.upcxx.policy);
+    if (request_.work.runtime == Runtime::upcxx)
+      assign_hcas(layout_.plan, request_.work.upcxx.hcas, request_.work.upcxx.policy);
 
     layout_.is_estimate = guessed_ || target_.type.knowledge == Knowledge::counted;
     if (target_.is_here() && request_.spec.nodes > 1) {
@@ -241,13 +244,13 @@ class Divider {
     }
     // What a job has not asked for is not idle, and UPC++ shares GPUs by design.
     const bool holds_it_all = layout_.resources.whole_nodes || placement_.part_cores > 0;
-    const bool is_worth_saying = layout_.plan.shares_cores || (holds_it_all && request_.runtime != Runtime::upcxx);
-    if (is_worth_saying && !guessed_ && request_.bind && request_.runtime != Runtime::none)
+    const bool is_worth_saying = layout_.plan.shares_cores || (holds_it_all && request_.work.runtime != Runtime::upcxx);
+    if (is_worth_saying && !guessed_ && request_.shape.bind && request_.work.runtime != Runtime::none)
       append(layout_.notes, layout_.plan.notes);
     const int rank_cores = layout_.plan.ranks.front().cores;
-    if (request_.runtime != Runtime::legate && !guessed_ && request_.reserved_cores >= rank_cores) {
+    if (request_.work.runtime != Runtime::legate && !guessed_ && request_.shape.reserved_cores >= rank_cores) {
       throw Error(fmt::format("{}: each rank has {}, and {} are to be reserved", request_.origin_of("reserved-cores"),
-                              count_of(rank_cores, "core"), *request_.reserved_cores),
+                              count_of(rank_cores, "core"), *request_.shape.reserved_cores),
                   fmt::format("reserve at most {}, or run fewer ranks per node", rank_cores - 1));
     }
   }
@@ -260,21 +263,21 @@ class Divider {
              .placement = placement_,
              .reserved_cpus = target_.type.reserved_cpus,
              .threads = plan.ranks.front().cores,
-             .bind = request_.bind,
-             .strict_memory = request_.strict_memory,
+             .bind = request_.shape.bind,
+             .strict_memory = request_.shape.strict_memory,
              .all_gpus_visible = placement_.interleave,
-             .pin_threads = request_.pin_threads,
-             .single_thread = request_.openmp == false,
-             .torch = request_.runtime == Runtime::torch,
-             .cyclic = request_.mpi.cyclic,
-             .reserved_cores = request_.reserved_cores.value_or(0),
-             .preload = request_.preload,
-             .engine = request_.container.engine,
-             .debug = request_.debug};
+             .pin_threads = request_.shape.pin_threads,
+             .single_thread = request_.shape.openmp == false,
+             .torch = request_.work.runtime == Runtime::torch,
+             .cyclic = request_.work.mpi.cyclic,
+             .reserved_cores = request_.shape.reserved_cores.value_or(0),
+             .preload = request_.work.preload,
+             .engine = request_.work.container.engine,
+             .debug = request_.output.debug};
     if (!plan.node.gpus.empty() && !layout_.is_estimate) setup.gpu_vendor = plan.node.gpus.front().vendor;
-    if (request_.runtime == Runtime::upcxx) {
-      setup.hcas = request_.upcxx.hcas;
-      setup.hca_policy = request_.upcxx.policy;
+    if (request_.work.runtime == Runtime::upcxx) {
+      setup.hcas = request_.work.upcxx.hcas;
+      setup.hca_policy = request_.work.upcxx.policy;
     }
     if (layout_.sets) {
       setup.shared_grant = true;
@@ -287,7 +290,7 @@ class Divider {
     } else {
       setup.planned_cores = size_of(plan.node.cores) - plan.idle_cores;
       setup.planned_gpus = size_of(plan.node.gpus) - plan.idle_gpus;
-      if (!layout_.is_estimate && request_.bind && fits_in_words(setup.table))
+      if (!layout_.is_estimate && request_.shape.bind && fits_in_words(setup.table))
         setup.fingerprint = fingerprint_of(node_);
     }
   }
@@ -311,7 +314,9 @@ Starter site_starter(const Target& target) {
   return target.scheduler != nullptr ? target.scheduler->usual_starter() : Starter::automatic;
 }
 
-int gpus_asked_for(const Request& request) { return request.gpus_per_rank.value_or(request.gpu == true ? 1 : 0); }
+int gpus_asked_for(const Request& request) {
+  return request.shape.gpus_per_rank.value_or(request.shape.gpu == true ? 1 : 0);
+}
 
 Layout lay_out(const Target& target) { return Divider(target).run(); }
 
@@ -324,14 +329,14 @@ PlanView view_of(const Target& target, const Layout& layout) {
                 .notes = layout.notes,
                 .estimate = layout.is_estimate};
   for (const auto& host : layout.hosts) view.hosts.push_back(host.name);
-  if (!target.request.bind) view.notes.emplace_back("with --no-bind, none of this is applied");
+  if (!target.request.shape.bind) view.notes.emplace_back("with --no-bind, none of this is applied");
   Environment inherited = job_environment(target);
   for (const auto& name : target.type.knowledge == Knowledge::this_machine ? Words{} : gpu_mask_variables())
     inherited.erase(name);
 
   const int ranks = size_of(layout.plan.ranks);
   for (int i = 0; i < ranks; ++i) {
-    const int rank = target.request.mpi.cyclic ? i * view.nodes : i;
+    const int rank = target.request.work.mpi.cyclic ? i * view.nodes : i;
     Binding binding = binding_for(layout.setup, {rank, i, view.total_ranks, ranks}, i, inherited);
     view.variables.push_back(std::move(binding.env.set));
     if (i == 0 && !layout.is_estimate) append(view.notes, binding.warnings);

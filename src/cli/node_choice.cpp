@@ -31,26 +31,27 @@ NodeType from_profile(const Target& target) {
   const Request& request = target.request;
   const auto& all = target.machine.node_types;
   std::vector<NodeType> types = all;
-  if (!request.node_type.empty()) {
+  if (!request.where.node_type.empty()) {
     Words names;
     for (const auto& type : all) names.push_back(type.name);
-    types = {all[from_origin(request.origin_of("node-type"), [&] { return parse_choice(request.node_type, names); })]};
+    types = {
+        all[from_origin(request.origin_of("node-type"), [&] { return parse_choice(request.where.node_type, names); })]};
   }
-  std::erase_if(types, [&](const NodeType& type) { return !meets(type, request.constraint, all); });
+  std::erase_if(types, [&](const NodeType& type) { return !meets(type, request.asks.constraint, all); });
   if (types.empty()) {
     throw Error(fmt::format("{}: {} fits no node type that may be used", request.origin_of("constraint"),
-                            in_quotes(request.constraint)),
+                            in_quotes(request.asks.constraint)),
                 "launch platform show lists their constraints");
   }
   const auto narrow = [&](bool applies, const auto& suits) {
     if (applies && std::any_of(types.begin(), types.end(), suits)) std::erase_if(types, std::not_fn(suits));
   };
-  narrow(!request.gpu_type.empty(), [&](const NodeType& type) { return type.gpu_type == request.gpu_type; });
-  narrow(!request.queue.empty(), [&](const NodeType& type) { return type.queue == request.queue; });
-  narrow(request.gpu == false || request.gpus_per_rank == 0,
+  narrow(!request.asks.gpu_type.empty(), [&](const NodeType& type) { return type.gpu_type == request.asks.gpu_type; });
+  narrow(!request.asks.queue.empty(), [&](const NodeType& type) { return type.queue == request.asks.queue; });
+  narrow(request.shape.gpu == false || request.shape.gpus_per_rank == 0,
          [](const NodeType& type) { return type.node.gpus.empty(); });
   // The user's constraint replaces the type's, so the job may get any of them, and has to fit the smallest.
-  const bool may_get_any = !request.constraint.empty() && types.size() < all.size();
+  const bool may_get_any = !request.asks.constraint.empty() && types.size() < all.size();
   const auto gpu_memory = [](const NodeType& type) {
     return type.node.gpus.empty() ? 0 : type.node.gpus.front().memory_mib;
   };
@@ -73,8 +74,9 @@ NodeType guess(const Target& target) {
                 "give numbers and --cores-per-rank, or make a profile with: launch platform capture");
   }
   const int wanted_gpus =
-      request.gpus_per_rank.value_or(request.gpu == true || !request.gpu_type.empty() ? 1 : 0) * spec.ranks;
-  const int cores = cpus > 0 ? cpus : spec.ranks * std::max(1, request.cores_per_rank);
+      request.shape.gpus_per_rank.value_or(request.shape.gpu == true || !request.asks.gpu_type.empty() ? 1 : 0) *
+      spec.ranks;
+  const int cores = cpus > 0 ? cpus : spec.ranks * std::max(1, request.shape.cores_per_rank);
   return {.name = "node",
           .node = estimated_node(1, std::min(cores, limits::os_id), 1,
                                  gpus > 0 ? gpus : std::min(wanted_gpus, limits::ranks_per_node), 0),
@@ -86,18 +88,18 @@ NodeType guess(const Target& target) {
 NodeType find_node_type(Target& target, bool only_plans) {
   const Request& request = target.request;
   const bool has_profile = !target.machine.node_types.empty();
-  if (!has_profile && !request.node_type.empty()) {
+  if (!has_profile && !request.where.node_type.empty()) {
     throw Error(fmt::format("{}: platform {} has no node types", request.origin_of("node-type"), target.machine.name),
                 "choose nodes with --queue, --constraint or --gpu-type");
   }
   NodeType type = has_profile ? from_profile(target) : NodeType{.name = "node", .measured_memory = true};
-  if (!request.topology.empty()) {
+  if (!request.where.topology.empty()) {
     if (!only_plans) {
       throw Error(fmt::format("{}: {} describes another machine, so nothing can run by it",
-                              request.origin_of("topology"), in_quotes(request.topology)),
+                              request.origin_of("topology"), in_quotes(request.where.topology)),
                   "use it with launch plan or --dry-run");
     }
-    type.node = load_topology_file(request.topology);
+    type.node = load_topology_file(request.where.topology);
     type.node.gpus = visible_gpus(std::move(type.node.gpus), job_environment(target));
     type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::described;
     type.threads_per_core = type.node.cores.front().cpus.size();
@@ -120,7 +122,8 @@ NodeType find_node_type(Target& target, bool only_plans) {
       target.notes.push_back(
           fmt::format("SPEC {} is counted on this machine, since the hosts' hardware is not known", request.spec.text));
     }
-    if (request.runtime == Runtime::legate && request.gpu != false) measure_gpu_memory(type.node, target.environment);
+    if (request.work.runtime == Runtime::legate && request.shape.gpu != false)
+      measure_gpu_memory(type.node, target.environment);
     return type;
   }
   const bool counts_suffice =
@@ -129,11 +132,12 @@ NodeType find_node_type(Target& target, bool only_plans) {
       ((only_plans || target.allocation) && sys::on_path("sinfo", target.environment).empty()))
     return guess(target);
   // We always name the partition, so the user's own default has to come through us.
-  const char* variable = target.allocation     ? "SLURM_JOB_PARTITION"
-                         : request.interactive ? "SALLOC_PARTITION"
-                                               : "SBATCH_PARTITION";
-  ask_slurm(target.machine, request,
-            target.allocation || request.queue.empty() ? value_of(target.environment, variable) : request.queue);
+  const char* variable = target.allocation           ? "SLURM_JOB_PARTITION"
+                         : request.where.interactive ? "SALLOC_PARTITION"
+                                                     : "SBATCH_PARTITION";
+  ask_slurm(
+      target.machine, request,
+      target.allocation || request.asks.queue.empty() ? value_of(target.environment, variable) : request.asks.queue);
   return target.machine.node_types.front();
 }
 

@@ -62,7 +62,7 @@ std::vector<SettingText> read_options(const std::vector<Option>& options, const 
   CLI::App app;
   app.set_help_flag();
   Words words;
-  for (const auto& [name, values, flag, is_list, is_switch] : split_off) {
+  for (const auto& [name, values, flag, is_list, is_switch, source] : split_off) {
     if (app.get_option_no_throw(flag) == nullptr) declare(app, *find_option(options, flag));
     // The attached form keeps a value that starts with a dash a value.
     append(words, values[0].empty() ? Words{flag, ""} : Words{flag + "=" + values[0]});

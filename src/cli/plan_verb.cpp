@@ -16,12 +16,12 @@ int show_plan(const Invocation& invocation) {
   PlanView view = view_of(target, layout);
   if (view.estimate)
     view.notes.emplace_back("this is an estimate; each node makes its own plan, which launch check shows");
-  if (target.request.json) {
+  if (target.request.output.json) {
     log::result(plan_json(view));
     return 0;
   }
 
-  const bool draws = target.request.origins.contains("picture") ? target.request.picture : output_width() > 0;
+  const bool draws = target.request.origins.contains("picture") ? target.request.output.picture : output_width() > 0;
   const int width = draws && output_width() == 0 ? 80 : output_width();
   std::string heading = fmt::format(
       "{}{}: {}, {}{}", view.platform, target.machine.node_types.size() > 1 ? " " + view.node_type : "",

@@ -16,7 +16,8 @@ namespace {
 
 /// Whether the job may find programs that we cannot.
 bool sees_more(const Request& request) {
-  return !request.setup.empty() || request.env.contains("PATH") || request.container.engine != Engine::none;
+  return !request.work.setup.empty() || request.work.env.contains("PATH") ||
+         request.work.container.engine != Engine::none;
 }
 
 void refuse_batch_script(const std::string& path) {
@@ -36,17 +37,18 @@ Words find_program(const Target& target) {
   Words program = request.program;
   std::string& name = program.at(0);
   const bool is_python = name.ends_with(".py");
-  if (is_python && !sys::exists(name) && !request.dry_run && !sys::on_path(name, target.environment).empty())
+  if (is_python && !sys::exists(name) && !request.output.dry_run && !sys::on_path(name, target.environment).empty())
     name = sys::on_path(name, target.environment);
   std::string path = is_python ? name : sys::on_path(name, target.environment);
   if (path.empty() && sys::exists(name) && !sys::is_directory(name)) path = name;
   if (path.empty() && contains(name, "/") && sys::exists(name)) path = name;
   const bool is_shell =
       contains(Words{"sh", "bash", "zsh", "ksh", "csh", "tcsh"}, sys::base_name(name)) && program.size() > 1;
-  if (request.runtime != Runtime::none) refuse_batch_script(is_shell ? program[1] : path);
+  if (request.work.runtime != Runtime::none) refuse_batch_script(is_shell ? program[1] : path);
 
   // Other hosts may have programs that this one lacks, but they share its working directory.
-  const bool is_certain = !request.dry_run && !sees_more(request) && !contains(name, "%%") && !name.starts_with('-') &&
+  const bool is_certain = !request.output.dry_run && !sees_more(request) && !contains(name, "%%") &&
+                          !name.starts_with('-') &&
                           (target.is_here() || ((is_python || contains(name, "/")) && !name.starts_with('/')));
   if (is_certain && !sys::exists(path)) {
     throw Error(fmt::format("the program {} was not found", in_quotes(name)),
@@ -57,7 +59,7 @@ Words find_program(const Target& target) {
                 "run chmod +x on it, or name its interpreter first", exit_status::not_executable);
   }
   if (is_python && name.starts_with('-')) name.insert(0, "./");
-  if (is_python && request.runtime != Runtime::legate) program.insert(program.begin(), "python3");
+  if (is_python && request.work.runtime != Runtime::legate) program.insert(program.begin(), "python3");
   return program;
 }
 
@@ -65,18 +67,18 @@ Words find_program(const Target& target) {
 std::string find_shell(const Target& target) {
   if (sys::is_executable("/bin/bash")) return "/bin/bash";
   if (std::string bash = sys::on_path("bash", target.environment); !bash.empty()) return bash;
-  if (target.request.dry_run || (target.request.setup.empty() && target.is_here())) return "/bin/sh";
+  if (target.request.output.dry_run || (target.request.work.setup.empty() && target.is_here())) return "/bin/sh";
   throw Error("bash was not found, and --setup and jobs on other hosts need it", "install it");
 }
 
 void check_tools(const Target& target) {
   const Request& request = target.request;
-  if (request.dry_run || !target.is_here() || !request.setup.empty()) return;
-  const bool is_inside = request.container.engine != Engine::none;
+  if (request.output.dry_run || !target.is_here() || !request.work.setup.empty()) return;
+  const bool is_inside = request.work.container.engine != Engine::none;
   Words needed;
-  if (is_inside) needed.push_back(name_of(request.container.engine));
-  if (!is_inside && request.runtime == Runtime::legate) needed.emplace_back("legate");
-  if (!is_inside && request.valgrind) needed.emplace_back("valgrind");
+  if (is_inside) needed.push_back(name_of(request.work.container.engine));
+  if (!is_inside && request.work.runtime == Runtime::legate) needed.emplace_back("legate");
+  if (!is_inside && request.work.valgrind) needed.emplace_back("valgrind");
   for (const auto& name : needed) {
     if (sys::on_path(name, target.environment).empty())
       throw Error(name + " is not on PATH", "install it, or load it with --setup", exit_status::not_found);
@@ -87,10 +89,11 @@ void choose_mpi(const Target& target, const Layout& layout, Surroundings& around
   const Request& request = target.request;
   const bool has_several = layout.resources.total_ranks > 1;
   around.starter = layout.starter;
-  if (request.runtime == Runtime::none || (layout.starter == Starter::automatic && !has_several))
+  if (request.work.runtime == Runtime::none || (layout.starter == Starter::automatic && !has_several))
     around.starter = Starter::fork;
   const bool may_use_mpirun = around.starter == Starter::automatic || around.starter == Starter::mpirun;
-  if (!may_use_mpirun && (around.starter != Starter::fork || !has_several || request.runtime == Runtime::none)) return;
+  if (!may_use_mpirun && (around.starter != Starter::fork || !has_several || request.work.runtime == Runtime::none))
+    return;
 
   around.mpi = find_mpi(request.program, target.environment, may_use_mpirun);
   const bool is_linked = around.mpi.linked != MpiFamily::none;
@@ -99,9 +102,10 @@ void choose_mpi(const Target& target, const Layout& layout, Surroundings& around
       warnings.push_back(request.program[0] + " is an MPI program, and under fork each rank is a world of its own");
     return;
   }
-  around.starter_is_late = !request.setup.empty();
+  around.starter_is_late = !request.work.setup.empty();
   const bool is_missing = around.mpi.family == MpiFamily::none;
-  if (is_missing && !around.starter_is_late && !request.dry_run && (is_linked || layout.starter == Starter::mpirun)) {
+  if (is_missing && !around.starter_is_late && !request.output.dry_run &&
+      (is_linked || layout.starter == Starter::mpirun)) {
     throw Error(is_linked ? fmt::format("{} is linked with {}, whose mpirun is not on PATH", request.program[0],
                                         name_of(around.mpi.linked))
                           : std::string("mpirun is not on PATH, and is needed to start these ranks"),
@@ -112,15 +116,15 @@ void choose_mpi(const Target& target, const Layout& layout, Surroundings& around
   if (around.starter == Starter::fork && !around.starter_is_late) {
     notes.emplace_back("there is no mpirun, so launch starts the ranks itself, and they form no MPI world");
   }
-  if (request.mpi.transport == Transport::automatic || around.starter_is_late || is_missing) return;
+  if (request.work.mpi.transport == Transport::automatic || around.starter_is_late || is_missing) return;
   if (around.mpi.family == MpiFamily::open_mpi) {
-    check_transport(request.mpi.transport, open_mpi_components(around.mpi, target.environment),
+    check_transport(request.work.mpi.transport, open_mpi_components(around.mpi, target.environment),
                     request.origin_of("transport"));
-  } else if (request.mpi.transport == Transport::ucx) {
+  } else if (request.work.mpi.transport == Transport::ucx) {
     notes.emplace_back("MPICH uses the transport that it was built with; Open MPI's parameters are left out");
   } else {
     throw Error(fmt::format("{}: the transport {} is Open MPI's, and this mpirun is MPICH's",
-                            request.origin_of("transport"), name_of(request.mpi.transport)),
+                            request.origin_of("transport"), name_of(request.work.mpi.transport)),
                 "use --transport ucx (-u under mpi-launch.sh) or auto, or load Open MPI");
   }
 }
@@ -129,14 +133,14 @@ void choose_binary(const Target& target, const std::string& output_directory, Su
   const Request& request = target.request;
   around.job_binary = around.installed_binary = sys::own_path();
   const std::string& architecture = target.type.architecture;
-  if (!request.node_binary.empty() && !target.is_here()) {
-    around.job_binary = around.installed_binary = sys::absolute_path(request.node_binary);
-    if (request.dry_run || sys::is_executable(around.job_binary)) return;
-    throw Error(
-        fmt::format("{}: {} is not an executable", request.origin_of("node-binary"), in_quotes(request.node_binary)),
-        "name a launch that was built for the nodes");
+  if (!request.where.node_binary.empty() && !target.is_here()) {
+    around.job_binary = around.installed_binary = sys::absolute_path(request.where.node_binary);
+    if (request.output.dry_run || sys::is_executable(around.job_binary)) return;
+    throw Error(fmt::format("{}: {} is not an executable", request.origin_of("node-binary"),
+                            in_quotes(request.where.node_binary)),
+                "name a launch that was built for the nodes");
   }
-  if (!request.dry_run && !architecture.empty() && architecture != sys::architecture()) {
+  if (!request.output.dry_run && !architecture.empty() && architecture != sys::architecture()) {
     throw Error(fmt::format("node type {} is {}, and this launch is built for {}", target.type.name, architecture,
                             sys::architecture()),
                 "name one that is built for those nodes with --node-binary");
@@ -173,26 +177,26 @@ void check_workflow(const Target& target, int seconds) {
   const auto refuse = [&](const char* setting, const std::string& why, std::string way_out) {
     throw Error(fmt::format("{}: {}", request.origin_of(setting), why), std::move(way_out));
   };
-  const bool is_interactive = request.interactive && target.submits();
-  if (!request.array.empty() && !request.sweep.empty())
+  const bool is_interactive = request.where.interactive && target.submits();
+  if (!request.asks.array.empty() && !request.work.sweep.empty())
     refuse("array", "an array and a sweep would both fill in %%VALUE%%", "give one of them");
-  if (!request.array.empty() && is_interactive)
+  if (!request.asks.array.empty() && is_interactive)
     refuse("array", "an array cannot be interactive", "leave out --interactive");
-  if (request.origin_of("attempts") == "--attempts" && !request.requeue)
+  if (request.was_typed("attempts") && !request.asks.requeue)
     refuse("attempts", "the job is not to be requeued", "add --requeue");
-  if (request.mpi.cyclic && request.total_ranks > 0)
+  if (request.work.mpi.cyclic && request.shape.total_ranks > 0)
     refuse("total-ranks", "ranks that are dealt round leave no last node", "leave out one of it and --distribution");
-  if (request.requeue && is_interactive)
+  if (request.asks.requeue && is_interactive)
     refuse("requeue", "an interactive job cannot be requeued", "leave out --interactive");
-  if (request.requeue && target.submits() && target.scheduler->requeue_text().empty()) {
+  if (request.asks.requeue && target.submits() && target.scheduler->requeue_text().empty()) {
     refuse_option(target.scheduler->name(), "--requeue", "chain jobs with --after-any");
   }
-  if (request.warning.signal.empty()) return;
+  if (request.asks.checkpoint.signal.empty()) return;
   if (seconds == 0) refuse("signal", "the signal comes before a time limit, and this run has none", "give --time");
-  if (request.warning.lead_seconds >= seconds) {
+  if (request.asks.checkpoint.lead_seconds >= seconds) {
     refuse("signal",
            fmt::format("{} before the end is before the start of a job of {}",
-                       format_duration(request.warning.lead_seconds), format_duration(seconds)),
+                       format_duration(request.asks.checkpoint.lead_seconds), format_duration(seconds)),
            "warn later, or ask for more --time");
   }
 }
@@ -209,7 +213,7 @@ Surroundings preflight(const Target& target, const Layout& layout, const std::st
     around.working_directory = typed;
   }
   if (target.submits()) around.submission = submission_for(target, layout, warnings);
-  around.seconds = 60 * (around.submission ? around.submission->minutes : request.minutes);
+  around.seconds = 60 * (around.submission ? around.submission->minutes : request.asks.minutes);
   check_workflow(target, around.seconds);
   check_output_directory(target, output_directory, warnings);
   around.program = find_program(target);
@@ -218,7 +222,7 @@ Surroundings preflight(const Target& target, const Layout& layout, const std::st
   choose_mpi(target, layout, around, notes, warnings);
   choose_binary(target, output_directory, around, notes);
   if (around.program[0] == own_binary_token) around.program[0] = around.job_binary;
-  if (request.valgrind) around.valgrind = find_valgrind_files(target.environment);
+  if (request.work.valgrind) around.valgrind = find_valgrind_files(target.environment);
   return around;
 }
 

@@ -23,29 +23,30 @@ Target probe_target(Invocation invocation, const char* name, const Words& argume
   invocation.defaults = {{"job-name", {name}, "launch"}, {"time", {"5"}, "launch"}};
   Configuration config = configure(invocation);
   Request& request = config.request;
-  if (request.runtime != Runtime::torch && request.runtime != Runtime::upcxx) request.runtime = Runtime::plain;
-  request.no_wait = request.requeue = request.valgrind = false;
-  request.iterations = 0;
-  request.extra_args.clear();
-  request.sweep.clear();
-  request.legate_args.clear();
-  request.array = {};
-  request.warning = {};
-  request.container = {};
-  const bool only_plans = request.dry_run;
+  if (request.work.runtime != Runtime::torch && request.work.runtime != Runtime::upcxx)
+    request.work.runtime = Runtime::plain;
+  request.output.no_wait = request.asks.requeue = request.work.valgrind = false;
+  request.work.iterations = 0;
+  request.work.extra_args.clear();
+  request.work.sweep.clear();
+  request.work.legate_args.clear();
+  request.asks.array = {};
+  request.asks.checkpoint = {};
+  request.work.container = {};
+  const bool only_plans = request.output.dry_run;
   return find_target(std::move(config), only_plans);
 }
 
 Expectation expectation_of(const Target& target, const Layout& layout) {
   const Plan& plan = layout.plan;
-  const bool loose = target.request.oversubscribe || !target.request.bind;
+  const bool loose = target.request.shape.oversubscribe || !target.request.shape.bind;
   Expectation expectation{
       .ranks = layout.resources.total_ranks,
       .ranks_per_node = layout.resources.ranks_per_node,
       .exact = target.type.knowledge == Knowledge::this_machine,
       .may_share_cpus = loose || (plan.shares_cores && target.type.knowledge != Knowledge::guessed),
       .may_share_gpus = loose || layout.setup.all_gpus_visible || size_of(plan.ranks) > size_of(plan.node.gpus)};
-  if (!target.request.bind) return expectation;
+  if (!target.request.shape.bind) return expectation;
   if (!layout.is_estimate) expectation.cpus = layout.setup.table.cpus;
   expectation.same_numbers = layout.resources.whole_nodes;
   expectation.needs_gpus = gpus_asked_for(target.request) > 0;
@@ -99,30 +100,30 @@ int check_binding(Invocation invocation) {
     sys::write_all(2, other);
   };
   observer.has_seen_enough = [&] {
-    if (!deadline) deadline = sys::steady_seconds() + target.request.check_seconds;
+    if (!deadline) deadline = sys::steady_seconds() + target.request.output.check_seconds;
     return ran_out = sys::steady_seconds() >= *deadline;
   };
   const auto followed = launch_job(target, layout, observer);
   if (!followed) return 0;
   const auto& outcome = followed->view.outcome;
-  if (!outcome || (outcome->state == "cancelled" && !ran_out)) return conclude(*followed);
+  if (!outcome || (outcome->state == State::cancelled && !ran_out)) return conclude(*followed);
 
   log::clear_live_line();
   CheckResult result = folder.finish();
   if (ran_out) {
     result.problems.push_back(
-        fmt::format("the probe job was ended at its --deadline of {} s", target.request.check_seconds));
+        fmt::format("the probe job was ended at its --deadline of {} s", target.request.output.check_seconds));
   } else if (outcome->status != 0) {
     result.problems.push_back("the probe job " + outcome_text(*outcome));
   }
-  log::result(target.request.json ? check_json(result) : check_text(result));
+  log::result(target.request.output.json ? check_json(result) : check_text(result));
   return result.problems.empty() ? 0 : exit_status::check_failed;
 }
 
 int capture_platform(Invocation invocation) {
   invocation.spec = "1";
   Target target = probe_target(std::move(invocation), "launch-capture", {"--node"});
-  target.request.bind = false;
+  target.request.shape.bind = false;
   std::string output;
   RunObserver observer = terminal_observer();
   observer.take_output = [&](std::string_view bytes) { output += bytes; };
@@ -132,11 +133,11 @@ int capture_platform(Invocation invocation) {
 
   const Request& request = target.request;
   NodeType type = target.type;
-  if (type.queue.empty()) type.queue = request.queue;
-  if (!request.constraint.empty()) type.constraint = request.constraint;
+  if (type.queue.empty()) type.queue = request.asks.queue;
+  if (!request.asks.constraint.empty()) type.constraint = request.asks.constraint;
   Machine machine = target.machine;
   machine.description = "Captured from " + sys::host_name();
-  machine.rules.needs_account = machine.rules.needs_account || !request.account.empty();
+  machine.rules.needs_account = machine.rules.needs_account || !request.asks.account.empty();
   log::result(captured_profile(machine, type, output));
   return 0;
 }

@@ -25,8 +25,8 @@ class Progress {
       return;
     }
     // The live line would tear a line of output that is only half there.
-    if (has_output_ && view.state == "running") return;
-    const double since = view.state == "running" && view.status_file.started > 0
+    if (has_output_ && view.state == State::running) return;
+    const double since = view.state == State::running && view.status_file.started > 0
                              ? view.status_file.started
                              : static_cast<double>(view.record.created);
     const std::int64_t elapsed = std::max<std::int64_t>(0, sys::now_seconds() - static_cast<std::int64_t>(since));
@@ -64,24 +64,24 @@ std::string run_name(const Record& record) {
 }
 
 std::string progress_text(const RunView& view) {
-  std::string text = view.state == "unknown" ? "in an unknown state" : view.state;
+  std::string text = view.state == State::unknown ? "in an unknown state" : name_of(view.state);
   if (!view.reason.empty()) text += " (" + view.reason + ")";
   if (!view.expected_start.empty()) text += ", expected to start " + view.expected_start;
   std::map<std::string, std::size_t> counts;
-  for (const auto& group : view.task_groups) counts[group.outcome.state] += group.tasks.size();
+  for (const auto& group : view.task_groups) counts[name_of(group.outcome.state)] += group.tasks.size();
   Words parts;
   for (const auto& [state, count] : counts) parts.push_back(fmt::format("{} {}", count, state));
   return parts.empty() ? text : fmt::format("{}: {}", text, join(parts, ", "));
 }
 
 std::string outcome_text(const Outcome& outcome) {
-  static const std::map<std::string, std::string> phrases = {
-      {"cancelled", "was cancelled"},           {"time limit", "reached its time limit"},
-      {"out of memory", "ran out of memory"},   {"node lost", "lost a node"},
-      {"preempted", "was preempted"},           {"not started", "never started"},
-      {"unknown", "has ended, outcome unknown"}};
+  static const std::map<State, std::string> phrases = {
+      {State::cancelled, "was cancelled"},           {State::time_limit, "reached its time limit"},
+      {State::out_of_memory, "ran out of memory"},   {State::node_lost, "lost a node"},
+      {State::preempted, "was preempted"},           {State::not_started, "never started"},
+      {State::unknown, "has ended, outcome unknown"}};
   const auto phrase = phrases.find(outcome.state);
-  std::string text = phrase == phrases.end() ? outcome.state : phrase->second;
+  std::string text = phrase == phrases.end() ? name_of(outcome.state) : phrase->second;
   if (outcome.status != 0) text += fmt::format(" (status {})", outcome.status);
   return outcome.detail.empty() ? text : text + ": " + outcome.detail;
 }
@@ -99,8 +99,9 @@ std::string parts_table(const RunView& view) {
   if (!view.task_groups.empty()) {
     std::vector<Words> rows = {{"TASKS", "STATE", "STATUS"}};
     for (const auto& [outcome, tasks] : view.task_groups) {
-      const bool ended = outcome.state != "pending" && outcome.state != "running";
-      rows.push_back({TaskArray::of(tasks).to_string(), outcome.state, ended ? std::to_string(outcome.status) : "-"});
+      const bool ended = is_final(outcome.state);
+      rows.push_back(
+          {TaskArray::of(tasks).to_string(), name_of(outcome.state), ended ? std::to_string(outcome.status) : "-"});
     }
     return table_text(rows, 80);
   }

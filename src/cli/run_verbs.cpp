@@ -26,7 +26,7 @@ struct Subject {
     sys::SignalQueue signals = hold_signals();
     RunObserver observer = terminal_observer();
     observer.wants_output = wants_output;
-    return follow(index, record, config.request.file_wait_seconds, signals, observer);
+    return follow(index, record, config.request.output.file_wait_seconds, signals, observer);
   }
 
   Configuration config;
@@ -50,7 +50,7 @@ int list_runs(const Invocation& invocation) {
   std::reverse(records.begin(), records.end());
   const std::vector<RunView> views = inquire_all(index, records);
   log::warnings(warnings);
-  if (config.request.json) {
+  if (config.request.output.json) {
     log::result(list_json(views));
     return 0;
   }
@@ -62,8 +62,8 @@ int list_runs(const Invocation& invocation) {
   for (const auto& view : views) {
     const Record& record = view.record;
     rows.push_back({record.job.id.empty() ? "-" : record.job.id, sys::format_time(record.created, "%Y-%m-%d %H:%M"),
-                    record.platform, record.spec, view.state, view.outcome ? std::to_string(view.outcome->status) : "-",
-                    one_line(record.name)});
+                    record.platform, record.spec, name_of(view.state),
+                    view.outcome ? std::to_string(view.outcome->status) : "-", one_line(record.name)});
   }
   log::result(table_text(rows));
   return 0;
@@ -72,7 +72,7 @@ int list_runs(const Invocation& invocation) {
 int show_status(const Invocation& invocation, const std::string& run) {
   const Subject subject(invocation, run);
   const RunView view = inquire(subject.index, subject.record);
-  if (subject.config.request.json) {
+  if (subject.config.request.output.json) {
     log::result(status_json(view));
     return 0;
   }

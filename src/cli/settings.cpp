@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
@@ -16,24 +17,30 @@ namespace {
 
 using Text = const std::string&;
 
+/// A field of whichever group of the request it belongs to.
+template <typename Group, typename Value>
+Value& field(Request& request, Value Group::*member) {
+  return std::get<Group&>(std::tie(request.where, request.asks, request.shape, request.work, request.output)).*member;
+}
+
 template <auto Field>
 void set_text(Request& request, Text value) {
-  request.*Field = value;
+  field(request, Field) = value;
 }
 
 template <auto Field>
 void set_switch(Request& request, Text value) {
-  request.*Field = parse_switch(value);
+  field(request, Field) = parse_switch(value);
 }
 
 template <auto Field, int Least, int Most>
 void set_count(Request& request, Text value) {
-  request.*Field = parse_count(value, Least, Most);
+  field(request, Field) = parse_count(value, Least, Most);
 }
 
 template <auto Field>
 void add_word(Request& request, Text value) {
-  (request.*Field).push_back(value);
+  field(request, Field).push_back(value);
 }
 
 template <auto Field>
@@ -41,7 +48,7 @@ void add_list(Request& request, Text value) {
   const Words items = split_on_space(replace_all(value, ",", " "));
   // An empty $a in --after "$a" means that the first launch failed. Running at once would be the worst reading.
   if (items.empty()) throw Error("it is empty", "give the id that launch --no-wait printed");
-  append(request.*Field, items);
+  append(field(request, Field), items);
 }
 
 template <typename Enum>
@@ -56,7 +63,7 @@ void set_name(Request& request, Text value) {
   if (std::any_of(value.begin(), value.end(), is_control) || value.size() > 1000) {
     throw Error(fmt::format("{} is not a name", in_quotes(value)), "keep it to one short line");
   }
-  request.*Field = value;
+  field(request, Field) = value;
 }
 
 std::pair<std::string, std::string> assignment(Text value) {
@@ -67,21 +74,21 @@ std::pair<std::string, std::string> assignment(Text value) {
   return parts;
 }
 
-void set_warning(Request& request, Text value) {
+void set_checkpoint(Request& request, Text value) {
   const auto [signal, lead] = split_once(value, '@');
-  request.warning = {sys::signal_name(sys::parse_warning_signal(signal)).substr(3), 60};
+  request.asks.checkpoint = {sys::signal_name(sys::parse_warning_signal(signal)).substr(3), 60};
   if (decimal(trim(lead))) {
     throw Error(fmt::format("{} is ambiguous: seconds to Slurm, minutes to --time", in_quotes(lead)),
                 fmt::format("write {0}s or {0}m", trim(lead)));
   }
-  if (contains(value, "@")) request.warning.lead_seconds = parse_seconds(lead);
+  if (contains(value, "@")) request.asks.checkpoint.lead_seconds = parse_seconds(lead);
 }
 
 void add_mounts(Request& request, Text value) {
   // MOUNTS holds several, with spaces or commas between them.
   const bool has_several = contains(value, " /") || contains(value, ",/");
   for (const auto& mount : has_several ? split_on_space(replace_all(value, ",/", " /")) : Words{value}) {
-    request.container.mounts.push_back(parse_mount(mount));
+    request.work.container.mounts.push_back(parse_mount(mount));
   }
 }
 
@@ -91,7 +98,7 @@ void add_preload(Request& request, Text value) {
     throw Error(fmt::format("{} cannot be preloaded", in_quotes(value)),
                 "name a library that exists, by a path without spaces or colons");
   }
-  request.preload.push_back(contains(value, "/") ? sys::absolute_path(value) : value);
+  request.work.preload.push_back(contains(value, "/") ? sys::absolute_path(value) : value);
 }
 
 constexpr auto single = Setting::word;
@@ -107,141 +114,141 @@ using R = Request;
 const std::vector<Setting>& all_settings() {
   static const std::vector<Setting> settings = {
     {"job", {"platform", "NAME|FILE", "The machine; see launch platform list"}, "PLATFORM", "detected",
-     set_text<&R::platform>, pathname, in_brief},
+     set_text<&R::Where::platform>, pathname, in_brief},
     {"job", {"node-type", "NAME", "One of the platform's kinds of node"}, "", "the profile's first",
-     set_text<&R::node_type>},
-    {"job", {"account", "NAME", "The project to charge", 'A'}, "ACCOUNT", "", set_name<&R::account>, single, in_brief},
-    {"job", {"queue", "NAME", "The queue or partition"}, "QUEUE", "the site's", set_name<&R::queue>, single, in_brief},
-    {"job", {"qos", "NAME", "Slurm's quality of service"}, "", "the queue's", set_name<&R::qos>},
+     set_text<&R::Where::node_type>},
+    {"job", {"account", "NAME", "The project to charge", 'A'}, "ACCOUNT", "", set_name<&R::Asks::account>, single, in_brief},
+    {"job", {"queue", "NAME", "The queue or partition"}, "QUEUE", "the site's", set_name<&R::Asks::queue>, single, in_brief},
+    {"job", {"qos", "NAME", "Slurm's quality of service"}, "", "the queue's", set_name<&R::Asks::qos>},
     {"job", {"constraint", "TEXT", "Features that the nodes must have"}, "", "the node type's",
-     set_name<&R::constraint>},
+     set_name<&R::Asks::constraint>},
     {"job", {"time", "TIME", "The limit: 90 (minutes), 1h30m, 1:30:00", 't'}, "TIMELIMIT",
-     "60m in a queue, else none", [](R& r, Text v) { r.minutes = parse_minutes(v); }, single, in_brief},
-    {"job", {"job-name", "NAME", "The name in the queue", 'J'}, "", "the program's", set_name<&R::job_name>},
+     "60m in a queue, else none", [](R& r, Text v) { r.asks.minutes = parse_minutes(v); }, single, in_brief},
+    {"job", {"job-name", "NAME", "The name in the queue", 'J'}, "", "the program's", set_name<&R::Asks::job_name>},
     {"job", {"setup", "TEXT", "Shell code to run first, such as module loads"}, "", "",
-     add_word<&R::setup>, adds, in_brief},
+     add_word<&R::Work::setup>, adds, in_brief},
     {"job", {"env", "NAME=VALUE", "Set a variable for the job"}, "", "",
-     [](R& r, Text v) { const auto parts = assignment(v); r.env[parts.first] = parts.second; }, adds, in_brief},
+     [](R& r, Text v) { const auto parts = assignment(v); r.work.env[parts.first] = parts.second; }, adds, in_brief},
     {"job", {"interactive", "", "Run attached to this terminal"}, "INTERACTIVE", "off",
-     set_switch<&R::interactive>, single, in_brief},
+     set_switch<&R::Where::interactive>, single, in_brief},
     {"job", {"no-wait", "", "Submit, print the job's id and return"}, "NOWAIT", "off",
-     set_switch<&R::no_wait>, single, in_brief},
-    {"job", {"new-job", "", "Submit even from inside an allocation"}, "", "off", set_switch<&R::new_job>},
+     set_switch<&R::Output::no_wait>, single, in_brief},
+    {"job", {"new-job", "", "Submit even from inside an allocation"}, "", "off", set_switch<&R::Where::new_job>},
     {"job", {"starter", "NAME", "srun, jsrun, mpirun, pals, flux or fork"}, "", "the site's",
-     [](R& r, Text v) { r.starter = choice<Starter>(v); }},
-    {"job", {"hosts", "LIST", "Run on these hosts: a,b or node[01-16]"}, "", "", set_text<&R::hosts>},
-    {"job", {"hostfile", "FILE", "Run on the hosts in this file"}, "", "", set_text<&R::hostfile>, pathname},
+     [](R& r, Text v) { r.where.starter = choice<Starter>(v); }},
+    {"job", {"hosts", "LIST", "Run on these hosts: a,b or node[01-16]"}, "", "", set_text<&R::Where::hosts>},
+    {"job", {"hostfile", "FILE", "Run on the hosts in this file"}, "", "", set_text<&R::Where::hostfile>, pathname},
     {"job", {"scheduler-arg", "WORD", "One more word for sbatch, bsub, qsub or flux"}, "", "",
-     add_word<&R::scheduler_args>, adds},
+     add_word<&R::Asks::scheduler_args>, adds},
     {"job", {"starter-arg", "WORD", "One more word for srun, mpirun or the like"}, "", "",
-     add_word<&R::starter_args>, adds},
+     add_word<&R::Where::starter_args>, adds},
     {"job", {"node-binary", "FILE", "A launch built for the nodes' architecture"}, "", "this one",
-     set_text<&R::node_binary>, pathname},
+     set_text<&R::Where::node_binary>, pathname},
 
     {"placement", {"cores-per-rank", "N", "Cores for each rank"}, "", "an even share",
-     set_count<&R::cores_per_rank, 1, limits::os_id>, single, in_brief},
+     set_count<&R::Shape::cores_per_rank, 1, limits::os_id>, single, in_brief},
     {"placement", {"gpus-per-rank", "N", "GPUs for each rank"}, "", "an even share",
-     set_count<&R::gpus_per_rank, 0, most_ranks>, single, in_brief},
+     set_count<&R::Shape::gpus_per_rank, 0, most_ranks>, single, in_brief},
     {"placement", {"gpu", "", "Use GPUs; --no-gpu hides them"}, "USE_CUDA", "if there are any",
-     set_switch<&R::gpu>, single, in_brief},
-    {"placement", {"gpu-type", "NAME", "The scheduler's name for a kind of GPU"}, "", "any", set_name<&R::gpu_type>},
+     set_switch<&R::Shape::gpu>, single, in_brief},
+    {"placement", {"gpu-type", "NAME", "The scheduler's name for a kind of GPU"}, "", "any", set_name<&R::Asks::gpu_type>},
     {"placement", {"gpu-visibility", "own|all", "Whether a rank sees the others' GPUs too"}, "", "own; all under torch",
-     [](R& r, Text v) { r.all_gpus_visible = parse_choice(v, {"own", "all"}) == 1; }},
+     [](R& r, Text v) { r.shape.all_gpus_visible = parse_choice(v, {"own", "all"}) == 1; }},
     {"placement", {"mem", "SIZE", "Memory for each node, such as 32G"}, "", "the node's or the site's",
-     [](R& r, Text v) { r.memory_mib = parse_mib(v); }, single, in_brief},
+     [](R& r, Text v) { r.asks.memory_mib = parse_mib(v); }, single, in_brief},
     {"placement", {"total-ranks", "N", "Leave the last node partly empty"}, "", "NODES x RANKS",
-     set_count<&R::total_ranks, 1, limits::total_ranks>},
+     set_count<&R::Shape::total_ranks, 1, limits::total_ranks>},
     {"placement", {"openmp", "", "A thread per core; --no-openmp gives one"}, "USE_OPENMP", "on; Legate: without GPUs",
-     set_switch<&R::openmp>},
+     set_switch<&R::Shape::openmp>},
     {"placement", {"reserved-cores", "N", "Cores of each rank that get no worker thread"}, "RESERVED_CORES",
-     "0; Legate: 4", set_count<&R::reserved_cores, 0, limits::os_id>},
-    {"placement", {"pin-threads", "", "Also set OMP_PLACES and OMP_PROC_BIND"}, "", "off", set_switch<&R::pin_threads>},
+     "0; Legate: 4", set_count<&R::Shape::reserved_cores, 0, limits::os_id>},
+    {"placement", {"pin-threads", "", "Also set OMP_PLACES and OMP_PROC_BIND"}, "", "off", set_switch<&R::Shape::pin_threads>},
     {"placement", {"strict-memory", "", "Forbid memory outside a rank's NUMA domains"}, "", "off",
-     set_switch<&R::strict_memory>},
+     set_switch<&R::Shape::strict_memory>},
     {"placement", {"oversubscribe", "", "Let ranks share cores and GPUs"}, "", "off",
-     set_switch<&R::oversubscribe>, single, in_brief},
+     set_switch<&R::Shape::oversubscribe>, single, in_brief},
     {"placement", {"no-bind", "", "Leave CPUs, memory, GPUs and NICs as given"}, "", "off",
-     [](R& r, Text v) { r.bind = !parse_switch(v); }},
+     [](R& r, Text v) { r.shape.bind = !parse_switch(v); }},
     {"placement", {"distribution", "KIND", "block, or cyclic to deal ranks round the nodes"}, "", "block",
-     [](R& r, Text v) { r.mpi.cyclic = parse_choice(v, {"block", "cyclic"}) == 1; }},
+     [](R& r, Text v) { r.work.mpi.cyclic = parse_choice(v, {"block", "cyclic"}) == 1; }},
     {"placement", {"topology", "FILE", "hwloc XML to plan for, in plan and dry runs"}, "", "",
-     set_text<&R::topology>, pathname},
+     set_text<&R::Where::topology>, pathname},
     {"placement", {"deadline", "TIME", "How long launch check waits for reports"}, "", "1m",
-     [](R& r, Text v) { r.check_seconds = parse_seconds(v); }},
+     [](R& r, Text v) { r.output.check_seconds = parse_seconds(v); }},
 
     {"workflow", {"array", "RANGE", "A task for each index: 1-15%4, 0-20:5, 1,7"}, "", "",
-     [](R& r, Text v) { r.array = TaskArray::parse(v); }},
-    {"workflow", {"after", "RUN", "Start once that run has succeeded"}, "", "", add_list<&R::after>, adds},
-    {"workflow", {"after-any", "RUN", "Start once that run has ended"}, "", "", add_list<&R::after_any>, adds},
-    {"workflow", {"signal", "SIG@TIME", "Warn every rank before the limit: USR1@5m"}, "", "", set_warning},
+     [](R& r, Text v) { r.asks.array = TaskArray::parse(v); }},
+    {"workflow", {"after", "RUN", "Start once that run has succeeded"}, "", "", add_list<&R::Asks::after>, adds},
+    {"workflow", {"after-any", "RUN", "Start once that run has ended"}, "", "", add_list<&R::Asks::after_any>, adds},
+    {"workflow", {"signal", "SIG@TIME", "Warn every rank before the limit: USR1@5m"}, "", "", set_checkpoint},
     {"workflow", {"requeue", "", "Run again after that, preemption or a lost node"}, "", "off",
-     set_switch<&R::requeue>},
+     set_switch<&R::Asks::requeue>},
     {"workflow", {"attempts", "N", "The most times that --requeue runs the job"}, "", "5",
-     set_count<&R::attempts, 1, limits::attempts>},
+     set_count<&R::Asks::attempts, 1, limits::attempts>},
     {"workflow", {"sweep", "LIST", "One run for each %%VALUE%%: 8,64 or 32..4096"}, "", "",
-     [](R& r, Text v) { r.sweep = parse_sweep(v); }},
+     [](R& r, Text v) { r.work.sweep = parse_sweep(v); }},
     {"workflow", {"iterations", "N", "Run the program this many times in one job"}, "ITERATIONS", "1, or one per group",
-     set_count<&R::iterations, 1, limits::runs>},
+     set_count<&R::Work::iterations, 1, limits::runs>},
     {"workflow", {"extra-args", "GROUPS", "Arguments for each iteration, joined by ;"}, "EXTRA_ARGS", "",
-     [](R& r, Text v) { r.extra_args = split_shell_groups(v); }},
-    {"workflow", {"keep-going", "", "Go on with the next run after a failure"}, "", "off", set_switch<&R::keep_going>},
+     [](R& r, Text v) { r.work.extra_args = split_shell_groups(v); }},
+    {"workflow", {"keep-going", "", "Go on with the next run after a failure"}, "", "off", set_switch<&R::Work::keep_going>},
 
     {"runtime", {"runtime", "NAME", "auto, plain, legate, upcxx, torch or none"}, "NODRIVER", "auto",
-     [](R& r, Text v) { r.runtime = choice<Runtime>(v); }, single, in_brief},
-    {"runtime", {"legate-arg", "WORD", "One more word for Legate's driver"}, "", "", add_word<&R::legate_args>, adds},
+     [](R& r, Text v) { r.work.runtime = choice<Runtime>(v); }, single, in_brief},
+    {"runtime", {"legate-arg", "WORD", "One more word for Legate's driver"}, "", "", add_word<&R::Work::legate_args>, adds},
     {"runtime", {"wrapper", "COMMAND", "Run each rank under this, such as a profiler"}, "", "",
-     [](R& r, Text v) { r.wrapper = split_shell_words(v); }},
-    {"runtime", {"valgrind", "", "Run each rank under valgrind"}, "", "off", set_switch<&R::valgrind>},
+     [](R& r, Text v) { r.work.wrapper = split_shell_words(v); }},
+    {"runtime", {"valgrind", "", "Run each rank under valgrind"}, "", "off", set_switch<&R::Work::valgrind>},
     {"runtime", {"valgrind-args", "WORDS", "More options for valgrind"}, "", "",
-     [](R& r, Text v) { r.valgrind_args = split_shell_words(v); }},
+     [](R& r, Text v) { r.work.valgrind_args = split_shell_words(v); }},
     {"runtime", {"preload", "LIBRARY", "Preload this into each rank"}, "", "", add_preload, adds},
     {"runtime", {"container", "ENGINE", "apptainer, shifter, podman-hpc or pyxis"}, "", "the first on PATH",
-     [](R& r, Text v) { r.container.engine = choice<Engine>(v); }},
+     [](R& r, Text v) { r.work.container.engine = choice<Engine>(v); }},
     {"runtime", {"image", "IMAGE", "Run each rank in this container image"}, "IMAGE", "",
-     [](R& r, Text v) { r.container.image = v; }, pathname},
+     [](R& r, Text v) { r.work.container.image = v; }, pathname},
     {"runtime", {"mount", "SRC[:DST]", "Show a directory in the container"}, "MOUNTS", "", add_mounts, adds},
 
     {"mpi", {"transport", "NAME", "Open MPI's: auto, ucx, roce or yalla"}, "", "auto",
-     [](R& r, Text v) { r.mpi.transport = choice<Transport>(v); }},
+     [](R& r, Text v) { r.work.mpi.transport = choice<Transport>(v); }},
     {"mpi", {"mca", "NAME=VALUE", "An Open MPI parameter"}, "", "",
-     [](R& r, Text v) { assignment(v); r.mpi.parameters.push_back(v); }, adds},
+     [](R& r, Text v) { assignment(v); r.work.mpi.parameters.push_back(v); }, adds},
     {"mpi", {"mpi-log-level", "N", "How much the transport logs"}, "", "",
-     [](R& r, Text v) { r.mpi.log_level = parse_count(v, 0, 100); }},
+     [](R& r, Text v) { r.work.mpi.log_level = parse_count(v, 0, 100); }},
     {"mpi", {"freeze", "", "Hold a crashed rank for a debugger"}, "", "off",
-     [](R& r, Text v) { r.mpi.freeze = parse_switch(v); }},
+     [](R& r, Text v) { r.work.mpi.freeze = parse_switch(v); }},
     {"mpi", {"unbuffered", "", "Have Open MPI unbuffer the ranks' output"}, "", "off",
-     [](R& r, Text v) { r.mpi.unbuffered = parse_switch(v); }},
+     [](R& r, Text v) { r.work.mpi.unbuffered = parse_switch(v); }},
 
     {"upcxx", {"resource-sets", "KIND", "Under jsrun, a set for each gpu or socket"}, "", "gpu",
-     [](R& r, Text v) { r.upcxx.by_socket = parse_choice(v, {"gpu", "socket"}) == 1; }},
+     [](R& r, Text v) { r.work.upcxx.by_socket = parse_choice(v, {"gpu", "socket"}) == 1; }},
     {"upcxx", {"sets-per-node", "N", "Override the number of sets"}, "RS_PER_HOST", "",
-     [](R& r, Text v) { r.upcxx.sets_per_node = parse_count(v, 1, most_ranks); }},
+     [](R& r, Text v) { r.work.upcxx.sets_per_node = parse_count(v, 1, most_ranks); }},
     {"upcxx", {"cores-per-set", "N", "Override each set's cores"}, "CPU_PER_RS", "",
-     [](R& r, Text v) { r.upcxx.cores_per_set = parse_count(v, 1, most_ranks); }},
+     [](R& r, Text v) { r.work.upcxx.cores_per_set = parse_count(v, 1, most_ranks); }},
     {"upcxx", {"gpus-per-set", "N", "Override each set's GPUs"}, "GPU_PER_RS", "",
-     [](R& r, Text v) { r.upcxx.gpus_per_set = parse_count(v, 0, most_ranks); }},
+     [](R& r, Text v) { r.work.upcxx.gpus_per_set = parse_count(v, 0, most_ranks); }},
     {"upcxx", {"hcas", "1|2|4", "InfiniBand ports for each rank"}, "", "1",
-     [](R& r, Text v) { r.upcxx.hcas = 1 << parse_choice(v, {"1", "2", "4"}); }},
+     [](R& r, Text v) { r.work.upcxx.hcas = 1 << parse_choice(v, {"1", "2", "4"}); }},
     {"upcxx", {"hca-policy", "GOAL", "Choose them for latency or bandwidth"}, "", "latency",
-     [](R& r, Text v) { r.upcxx.policy = choice<HcaPolicy>(v); }},
+     [](R& r, Text v) { r.work.upcxx.policy = choice<HcaPolicy>(v); }},
     {"upcxx", {"odp", "", "On-demand paging in place of XRC"}, "", "off",
-     [](R& r, Text v) { r.upcxx.odp = parse_switch(v); }},
+     [](R& r, Text v) { r.work.upcxx.odp = parse_switch(v); }},
     {"upcxx", {"shared-heap", "SIZE", "128MB for each rank, or 10% of each node"}, "", "UPC++'s",
-     [](R& r, Text v) { shared_heap_variables(v); r.upcxx.shared_heap = v; }},
+     [](R& r, Text v) { shared_heap_variables(v); r.work.upcxx.shared_heap = v; }},
 
     {"output", {"dry-run", "", "Print the commands, and run nothing"}, "DRY_RUN", "off",
-     set_switch<&R::dry_run>, single, in_brief},
+     set_switch<&R::Output::dry_run>, single, in_brief},
     {"output", {"json", "", "JSON from a dry run, plan, check, list, status"}, "", "off",
-     set_switch<&R::json>, single, in_brief},
+     set_switch<&R::Output::json>, single, in_brief},
     {"output", {"output-dir", "DIR", "Where run directories are made"}, "SCRATCH", ".",
-     set_text<&R::output_dir>, pathname, in_brief},
-    {"output", {"label", "", "Start each line with its rank"}, "", "off", set_switch<&R::label>},
-    {"output", {"picture", "", "Have plan draw the node even in a pipe"}, "", "on a terminal", set_switch<&R::picture>},
+     set_text<&R::Output::directory>, pathname, in_brief},
+    {"output", {"label", "", "Start each line with its rank"}, "", "off", set_switch<&R::Output::label>},
+    {"output", {"picture", "", "Have plan draw the node even in a pipe"}, "", "on a terminal", set_switch<&R::Output::picture>},
     {"output", {"file-wait", "TIME", "How long to await files that show up late"}, "", "35s",
-     [](R& r, Text v) { r.file_wait_seconds = parse_seconds(v); }},
-    {"output", {"quiet", "", "Say only warnings and errors"}, "", "off", set_switch<&R::quiet>},
-    {"output", {"verbose", "", "Show the commands as they are run", 'v'}, "", "off", set_switch<&R::verbose>},
-    {"output", {"debug", "", "Have each rank say how it was bound"}, "", "off", set_switch<&R::debug>},
+     [](R& r, Text v) { r.output.file_wait_seconds = parse_seconds(v); }},
+    {"output", {"quiet", "", "Say only warnings and errors"}, "", "off", set_switch<&R::Output::quiet>},
+    {"output", {"verbose", "", "Show the commands as they are run", 'v'}, "", "off", set_switch<&R::Output::verbose>},
+    {"output", {"debug", "", "Have each rank say how it was bound"}, "", "off", set_switch<&R::Output::debug>},
   };
   return settings;
 }

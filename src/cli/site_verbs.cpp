@@ -41,7 +41,7 @@ int show_platform(const Invocation& invocation) {
   Configuration config = configure(invocation);
   Machine machine = config.machine;
   if (machine.node_types.empty() && (machine.scheduler.empty() || machine.scheduler == "slurm")) {
-    config.request.new_job = true;
+    config.request.where.new_job = true;
     const Target target = find_target(std::move(config), true);
     machine.queues = target.machine.queues;
     if (target.type.knowledge != Knowledge::guessed) machine.node_types = {target.type};
@@ -74,7 +74,7 @@ int list_platforms() {
       const Machine machine = load_platform(source);
       rows.push_back({machine.name, machine.scheduler.empty() ? "none" : machine.scheduler,
                       machine.description + (machine.retired ? " (retired)" : "") +
-                          (source.origin == "built in" ? "" : " [" + source.origin + "]")});
+                          (source.is_built_in ? "" : " [" + source.origin + "]")});
     } catch (const Error& error) {
       log::warning(error.what());
     }

@@ -15,12 +15,12 @@ constexpr int default_minutes = 60;
 Queue choose_queue(const Target& target, const Layout& layout) {
   const Request& request = target.request;
   const SiteRules& rules = target.machine.rules;
-  std::string name = request.queue;
+  std::string name = request.asks.queue;
   const bool is_default = name.empty() || !request.was_asked("queue");
   if ((is_default || target.type.knowledge == Knowledge::counted) && !target.type.queue.empty())
     name = target.type.queue;
   if (is_default && layout.in_shared_queue) name = rules.shared_queue;
-  if (is_default && request.interactive && !rules.interactive_queue.empty()) name = rules.interactive_queue;
+  if (is_default && request.where.interactive && !rules.interactive_queue.empty()) name = rules.interactive_queue;
 
   Queue queue{.name = name};
   (rules.queue_is_qos ? queue.qos : queue.partition) = name;
@@ -29,19 +29,19 @@ Queue choose_queue(const Target& target, const Layout& layout) {
         (lower_case(known.name) == lower_case(name) && queue.name == name && queue.max_minutes == 0))
       queue = known;
   }
-  if (!request.qos.empty()) {
+  if (!request.asks.qos.empty()) {
     // The limits that we know are those of the queue's own QOS.
     const auto has_it = [&](const Queue& known) {
-      return known.qos == request.qos && known.partition == queue.partition;
+      return known.qos == request.asks.qos && known.partition == queue.partition;
     };
     const auto known = std::find_if(target.machine.queues.begin(), target.machine.queues.end(), has_it);
-    queue = known != target.machine.queues.end() ? *known : Queue{queue.name, queue.partition, request.qos};
+    queue = known != target.machine.queues.end() ? *known : Queue{queue.name, queue.partition, request.asks.qos};
   }
   return queue;
 }
 
 int minutes_in(const Queue& queue, const Request& request) {
-  if (request.minutes > 0) return request.minutes;
+  if (request.asks.minutes > 0) return request.asks.minutes;
   return std::max(queue.min_minutes,
                   queue.max_minutes > 0 ? std::min(default_minutes, queue.max_minutes) : default_minutes);
 }
@@ -50,14 +50,14 @@ int minutes_in(const Queue& queue, const Request& request) {
 std::string objection(const Queue& queue, const Request& request) {
   const int nodes = request.spec.nodes;
   const auto in_words = [](int minutes) { return format_duration(std::int64_t{minutes} * 60); };
-  const std::string time = fmt::format("{} asks for {}", request.origin_of("time"), in_words(request.minutes));
+  const std::string time = fmt::format("{} asks for {}", request.origin_of("time"), in_words(request.asks.minutes));
   if (nodes < queue.min_nodes)
     return fmt::format("at least {}, and SPEC {} has {}", count_of(queue.min_nodes, "node"), request.spec.text, nodes);
   if (queue.max_nodes > 0 && nodes > queue.max_nodes)
     return fmt::format("at most {}, and SPEC {} has {}", count_of(queue.max_nodes, "node"), request.spec.text, nodes);
   if (minutes_in(queue, request) < queue.min_minutes)
     return fmt::format("at least {}, and {}", in_words(queue.min_minutes), time);
-  if (nodes <= queue.small_nodes && request.minutes > queue.small_max_minutes) {
+  if (nodes <= queue.small_nodes && request.asks.minutes > queue.small_max_minutes) {
     return fmt::format("at most {} on up to {}, and {}", in_words(queue.small_max_minutes),
                        count_of(queue.small_nodes, "node"), time);
   }
@@ -78,7 +78,7 @@ Queue queue_that_fits(const Target& target, const Layout& layout) {
                             other.name == target.machine.rules.interactive_queue;
     if (is_special || !objection(other, request).empty()) continue;
     // A profile that names no default lists its queues in order of preference.
-    if (is_open) return request.qos.empty() ? other : Queue{other.name, other.partition, request.qos};
+    if (is_open) return request.asks.qos.empty() ? other : Queue{other.name, other.partition, request.asks.qos};
     if (others.size() < 4) others.push_back(other.name);
   }
   if (is_open) {
@@ -93,7 +93,7 @@ Queue queue_that_fits(const Target& target, const Layout& layout) {
 }  // namespace
 
 std::string job_name_of(const Request& request) {
-  if (!request.job_name.empty()) return request.job_name;
+  if (!request.asks.job_name.empty()) return request.asks.job_name;
   const std::string& program = request.program.at(0);
   std::string name = program.substr(program.rfind('/') + 1, 64);
   for (char& c : name) c = is_variable_name(std::string("_") + c) || c == '.' || c == '-' ? c : '_';
@@ -103,41 +103,42 @@ std::string job_name_of(const Request& request) {
 Submission submission_for(const Target& target, const Layout& layout, Words& warnings) {
   const Request& request = target.request;
   const SiteRules& rules = target.machine.rules;
-  Submission submission{.name = job_name_of(request),
-                        .account = request.account,
-                        .constraint = request.constraint.empty() ? target.type.constraint : request.constraint,
-                        .queue = queue_that_fits(target, layout),
-                        .resources = layout.resources,
-                        .rules = rules,
-                        .extra_args = request.scheduler_args,
-                        .interactive = request.interactive,
-                        .array = request.array,
-                        .after = request.interactive ? Words{} : request.after,
-                        .after_any = request.interactive ? Words{} : request.after_any,
-                        .requeue = request.requeue};
+  Submission submission{
+      .name = job_name_of(request),
+      .account = request.asks.account,
+      .constraint = request.asks.constraint.empty() ? target.type.constraint : request.asks.constraint,
+      .queue = queue_that_fits(target, layout),
+      .resources = layout.resources,
+      .rules = rules,
+      .extra_args = request.asks.scheduler_args,
+      .interactive = request.where.interactive,
+      .array = request.asks.array,
+      .after = request.where.interactive ? Words{} : request.asks.after,
+      .after_any = request.where.interactive ? Words{} : request.asks.after_any,
+      .requeue = request.asks.requeue};
   submission.minutes = minutes_in(submission.queue, request);
   if (submission.account.empty() && target.machine.scheduler == "slurm") {
-    submission.account = value_of(target.environment, request.interactive ? "SALLOC_ACCOUNT" : "SBATCH_ACCOUNT");
+    submission.account = value_of(target.environment, request.where.interactive ? "SALLOC_ACCOUNT" : "SBATCH_ACCOUNT");
   }
   if (submission.account.empty() && rules.needs_account) {
     const Error missing(fmt::format("{} needs an account to charge, and none is set", target.machine.name),
                         "give --account NAME, set ACCOUNT, or put account = \"NAME\" in ~/.config/launch/config.toml");
-    if (!request.dry_run) throw Error(missing);
+    if (!request.output.dry_run) throw Error(missing);
     warnings.push_back(fmt::format("{}; {}", missing.what(), missing.way_out()));
     submission.account = "YOUR_ACCOUNT";
   }
-  for (const auto& word : request.scheduler_args) {
+  for (const auto& word : request.asks.scheduler_args) {
     const std::string_view ours = target.scheduler->option_instead_of(word);
     // These two are harmless until we rely on our own.
     if (ours == "--after" && !request.origins.contains("after") && !request.origins.contains("after-any")) continue;
-    if (ours.empty() || (ours == "--time" && request.warning.signal.empty())) continue;
+    if (ours.empty() || (ours == "--time" && request.asks.checkpoint.signal.empty())) continue;
     throw Error(fmt::format("{}: {} would change the job in a way that launch could not follow",
                             request.origin_of("scheduler-arg"), in_quotes(word)),
                 fmt::format("use {}", ours));
   }
-  if (rules.max_array_index > 0 && request.array.highest() > rules.max_array_index) {
+  if (rules.max_array_index > 0 && request.asks.array.highest() > rules.max_array_index) {
     throw Error(fmt::format("{}: index {} is above this site's limit of {}", request.origin_of("array"),
-                            request.array.highest(), rules.max_array_index),
+                            request.asks.array.highest(), rules.max_array_index),
                 "number the tasks lower, and let each do more of the work");
   }
   return submission;
@@ -166,7 +167,7 @@ std::string describe(const Submission& submission, const Target& target) {
                   part(resources.gpus_per_node, size_of(node.gpus)), part(resources.memory_mib, memory_mib_of(node))}));
   }
   const int tasks = std::max(1, submission.array.count());
-  const int attempts = submission.requeue ? target.request.attempts : 1;
+  const int attempts = submission.requeue ? target.request.asks.attempts : 1;
   const double node_hours = share * resources.nodes * submission.minutes / 60 * tasks * attempts;
   return fmt::format("{}{} ({}{}) for {}{}{}: at most {} node-hours",
                      tasks > 1 ? fmt::format("{} tasks, each ", tasks) : "",

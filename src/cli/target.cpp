@@ -13,12 +13,12 @@ namespace {
 
 void choose_runtime(Target& target) {
   Request& request = target.request;
-  if (request.runtime == Runtime::automatic) {
+  if (request.work.runtime == Runtime::automatic) {
     const bool is_python = !request.program.empty() && request.program[0].ends_with(".py");
-    request.runtime =
+    request.work.runtime =
         is_python && !sys::on_path("legate", target.environment).empty() ? Runtime::legate : Runtime::plain;
     if (is_python) {
-      target.notes.emplace_back(request.runtime == Runtime::legate
+      target.notes.emplace_back(request.work.runtime == Runtime::legate
                                     ? "runtime legate, since legate is on PATH; --runtime plain uses python3"
                                     : "runtime plain: each rank runs python3");
       const std::string source =
@@ -29,29 +29,29 @@ void choose_runtime(Target& target) {
       }
     }
   }
-  if (request.runtime != Runtime::legate) {
-    if (request.legate_args.empty()) return;
+  if (request.work.runtime != Runtime::legate) {
+    if (request.work.legate_args.empty()) return;
     throw Error(fmt::format("{}: {} is for Legate, but the runtime is {}", request.origin_of("legate-arg"),
-                            in_quotes(request.legate_args[0]), name_of(request.runtime)),
+                            in_quotes(request.work.legate_args[0]), name_of(request.work.runtime)),
                 "leave it out, or give --runtime legate");
   }
-  if (!request.gpu || !request.openmp) target.legate = parse_legate_info(legate_info(target.environment));
-  if (!request.gpu && !target.legate.cuda) request.gpu = false;
-  const std::optional<int> gpus = gpus_in_legate_flags(request.legate_args);
+  if (!request.shape.gpu || !request.shape.openmp) target.legate = parse_legate_info(legate_info(target.environment));
+  if (!request.shape.gpu && !target.legate.cuda) request.shape.gpu = false;
+  const std::optional<int> gpus = gpus_in_legate_flags(request.work.legate_args);
   if (!gpus) return;
-  if (request.gpus_per_rank && request.gpus_per_rank != gpus) {
+  if (request.shape.gpus_per_rank && request.shape.gpus_per_rank != gpus) {
     throw Error(fmt::format("Legate is told --gpus {}, but {} is {}", *gpus, request.origin_of("gpus-per-rank"),
-                            *request.gpus_per_rank),
+                            *request.shape.gpus_per_rank),
                 "give only one of them");
   }
-  request.gpus_per_rank = gpus;
-  request.gpu = *gpus > 0;
+  request.shape.gpus_per_rank = gpus;
+  request.shape.gpu = *gpus > 0;
 }
 
 void choose_engine(Target& target) {
-  Container& container = target.request.container;
+  Container& container = target.request.work.container;
   if (container.image.empty()) {
-    if (!container.mounts.empty() && target.request.origin_of("mount") == "--mount")
+    if (!container.mounts.empty() && target.request.was_typed("mount"))
       throw Error("--mount is for a container", "give --image too");
     container.engine = Engine::none;
     return;
@@ -72,14 +72,15 @@ void choose_engine(Target& target) {
 void choose_hosts(Target& target) {
   const Request& request = target.request;
   const int nodes = request.spec.nodes;
-  const char* setting = request.hostfile.empty() ? "hosts" : "hostfile";
+  const char* setting = request.where.hostfile.empty() ? "hosts" : "hostfile";
   std::string source = request.origin_of(setting);
-  if (!request.hosts.empty() && !request.hostfile.empty()) {
+  if (!request.where.hosts.empty() && !request.where.hostfile.empty()) {
     throw Error(fmt::format("both {} and {} name hosts", request.origin_of("hosts"), source), "give one of them");
   }
-  if (!request.hosts.empty()) target.hosts = from_origin(source, [&] { return parse_host_list(request.hosts); });
-  if (!request.hostfile.empty())
-    target.hosts = parse_hostfile(sys::read_input(request.hostfile, "hostfile"), request.hostfile);
+  if (!request.where.hosts.empty())
+    target.hosts = from_origin(source, [&] { return parse_host_list(request.where.hosts); });
+  if (!request.where.hostfile.empty())
+    target.hosts = parse_hostfile(sys::read_input(request.where.hostfile, "hostfile"), request.where.hostfile);
   if (!target.hosts.empty() && target.submits()) {
     throw Error(fmt::format("{} names hosts, but on {} the scheduler picks them", source, target.machine.name),
                 "leave it out, or give --platform local to start ranks there with mpirun");
@@ -104,16 +105,17 @@ void check_gpus(Target& target) {
   const Request& request = target.request;
   if (target.scheduler == nullptr) return;
   for (const auto& name : gpu_mask_variables()) {
-    if (request.env.contains(name)) {
+    if (request.work.env.contains(name)) {
       throw Error(fmt::format("{}: {} is the scheduler's to set", request.origin_of("env"), name),
                   "ask for fewer GPUs with --gpus-per-rank, 1/K or --no-gpu");
     }
-    if (contains(join(request.setup, "\n"), name + "=")) {
+    if (contains(join(request.work.setup, "\n"), name + "=")) {
       target.notes.push_back(fmt::format(
           "the set-up sets {}, which the starter may overwrite; --gpus-per-rank asks for fewer GPUs", name));
     }
   }
-  const bool asks_for_gpus = request.gpu == true || request.gpus_per_rank > 0 || request.spec.per == RanksPer::gpu;
+  const bool asks_for_gpus =
+      request.shape.gpu == true || request.shape.gpus_per_rank > 0 || request.spec.per == RanksPer::gpu;
   if (!target.allocation || !asks_for_gpus) return;
   count_allocated_gpus(*target.allocation, target.environment);
   if (target.allocation->gpus_per_node != 0) return;
@@ -124,7 +126,7 @@ void check_gpus(Target& target) {
 }  // namespace
 
 Environment job_environment(const Target& target) {
-  Environment environment = target.request.env;
+  Environment environment = target.request.work.env;
   environment.insert(target.environment.begin(), target.environment.end());
   return environment;
 }
@@ -144,14 +146,14 @@ Target find_target(Configuration config, bool only_plans) {
   const Request& request = target.request;
   if (!target.machine.scheduler.empty()) {
     target.scheduler = &scheduler_named(target.machine.scheduler);
-    if (!request.new_job) target.allocation = current_allocation(target.machine.scheduler, target.environment);
+    if (!request.where.new_job) target.allocation = current_allocation(target.machine.scheduler, target.environment);
   }
   choose_runtime(target);
   choose_engine(target);
   choose_hosts(target);
   check_gpus(target);
   target.type = find_node_type(target, only_plans);
-  if (request.gpu == true && target.type.node.gpus.empty() && target.type.knowledge != Knowledge::guessed) {
+  if (request.shape.gpu == true && target.type.node.gpus.empty() && target.type.knowledge != Knowledge::guessed) {
     throw Error(fmt::format("{} asks for GPUs, but {} has none that may be used", request.origin_of("gpu"),
                             target.is_here() ? "this machine" : "node type " + target.type.name),
                 target.is_here() ? "leave it out, or check the GPU mask that you inherit"

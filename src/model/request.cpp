@@ -69,7 +69,15 @@ const Words& names_of(HcaPolicy /*unused*/) {
 
 std::string Request::origin_of(const std::string& setting) const {
   const auto found = origins.find(setting);
-  return found == origins.end() ? "the default" : found->second;
+  return found == origins.end() ? "the default" : found->second.text;
+}
+
+bool Request::was_asked(const std::string& setting) const {
+  return origins.contains(setting) && origins.at(setting).source != Source::profile;
+}
+
+bool Request::was_typed(const std::string& setting) const {
+  return origins.contains(setting) && origins.at(setting).source == Source::flag;
 }
 
 }  // namespace launch

@@ -14,18 +14,18 @@ namespace {
 Outcome own_outcome(const StatusFile& file) {
   const int status = file.status.value_or(exit_status::failed);
   if (file.out_of_attempts)
-    return {"failed", status,
+    return {State::failed, status,
             fmt::format("it was interrupted in each of its {}", count_of(file.attempts - 1, "attempt"))};
   if (file.setup_status)
-    return {"failed", status,
+    return {State::failed, status,
             fmt::format("the set-up ended with status {}, before the program started", *file.setup_status)};
-  if (file.requeued) return {"time limit", status, "it could not be put back in the queue"};
+  if (file.requeued) return {State::time_limit, status, "it could not be put back in the queue"};
   const std::string warned = file.warned ? "after the signal that its time was running out" : "";
   if (file.was_last) {
-    return {"time limit", exit_status::time_limit,
+    return {State::time_limit, exit_status::time_limit,
             "it was warned with no attempt left, so it may have saved and not finished"};
   }
-  if (status == 0) return {"succeeded", 0, warned};
+  if (status == 0) return {State::succeeded, 0, warned};
   const auto failed =
       std::find_if(file.steps.begin(), file.steps.end(), [](const StepResult& step) { return step.status != 0; });
   std::string detail =
@@ -36,42 +36,43 @@ Outcome own_outcome(const StatusFile& file) {
                          failure.signal == "-" ? fmt::format("exited with status {}", failure.status)
                                                : "was killed by " + failure.signal);
   }
-  return {"failed", status, warned.empty() ? detail : detail + ", " + warned};
+  return {State::failed, status, warned.empty() ? detail : detail + ", " + warned};
 }
 
 Outcome combined(const StatusFile& file, const std::optional<JobReport>& report) {
   if (!report) {
     if (file.status) return own_outcome(file);
-    return {"unknown", exit_status::failed,
+    return {State::unknown, exit_status::failed,
             file.stopped        ? "it was stopped by a signal, and nothing else knows of it"
             : file.attempts > 0 ? "it started but recorded no end, and nothing else knows of it"
                                 : "it left no status file, and nothing else knows of it"};
   }
   const bool failed_by_itself = file.status.value_or(0) != 0 && !file.requeued;
   switch (report->state) {
-    case JobState::cancelled:
-      return {"cancelled", exit_status::cancelled, file.attempts > 0 ? "" : "before it started"};
-    case JobState::time_limit:
-      return {"time limit", exit_status::time_limit, "ask for more with --time"};
-    case JobState::out_of_memory:
-      return {"out of memory", failed_by_itself ? *file.status : exit_status::signal_base + 9,
+    case State::cancelled:
+      return {State::cancelled, exit_status::cancelled, file.attempts > 0 ? "" : "before it started"};
+    case State::time_limit:
+      return {State::time_limit, exit_status::time_limit, "ask for more with --time"};
+    case State::out_of_memory:
+      return {State::out_of_memory, failed_by_itself ? *file.status : exit_status::signal_base + 9,
               (failed_by_itself ? own_outcome(file).detail + "; " : "") +
                   "ask for more with --mem, or run fewer ranks per node"};
-    case JobState::node_lost:
-      return {"node lost", exit_status::failed, "the scheduler reports " + report->state_name};
-    case JobState::preempted:
-      return {"preempted", exit_status::failed, "--requeue would run it again"};
-    case JobState::dependency_failed:
-      return {"not started", exit_status::failed, "a job that it depends on did not succeed"};
+    case State::node_lost:
+      return {State::node_lost, exit_status::failed, "the scheduler reports " + report->state_name};
+    case State::preempted:
+      return {State::preempted, exit_status::failed, "--requeue would run it again"};
+    case State::not_started:
+      return {State::not_started, exit_status::failed, "a job that it depends on did not succeed"};
     default:
       break;
   }
-  if (failed_by_itself || (file.status && report->state == JobState::succeeded)) return own_outcome(file);
-  if (report->state == JobState::succeeded) {
-    return {"unknown", exit_status::failed, "the scheduler reports success, but the job's own status file never came"};
+  if (failed_by_itself || (file.status && report->state == State::succeeded)) return own_outcome(file);
+  if (report->state == State::succeeded) {
+    return {State::unknown, exit_status::failed,
+            "the scheduler reports success, but the job's own status file never came"};
   }
   // Without the script's account, its status may be the scheduler's own, as when it could not open the output file.
-  return {"failed", exit_status::failed,
+  return {State::failed, exit_status::failed,
           fmt::format("the scheduler reports {}{}{}, {}", report->state_name,
                       report->reason.empty() ? "" : " (" + report->reason + ")",
                       report->status ? fmt::format(" with status {}", *report->status) : "",
@@ -126,7 +127,7 @@ Outcome judge(const StatusFile& file, const std::optional<JobReport>& report) {
   return outcome;
 }
 
-bool leaves_status_file(JobState state) { return state == JobState::succeeded || state == JobState::failed; }
+bool leaves_status_file(State state) { return state == State::succeeded || state == State::failed; }
 
 void fold_task(std::vector<TaskGroup>& groups, int task, const Outcome& outcome) {
   const auto alike = std::find_if(groups.begin(), groups.end(), [&](const TaskGroup& group) {
@@ -144,7 +145,7 @@ void fold_task(std::vector<TaskGroup>& groups, int task, const Outcome& outcome)
 }
 
 Outcome judge_array(const std::vector<TaskGroup>& groups) {
-  Outcome whole{"succeeded"};
+  Outcome whole{State::succeeded};
   std::vector<int> to_repeat;
   int total = 0;
   for (const auto& [outcome, tasks] : groups) {

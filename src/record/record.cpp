@@ -9,7 +9,7 @@ namespace launch {
 namespace {
 
 Json outcome_json(const Outcome& outcome) {
-  return {{"state", outcome.state},
+  return {{"state", name_of(outcome.state)},
           {"status", outcome.status},
           {"detail", outcome.detail},
           {"elapsed_seconds", outcome.usage.elapsed_seconds},
@@ -18,7 +18,7 @@ Json outcome_json(const Outcome& outcome) {
 }
 
 Outcome outcome_from(const Json& json) {
-  return {json.at("state"),
+  return {state_named(json.at("state").get<std::string>()),
           json.at("status"),
           json.value("detail", ""),
           {json.value("elapsed_seconds", 0.0), json.value("cpu_seconds", 0.0),
@@ -72,7 +72,7 @@ Json run_json(const RunView& view) {
                {"program", record.program},
                {"directory", record.directory},
                {"created", record.created},
-               {"state", view.state},
+               {"state", name_of(view.state)},
                {"status", view.outcome ? Json(view.outcome->status) : Json()},
                {"detail", or_null(view.outcome ? view.outcome->detail : view.reason)},
                {"expected_start", or_null(view.expected_start)},
@@ -80,9 +80,9 @@ Json run_json(const RunView& view) {
                {"cpu_share", share ? Json(*share) : Json()},
                {"peak_memory_mib", usage.peak_memory_kib > 0 ? Json((usage.peak_memory_kib + 1023) / 1024) : Json()}};
   for (const auto& [outcome, tasks] : view.task_groups) {
-    const bool ended = outcome.state != "pending" && outcome.state != "running";
+    const bool ended = is_final(outcome.state);
     json["tasks"].push_back({{"tasks", TaskArray::of(tasks).to_string()},
-                             {"state", outcome.state},
+                             {"state", name_of(outcome.state)},
                              {"status", ended ? Json(outcome.status) : Json()}});
   }
   return json;

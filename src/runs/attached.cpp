@@ -75,20 +75,20 @@ class Attempt {
       if (stopped_ && signal->number == SIGINT && signal->from_terminal) keeper_.stop(SIGKILL);
       const std::string cause = was_cancelled(record_) ? "launch cancel" : sys::signal_name(signal->number);
       stop(signal->from_terminal && signal->number != SIGHUP ? 0 : signal->number,
-           {"cancelled", exit_status::signal_base + signal->number, "by " + cause});
+           {State::cancelled, exit_status::signal_base + signal->number, "by " + cause});
     }
     if (relay_.failure() == EPIPE)
-      stop(SIGTERM, {"cancelled", exit_status::signal_base + SIGPIPE, "its output was closed"});
+      stop(SIGTERM, {State::cancelled, exit_status::signal_base + SIGPIPE, "its output was closed"});
     const double now = sys::steady_seconds();
     if (seconds_ > 0 && now >= began_ + seconds_) {
-      stop(SIGTERM,
-           {"time limit", exit_status::time_limit, format_duration(seconds_) + " is up; ask for more with --time"});
+      stop(SIGTERM, {State::time_limit, exit_status::time_limit,
+                     format_duration(seconds_) + " is up; ask for more with --time"});
     }
     if (now < next_look_at_files_) return;
     next_look_at_files_ = now + 0.4;
-    if (was_cancelled(record_)) stop(SIGTERM, {"cancelled", exit_status::cancelled, "by launch cancel"});
+    if (was_cancelled(record_)) stop(SIGTERM, {State::cancelled, exit_status::cancelled, "by launch cancel"});
     if (observer_.has_seen_enough && read_status_file(directory_).attempts > 0 && observer_.has_seen_enough()) {
-      stop(SIGTERM, {"cancelled", exit_status::cancelled, "at its deadline"});
+      stop(SIGTERM, {State::cancelled, exit_status::cancelled, "at its deadline"});
     }
   }
 
@@ -124,15 +124,16 @@ Outcome outcome_of(const Job& job, const Attempt& attempt, const StatusFile& fil
   if (attempt.stopped()) {
     outcome = *attempt.stopped();
   } else if (!outcome.is_known() && file.attempts == 0 && !job.submit.argv.empty()) {
-    outcome = {"not started", exit_status::failed,
+    outcome = {State::not_started, exit_status::failed,
                fmt::format("{} exited with status {}", job.submit.argv[0], ending.status())};
   } else if (!outcome.is_known() && file.stopped) {
-    outcome = {"cancelled", exit_status::cancelled, "its script was sent a signal"};
+    outcome = {State::cancelled, exit_status::cancelled, "its script was sent a signal"};
   } else if (!outcome.is_known() && (ending.status() != 0 || attempt.disk_failed())) {
-    outcome = {ending.status() == 0 ? "succeeded" : "failed", ending.status(),
+    outcome = {ending.status() == 0 ? State::succeeded : State::failed, ending.status(),
                "by its script's status alone, since it recorded no end"};
   } else if (outcome.status == 0 && attempt.lost_output()) {
-    outcome = {"failed", exit_status::failed, "the program succeeded, but its output could not be written to ours"};
+    outcome = {State::failed, exit_status::failed,
+               "the program succeeded, but its output could not be written to ours"};
   }
   return outcome;
 }
@@ -173,7 +174,7 @@ RunView run_attached(const Job& job, const RunIndex& index, Record record, int s
   std::optional<Outcome> cancelled;
   for (const int task : record.array.indices()) {
     const Outcome outcome = cancelled ? *cancelled : run_task(job, record, task, seconds, signals, observer);
-    if (outcome.state == "cancelled") cancelled = {outcome.state, outcome.status, outcome.detail};
+    if (outcome.state == State::cancelled) cancelled = {outcome.state, outcome.status, outcome.detail};
     fold_task(record.task_groups, task, outcome);
   }
   if (!record.array.empty()) record.outcome = judge_array(record.task_groups);

@@ -50,7 +50,7 @@ class Follower {
         relay_(observer, [this] { return !is_interrupted(0); }),
         tail_(record.directory + "/out.txt"),
         polls_(record.min_poll_seconds),
-        view_{.record = record, .state = "pending"} {}
+        view_{.record = record, .state = State::pending} {}
 
   Followed run() {
     double last_activity = sys::steady_seconds();
@@ -94,7 +94,7 @@ class Follower {
     const bool has_news = signs != signs_ || file.attempts != view_.status_file.attempts;
     if (signs != signs_) polls_.hurry();
     signs_ = signs;
-    if (file.attempts > view_.status_file.attempts && !view_.outcome) view_.state = "running";
+    if (file.attempts > view_.status_file.attempts && !view_.outcome) view_.state = State::running;
     view_.status_file = file;
     return has_news;
   }
@@ -102,8 +102,7 @@ class Follower {
   void ask() {
     const auto count_over = [](const RunView& view) {
       std::size_t tasks = 0;
-      for (const auto& group : view.task_groups)
-        tasks += group.outcome.state == "pending" || group.outcome.state == "running" ? 0 : group.tasks.size();
+      for (const auto& group : view.task_groups) tasks += is_final(group.outcome.state) ? group.tasks.size() : 0;
       return tasks;
     };
     RunView fresh = inquire(index_, view_.record);

@@ -42,18 +42,18 @@ Outcome assess(const Record& record, const StatusFile& file, const Sighting& sig
   is_settled = false;
   if (report != nullptr && !is_final(report->state)) {
     const bool has_started = file.attempts > 0 && !file.requeued && record.attempts == 1;
-    return {report->state == JobState::running || has_started ? "running" : "pending"};
+    return {report->state == State::running || has_started ? State::running : State::pending};
   }
   if (report != nullptr) {
     is_settled = file.status.has_value() || !leaves_status_file(report->state);
     return judge(file, *report);
   }
   if (!file.status && sighting.answered && was_cancelled(record))
-    return judge(file, JobReport{.state = JobState::cancelled});
+    return judge(file, JobReport{.state = State::cancelled});
   return judge(file, std::nullopt);
 }
 
-bool is_over(const Outcome& outcome) { return outcome.state != "pending" && outcome.state != "running"; }
+bool is_over(const Outcome& outcome) { return is_final(outcome.state); }
 
 /// Returns whether the view is settled.
 bool view_array(RunView& view, const JobReports& reports) {
@@ -87,18 +87,18 @@ bool view_array(RunView& view, const JobReports& reports) {
     if (found == by_task.end() && file.status) report = nullptr;
     bool is_settled = false;
     Outcome outcome = assess(view.record, file, {report, view.scheduler_answered}, is_settled);
-    if (outcome.state == "running" && report == on_all && file.attempts == 0) outcome.state = "pending";
+    if (outcome.state == State::running && report == on_all && file.attempts == 0) outcome.state = State::pending;
     fold_task(view.task_groups, task, outcome);
     if (is_settled && !leaves_status_file(report->state) && view.record.attempts == 1)
       fold_task(view.record.task_groups, task, outcome);
     all_settled = all_settled && is_settled;
   }
-  const auto has = [&](const char* state) {
+  const auto has = [&](State state) {
     return std::any_of(view.task_groups.begin(), view.task_groups.end(),
                        [&](const TaskGroup& g) { return g.outcome.state == state; });
   };
-  if (has("running") || has("pending")) {
-    view.state = has("running") ? "running" : "pending";
+  if (has(State::running) || has(State::pending)) {
+    view.state = has(State::running) ? State::running : State::pending;
   } else {
     view.outcome = judge_array(view.task_groups);
   }
@@ -125,7 +125,7 @@ RunView view_of(const RunIndex& index, const Record& record, const std::optional
     view.state = outcome.state;
   }
   if (report != nullptr) view.scheduler_state = report->state;
-  if (report != nullptr && view.state == "pending") {
+  if (report != nullptr && view.state == State::pending) {
     view.reason = report->reason;
     view.expected_start = report->expected_start;
   }
@@ -159,7 +159,7 @@ RunView attached_view(const RunIndex& index, const Record& known) {
   const bool alive = may_be_alive(known.owner);
   const Record record = index.reload(known);
   if (record.outcome) return stored_view(record);
-  const JobReport running{.state = JobState::running};
+  const JobReport running{.state = State::running};
   RunView view = view_of(index, record, alive ? JobReports{running} : JobReports{}, false);
   if (alive && !is_here(record.owner)) view.reason = "as far as can be told from here; it is on " + record.owner.host;
   if (view.outcome && !view.outcome->is_known())
@@ -195,7 +195,7 @@ void add_history(const Scheduler& scheduler, const Record& record, std::optional
     const auto past = merged.find(report.tasks);
     if (past == merged.end()) continue;
     if (is_final(past->second.state)) report.usage = past->second.usage;
-    if (past->second.state == JobState::out_of_memory) report.state = JobState::out_of_memory;
+    if (past->second.state == State::out_of_memory) report.state = State::out_of_memory;
     merged.erase(past);
   }
   // The queue's word comes last, and so counts.

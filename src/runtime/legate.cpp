@@ -18,11 +18,11 @@ constexpr std::int64_t cuda_sysmem_mb = 4000;
 
 /// The cores to hold back for Legate's own threads: the reserve and `overhead`, but no more than `most`.
 int cores_to_reserve(const Request& request, int cores, int overhead, int most, Words& notes) {
-  const int wanted = request.reserved_cores.value_or(default_reserve) + overhead;
+  const int wanted = request.shape.reserved_cores.value_or(default_reserve) + overhead;
   if (wanted <= most) return wanted;
-  if (request.reserved_cores) {
+  if (request.shape.reserved_cores) {
     throw Error(fmt::format("{}: each rank has {}, too few to reserve {} beside the {} that Legate needs",
-                            request.origin_of("reserved-cores"), count_of(cores, "core"), *request.reserved_cores,
+                            request.origin_of("reserved-cores"), count_of(cores, "core"), *request.shape.reserved_cores,
                             overhead + cores - most),
                 most >= overhead ? fmt::format("reserve at most {}, or run fewer ranks per node", most - overhead)
                                  : "leave it unset, so that the reserve shrinks to fit, or run fewer ranks per node");
@@ -64,11 +64,11 @@ std::optional<std::int64_t> framebuffer_mb(const Plan& plan, bool measured) {
 
 /// The user's flags come last and win, but cannot change what the job was given.
 void check_users_flags(const Request& request, int gpus, Words& notes) {
-  Words all = request.legate_args;
-  for (const auto& group : request.extra_args) {
+  Words all = request.work.legate_args;
+  for (const auto& group : request.work.extra_args) {
     append(all, group);
     const auto asked = gpus_in_legate_flags(group);
-    if (asked > gpus && !gpus_in_legate_flags(request.legate_args)) {
+    if (asked > gpus && !gpus_in_legate_flags(request.work.legate_args)) {
       throw Error(fmt::format("{}: Legate is told --gpus {}, but each rank has {}", request.origin_of("extra-args"),
                               *asked, gpus),
                   "ask for fewer, or for a SPEC that gives each rank that many");
@@ -108,7 +108,7 @@ LegateSplit split_for_legate(const Request& request, const Plan& plan, const Leg
   const int gpus = size_of(rank.gpus);
   const int memory_divisor = measured ? 2 : 1;
   const std::int64_t memory_mb = rank.memory_mib / memory_divisor;
-  LegateSplit split{.uses_numa_memory = request.openmp.value_or(gpus == 0 && build.openmp)};
+  LegateSplit split{.uses_numa_memory = request.shape.openmp.value_or(gpus == 0 && build.openmp)};
   Command flags;
   if (split.uses_numa_memory) {
     std::map<int, int> domain_cores;

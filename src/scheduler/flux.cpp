@@ -9,14 +9,14 @@ namespace {
 /// Flux takes either spelling of an id's prefix, and prints whichever suits the locale.
 std::string ascii_id(std::string_view id) { return replace_all(id, "\xC6\x92", "f"); }
 
-JobState flux_state(const std::string& status, const std::string& exception) {
-  if (status == "COMPLETED") return JobState::succeeded;
-  if (status == "CANCELED") return JobState::cancelled;
-  if (status == "TIMEOUT") return JobState::time_limit;
-  if (status != "FAILED") return status == "RUN" || status == "CLEANUP" ? JobState::running : JobState::pending;
-  if (exception == "dependency") return JobState::dependency_failed;
-  if (exception == "preempt") return JobState::preempted;
-  return exception == "node-failure" ? JobState::node_lost : JobState::failed;
+State flux_state(const std::string& status, const std::string& exception) {
+  if (status == "COMPLETED") return State::succeeded;
+  if (status == "CANCELED") return State::cancelled;
+  if (status == "TIMEOUT") return State::time_limit;
+  if (status != "FAILED") return status == "RUN" || status == "CLEANUP" ? State::running : State::pending;
+  if (exception == "dependency") return State::not_started;
+  if (exception == "preempt") return State::preempted;
+  return exception == "node-failure" ? State::node_lost : State::failed;
 }
 
 class Flux : public Scheduler {

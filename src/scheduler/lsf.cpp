@@ -9,18 +9,18 @@
 namespace launch {
 namespace {
 
-JobState lsf_state(const std::string& name, const std::string& reason) {
-  if (name == "DONE") return JobState::succeeded;
+State lsf_state(const std::string& name, const std::string& reason) {
+  if (name == "DONE") return State::succeeded;
   if (contains(lower_case(reason), "dependency condition invalid") || reason.starts_with("TERM_ORPHAN"))
-    return JobState::dependency_failed;
-  if (contains(Words{"PEND", "PROV", "PSUSP", "WAIT"}, name)) return JobState::pending;
-  if (name != "EXIT") return JobState::running;
+    return State::not_started;
+  if (contains(Words{"PEND", "PROV", "PSUSP", "WAIT"}, name)) return State::pending;
+  if (name != "EXIT") return State::running;
   const std::string cause = split_once(reason, ':').first;
-  if (cause == "TERM_RUNLIMIT" || cause == "TERM_DEADLINE") return JobState::time_limit;
-  if (cause == "TERM_MEMLIMIT") return JobState::out_of_memory;
-  if (cause == "TERM_PREEMPT") return JobState::preempted;
-  if (cause == "TERM_ZOMBIE" || cause == "TERM_REMOVE_HUNG_JOB") return JobState::node_lost;
-  return contains(cause, "OWNER") || contains(cause, "ADMIN") ? JobState::cancelled : JobState::failed;
+  if (cause == "TERM_RUNLIMIT" || cause == "TERM_DEADLINE") return State::time_limit;
+  if (cause == "TERM_MEMLIMIT") return State::out_of_memory;
+  if (cause == "TERM_PREEMPT") return State::preempted;
+  if (cause == "TERM_ZOMBIE" || cause == "TERM_REMOVE_HUNG_JOB") return State::node_lost;
+  return contains(cause, "OWNER") || contains(cause, "ADMIN") ? State::cancelled : State::failed;
 }
 
 void add_lsf_resources(Command& command, const Submission& job) {
@@ -154,7 +154,7 @@ class Lsf : public Scheduler {
       if (!record["SUB_CWD"].empty()) report.paths += "/";
       report.state = lsf_state(report.state_name, report.reason);
       if (const auto code = decimal(record["EXIT_CODE"])) report.status = static_cast<int>(*code & 0xff);
-      if (report.state == JobState::succeeded) report.status = 0;
+      if (report.state == State::succeeded) report.status = 0;
       reports.push_back(std::move(report));
     }
     return reports;

@@ -17,17 +17,17 @@ void read_ending(Environment& record, JobReport& report) {
     report.status = static_cast<int>(*status >= signal_base ? exit_status::signal_base + (*status & 0x7f) : *status);
   // PBS's own reasons are negative. Substate 91 is "terminated", by qdel.
   if (text == "-29") {
-    report.state = JobState::time_limit;
+    report.state = State::time_limit;
   } else if (text == "-27" || text == "-26") {
-    report.state = JobState::out_of_memory;
+    report.state = State::out_of_memory;
   } else if (text.starts_with('-')) {
-    report.state = JobState::node_lost;
+    report.state = State::node_lost;
   } else if (text.empty() && !record["depend"].empty() && record["substate"] != "91") {
-    report.state = JobState::dependency_failed;
+    report.state = State::not_started;
   } else if (text.empty() || record["substate"] == "91" || status == signal_base + 15) {
-    report.state = JobState::cancelled;
+    report.state = State::cancelled;
   } else {
-    report.state = status == 0 ? JobState::succeeded : JobState::failed;
+    report.state = status == 0 ? State::succeeded : State::failed;
   }
 }
 
@@ -140,11 +140,11 @@ class Pbs : public Scheduler {
       if (!rest.empty() && index.empty() && records->size() > 1) continue;  // An array as a whole.
       JobReport report{.id = rest.empty() ? number : number + "[]" + server,
                        .tasks = index,
-                       .state = contains("QHWTM", state) ? JobState::pending : JobState::running,
+                       .state = contains("QHWTM", state) ? State::pending : State::running,
                        .state_name = state,
                        .expected_start = record["estimated.start_time"],
                        .paths = record["Output_Path"]};
-      if (report.state == JobState::pending) report.reason = record["comment"];
+      if (report.state == State::pending) report.reason = record["comment"];
       if (state == "F" || state == "X") read_ending(record, report);
       reports.push_back(std::move(report));
     }

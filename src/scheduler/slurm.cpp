@@ -16,19 +16,16 @@ std::string output_pattern(const std::string& path) {
   return contains(path, "\\") ? replace_all(path, "\\", "\\\\") : replace_all(path, "%", "%%");
 }
 
-JobState slurm_state(const std::string& name, const std::string& reason) {
-  static const std::map<std::string, JobState, std::less<>> states = {
-      {"COMPLETED", JobState::succeeded},  {"FAILED", JobState::failed},
-      {"CANCELLED", JobState::cancelled},  {"TIMEOUT", JobState::time_limit},
-      {"DEADLINE", JobState::time_limit},  {"OUT_OF_MEMORY", JobState::out_of_memory},
-      {"NODE_FAIL", JobState::node_lost},  {"BOOT_FAIL", JobState::node_lost},
-      {"PREEMPTED", JobState::preempted},  {"REVOKED", JobState::cancelled},
-      {"PENDING", JobState::pending},      {"REQUEUED", JobState::pending},
-      {"REQUEUE_HOLD", JobState::pending}, {"REQUEUE_FED", JobState::pending},
-      {"CONFIGURING", JobState::pending}};
-  if (reason == "DependencyNeverSatisfied") return JobState::dependency_failed;
+State slurm_state(const std::string& name, const std::string& reason) {
+  static const std::map<std::string, State, std::less<>> states = {
+      {"COMPLETED", State::succeeded},  {"FAILED", State::failed},       {"CANCELLED", State::cancelled},
+      {"TIMEOUT", State::time_limit},   {"DEADLINE", State::time_limit}, {"OUT_OF_MEMORY", State::out_of_memory},
+      {"NODE_FAIL", State::node_lost},  {"BOOT_FAIL", State::node_lost}, {"PREEMPTED", State::preempted},
+      {"REVOKED", State::cancelled},    {"PENDING", State::pending},     {"REQUEUED", State::pending},
+      {"REQUEUE_HOLD", State::pending}, {"REQUEUE_FED", State::pending}, {"CONFIGURING", State::pending}};
+  if (reason == "DependencyNeverSatisfied") return State::not_started;
   const auto found = states.find(name);
-  return found == states.end() ? JobState::running : found->second;
+  return found == states.end() ? State::running : found->second;
 }
 
 /// Rows of `count` fields that start with a job id. The last field is a path, which may hold bars and line breaks.
@@ -233,8 +230,8 @@ class Slurm : public Scheduler {
         // A step. One that ran out of memory spoils its job, even where the script went on.
         if (reports.empty()) continue;
         JobReport& job = reports.back();
-        if (state == "OUT_OF_MEMORY" && (job.state == JobState::succeeded || job.state == JobState::failed))
-          job.state = JobState::out_of_memory;
+        if (state == "OUT_OF_MEMORY" && (job.state == State::succeeded || job.state == State::failed))
+          job.state = State::out_of_memory;
         job.has_open_step = job.has_open_step || state == "RUNNING";
         const double peak = fraction(split_once(row[5], 'K').first).value_or(0);
         job.usage.peak_memory_kib =

@@ -75,19 +75,21 @@ bool evaluate(const Words& features, std::string_view& rest, int depth) {
 }
 
 int gpus_needed(const Request& request) {
-  if (request.gpu == false) return 0;
-  if (request.gpus_per_rank) return *request.gpus_per_rank * (request.oversubscribe ? 1 : request.spec.ranks);
-  return request.gpu == true || request.spec.per == RanksPer::gpu || !request.gpu_type.empty() ? 1 : 0;
+  if (request.shape.gpu == false) return 0;
+  if (request.shape.gpus_per_rank)
+    return *request.shape.gpus_per_rank * (request.shape.oversubscribe ? 1 : request.spec.ranks);
+  return request.shape.gpu == true || request.spec.per == RanksPer::gpu || !request.asks.gpu_type.empty() ? 1 : 0;
 }
 
 std::vector<const NodeShape*> suitable(const SlurmCluster& cluster, const Words& partitions, const Request& request) {
   const std::int64_t cores =
-      request.oversubscribe ? 1 : std::int64_t{request.spec.ranks} * std::max(1, request.cores_per_rank);
+      request.shape.oversubscribe ? 1 : std::int64_t{request.spec.ranks} * std::max(1, request.shape.cores_per_rank);
   std::vector<const NodeShape*> shapes;
   std::int64_t nodes = 0;
   for (const auto& shape : cluster.shapes) {
-    if (contains(partitions, shape.partition) && shape.cores >= cores && shape.memory_mib >= request.memory_mib &&
-        count_gpus(shape, request.gpu_type) >= gpus_needed(request) && satisfies(shape.features, request.constraint)) {
+    if (contains(partitions, shape.partition) && shape.cores >= cores && shape.memory_mib >= request.asks.memory_mib &&
+        count_gpus(shape, request.asks.gpu_type) >= gpus_needed(request) &&
+        satisfies(shape.features, request.asks.constraint)) {
       shapes.push_back(&shape);
       nodes += shape.nodes;
     }
@@ -97,11 +99,12 @@ std::vector<const NodeShape*> suitable(const SlurmCluster& cluster, const Words&
 }
 
 Error impossible(const SlurmCluster& cluster, const std::string& partitions, const Request& request) {
-  Words needs = {count_of(std::int64_t{request.spec.ranks} * std::max(1, request.cores_per_rank), "core")};
+  Words needs = {count_of(std::int64_t{request.spec.ranks} * std::max(1, request.shape.cores_per_rank), "core")};
   if (gpus_needed(request) > 0)
-    needs.push_back(count_of(gpus_needed(request), request.gpu_type.empty() ? "GPU" : request.gpu_type + " GPU"));
-  if (request.memory_mib > 0) needs.push_back(fmt::format("{} MiB", request.memory_mib));
-  if (!request.constraint.empty()) needs.push_back("the features " + request.constraint);
+    needs.push_back(
+        count_of(gpus_needed(request), request.asks.gpu_type.empty() ? "GPU" : request.asks.gpu_type + " GPU"));
+  if (request.asks.memory_mib > 0) needs.push_back(fmt::format("{} MiB", request.asks.memory_mib));
+  if (!request.asks.constraint.empty()) needs.push_back("the features " + request.asks.constraint);
   Words offers;
   for (const auto& shape : cluster.shapes) {
     if (!contains(split(partitions, ','), shape.partition) || offers.size() == 4) continue;
@@ -171,15 +174,15 @@ NodeType choose_slurm_nodes(const SlurmCluster& cluster, const std::string& part
   if (shapes.empty()) throw impossible(cluster, partitions, request);
   // Slurm may pick any of them. Asking for what all have leaves it that choice, and each node settles its own plan.
   const NodeShape* smallest = shapes.front();
-  int gpus = count_gpus(*smallest, request.gpu_type);
+  int gpus = count_gpus(*smallest, request.asks.gpu_type);
   std::int64_t memory_mib = smallest->memory_mib;
   NodeType type{.name = "node", .knowledge = Knowledge::counted, .measured_memory = true};
   for (const NodeShape* shape : shapes) {
     if (std::pair{shape->cores, shape->cpus} < std::pair{smallest->cores, smallest->cpus}) smallest = shape;
-    gpus = std::min(gpus, count_gpus(*shape, request.gpu_type));
+    gpus = std::min(gpus, count_gpus(*shape, request.asks.gpu_type));
     memory_mib = std::min(memory_mib, shape->memory_mib);
     for (const auto& [name, count] : shape->gpus) {
-      if (lower_case(name) == lower_case(request.gpu_type)) type.gpu_type = name;
+      if (lower_case(name) == lower_case(request.asks.gpu_type)) type.gpu_type = name;
     }
   }
   type.threads_per_core = smallest->cpus / smallest->cores;

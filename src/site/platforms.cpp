@@ -40,7 +40,7 @@ PlatformSource from_file(const std::string& path) {
   std::string name = lower_case(sys::base_name(path));
   if (name.ends_with(".toml")) name.erase(name.size() - 5);
   // A file that is empty is a profile all the same, and is refused as one.
-  return {name, path, sys::read_input(path, "profile") + "\n"};
+  return {name, path, sys::read_input(path, "profile") + "\n", "", false};
 }
 
 /// Why `signs` show the scheduler to be in use; empty where they do not.

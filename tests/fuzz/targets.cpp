@@ -111,7 +111,7 @@ const std::vector<FuzzTarget>& fuzz_targets() {
        "queue = 'a'\n[env]\nA = 1\n[platforms.x]\nsetup = [\"b\"]\n"},
       {"profile", [](Input text) { parse_profile(text, "p", "f"); }, std::string(built_in_profiles().back().text)},
       {"record", [](Input text) { record_json(parse_record(text, "f")); },
-       record_json({.array = TaskArray::parse("1-2"), .outcome = Outcome{"failed", 3}})}};
+       record_json({.array = TaskArray::parse("1-2"), .outcome = Outcome{State::failed, 3}})}};
   return targets;
 }
 

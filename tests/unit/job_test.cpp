@@ -27,21 +27,21 @@ TEST(Outcomes, NeedBothTheJobsAccountAndTheSchedulers) {
   const char* success = "start 1 n1 7\nstep 0 0 1 2\nend 0 2 0\n";
   const char* failure = "start 1,5 n1 7\nfailed 0 3 2 n2 -\nstep 0 3 1 2\nend 3 2 0\n";
   const char* started = "start 1 n1 7\nend 0";
-  const auto status = [](const char* file, std::optional<JobState> state) {
+  const auto status = [](const char* file, std::optional<State> state) {
     return judge(parse_status_file(file), state ? std::optional(JobReport{.state = *state, .status = 0}) : std::nullopt)
         .status;
   };
-  EXPECT_EQ(status(success, JobState::succeeded), 0);
+  EXPECT_EQ(status(success, State::succeeded), 0);
   EXPECT_EQ(status(success, std::nullopt), 0);
-  EXPECT_EQ(status(failure, JobState::succeeded), 3);
-  EXPECT_EQ(status(failure, JobState::failed), 3);
-  EXPECT_EQ(status(success, JobState::failed), 125);
-  EXPECT_EQ(status(success, JobState::out_of_memory), 137);
-  EXPECT_EQ(status(failure, JobState::time_limit), 124);
+  EXPECT_EQ(status(failure, State::succeeded), 3);
+  EXPECT_EQ(status(failure, State::failed), 3);
+  EXPECT_EQ(status(success, State::failed), 125);
+  EXPECT_EQ(status(success, State::out_of_memory), 137);
+  EXPECT_EQ(status(failure, State::time_limit), 124);
   for (const char* file : {"", started}) {
-    EXPECT_EQ(status(file, JobState::cancelled), 143);
-    EXPECT_EQ(status(file, JobState::node_lost), 125);
-    EXPECT_EQ(status(file, JobState::succeeded), 125);
+    EXPECT_EQ(status(file, State::cancelled), 143);
+    EXPECT_EQ(status(file, State::node_lost), 125);
+    EXPECT_EQ(status(file, State::succeeded), 125);
     EXPECT_EQ(status(file, std::nullopt), 125);
   }
 }
@@ -103,10 +103,11 @@ TEST(SlurmSites, AskForWhatEverySuitableNodeHas) {
   EXPECT_EQ(chosen({}), "32x1 :0");
   EXPECT_EQ(chosen({.spec = parse_spec("2:gpu")}), "48x2 :2");
   EXPECT_EQ(chosen({.spec = parse_spec("2:40")}), "48x2 :2");
-  EXPECT_EQ(chosen({.constraint = "amd&(big|small)"}), "48x2 :4");
-  EXPECT_EQ(chosen({.gpu_type = "v100"}), "48x2 V100:2");
+  EXPECT_EQ(chosen({.asks = {.constraint = "amd&(big|small)"}}), "48x2 :4");
+  EXPECT_EQ(chosen({.asks = {.gpu_type = "v100"}}), "48x2 V100:2");
   EXPECT_TRUE(contains(refusal([&] { chosen({.spec = parse_spec("1:100")}); }), "--queue huge"));
-  EXPECT_TRUE(contains(refusal([&] { chosen({.spec = parse_spec("3"), .gpu_type = "v100"}); }), "2 V100 GPUs"));
+  EXPECT_TRUE(
+      contains(refusal([&] { chosen({.spec = parse_spec("3"), .asks = {.gpu_type = "v100"}}); }), "2 V100 GPUs"));
 }
 
 TEST(SlurmSites, LimitsAreRead) {

@@ -6,6 +6,7 @@
 
 #include "launch/base/hosts.hpp"
 #include "launch/model/node.hpp"
+#include "launch/model/origin.hpp"
 
 namespace launch {
 
@@ -79,6 +80,7 @@ struct SettingText {
   std::string origin;
   bool is_list = false;    ///< Written as an array in a file.
   bool is_switch = false;  ///< Written as true or false.
+  Source source = Source::flag;
 };
 
 /// A machine, as a profile describes it or a probe found it.

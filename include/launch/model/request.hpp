@@ -7,6 +7,7 @@
 
 #include "launch/base/command.hpp"
 #include "launch/base/task_range.hpp"
+#include "launch/model/origin.hpp"
 
 namespace launch {
 
@@ -82,61 +83,81 @@ constexpr std::string_view own_binary_token = "%%LAUNCH%%";
 
 /// Everything that the user asked for. 0 and empty mean "not asked".
 struct Request {
+  /// Where the job goes, and what starts its ranks.
+  struct Where {
+    std::string platform, node_type, topology, node_binary;
+    std::string hosts, hostfile;
+    Starter starter = Starter::automatic;
+    Words starter_args;
+    bool interactive = false, new_job = false;
+  };
+
+  /// What the scheduler is asked for.
+  struct Asks {
+    std::string account, queue, qos, constraint, job_name;
+    int minutes = 0;
+    std::int64_t memory_mib = 0;
+    std::string gpu_type;
+    Words scheduler_args;
+    TaskArray array;
+    Words after, after_any;
+    CheckpointSignal checkpoint;
+    bool requeue = false;
+    int attempts = 5;  ///< With `requeue`.
+  };
+
+  /// How a node is divided, beyond what SPEC says.
+  struct Shape {
+    int total_ranks = 0;
+    std::optional<bool> gpu, openmp;
+    std::optional<int> reserved_cores, gpus_per_rank;
+    int cores_per_rank = 0;
+    bool oversubscribe = false, bind = true, strict_memory = false, pin_threads = false;
+    std::optional<bool> all_gpus_visible;
+  };
+
+  /// What runs around the program, and how often.
+  struct Work {
+    Words setup;
+    Environment env;
+    Runtime runtime = Runtime::automatic;
+    Words legate_args;
+    int iterations = 0;
+    std::vector<Words> extra_args;
+    Words sweep;
+    bool keep_going = false;
+    Words wrapper;
+    bool valgrind = false;
+    Words valgrind_args, preload;
+    MpiOptions mpi;
+    UpcxxOptions upcxx;
+    Container container;
+  };
+
+  /// What is shown, and where it is kept.
+  struct Output {
+    bool dry_run = false, json = false, no_wait = false, verbose = false, quiet = false;
+    std::string directory = ".";
+    bool label = false, picture = false, debug = false;
+    int check_seconds = 60;
+    int file_wait_seconds = 35;
+  };
+
   Spec spec;
   Words program;
+  Where where;
+  Asks asks;
+  Shape shape;
+  Work work;
+  Output output;
+  std::map<std::string, Origin> origins;  ///< For each setting that was given.
 
-  std::string platform, node_type, topology, node_binary;
-  std::string hosts, hostfile;
-  std::string account, queue, qos, constraint, job_name;
-  int minutes = 0;
-  Words setup, scheduler_args, starter_args;
-  Environment env;
-  Starter starter = Starter::automatic;
-  bool dry_run = false, json = false, interactive = false, no_wait = false, new_job = false, verbose = false,
-       quiet = false;
-  std::string output_dir = ".";
-  bool label = false, picture = false, debug = false;
-
-  std::int64_t memory_mib = 0;
-  std::string gpu_type;
-  int total_ranks = 0;
-  TaskArray array;
-  Words after, after_any;
-  CheckpointSignal warning;
-  bool requeue = false;
-  int attempts = 5;  ///< With `requeue`.
-
-  std::optional<bool> gpu, openmp;
-  std::optional<int> reserved_cores, gpus_per_rank;
-  int cores_per_rank = 0;
-  bool oversubscribe = false, bind = true, strict_memory = false, pin_threads = false;
-  std::optional<bool> all_gpus_visible;
-
-  Runtime runtime = Runtime::automatic;
-  Words legate_args;
-  int iterations = 0;
-  std::vector<Words> extra_args;
-  Words sweep;
-  bool keep_going = false;
-  Words wrapper;
-  bool valgrind = false;
-  Words valgrind_args, preload;
-  MpiOptions mpi;
-  UpcxxOptions upcxx;
-  Container container;
-  int check_seconds = 60;
-  int file_wait_seconds = 35;
-
-  /// For each setting that was given: where, such as "--time" or "TIMELIMIT in the environment".
-  std::map<std::string, std::string> origins;
-
-  Words site_defaults;  ///< Those of them that came from the profile.
-
+  /// For messages: "--time", "TIMELIMIT in the environment" or "the default".
   std::string origin_of(const std::string& setting) const;
-  /// Whether the user gave the setting, in whatever way.
-  bool was_asked(const std::string& setting) const {
-    return origins.contains(setting) && !contains(site_defaults, setting);
-  }
+  /// Whether the user gave the setting, in whatever way. A profile's value is not the user's.
+  bool was_asked(const std::string& setting) const;
+  /// Whether it was given on the command line.
+  bool was_typed(const std::string& setting) const;
 };
 
 }  // namespace launch

@@ -46,20 +46,19 @@ StatusFile parse_status_file(std::string_view text);
 
 /// How a run ended.
 struct Outcome {
-  std::string
-      state;  ///< succeeded, failed, cancelled, time limit, out of memory, node lost, preempted, not started, unknown
+  State state = State::unknown;
   int status = 0;
   std::string detail;
   Usage usage;
 
-  bool is_known() const { return state != "unknown"; }
+  bool is_known() const { return state != State::unknown; }
 };
 
 /// The job's account and the scheduler's verdict together. `report` is final, or absent where there is none to be had.
 Outcome judge(const StatusFile& file, const std::optional<JobReport>& report);
 
 /// Whether a job in this state must have written files that are worth waiting for.
-bool leaves_status_file(JobState state);
+bool leaves_status_file(State state);
 
 /// Tasks of an array that ended alike.
 struct TaskGroup {

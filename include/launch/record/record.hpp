@@ -44,14 +44,14 @@ Record parse_record(std::string_view text, const std::string& origin);
 /// A run as `list` and `status` show it.
 struct RunView {
   Record record;
-  std::string state;  ///< pending, running, or an Outcome's state.
+  State state = State::pending;
   std::string reason;
   std::string expected_start;
   std::optional<Outcome> outcome;
   StatusFile status_file;
   std::vector<TaskGroup> task_groups;  ///< With the states pending and running too.
   bool scheduler_answered = true;
-  std::optional<JobState> scheduler_state;
+  std::optional<State> scheduler_state;
 };
 
 std::string status_json(const RunView& view);

@@ -6,6 +6,7 @@
 
 #include "launch/model/machine.hpp"
 #include "launch/model/request.hpp"
+#include "launch/model/state.hpp"
 
 namespace launch {
 
@@ -46,21 +47,6 @@ struct JobId {
   std::string token;
 };
 
-enum class JobState {
-  pending,
-  running,
-  succeeded,
-  failed,
-  cancelled,
-  time_limit,
-  out_of_memory,
-  node_lost,
-  preempted,
-  dependency_failed
-};
-
-inline bool is_final(JobState state) { return state != JobState::pending && state != JobState::running; }
-
 /// What a job used. A figure of 0 is unknown.
 struct Usage {
   double elapsed_seconds = 0;
@@ -72,7 +58,7 @@ struct Usage {
 struct JobReport {
   std::string id;
   std::string tasks;  ///< "7" or "8-15"; empty outside an array.
-  JobState state = JobState::pending;
+  State state = State::pending;
   std::string state_name;  ///< The scheduler's own word.
   std::string reason;
   std::string expected_start;

@@ -20,6 +20,7 @@ struct PlatformSource {
   std::string origin;
   std::string text;    ///< Empty for those that need no profile: local, slurm, lsf, pbs and flux.
   std::string reason;  ///< Why it was detected.
+  bool is_built_in = true;
 };
 
 /// The user's, then the built-in ones, then those without a profile. A name stands once.
