@@ -133,7 +133,7 @@ RankSetup read_setup(const ParsedWords& words) {
 }  // namespace
 
 int bind_verb(const Words& arguments, int (*run)(const RankSetup&)) {
-  const ParsedWords words = split_words(bind_options(), arguments);
+  const ParsedWords words = parse_words(bind_options(), arguments);
   if (words.has("help")) {
     log::result(
         "Usage: launch bind [OPTIONS] -- PROGRAM [ARG...]\n\n"

@@ -5,6 +5,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <set>
 
 #include "launch/base/error.hpp"
 #include "launch/base/units.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 const Option* find_option(const std::vector<Option>& options, std::string_view flag) {
   const auto found = std::find_if(options.begin(), options.end(), [&](const Option& option) {
+    if (option.value.empty() && flag.starts_with("--no-") && flag.substr(5) == option.name) return true;
     return flag.starts_with("--") ? flag.substr(2) == option.name : flag.size() == 2 && flag[1] == option.letter;
   });
   return found == options.end() ? nullptr : &*found;
@@ -42,42 +44,85 @@ Error unknown_option(const std::vector<Option>& options, const std::string& flag
                         "--help lists the options; the program's own go after its name")};
 }
 
-void declare(CLI::App& app, const Option& option) {
+const CLI::Option* declare(CLI::App& app, const Option& option) {
   const std::string names =
       (option.letter != 0 ? fmt::format("-{},--", option.letter) : "--") + std::string(option.name);
-  if (option.value.empty()) {
-    app.add_flag(names)->description(std::string(option.help))->take_all();
-  } else {
-    // One word each time: a vector option would swallow SPEC, and split "[1,2]".
-    app.add_option(names)
-        ->description(std::string(option.help))
-        ->type_name(std::string(option.value))
-        ->allow_extra_args(false)
-        ->take_all();
-  }
+  // One word each time: a vector option would swallow the next, and split "[1,2]".
+  CLI::Option* declared = option.value.empty()
+                              ? app.add_flag(names)
+                              : app.add_option(names)->type_name(std::string(option.value))->allow_extra_args(false);
+  return declared->description(std::string(option.help))->take_all();
 }
 
-/// Has CLI11 read the options. Declaring only those that occur keeps a dry run quick.
-std::vector<SettingText> read_options(const std::vector<Option>& options, const std::vector<SettingText>& split_off) {
+/// A command line, divided between us and the program.
+struct Division {
+  Words option_words;
+  std::vector<const Option*> named;
+  Words positionals;
+  Words rest;
+};
+
+/// CLI11 must not see the program's words: it would take their options and verbs for ours. To find where they start,
+/// this needs to know only which options take a value.
+Division divide(const std::vector<Option>& options, const Words& words, const StartsProgram& starts_program) {
+  Division division;
+  auto word = words.begin();
+  for (; word != words.end() && *word != "--"; ++word) {
+    if (word->size() < 2 || word->front() != '-' || decimal(word->substr(1, 1))) {
+      if (!starts_program || starts_program(division.positionals)) break;
+      division.positionals.push_back(*word);
+      continue;
+    }
+    const auto [flag, attached] = split_once(*word, '=');
+    const Option* option = find_option(options, flag);
+    if (option == nullptr) throw unknown_option(options, flag);
+    division.named.push_back(option);
+    if (option->value.empty()) {
+      // CLI11 would read "-v=0" as three flags, and "--gpu=" as on.
+      if (flag != *word) from_origin(flag, [&text = attached] { return parse_switch(text); });
+      division.option_words.push_back(flag.starts_with("--") ? *word
+                                                             : fmt::format("--{}{}", option->name, word->substr(2)));
+    } else if (flag != *word) {
+      // CLI11 2.1 would give "--env=" the next word, and "-t=5" the value "=5".
+      append(division.option_words, {flag, attached});
+    } else {
+      division.option_words.push_back(flag);
+      if (word + 1 != words.end()) division.option_words.push_back(*++word);
+    }
+  }
+  division.rest.assign(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  return division;
+}
+
+/// Declaring only the options that occur keeps a dry run quick: CLI11 compares each new one with all the others.
+std::vector<SettingText> read_options(const Division& division) {
   CLI::App app;
   app.set_help_flag();
-  Words words;
-  for (const auto& [name, values, flag, is_list, is_switch, source] : split_off) {
-    if (app.get_option_no_throw(flag) == nullptr) declare(app, *find_option(options, flag));
-    // The attached form keeps a value that starts with a dash a value.
-    append(words, values[0].empty() ? Words{flag, ""} : Words{flag + "=" + values[0]});
+  std::map<const CLI::Option*, const Option*> declared;
+  std::set<const CLI::Option*> negations;
+  for (const Option* option : std::set(division.named.begin(), division.named.end())) {
+    declared[declare(app, *option)] = option;
+    if (!option->value.empty()) continue;
+    const CLI::Option* negation = app.add_flag(fmt::format("--no-{}", option->name))->take_all();
+    declared[negation] = option;
+    negations.insert(negation);
   }
-  std::reverse(words.begin(), words.end());
   try {
-    app.parse(words);
+    app.parse(Words(division.option_words.rbegin(), division.option_words.rend()));
+  } catch (const CLI::ArgumentMismatch&) {
+    const std::string& flag = division.option_words.back();
+    throw Error(flag + " needs a value", fmt::format("write {} {}", flag, division.named.back()->value));
   } catch (const CLI::ParseError& error) {
     throw Error(error.what(), "--help lists the options");
   }
   std::vector<SettingText> given;
   std::map<const CLI::Option*, std::size_t> taken;
-  for (const CLI::Option* option : app.parse_order()) {
-    const std::string& name = option->get_lnames().front();
-    given.push_back({name, {option->results().at(taken[option]++)}, "--" + name});
+  for (const CLI::Option* parsed : app.parse_order()) {
+    const std::string name(declared.at(parsed)->name);
+    std::string value = parsed->results().at(taken[parsed]++);
+    if (declared.at(parsed)->value.empty())
+      value = parse_switch(value) != negations.contains(parsed) ? "true" : "false";
+    given.push_back({name, {value}, "--" + name});
   }
   return given;
 }
@@ -97,41 +142,9 @@ const Words& ParsedWords::program() const {
 
 bool ParsedWords::has(std::string_view name) const { return find(name) != nullptr && *find(name) != "false"; }
 
-ParsedWords split_words(const std::vector<Option>& options, const Words& words, const StartsProgram& starts_program) {
-  ParsedWords parsed;
-  auto word = words.begin();
-  for (; word != words.end() && *word != "--"; ++word) {
-    if (word->size() < 2 || word->front() != '-' || decimal(word->substr(1, 1))) {
-      if (!starts_program || starts_program(parsed.positionals)) break;
-      parsed.positionals.push_back(*word);
-      continue;
-    }
-    auto [flag, value] = split_once(*word, '=');
-    const Option* option = find_option(options, flag);
-    const bool negated = option == nullptr && flag.starts_with("--no-");
-    if (negated) option = find_option(options, "--" + flag.substr(5));
-    if (option == nullptr || (negated && !option->value.empty())) throw unknown_option(options, flag);
-
-    if (option->value.empty()) {
-      const bool on = flag == *word || from_origin(flag, [&text = value] { return parse_switch(text); });
-      value = on != negated ? "true" : "false";
-    } else if (flag == *word) {
-      if (++word == words.end())
-        throw Error(fmt::format("{} needs a value", flag), fmt::format("write {} {}", flag, option->value));
-      value = *word;
-    }
-    const std::string name(option->name);
-    parsed.options.push_back({name, {value}, "--" + name});
-  }
-  parsed.rest.assign(word != words.end() && *word == "--" ? word + 1 : word, words.end());
-  return parsed;
-}
-
-// CLI11 must not see the program's words: it would take their options and verbs for ours.
 ParsedWords parse_words(const std::vector<Option>& options, const Words& words, const StartsProgram& starts_program) {
-  ParsedWords parsed = split_words(options, words, starts_program);
-  parsed.options = read_options(options, parsed.options);
-  return parsed;
+  Division division = divide(options, words, starts_program);
+  return {read_options(division), std::move(division.positionals), std::move(division.rest)};
 }
 
 std::string describe_options(const std::vector<Option>& options) {

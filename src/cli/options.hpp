@@ -34,9 +34,6 @@ using StartsProgram = std::function<bool(const Words&)>;
 
 ParsedWords parse_words(const std::vector<Option>& options, const Words& words,
                         const StartsProgram& starts_program = {});
-/// Its first half, without CLI11: for the verbs that every rank runs, where that would be a tenth of the time.
-ParsedWords split_words(const std::vector<Option>& options, const Words& words,
-                        const StartsProgram& starts_program = {});
 
 /// A line or two for each option.
 std::string describe_options(const std::vector<Option>& options);

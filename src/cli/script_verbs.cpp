@@ -52,17 +52,17 @@ std::optional<int> run_helper(const std::string& verb, const Words& words) {
   if (verb == "watch") return bind_verb(words, run_watched);
   if (verb == "ask") return answer(words);
   if (verb == "fork") {
-    const ParsedWords parsed = split_words({{"ranks", "N"}}, words);
+    const ParsedWords parsed = parse_words({{"ranks", "N"}}, words);
     return fork_ranks(ranks_in(parsed), parsed.program());
   }
   if (verb == "gather") {
-    const ParsedWords parsed = split_words({{"ranks", "N"}, {"label"}, {"log", "FILE"}}, words);
+    const ParsedWords parsed = parse_words({{"ranks", "N"}, {"label"}, {"log", "FILE"}}, words);
     return gather_output({ranks_in(parsed), parsed.has("label"),
                           parsed.find("log") == nullptr ? "" : *parsed.find("log"), collector_variable},
                          parsed.program());
   }
   if (verb != "report") return std::nullopt;
-  log::result(split_words({{"node"}}, words).has("node") ? node_report() : rank_report());
+  log::result(parse_words({{"node"}}, words).has("node") ? node_report() : rank_report());
   return 0;
 }
 

@@ -74,6 +74,14 @@ def test_a_bad_request_is_refused_before_anything_starts(launch, args, env, sayi
     launch.refused(*args, env=env, saying=saying)
 
 
+@pytest.mark.parametrize("words, name, value", [
+    (["-t=5"], "time", "5"), (["--queue", "a", "--queue="], "queue", "''"), (["--scheduler-arg", "--gpu"], "scheduler-arg", "--gpu"),
+    (["--setup", "[1,2]"], "setup", "'[1,2]'"), (["--setup", "--"], "setup", "--"), (["--no-gpu"], "gpu", "false"), (["--no-gpu", "--gpu"], "gpu", "true"),
+    (["--no-gpu= Off"], "gpu", "true"), (["-v=0"], "verbose", "false"), (["--no-bind"], "no-bind", "true")])
+def test_each_form_of_an_option(launch, words, name, value):
+    assert source_of(launch, name, *words) == [(value, f"--{name}")]
+
+
 def test_help_is_short_and_has_examples(launch):
     text = launch("--help").stdout
     assert "launch 2:4 prog.py" in text and len(text.splitlines()) <= 60
