@@ -66,19 +66,19 @@ void check_hand_table(RankSetup& setup, const RankIdentity& identity, const Gran
 
 /// Leaves a table that holds on this node in `setup`, and returns the rank's row in it.
 int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, Words& warnings) {
-  const int planned = setup.placement.ranks;
-  const int ranks = setup.shared_grant ? planned : std::max(planned, identity.local_size);
-  const int row = setup.shared_grant ? identity.local_rank % std::max(1, planned) : identity.local_rank;
+  const int planned = setup.set_size > 0 ? setup.set_size : setup.placement.ranks;
+  const int ranks = setup.set_size > 0 ? planned : std::max(planned, identity.local_size);
+  const int row = setup.set_size > 0 ? identity.local_rank % std::max(1, planned) : identity.local_rank;
   if (row >= ranks) {
     throw Error(fmt::format("this is local rank {}, but the plan has {} on a node", row, count_of(ranks, "rank")),
                 "change the number of ranks in SPEC, and not with --starter-arg", exit_status::failed);
   }
   if (identity.size == 0) identity.size = setup.size;
-  if (identity.local_size == 0 && !setup.shared_grant) {
+  if (identity.local_size == 0 && setup.set_size == 0) {
     identity.local_size =
         setup.size % ranks == 0 ? ranks : std::min(ranks, setup.size - (identity.rank - identity.local_rank));
   }
-  if (!setup.bind) return row;
+  if (setup.unbound) return row;
 
   const IdSet usable = grant.cpus - setup.reserved_cpus;
   const auto has_rows = [&](const auto& column) { return column.empty() || size_of(column) == ranks; };
@@ -92,7 +92,7 @@ int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, W
       say(fmt::format("this node is {}, not {}; planning anew", fingerprint_of(seen), setup.fingerprint));
   }
   // A last node that is not full may have been granted only what its own ranks need.
-  const int present = !setup.shared_grant && identity.local_size > row ? std::min(ranks, identity.local_size) : ranks;
+  const int present = setup.set_size == 0 && identity.local_size > row ? std::min(ranks, identity.local_size) : ranks;
   setup.planned_cores = setup.planned_cores * present / ranks;
   setup.planned_gpus = setup.planned_gpus * present / ranks;
   try {

@@ -29,15 +29,15 @@ Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int ro
   Binding binding;
   set_rank_variables(binding, identity, setup, inherited);
   if (setup.placement.gpus_per_rank == 0) hide_gpus(binding.env);
-  if (!setup.bind) return binding;
+  if (setup.unbound) return binding;
 
   if (!table.cpus.empty()) binding.cpus = table.cpus[row];
   if (!table.numa.empty()) binding.numa = table.numa[row];
   if (!table.gpus.empty()) {
-    Words names = setup.all_gpus_visible ? all_gpus(table.gpus) : table.gpus[row];
-    for (const auto& name : setup.all_gpus_visible ? table.spare_gpus : Words{}) names.push_back(name);
+    Words names = setup.placement.interleave ? all_gpus(table.gpus) : table.gpus[row];
+    for (const auto& name : setup.placement.interleave ? table.spare_gpus : Words{}) names.push_back(name);
     // Intel's mask cannot reorder, so only leaving out the ranks' other GPUs makes LOCAL_RANK the right one.
-    if (setup.torch && setup.all_gpus_visible && setup.gpu_vendor == GpuVendor::intel)
+    if (setup.torch && setup.placement.interleave && setup.gpu_vendor == GpuVendor::intel)
       names.resize(std::min(names.size(), table.gpus.size()));
     set_gpu_mask(binding.env, setup.gpu_vendor.value_or(GpuVendor::nvidia), names, inherited);
   }

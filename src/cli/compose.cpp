@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "job_variables.hpp"
-#include "launch/compose/wrapper.hpp"
+#include "launch/model/wrapper_flags.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/open_mpi.hpp"
@@ -49,7 +49,7 @@ class Composer {
            target_.type.knowledge == Knowledge::described && resources.whole_nodes &&
            setup_.placement.part_cores == 0 && contains(Words{"srun", "jsrun", "mpirun"}, legate_launcher()) &&
            resources.fills_nodes() && !setup_.fingerprint.empty() && !request_.shape.oversubscribe &&
-           request_.work.container.engine == Engine::none && !setup_.all_gpus_visible && setup_.preload.empty() &&
+           request_.work.container.engine == Engine::none && !setup_.placement.interleave && setup_.preload.empty() &&
            !request_.work.mpi.cyclic && request_.where.hosts.empty() && request_.where.hostfile.empty() &&
            setup_.gpu_vendor.value_or(GpuVendor::nvidia) == GpuVendor::nvidia;
   }
@@ -198,8 +198,7 @@ class Composer {
       // Legate splits each of these two as a shell would.
       if (!extra.empty()) command.add("--launcher-extra=" + shell_words(extra));
       Words watcher = {around_.job_binary, "watch", "--launcher", legate_launcher()};
-      append(watcher, watch_words(watch));
-      watcher.emplace_back("--");
+      append(watcher, wrapper_words({.watch = watch}));
       wrapper.insert(wrapper.begin(), watcher.begin(), watcher.end());
     }
     if (!wrapper.empty()) command.add("--wrapper=" + shell_words(wrapper));
@@ -217,8 +216,10 @@ class Composer {
       if (contains(value, value_token)) step.command.env.set[name] = replace_all(value, value_token, run.value);
     }
     RankSetup setup = setup_;
-    setup.watch = {step.failure_file, request_.asks.checkpoint.signal, request_.asks.checkpoint.lead_seconds,
-                   std::string(deadline_token), request_.asks.requeue};
+    setup.watch = {step.failure_file};
+    if (const CheckpointSignal& checkpoint = request_.asks.checkpoint; !checkpoint.signal.empty())
+      setup.watch = {step.failure_file, checkpoint.signal, checkpoint.lead_seconds, std::string(deadline_token),
+                     request_.asks.requeue};
 
     const bool is_legate = request_.work.runtime == Runtime::legate;
     Words program = is_legate ? legate_words(run, is_one_of_several ? step.directory : task_directory(), setup.watch)
@@ -242,8 +243,7 @@ class Composer {
     }
     if (request_.work.runtime == Runtime::none) {
       append(step.collector, {around_.job_binary, "watch", "--launcher", "local"});
-      append(step.collector, watch_words(setup.watch));
-      step.collector.emplace_back("--");
+      append(step.collector, wrapper_words({.watch = setup.watch}));
       Binding unbound;
       hand_over(request_.work.container.engine, unbound, inside);
     }

@@ -8,7 +8,7 @@
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
 #include "launch/bind/bind.hpp"
-#include "launch/compose/wrapper.hpp"
+#include "launch/model/wrapper_flags.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/nics.hpp"
 #include "launch/plan/planner.hpp"
@@ -263,13 +263,13 @@ class Divider {
              .placement = placement_,
              .reserved_cpus = target_.type.reserved_cpus,
              .threads = plan.ranks.front().cores,
-             .bind = request_.shape.bind,
+             .unbound = !request_.shape.bind,
              .strict_memory = request_.shape.strict_memory,
-             .all_gpus_visible = placement_.interleave,
+
              .pin_threads = request_.shape.pin_threads,
              .single_thread = request_.shape.openmp == false,
              .torch = request_.work.runtime == Runtime::torch,
-             .cyclic = request_.work.mpi.cyclic,
+             .cyclic = request_.work.mpi.cyclic && request_.work.runtime == Runtime::torch,
              .reserved_cores = request_.shape.reserved_cores.value_or(0),
              .preload = request_.work.preload,
              .engine = request_.work.container.engine,
@@ -280,8 +280,7 @@ class Divider {
       setup.hca_policy = request_.work.upcxx.policy;
     }
     if (layout_.sets) {
-      setup.shared_grant = true;
-      setup.placement.ranks /= layout_.sets->per_node;
+      setup.set_size = std::exchange(setup.placement.ranks, 0) / layout_.sets->per_node;
     } else if (is_uneven_) {
       setup.placement.ranks = 0;
     } else if (guessed_) {

@@ -45,7 +45,7 @@ Expectation expectation_of(const Target& target, const Layout& layout) {
       .ranks_per_node = layout.resources.ranks_per_node,
       .exact = target.type.knowledge == Knowledge::this_machine,
       .may_share_cpus = loose || (plan.shares_cores && target.type.knowledge != Knowledge::guessed),
-      .may_share_gpus = loose || layout.setup.all_gpus_visible || size_of(plan.ranks) > size_of(plan.node.gpus)};
+      .may_share_gpus = loose || layout.setup.placement.interleave || size_of(plan.ranks) > size_of(plan.node.gpus)};
   if (!target.request.shape.bind) return expectation;
   if (!layout.is_estimate) expectation.cpus = layout.setup.table.cpus;
   expectation.same_numbers = layout.resources.whole_nodes;

@@ -55,7 +55,7 @@ Plan settle(const Node& granted, const RankSetup& setup, int ranks) {
   if (std::int64_t{placement.cores_per_rank} * ranks > cores && !placement.oversubscribe) placement.cores_per_rank = 0;
   if (placement.gpus_per_rank.value_or(0) * (placement.oversubscribe ? 1 : ranks) > gpus)
     placement.gpus_per_rank.reset();
-  if (!setup.bind) placement.oversubscribe = true;
+  if (setup.unbound) placement.oversubscribe = true;
 
   Plan plan = make_plan(granted, placement);
   if (setup.hcas > 0) assign_hcas(plan, setup.hcas, setup.hca_policy);
@@ -65,7 +65,7 @@ Plan settle(const Node& granted, const RankSetup& setup, int ranks) {
     plan.notes.push_back(fmt::format("the plan was for {}, but the grant leaves {} for {}", count_of(planned, noun),
                                      used, count_of(ranks, "rank")));
   };
-  if (setup.bind) warn_if_short("core", size_of(plan.node.cores) - plan.idle_cores, setup.planned_cores);
+  if (!setup.unbound) warn_if_short("core", size_of(plan.node.cores) - plan.idle_cores, setup.planned_cores);
   warn_if_short("GPU", size_of(plan.node.gpus) - plan.idle_gpus, setup.planned_gpus);
   return plan;
 }

@@ -24,9 +24,10 @@ struct RankSetup {
 
   /// The job's ranks. 0 means binding by hand: the table is applied as it stands, and what follows is unused.
   int size = 0;
-  Placement placement;        ///< `ranks` is 0 where it differs between nodes, and the launcher says.
-  bool shared_grant = false;  ///< The grant is one resource set of several on the node, each with `placement.ranks`.
-  std::string fingerprint;    ///< The node that the table was made for; empty where there is no table.
+  /// Its `ranks` is 0 where the launcher says. With `interleave`, a rank also sees the other ranks' GPUs.
+  Placement placement{.ranks = 0};
+  int set_size = 0;  ///< Where not 0, the grant is one of several resource sets on the node, each with this many ranks.
+  std::string fingerprint;  ///< The node that the table was made for; empty where there is no table.
   IdSet reserved_cpus;
   int planned_cores = 0;  ///< In use on a node; 0 where that was not known.
   int planned_gpus = 0;
@@ -35,13 +36,12 @@ struct RankSetup {
   int hcas = 0;  ///< Where not 0, NICs are chosen for GASNet, by `hca_policy`.
   HcaPolicy hca_policy = HcaPolicy::latency;
 
-  bool bind = true;
+  bool unbound = false;
   bool strict_memory = false;
-  bool all_gpus_visible = false;
   bool pin_threads = false;
   bool single_thread = false;
   bool torch = false;
-  bool cyclic = false;  ///< Ranks are dealt round the nodes.
+  bool cyclic = false;  ///< Ranks are dealt round the nodes; only torch needs to know.
   int reserved_cores = 0;
   Words preload;
   Engine engine = Engine::none;
