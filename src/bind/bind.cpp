@@ -9,6 +9,7 @@
 #include "launch/probe/probe.hpp"
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/rank_environment.hpp"
+#include "launch/starter/starter.hpp"
 #include "launch/sys/affinity.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
@@ -142,6 +143,10 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
   } else {
     row = settle_table(setup, identity, grant, warnings);
   }
+  // A step need not start on its allocation's first node, so only the starter can tell which that is.
+  const Starter* starter = setup.torch ? find_starter(setup.launcher) : nullptr;
+  const std::string hosts = starter == nullptr ? "" : value_of(grant.environment, starter->traits.hosts_variable);
+  if (!hosts.empty()) identity.first_host = parse_host_list(hosts).front().name;
   Binding binding = binding_for(setup, identity, row, grant.environment);
   append(warnings, binding.warnings);
   for (const auto& warning : row == 0 ? warnings : Words{}) say_once(setup, "warning", warning);
@@ -165,9 +170,8 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
 /// Watches the program that `start` starts. A failure to start it counts as the rank's.
 int under_watch(const RankSetup& setup, const std::string& rank, const Environment& environment,
                 const std::function<int()>& start) {
-  const bool hydra =
-      (setup.launcher == "mpirun" || setup.launcher == "auto") && environment.contains("MPI_LOCALRANKID");
-  Watcher watcher(setup.watch, rank, hydra);
+  const Starter* starter = find_starter(setup.launcher);
+  Watcher watcher(setup.watch, rank, starter != nullptr && starter->ignores_exit_status(environment));
   try {
     return watcher.watch(start());
   } catch (const Error& error) {

@@ -2,7 +2,7 @@
 
 #include "launch/base/units.hpp"
 #include "launch/model/wrapper_flags.hpp"
-#include "launch/runtime/rank_environment.hpp"
+#include "launch/starter/starter.hpp"
 #include "log.hpp"
 #include "options.hpp"
 #include "verbs.hpp"

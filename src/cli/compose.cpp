@@ -56,7 +56,7 @@ class Composer {
 
   std::string legate_launcher() const {
     const std::string& site = target_.machine.legate_launcher;
-    return site.empty() || request_.was_asked("starter") ? name_of(around_.starter) : site;
+    return site.empty() || request_.was_asked("starter") ? std::string(around_.starter->traits.name) : site;
   }
 
   /// Where a task keeps its files.
@@ -80,8 +80,9 @@ class Composer {
                    .attempts = request_.asks.requeue ? request_.asks.attempts : 0,
                    .keep_going = request_.work.keep_going};
     const int threshold = target_.machine.rules.broadcast_nodes;
-    if (job_.script.batch && around_.starter == Starter::srun && threshold > 0 && layout_.resources.nodes > threshold &&
-        !legate_drives() && request_.work.runtime != Runtime::none && request_.work.container.engine != Engine::pyxis) {
+    if (job_.script.batch && around_.starter->broadcast("", "", 0) && threshold > 0 &&
+        layout_.resources.nodes > threshold && !legate_drives() && request_.work.runtime != Runtime::none &&
+        request_.work.container.engine != Engine::pyxis) {
       job_.script.broadcast = around_.job_binary;
     }
   }
@@ -89,8 +90,7 @@ class Composer {
   void describe_start() {
     JobScript& script = job_.script;
     const OpenMpiSettings open_mpi = open_mpi_settings(request_.work.mpi, layout_.plan.node);
-    start_ = {.starter = around_.starter,
-              .resources = layout_.resources,
+    start_ = {.resources = layout_.resources,
               .here = target_.is_here(),
               .hosts = layout_.hosts,
               .hostfile = directory_ + "/hosts",
@@ -102,10 +102,9 @@ class Composer {
               .mpi = around_.mpi,
               .mca = open_mpi.parameters,
               .exports = open_mpi.variables,
-              .extra_args = around_.starter == site_starter(target_) ? target_.machine.rules.starter_args : Words{},
-              .self = around_.job_binary};
+              .extra_args = around_.starter == target_.site_starter ? target_.machine.rules.starter_args : Words{}};
     if (target_.is_here()) start_.resources.overcommit = layout_.plan.shares_cores;
-    if (layout_.sets) start_.sets = {layout_.sets->per_node, layout_.sets->cores, layout_.sets->gpus};
+    start_.sets = layout_.sets;
     for (const auto& [name, value] : request_.work.env) {
       if (request_.work.sweep.empty() || !contains(value, value_token)) start_.exports[name] = value;
     }
@@ -118,20 +117,25 @@ class Composer {
       append(start_.extra_args, pyxis_options(request_.work.container, container_context()));
     append(start_.extra_args, request_.where.starter_args);
     const bool we_run_mpirun =
-        around_.starter == Starter::mpirun && !legate_drives() && request_.work.runtime != Runtime::none;
+        around_.starter->traits.comes_with_mpi && !legate_drives() && request_.work.runtime != Runtime::none;
     for (const auto& [name, value] : we_run_mpirun ? decltype(start_.mca){} : start_.mca)
       script.exports["OMPI_MCA_" + name] = value;
     if (request_.work.runtime == Runtime::none) return;
 
-    if (legate_drives() ? legate_launcher() == "srun" : around_.starter == Starter::srun) {
-      script.computed_defaults["SLURM_MPI_TYPE"] = question("srun-plugin");
+    if (const auto name =
+            (legate_drives() ? find_starter(legate_launcher()) : around_.starter)->traits.mpi_plugin_variable;
+        !name.empty()) {
+      script.computed_defaults[std::string(name)] = question("srun-plugin");
     }
     if (legate_drives()) return;
     // Under Slurm, Open MPI starts its daemons through srun, which passes everything on.
-    script.forwards_environment = we_run_mpirun && !target_.is_here() && target_.machine.scheduler != "slurm" &&
-                                  (around_.mpi.family != MpiFamily::mpich || around_.starter_is_late);
+    script.forwards_environment =
+        we_run_mpirun && !target_.is_here() &&
+        (target_.scheduler == nullptr || !target_.scheduler->traits.carries_mpirun_environment) &&
+        (around_.mpi.family != MpiFamily::mpich || around_.starter_is_late);
     script.mpirun = around_.mpi.mpirun;
-    if (std::string hosts = hostfile_text(start_); !hosts.empty()) job_.files["hosts"] = std::move(hosts);
+    if (std::string hosts = around_.starter->hostfile_text(start_); !hosts.empty())
+      job_.files["hosts"] = std::move(hosts);
     if (around_.starter_is_late) offer_starters();
   }
 
@@ -142,25 +146,28 @@ class Composer {
     return words;
   }
 
-  Words wrapper_start(const Start& start) const {
-    Words words = starter_words(start);
-    append(words, {around_.job_binary, "bind", "--launcher", launcher_of(start)});
+  Words wrapper_start(const Starter& starter, const Start& start) const {
+    Words words = starter.words(start);
+    const bool is_alone = words.empty() && start.resources.total_ranks == 1;
+    if (words.empty() && !is_alone)
+      words = {around_.job_binary, "fork", "--ranks", std::to_string(start.resources.total_ranks), "--"};
+    append(words, {around_.job_binary, "bind", "--launcher", is_alone ? "local" : std::string(starter.traits.name)});
     return words;
   }
 
   void offer_starters() {
     LateStarter& late = job_.script.late_starter;
     late.question = question("mpi");
-    late.replaced_words = size_of(wrapper_start(start_));
+    late.replaced_words = size_of(wrapper_start(*around_.starter, start_));
     for (const MpiFamily family : {MpiFamily::open_mpi, MpiFamily::mpich, MpiFamily::none}) {
-      if (family == MpiFamily::none && layout_.starter == Starter::mpirun) continue;
+      if (family == MpiFamily::none && target_.starter != nullptr) continue;
       Start start = start_;
       start.mpi.family = family;
-      start.starter = family == MpiFamily::none ? Starter::fork : Starter::mpirun;
+      const Starter& starter = family == MpiFamily::none ? fork_starter() : mpirun_starter();
       start.hostfile += "." + name_of(family);
-      if (std::string hosts = hostfile_text(start); !hosts.empty())
+      if (std::string hosts = starter.hostfile_text(start); !hosts.empty())
         job_.files["hosts." + name_of(family)] = std::move(hosts);
-      late.by_family[name_of(family)] = wrapper_start(start);
+      late.by_family[name_of(family)] = wrapper_start(starter, start);
     }
   }
 
@@ -190,11 +197,8 @@ class Composer {
     if (legate_drives()) {
       const bool leaves_some = layout_.plan.idle_cores > 0 || layout_.plan.idle_gpus > 0;
       if (resources.ranks_per_node > 1 || leaves_some) command.append(legate_binding_flags(layout_.plan, legate_));
-      Words extra = request_.where.starter_args;
-      if (legate_launcher() == "srun") {
-        extra = {"-N", std::to_string(resources.nodes)};
-        append(extra, srun_options(start_));
-      }
+      const Words extra =
+          find_starter(legate_launcher())->options_for_runtime(start_).value_or(request_.where.starter_args);
       // Legate splits each of these two as a shell would.
       if (!extra.empty()) command.add("--launcher-extra=" + shell_words(extra));
       Words watcher = {around_.job_binary, "watch", "--launcher", legate_launcher()};
@@ -248,7 +252,7 @@ class Composer {
       hand_over(request_.work.container.engine, unbound, inside);
     }
     if (request_.work.runtime != Runtime::none && !legate_drives()) {
-      step.command.argv = wrapper_start(start_);
+      step.command.argv = wrapper_start(*around_.starter, start_);
       step.command.append(wrapper_words(setup));
       inside = shield_words(std::move(inside));
     }

@@ -14,7 +14,7 @@ struct Surroundings {
   bool as_root = false;
   Words program;  ///< With its interpreter.
   Mpi mpi;
-  Starter starter = Starter::fork;
+  const Starter* starter = &fork_starter();
   bool starter_is_late = false;
   ValgrindFiles valgrind;
   std::optional<Submission> submission;

@@ -8,9 +8,9 @@ void set_rendezvous(JobScript& script, const Target& target, const Layout& layou
   script.computed_defaults["MASTER_PORT"] = {around.job_binary, "ask", "port"};
   if (target.is_here()) {
     script.defaults["MASTER_ADDR"] = "127.0.0.1";
-  } else if (around.starter != Starter::srun && !layout.hosts.empty()) {
+  } else if (around.starter->traits.hosts_variable.empty() && !layout.hosts.empty()) {
     script.defaults["MASTER_ADDR"] = layout.hosts.front().name;
-  } else if (around.starter != Starter::srun) {
+  } else if (around.starter->traits.hosts_variable.empty()) {
     script.computed_defaults["MASTER_ADDR"] = {around.job_binary, "ask", "first-host"};
   }
 }
@@ -18,9 +18,9 @@ void set_rendezvous(JobScript& script, const Target& target, const Layout& layou
 void clear_schedulers_variables(JobScript& script, const Target& target, const Surroundings& around) {
   const Request& request = target.request;
   const Environment& caller = target.environment;
-  if (target.machine.scheduler == "pbs") {
+  if (target.scheduler != nullptr && !target.scheduler->traits.threads_variable.empty()) {
     const std::string threads = value_of(caller, "OMP_NUM_THREADS");
-    if (threads == value_of(caller, "NCPUS")) {
+    if (threads == value_of(caller, target.scheduler->traits.threads_variable)) {
       if (target.allocation) script.unset.emplace_back("OMP_NUM_THREADS");
     } else if (!threads.empty()) {
       script.defaults["OMP_NUM_THREADS"] = threads;
@@ -30,9 +30,7 @@ void clear_schedulers_variables(JobScript& script, const Target& target, const S
     for (const auto& [name, value] : around.submission ? Environment{} : caller) {
       if (misleads_starter(name)) script.unset.push_back(name);
     }
-    // Since Slurm 23.11 srun takes these from sbatch, and refuses or warns where its own options differ.
-    if (around.submission && target.machine.scheduler == "slurm")
-      append(script.unset, {"SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_NTASKS_PER_NODE"});
+    if (around.submission) append(script.unset, target.scheduler->traits.variables_against_steps);
   }
 }
 

@@ -49,8 +49,8 @@ void note_other_steps(const RunIndex& index, const Target& target) {
   Words warnings;
   for (const auto& other : index.latest(50, warnings)) {
     if (other.allocation != target.allocation->id || other.outcome || inquire(index, other).outcome) continue;
-    const bool waits = target.machine.scheduler != "pbs" && !target.allocation->inside_step &&
-                       target.request.where.starter != Starter::mpirun;
+    const bool waits =
+        target.starter != nullptr && target.starter->traits.queues_steps && !target.allocation->inside_step;
     log::note(fmt::format("{} is using this allocation too; this step {} where they need the same cores",
                           run_name(other), waits ? "waits for it" : "overlaps it"));
     return;

@@ -17,33 +17,6 @@
 namespace launch {
 namespace {
 
-Starter choose_starter(const Target& target) {
-  const Request& request = target.request;
-  const bool has_own_hosts = !request.where.hosts.empty() || !request.where.hostfile.empty();
-  const bool wants_mpirun = has_own_hosts || request.work.mpi.transport != Transport::automatic;
-  Starter starter = request.was_asked("starter") ? request.where.starter : Starter::automatic;
-  if (starter == Starter::automatic) starter = wants_mpirun ? Starter::mpirun : site_starter(target);
-  const auto refuse = [&](const std::string& why, const char* way_out) {
-    throw Error(fmt::format("{}: {} {}", request.origin_of("starter"), name_of(starter), why), way_out);
-  };
-  if (starter == Starter::fork && !target.is_here() && (request.spec.nodes > 1 || has_own_hosts)) {
-    refuse("starts ranks on one machine only", "use mpirun, or the site's own starter");
-  }
-  if (has_own_hosts && starter != Starter::mpirun) refuse("takes no list of hosts from us", "use --starter mpirun");
-  for (const auto& [own, scheduler] : {std::pair{Starter::srun, "slurm"}, std::pair{Starter::jsrun, "lsf"},
-                                       std::pair{Starter::pals, "pbs"}, std::pair{Starter::flux, "flux"}}) {
-    if (starter == own && target.machine.scheduler != scheduler) {
-      refuse(fmt::format("belongs to {}, and the platform is {}", scheduler, target.machine.name),
-             "choose another --starter or --platform");
-    }
-  }
-  if (request.work.container.engine == Engine::pyxis && starter != Starter::srun) {
-    throw Error(request.origin_of("container") + ": pyxis is a part of srun, which does not start this job",
-                "choose another engine");
-  }
-  return starter;
-}
-
 /// Divides one node, and sizes the request for it.
 class Divider {
  public:
@@ -54,7 +27,6 @@ class Divider {
         guessed_(target.type.knowledge == Knowledge::guessed) {}
 
   Layout run() {
-    layout_.starter = choose_starter(target_);
     if (request_.shape.gpu == false) placement_.gpus_per_rank = 0;
     if (request_.shape.gpu == false && request_.shape.gpus_per_rank > 0) {
       throw Error(fmt::format("{} turns GPUs off, but {} asks for some", request_.origin_of("gpu"),
@@ -118,7 +90,8 @@ class Divider {
     int ranks = spec.per == RanksPer::number ? spec.ranks : from_origin("SPEC " + spec.text, [&] {
       return ranks_per_node(part.cores.empty() ? node_ : part, spec.per);
     });
-    if (request_.work.runtime == Runtime::upcxx && layout_.starter == Starter::jsrun && placement_.part_cores == 0) {
+    if (request_.work.runtime == Runtime::upcxx && target_.starter != nullptr &&
+        target_.starter->traits.has_resource_sets && placement_.part_cores == 0) {
       const ResourceSets sets = resource_sets(request_.work.upcxx, node_);
       if (spec.per == RanksPer::core) ranks = sets.per_node * sets.ranks;
       if (ranks % sets.per_node == 0) layout_.sets = sets;
@@ -131,7 +104,7 @@ class Divider {
         ranks = std::max(ranks, host.slots);
       }
       is_uneven_ = total != std::int64_t{spec.nodes} * ranks;
-      if (is_uneven_ && layout_.starter != Starter::mpirun)
+      if (is_uneven_ && (target_.starter == nullptr || !target_.starter->traits.comes_with_mpi))
         throw Error("SPEC " + spec.text + ": the nodes have unlike numbers of slots",
                     "give a number of ranks, or --starter mpirun");
     }
@@ -305,13 +278,6 @@ class Divider {
 };
 
 }  // namespace
-
-Starter site_starter(const Target& target) {
-  for (const auto& text : target.machine.settings) {
-    if (text.name == "starter") return static_cast<Starter>(parse_choice(text.values.back(), names_of(Starter{})));
-  }
-  return target.scheduler != nullptr ? target.scheduler->usual_starter() : Starter::automatic;
-}
 
 int gpus_asked_for(const Request& request) {
   return request.shape.gpus_per_rank.value_or(request.shape.gpu == true ? 1 : 0);

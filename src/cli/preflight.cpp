@@ -88,12 +88,11 @@ void check_tools(const Target& target) {
 void choose_mpi(const Target& target, const Layout& layout, Surroundings& around, Words& notes, Words& warnings) {
   const Request& request = target.request;
   const bool has_several = layout.resources.total_ranks > 1;
-  around.starter = layout.starter;
-  if (request.work.runtime == Runtime::none || (layout.starter == Starter::automatic && !has_several))
-    around.starter = Starter::fork;
-  const bool may_use_mpirun = around.starter == Starter::automatic || around.starter == Starter::mpirun;
-  if (!may_use_mpirun && (around.starter != Starter::fork || !has_several || request.work.runtime == Runtime::none))
-    return;
+  const bool is_open = target.starter == nullptr;
+  around.starter = is_open || request.work.runtime == Runtime::none ? &fork_starter() : target.starter;
+  if (request.work.runtime == Runtime::none) return;
+  const bool may_use_mpirun = is_open ? has_several : around.starter->traits.comes_with_mpi;
+  if (!may_use_mpirun && (around.starter->traits.reaches_other_nodes || !has_several)) return;
 
   around.mpi = find_mpi(request.program, target.environment, may_use_mpirun);
   const bool is_linked = around.mpi.linked != MpiFamily::none;
@@ -104,16 +103,16 @@ void choose_mpi(const Target& target, const Layout& layout, Surroundings& around
   }
   around.starter_is_late = !request.work.setup.empty();
   const bool is_missing = around.mpi.family == MpiFamily::none;
-  if (is_missing && !around.starter_is_late && !request.output.dry_run &&
-      (is_linked || layout.starter == Starter::mpirun)) {
+  if (is_missing && !around.starter_is_late && !request.output.dry_run && (is_linked || !is_open)) {
     throw Error(is_linked ? fmt::format("{} is linked with {}, whose mpirun is not on PATH", request.program[0],
                                         name_of(around.mpi.linked))
                           : std::string("mpirun is not on PATH, and is needed to start these ranks"),
                 "load the MPI first, or with --setup");
   }
   if (is_missing) around.mpi.family = around.mpi.linked;
-  around.starter = is_missing && !is_linked && layout.starter == Starter::automatic ? Starter::fork : Starter::mpirun;
-  if (around.starter == Starter::fork && !around.starter_is_late) {
+  const bool forks = is_missing && !is_linked && is_open;
+  around.starter = forks ? &fork_starter() : &mpirun_starter();
+  if (forks && !around.starter_is_late) {
     notes.emplace_back("there is no mpirun, so launch starts the ranks itself, and they form no MPI world");
   }
   if (request.work.mpi.transport == Transport::automatic || around.starter_is_late || is_missing) return;
@@ -188,8 +187,8 @@ void check_workflow(const Target& target, int seconds) {
     refuse("total-ranks", "ranks that are dealt round leave no last node", "leave out one of it and --distribution");
   if (request.asks.requeue && is_interactive)
     refuse("requeue", "an interactive job cannot be requeued", "leave out --interactive");
-  if (request.asks.requeue && target.submits() && target.scheduler->requeue_text().empty()) {
-    refuse_option(target.scheduler->name(), "--requeue", "chain jobs with --after-any");
+  if (request.asks.requeue && target.submits() && !target.scheduler->traits.can_requeue) {
+    refuse_option(target.scheduler->traits.name, "--requeue", "chain jobs with --after-any");
   }
   if (request.asks.checkpoint.signal.empty()) return;
   if (seconds == 0) refuse("signal", "the signal comes before a time limit, and this run has none", "give --time");

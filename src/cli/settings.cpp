@@ -10,6 +10,7 @@
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/runs.hpp"
 #include "launch/runtime/upcxx.hpp"
+#include "launch/starter/starter.hpp"
 #include "launch/sys/signals.hpp"
 
 namespace launch {
@@ -54,6 +55,13 @@ void add_list(Request& request, Text value) {
 template <typename Enum>
 Enum choice(Text value) {
   return static_cast<Enum>(parse_choice(value, names_of(Enum{})));
+}
+
+/// One of `names`; empty for "auto".
+std::string name_or_auto(Text value, Words names) {
+  names.insert(names.begin(), "auto");
+  const int chosen = parse_choice(value, names);
+  return chosen == 0 ? "" : names[chosen];
 }
 
 /// A name for a scheduler, some of which paste it into a script.
@@ -135,7 +143,7 @@ const std::vector<Setting>& all_settings() {
      set_switch<&R::Output::no_wait>, single, in_brief},
     {"job", {"new-job", "", "Submit even from inside an allocation"}, "", "off", set_switch<&R::Where::new_job>},
     {"job", {"starter", "NAME", "srun, jsrun, mpirun, pals, flux or fork"}, "", "the site's",
-     [](R& r, Text v) { r.where.starter = choice<Starter>(v); }},
+     [](R& r, Text v) { r.where.starter = name_or_auto(v, starter_names()); }},
     {"job", {"hosts", "LIST", "Run on these hosts: a,b or node[01-16]"}, "", "", set_text<&R::Where::hosts>},
     {"job", {"hostfile", "FILE", "Run on the hosts in this file"}, "", "", set_text<&R::Where::hostfile>, pathname},
     {"job", {"scheduler-arg", "WORD", "One more word for sbatch, bsub, qsub or flux"}, "", "",

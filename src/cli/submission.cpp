@@ -117,8 +117,8 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
       .after_any = request.where.interactive ? Words{} : request.asks.after_any,
       .requeue = request.asks.requeue};
   submission.minutes = minutes_in(submission.queue, request);
-  if (submission.account.empty() && target.machine.scheduler == "slurm") {
-    submission.account = value_of(target.environment, request.where.interactive ? "SALLOC_ACCOUNT" : "SBATCH_ACCOUNT");
+  if (submission.account.empty()) {
+    submission.account = target.scheduler->defaults(target.environment, request.where.interactive).account;
   }
   if (submission.account.empty() && rules.needs_account) {
     const Error missing(fmt::format("{} needs an account to charge, and none is set", target.machine.name),
@@ -128,13 +128,13 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
     submission.account = "YOUR_ACCOUNT";
   }
   for (const auto& word : request.asks.scheduler_args) {
-    const std::string_view ours = target.scheduler->option_instead_of(word);
+    const std::string_view ours = target.scheduler->setting_instead_of(word);
     // These two are harmless until we rely on our own.
-    if (ours == "--after" && !request.origins.contains("after") && !request.origins.contains("after-any")) continue;
-    if (ours.empty() || (ours == "--time" && request.asks.checkpoint.signal.empty())) continue;
+    if (ours == "after" && !request.origins.contains("after") && !request.origins.contains("after-any")) continue;
+    if (ours.empty() || (ours == "time" && request.asks.checkpoint.signal.empty())) continue;
     throw Error(fmt::format("{}: {} would change the job in a way that launch could not follow",
                             request.origin_of("scheduler-arg"), in_quotes(word)),
-                fmt::format("use {}", ours));
+                fmt::format("use --{}, or leave it out", ours));
   }
   if (rules.max_array_index > 0 && request.asks.array.highest() > rules.max_array_index) {
     throw Error(fmt::format("{}: index {} is above this site's limit of {}", request.origin_of("array"),

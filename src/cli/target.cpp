@@ -100,6 +100,29 @@ void choose_hosts(Target& target) {
   if (size_of(target.hosts) > nodes) target.hosts.resize(nodes);
 }
 
+void check_starter(const Target& target) {
+  const Request& request = target.request;
+  if (request.work.container.engine == Engine::pyxis &&
+      (target.starter == nullptr || !target.starter->traits.runs_pyxis)) {
+    throw Error(request.origin_of("container") + ": pyxis is a part of srun, which does not start this job",
+                "choose another engine");
+  }
+  if (target.starter == nullptr) return;
+  const StarterTraits& starter = target.starter->traits;
+  const auto refuse = [&](const std::string& why, const char* way_out) {
+    throw Error(fmt::format("{}: {} {}", request.origin_of("starter"), starter.name, why), way_out);
+  };
+  if (!starter.reaches_other_nodes && !target.is_here() && (request.spec.nodes > 1 || request.names_hosts())) {
+    refuse("starts ranks on one machine only", "use mpirun, or the site's own starter");
+  }
+  if (request.names_hosts() && !starter.comes_with_mpi)
+    refuse("takes no list of hosts from us", "use --starter mpirun");
+  if (!starter.scheduler.empty() && starter.scheduler != target.machine.scheduler) {
+    refuse(fmt::format("belongs to {}, and the platform is {}", starter.scheduler, target.machine.name),
+           "choose another --starter or --platform");
+  }
+}
+
 /// GPUs under a scheduler are its to hand out, and an allocation has no more than it was given.
 void check_gpus(Target& target) {
   const Request& request = target.request;
@@ -159,6 +182,10 @@ Target find_target(Configuration config, bool only_plans) {
                 target.is_here() ? "leave it out, or check the GPU mask that you inherit"
                                  : "leave it out, or choose another --node-type");
   }
+  target.site_starter =
+      site_starter(target.machine, target.scheduler != nullptr ? target.scheduler->traits.usual_starter : "");
+  target.starter = choose_starter(request, target.site_starter);
+  check_starter(target);
   return target;
 }
 

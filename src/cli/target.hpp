@@ -14,6 +14,8 @@ struct Target {
   Machine machine;
   NodeType type;
   const Scheduler* scheduler = nullptr;
+  const Starter* starter = nullptr;       ///< Null where that depends on finding an mpirun.
+  const Starter* site_starter = nullptr;  ///< The one that the profile's starter_args are for.
   std::optional<Allocation> allocation;
   std::vector<Host> hosts;  ///< From the user or the allocation, cut to those that the job uses.
   LegateBuild legate;

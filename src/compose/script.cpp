@@ -111,7 +111,7 @@ std::string wrapped(const Words& words) {
 std::string beginning(const JobScript& job) {
   std::string text = fmt::format("#!/bin/bash\nexport LAUNCH_RUN_DIR={}\n", shell_word(job.run_directory));
   if (job.array && job.scheduler != nullptr)
-    text += fmt::format("export LAUNCH_TASK={}\n", job.scheduler->task_index_text());
+    text += fmt::format("export LAUNCH_TASK=${}\n", job.scheduler->traits.task_index_variable);
   text += job.array ? "launch_dir=$LAUNCH_RUN_DIR/$LAUNCH_TASK\ncommand -p mkdir -p \"$launch_dir\" || exit 125\n"
                     : "launch_dir=$LAUNCH_RUN_DIR\n";
   text += job.batch ? "launch_log=$launch_dir/out.txt\nexec >>\"$launch_log\" 2>&1 || exit 125\n" : "launch_log=\n";
@@ -132,7 +132,7 @@ fi
   if (job.seconds > 0) {
     text += fmt::format("launch_deadline=$((${{launch_time%[.,]*}} + {}))\n", job.seconds);
     // A slow prolog counts against the limit. Slurm 23.02 and later say so.
-    if (job.scheduler != nullptr && job.scheduler->name() == "slurm")
+    if (job.scheduler != nullptr && job.scheduler->traits.name == "slurm")
       text += "launch_deadline=${SLURM_JOB_END_TIME:-$launch_deadline}\n";
   }
   return text + fmt::format("cd {} || launch_finish 125\n", shell_word(job.working_directory));
@@ -141,7 +141,7 @@ fi
 std::string environment(const JobScript& job) {
   std::string text;
   // PBS overwrites it with the CPUs of the whole chunk.
-  if (job.scheduler != nullptr && job.scheduler->name() == "pbs") text += "unset OMP_NUM_THREADS\n";
+  if (job.scheduler != nullptr && job.scheduler->traits.name == "pbs") text += "unset OMP_NUM_THREADS\n";
   if (!job.setup.empty()) {
     text += before_setup;
     for (const auto& setup : job.setup) text += fmt::format("eval {}\n", shell_word(setup));

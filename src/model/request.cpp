@@ -4,6 +4,7 @@
 
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
+#include "launch/model/mpi.hpp"
 
 namespace launch {
 
@@ -47,8 +48,8 @@ const Words& names_of(Runtime /*unused*/) {
   return names;
 }
 
-const Words& names_of(Starter /*unused*/) {
-  static const Words names = {"auto", "srun", "jsrun", "mpirun", "pals", "flux", "fork"};
+const Words& names_of(MpiFamily /*unused*/) {
+  static const Words names = {"none", "openmpi", "mpich"};
   return names;
 }
 

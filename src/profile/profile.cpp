@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "launch/base/units.hpp"
+#include "launch/scheduler/scheduler.hpp"
 #include "node_type.hpp"
 
 namespace launch {
@@ -110,7 +111,8 @@ Machine parse_profile(std::string_view text, const std::string& name, const std:
   reader.number("schema");
   reader.text("extends");
   const auto scheduler = [](const std::string& word) {
-    static const Words names = {"none", "slurm", "lsf", "pbs", "flux"};
+    Words names = {"none"};
+    append(names, scheduler_names());
     const int choice = parse_choice(word, names);
     return choice == 0 ? std::string() : names[choice];
   };

@@ -111,10 +111,10 @@ std::optional<Record> RunIndex::try_find(const std::string& run, Words& warnings
     }
   }
   std::optional<Record> found;
-  const std::string id = replace_all(trim(run), "\xC6\x92", "f");  // As Flux prints it.
+  const std::string id(trim(run));
   each_record(warnings, [&](Record record) {
-    // People leave the server's name off a PBS id.
-    const bool has_id = !id.empty() && (record.job.id == id || split_once(record.job.id, '.').first == id);
+    const bool has_id = !id.empty() && (record.batch ? scheduler_named(record.scheduler).spells_id(id, record.job.id)
+                                                     : record.job.id == id);
     if (run.empty() || has_id || record.directory == directory) found = std::move(record);
     return !found;
   });

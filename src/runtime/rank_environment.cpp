@@ -3,46 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-
-#include "launch/base/error.hpp"
-#include "launch/base/hosts.hpp"
-#include "launch/base/limits.hpp"
-#include "launch/base/units.hpp"
 
 namespace launch {
 namespace {
-
-struct RankVariables {
-  std::string_view launcher, rank, local_rank, size, local_size;
-};
-
-/// An MPI's variables come first: under mpirun, Slurm's belong to its daemon.
-constexpr std::array<RankVariables, 8> rank_variables = {{
-    {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE",
-     "OMPI_COMM_WORLD_LOCAL_SIZE"},
-    {"mpirun", "PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE", "MPI_LOCALNRANKS"},
-    {"mpirun", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"},
-    {"jsrun", "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_LOCAL_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_SIZE"},
-    {"pals", "PALS_RANKID", "PALS_LOCAL_RANKID", "", "PALS_LOCAL_SIZE"},
-    {"flux", "FLUX_TASK_RANK", "FLUX_TASK_LOCAL_ID", "FLUX_JOB_SIZE", ""},
-    {"srun", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS", ""},
-    {"fork", "LAUNCH_RANK", "LAUNCH_LOCAL_RANK", "LAUNCH_SIZE", "LAUNCH_LOCAL_SIZE"},
-}};
-
-bool serves(const RankVariables& variables, const std::string& launcher) {
-  // jsrun sets Open MPI's names as well as its own.
-  return launcher == "auto" || launcher == variables.launcher ||
-         (launcher == "jsrun" && variables.rank.starts_with("OMPI"));
-}
-
-int slurm_local_size(const Environment& environment) {
-  const auto node = decimal(value_of(environment, "SLURM_NODEID"));
-  const std::string list = value_of(environment, "SLURM_STEP_TASKS_PER_NODE");
-  if (!node || list.empty()) return 0;
-  const auto counts = from_origin("SLURM_STEP_TASKS_PER_NODE", [&] { return parse_repeat_counts(list); });
-  return *node < size_of(counts) ? counts[*node] : 0;
-}
 
 void set_unless_inherited(Binding& binding, const Environment& inherited, const std::string& name,
                           const std::string& value) {
@@ -51,40 +14,6 @@ void set_unless_inherited(Binding& binding, const Environment& inherited, const 
 }
 
 }  // namespace
-
-const Words& launcher_names() {
-  static const Words names = {"auto", "local", "fork", "mpirun", "srun", "jsrun", "pals", "flux"};
-  return names;
-}
-
-RankIdentity find_rank(const std::string& launcher, const Environment& environment) {
-  if (launcher == "local") return {0, 0, 1, 1};
-  const auto number = [&](std::string_view name, int most) {
-    const std::string text = value_of(environment, name);
-    return text.empty() ? 0 : from_origin(std::string(name), [&] { return parse_count(text, 0, most); });
-  };
-  Words looked_for;
-  for (const auto& names : rank_variables) {
-    if (!serves(names, launcher)) continue;
-    looked_for.emplace_back(names.local_rank);
-    const bool has_rank = !value_of(environment, names.rank).empty();
-    const bool has_local_rank = !value_of(environment, names.local_rank).empty();
-    // srun's PMI plugin and Flux set PMI_RANK too, so that alone does not mean Hydra.
-    if (!has_local_rank && (!has_rank || names.rank == "PMI_RANK")) continue;
-    if (has_rank != has_local_rank) {
-      throw Error(fmt::format("{} is set but {} is not, so the rank is unknown",
-                              has_rank ? names.rank : names.local_rank, has_rank ? names.local_rank : names.rank),
-                  "name the launcher that starts the ranks with --launcher");
-    }
-    return {
-        number(names.rank, limits::total_ranks), number(names.local_rank, limits::total_ranks),
-        number(names.size, limits::total_ranks),
-        names.launcher == "srun" ? slurm_local_size(environment) : number(names.local_size, limits::ranks_per_node)};
-  }
-  throw Error(
-      fmt::format("the rank is unknown: with --launcher {}, none of {} is set", launcher, join(looked_for, ", ")),
-      "start this through mpirun, srun or the like; for a single process, give --launcher local");
-}
 
 void set_rank_variables(Binding& binding, const RankIdentity& identity, const RankSetup& setup,
                         const Environment& inherited) {
@@ -106,11 +35,7 @@ void set_rank_variables(Binding& binding, const RankIdentity& identity, const Ra
     const int nodes = std::max(1, (identity.size + per_node - 1) / per_node);
     set["GROUP_RANK"] = std::to_string(setup.cyclic ? identity.rank % nodes : identity.rank / per_node);
     set["GROUP_WORLD_SIZE"] = std::to_string(nodes);
-    // A step need not start on its allocation's first node, so the job script could not tell.
-    const std::string step_nodes = value_of(inherited, "SLURM_STEP_NODELIST");
-    if (setup.launcher == "srun" && !step_nodes.empty()) {
-      set_unless_inherited(binding, inherited, "MASTER_ADDR", parse_host_list(step_nodes).front().name);
-    }
+    if (!identity.first_host.empty()) set_unless_inherited(binding, inherited, "MASTER_ADDR", identity.first_host);
   }
   if (!setup.preload.empty()) {
     Words libraries = setup.preload;

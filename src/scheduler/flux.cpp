@@ -21,10 +21,16 @@ State flux_state(const std::string& status, const std::string& exception) {
 
 class Flux : public Scheduler {
  public:
-  std::string_view name() const override { return "flux"; }
-  Starter usual_starter() const override { return Starter::flux; }
+  Flux()
+      : Scheduler({.name = "flux",
+                   .title = "Flux",
+                   .usual_starter = "flux",
+                   .command = "flux",
+                   .config_variables = {"FLUX_URI"},
+                   .config_files = {"/run/flux/local"},
+                   .job_id_variables = {"FLUX_ENCLOSING_ID"}}) {}
+
   std::string_view job_id_text() const override { return "$FLUX_ENCLOSING_ID"; }
-  std::string_view task_index_text() const override { return {}; }
   std::string_view requeue_text() const override { return {}; }
 
   /// Inside a job is a Flux instance of its own, whose size only `flux` can tell.
@@ -34,14 +40,16 @@ class Flux : public Scheduler {
     return Allocation{.scheduler = "flux", .id = ascii_id(value_of(environment, "FLUX_ENCLOSING_ID"))};
   }
 
+  std::optional<Command> hosts_query() const override { return Command{{"flux", "getattr", "hostlist"}}; }
+
   bool describes_job(const std::string& variable) const override {
     // FLUX_URI stays, so from inside a job a new one goes to that job's own instance.
     return variable.starts_with("FLUX_JOB_") || variable.starts_with("FLUX_TASK_") || variable == "FLUX_ENCLOSING_ID";
   }
 
-  std::string_view option_instead_of(const std::string& word) const override {
-    if (word.starts_with("--output") || word.starts_with("--error")) return "--output-dir";
-    return word.starts_with("--cc") || word.starts_with("--bcc") ? "--sweep" : "";
+  std::string_view setting_instead_of(const std::string& word) const override {
+    if (word.starts_with("--output") || word.starts_with("--error")) return "output-dir";
+    return word.starts_with("--cc") || word.starts_with("--bcc") ? "sweep" : "";
   }
 
   Command submit(const Submission& job) const override {
@@ -84,6 +92,8 @@ class Flux : public Scheduler {
     }
     return job;
   }
+
+  bool spells_id(const std::string& typed, const std::string& id) const override { return ascii_id(typed) == id; }
 
   Command query(const std::vector<JobId>& jobs) const override {
     Command command{.argv = {"flux", "jobs", "-n", "-o",

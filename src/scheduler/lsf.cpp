@@ -43,12 +43,20 @@ void add_lsf_resources(Command& command, const Submission& job) {
 
 class Lsf : public Scheduler {
  public:
-  std::string_view name() const override { return "lsf"; }
-  Starter usual_starter() const override { return Starter::mpirun; }
+  Lsf()
+      : Scheduler({.name = "lsf",
+                   .title = "LSF",
+                   .usual_starter = "mpirun",
+                   .command = "bsub",
+                   .config_variables = {"LSF_ENVDIR"},
+                   .config_files = {"/etc/lsf.conf"},
+                   .job_id_variables = {"LSB_JOBID"},
+                   .task_index_variable = "LSB_JOBINDEX",
+                   .host_file_variable = "LSB_DJOB_HOSTFILE",
+                   .can_requeue = true}) {}
+
   std::string_view job_id_text() const override { return "$LSB_JOBID"; }
-  std::string_view task_index_text() const override { return "$LSB_JOBINDEX"; }
   std::string_view requeue_text() const override { return R"(brequeue "$LSB_JOBID${LAUNCH_TASK:+[$LAUNCH_TASK]}")"; }
-  std::string_view host_file_variable() const override { return "LSB_DJOB_HOSTFILE"; }
 
   std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const override {
     Allocation job{.scheduler = "lsf", .id = value_of(environment, "LSB_JOBID")};
@@ -56,7 +64,7 @@ class Lsf : public Scheduler {
     if (const std::string list = value_of(environment, "LSB_MCPU_HOSTS"); !trim(list).empty()) {
       job.hosts = from_origin("LSB_MCPU_HOSTS in the environment", [&] { return parse_host_list(list); });
     } else if (!trim(host_file).empty()) {
-      job.hosts = parse_hostfile(host_file, value_of(environment, host_file_variable()));
+      job.hosts = parse_hostfile(host_file, value_of(environment, traits.host_file_variable));
     }
     // Where jsrun is used, the first host is a launch node with one slot, on which no rank runs.
     if (job.hosts.size() > 1 && job.hosts[0].slots <= 1 && job.hosts[1].slots > 1) job.hosts.erase(job.hosts.begin());
@@ -71,11 +79,11 @@ class Lsf : public Scheduler {
            contains(Words{"LSB_HOSTS", "LSB_MCPU_HOSTS", "LSB_AFFINITY_HOSTFILE", "LSB_BIND_CPU_LIST"}, variable);
   }
 
-  std::string_view option_instead_of(const std::string& word) const override {
-    if (contains(Words{"-o", "-oo", "-e", "-eo"}, word)) return "--output-dir";
-    if (word == "-w" || word == "-W") return word == "-w" ? "--after" : "--time";
-    if (word == "-J") return "--job-name or --array";
-    return word == "-K" ? "--no-wait, or nothing" : "";
+  std::string_view setting_instead_of(const std::string& word) const override {
+    if (contains(Words{"-o", "-oo", "-e", "-eo"}, word)) return "output-dir";
+    if (word == "-w" || word == "-W") return word == "-w" ? "after" : "time";
+    if (word == "-J") return "job-name";
+    return word == "-K" ? "no-wait" : "";
   }
 
   Command submit(const Submission& job) const override {

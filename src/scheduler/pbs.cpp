@@ -46,18 +46,29 @@ std::string chunks(const Submission& job) {
 
 class Pbs : public Scheduler {
  public:
-  std::string_view name() const override { return "pbs"; }
-  Starter usual_starter() const override { return Starter::mpirun; }
+  Pbs()
+      : Scheduler({.name = "pbs",
+                   .title = "PBS",
+                   .usual_starter = "mpirun",
+                   .command = "qsub",
+                   .config_variables = {"PBS_CONF_FILE", "PBS_SERVER"},
+                   .config_files = {"/etc/pbs.conf"},
+                   .job_id_variables = {"PBS_ARRAY_ID", "PBS_JOBID"},
+                   .task_index_variable = "PBS_ARRAY_INDEX",
+                   .host_file_variable = "PBS_NODEFILE",
+                   .threads_variable = "NCPUS",
+                   // qrerun is for operators.
+                   .can_requeue = false}) {}
+
   std::string_view job_id_text() const override { return "${PBS_ARRAY_ID:-$PBS_JOBID}"; }
-  std::string_view task_index_text() const override { return "$PBS_ARRAY_INDEX"; }
   std::string_view requeue_text() const override { return {}; }  // qrerun is for operators.
-  std::string_view host_file_variable() const override { return "PBS_NODEFILE"; }
 
   std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const override {
     Allocation job{.scheduler = "pbs", .id = value_of(environment, "PBS_JOBID")};
     if (job.id.empty()) return std::nullopt;
     // The file has a line per MPI process that was asked for, which says nothing of CPUs.
-    if (!trim(host_file).empty()) job.hosts = parse_hostfile(host_file, value_of(environment, host_file_variable()));
+    if (!trim(host_file).empty())
+      job.hosts = parse_hostfile(host_file, value_of(environment, traits.host_file_variable));
     for (auto& host : job.hosts) host.slots = 0;
     job.nodes = size_of(job.hosts);
     return job;
@@ -68,9 +79,9 @@ class Pbs : public Scheduler {
            variable == "PBS_NODEFILE" || variable == "NCPUS";
   }
 
-  std::string_view option_instead_of(const std::string& word) const override {
-    if (word.starts_with("-o") || word.starts_with("-e") || word.starts_with("-j")) return "--output-dir";
-    return word.starts_with("-J") ? "--array" : "";
+  std::string_view setting_instead_of(const std::string& word) const override {
+    if (word.starts_with("-o") || word.starts_with("-e") || word.starts_with("-j")) return "output-dir";
+    return word.starts_with("-J") ? "array" : "";
   }
 
   Command submit(const Submission& job) const override {
@@ -114,6 +125,11 @@ class Pbs : public Scheduler {
       if (words.size() == 1 && decimal(replace_all(split_once(words[0], '.').first, "[]", ""))) job = {words[0]};
     }
     return job;
+  }
+
+  /// People leave the server's name off.
+  bool spells_id(const std::string& typed, const std::string& id) const override {
+    return typed == id || typed == split_once(id, '.').first;
   }
 
   Command query(const std::vector<JobId>& jobs) const override {

@@ -15,9 +15,17 @@ const std::vector<const Scheduler*>& all_schedulers() {
   return schedulers;
 }
 
+Words scheduler_names() {
+  Words names;
+  for (const Scheduler* scheduler : all_schedulers()) names.emplace_back(scheduler->traits.name);
+  return names;
+}
+
+const Scheduler* scheduler_or_none(std::string_view name) { return name.empty() ? nullptr : &scheduler_named(name); }
+
 const Scheduler& scheduler_named(std::string_view name) {
   for (const Scheduler* scheduler : all_schedulers()) {
-    if (scheduler->name() == name) return *scheduler;
+    if (scheduler->traits.name == name) return *scheduler;
   }
   throw Error(fmt::format("unknown scheduler {}", in_quotes(name)), "upgrade launch", exit_status::failed);
 }
@@ -41,10 +49,6 @@ std::string run_file(const Submission& submission, const char* name, Command& co
     return directory + "/" + name;
   command.directory = directory;
   return std::string("./") + name;
-}
-
-void refuse_option(std::string_view scheduler, std::string_view option, std::string way_out) {
-  throw Error(fmt::format("{} cannot be used with {}", option, scheduler), std::move(way_out));
 }
 
 }  // namespace launch

@@ -7,6 +7,7 @@
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
 #include "launch/scheduler/scheduler.hpp"
+#include "launch/scheduler/slurm_cluster.hpp"
 
 namespace launch {
 namespace {
@@ -74,12 +75,37 @@ void add_slurm_resources(Command& command, const Resources& resources, const Sit
 
 class Slurm : public Scheduler {
  public:
-  std::string_view name() const override { return "slurm"; }
-  Starter usual_starter() const override { return Starter::srun; }
+  Slurm()
+      : Scheduler(
+            {.name = "slurm",
+             .title = "Slurm",
+             .usual_starter = "srun",
+             .command = "sbatch",
+             .config_variables = {"SLURM_CONF", "SLURM_CONF_SERVER"},
+             .config_files = {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"},
+             .job_id_variables = {"SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID"},
+             .task_index_variable = "SLURM_ARRAY_TASK_ID",
+             // Since 23.02. A slow prolog counts against the limit.
+             .end_time_variable = "SLURM_JOB_END_TIME",
+             // Since 23.11 srun takes these from sbatch, and refuses or warns where its own options differ.
+             .variables_against_steps = {"SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_NTASKS_PER_NODE"},
+             .can_requeue = true,
+             .carries_mpirun_environment = true,
+             .interactive_stays_on_login_node = true}) {}
+
   std::string_view job_id_text() const override { return "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}"; }
-  std::string_view task_index_text() const override { return "$SLURM_ARRAY_TASK_ID"; }
   std::string_view requeue_text() const override {
     return R"(scontrol requeue "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}")";
+  }
+
+  std::vector<Command> cluster_queries() const override { return {slurm_nodes_query(), slurm_config_query()}; }
+  Cluster parse_cluster(const Words& outputs) const override {
+    return parse_slurm_cluster(outputs.at(0), outputs.at(1));
+  }
+
+  SchedulerDefaults defaults(const Environment& environment, bool interactive) const override {
+    const std::string prefix = interactive ? "SALLOC_" : "SBATCH_";
+    return {value_of(environment, prefix + "ACCOUNT"), value_of(environment, prefix + "PARTITION")};
   }
 
   std::optional<Allocation> allocation(const Environment& environment, std::string_view /*host_file*/) const override {
@@ -106,9 +132,16 @@ class Slurm : public Scheduler {
     if (const int here = read({"SLURM_CPUS_ON_NODE"}, count); job.cpus.empty() && here > 0)
       job.cpus.assign(std::max(1, job.nodes), here);
     for (std::size_t i = 0; i < job.hosts.size() && i < job.cpus.size(); ++i) job.hosts[i].slots = job.cpus[i];
+    job.partition = value_of(environment, "SLURM_JOB_PARTITION");
     job.inside_step = environment.contains("SLURM_STEP_ID");
     return job;
   }
+
+  /// The shell that salloc starts is told nothing of them.
+  std::optional<Command> gpus_query(const Allocation& job) const override {
+    return Command{{"scontrol", "--details", "show", "job", job.id}};
+  }
+  std::optional<int> parse_gpus(std::string_view output) const override { return parse_job_gpus(output); }
 
   bool describes_job(const std::string& variable) const override {
     static const Words settings = {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS",
@@ -119,7 +152,7 @@ class Slurm : public Scheduler {
            contains(Words{"SBATCH_ARRAY_INX", "SBATCH_ERROR", "SBATCH_WAIT"}, variable);
   }
 
-  std::string_view option_instead_of(const std::string& word) const override {
+  std::string_view setting_instead_of(const std::string& word) const override {
     // Short options without a value may be bundled before one that has one.
     const auto letter_at = std::min(word.size(), word.find_first_not_of("vHOks", 1));
     const std::string flag =
@@ -128,12 +161,12 @@ class Slurm : public Scheduler {
     const auto is = [&](const char* letter, std::string_view whole) {
       return flag == letter || (flag.size() > 3 && whole.starts_with(flag));
     };
-    if (is("-a", "--array")) return "--array";
-    if (is("-o", "--output") || is("-e", "--error") || is("--op", "--open-mode")) return "--output-dir";
-    if (flag == "--requeue" || flag == "--no-requeue") return "--requeue, or nothing";
-    if (is("-d", "--dependency")) return "--after";
-    if (is("-t", "--time")) return "--time";
-    if (flag == "--wait" || flag == "-W" || flag == "--quiet" || flag == "-Q") return "--no-wait, or nothing";
+    if (is("-a", "--array")) return "array";
+    if (is("-o", "--output") || is("-e", "--error") || is("--op", "--open-mode")) return "output-dir";
+    if (flag == "--requeue" || flag == "--no-requeue") return "requeue";
+    if (is("-d", "--dependency")) return "after";
+    if (is("-t", "--time")) return "time";
+    if (flag == "--wait" || flag == "-W" || flag == "--quiet" || flag == "-Q") return "no-wait";
     return {};
   }
 

@@ -10,26 +10,6 @@
 namespace launch {
 namespace {
 
-/// How to tell that a scheduler is in use here, and not merely installed.
-struct SchedulerSigns {
-  const char* name;
-  const char* command;
-  Words variables;
-  Words files;
-};
-
-const std::vector<SchedulerSigns>& scheduler_signs() {
-  static const std::vector<SchedulerSigns> signs = {
-      {"slurm",
-       "sbatch",
-       {"SLURM_CONF", "SLURM_CONF_SERVER"},
-       {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"}},
-      {"lsf", "bsub", {"LSF_ENVDIR"}, {"/etc/lsf.conf"}},
-      {"pbs", "qsub", {"PBS_CONF_FILE", "PBS_SERVER"}, {"/etc/pbs.conf"}},
-      {"flux", "flux", {"FLUX_URI"}, {"/run/flux/local"}}};
-  return signs;
-}
-
 std::string config_home(const Environment& environment) {
   const std::string home = value_of(environment, "XDG_CONFIG_HOME");
   if (home.starts_with('/')) return home + "/launch";
@@ -44,14 +24,14 @@ PlatformSource from_file(const std::string& path) {
 }
 
 /// Why `signs` show the scheduler to be in use; empty where they do not.
-std::string evidence_of(const SchedulerSigns& signs, const Environment& environment) {
-  const std::string command = sys::on_path(signs.command, environment);
+std::string evidence_of(const SchedulerTraits& signs, const Environment& environment) {
+  const std::string command = sys::on_path(std::string(signs.command), environment);
   if (command.empty()) return "";
-  for (const auto& variable : signs.variables) {
+  for (const auto& variable : signs.config_variables) {
     if (!value_of(environment, variable).empty())
       return fmt::format("{} is on PATH and {} is set", signs.command, variable);
   }
-  Words files = signs.files;
+  Words files = signs.config_files;
   files.push_back(fmt::format("{}/etc/{}.conf", sys::parent_of(sys::parent_of(sys::real_path(command))), signs.name));
   for (const auto& file : files) {
     if (sys::exists(file)) return fmt::format("{} is on PATH and {} exists", signs.command, file);
@@ -96,7 +76,7 @@ std::vector<PlatformSource> known_platforms(const Environment& environment) {
   }
   for (const auto& profile : built_in_profiles())
     add({std::string(profile.name), "built in", std::string(profile.text)});
-  for (const auto& signs : scheduler_signs()) add({signs.name, "built in"});
+  for (const auto& name : scheduler_names()) add({name, "built in"});
   add({"local", "built in"});
   return sources;
 }
@@ -132,9 +112,9 @@ PlatformSource detect_platform(const Environment& environment) {
   };
   if (const auto job = current_allocation("", environment))
     return found(job->scheduler, "we are inside its job " + job->id);
-  for (const auto& signs : scheduler_signs()) {
-    if (std::string evidence = evidence_of(signs, environment); !evidence.empty())
-      return found(signs.name, std::move(evidence));
+  for (const Scheduler* scheduler : all_schedulers()) {
+    if (std::string evidence = evidence_of(scheduler->traits, environment); !evidence.empty())
+      return found(std::string(scheduler->traits.name), std::move(evidence));
   }
   return found("local", "no profile matches, and no scheduler is configured");
 }
@@ -144,9 +124,7 @@ Machine load_platform(const PlatformSource& source) {
   if (source.name == "local")
     return {.name = "local", .description = "This machine, or a list of hosts", .origin = source.origin};
   return {.name = source.name,
-          .description = fmt::format("Any site that runs {}", source.name == "slurm"  ? "Slurm"
-                                                              : source.name == "flux" ? "Flux"
-                                                                                      : upper_case(source.name)),
+          .description = fmt::format("Any site that runs {}", scheduler_named(source.name).traits.title),
           .origin = source.origin,
           .scheduler = source.name};
 }

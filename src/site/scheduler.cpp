@@ -11,11 +11,10 @@ namespace {
 
 constexpr double scheduler_patience_seconds = 8;
 
-/// A Flux job's variables say nothing of its size.
-void ask_flux(Allocation& job) {
-  const Reply reply = sys::capture({.argv = {"flux", "getattr", "hostlist"}}, scheduler_patience_seconds);
+void ask_for_hosts(Allocation& job, const Command& query) {
+  const Reply reply = sys::capture(query, scheduler_patience_seconds);
   if (reply.status != 0 || trim(reply.output).empty()) return;
-  job.hosts = from_origin("flux getattr hostlist", [&] { return parse_host_list(reply.output); });
+  job.hosts = from_origin(shell_words(query.argv), [&] { return parse_host_list(reply.output); });
   job.nodes = size_of(job.hosts);
 }
 
@@ -23,21 +22,22 @@ void ask_flux(Allocation& job) {
 
 std::optional<Allocation> current_allocation(const std::string& scheduler, const Environment& environment) {
   for (const Scheduler* candidate : all_schedulers()) {
-    if (!scheduler.empty() && candidate->name() != scheduler) continue;
+    if (!scheduler.empty() && candidate->traits.name != scheduler) continue;
     // Only a job of this scheduler makes its host file worth reading.
     if (!candidate->allocation(environment, "")) continue;
-    const std::string path = value_of(environment, candidate->host_file_variable());
+    const std::string path = value_of(environment, candidate->traits.host_file_variable);
     auto job = candidate->allocation(environment, path.empty() ? "" : sys::try_read(path).value_or(""));
-    if (job->scheduler == "flux") ask_flux(*job);
+    if (const auto query = candidate->hosts_query()) ask_for_hosts(*job, *query);
     return job;
   }
   return std::nullopt;
 }
 
 void count_allocated_gpus(Allocation& job, const Environment& environment) {
-  if (job.scheduler != "slurm" || job.gpus_per_node || sys::on_path("scontrol", environment).empty()) return;
-  job.gpus_per_node = parse_job_gpus(
-      sys::capture({.argv = {"scontrol", "--details", "show", "job", job.id}}, scheduler_patience_seconds).output);
+  const Scheduler& scheduler = scheduler_named(job.scheduler);
+  const auto query = scheduler.gpus_query(job);
+  if (!query || job.gpus_per_node || sys::on_path(query->argv[0], environment).empty()) return;
+  job.gpus_per_node = scheduler.parse_gpus(sys::capture(*query, scheduler_patience_seconds).output);
 }
 
 void ask_slurm(Machine& machine, const Request& request, const std::string& partition) {
@@ -46,7 +46,7 @@ void ask_slurm(Machine& machine, const Request& request, const std::string& part
     throw Error(fmt::format("Slurm is configured here, but sinfo failed: {}", trim(nodes.errors)),
                 "try again later; to run on this machine instead, give --platform local", exit_status::failed);
   }
-  const SlurmCluster cluster =
+  const Cluster cluster =
       parse_slurm_cluster(nodes.output, sys::capture(slurm_config_query(), scheduler_patience_seconds).output);
   Words names;
   for (const auto& queue : cluster.partitions) names.push_back(queue.name);
@@ -66,7 +66,7 @@ void ask_slurm(Machine& machine, const Request& request, const std::string& part
   machine.rules.schedules_memory = cluster.rules.schedules_memory;
   machine.rules.gres_only = cluster.rules.gres_only;
   machine.rules.max_array_index = cluster.rules.max_array_index;
-  machine.node_types = {choose_slurm_nodes(cluster, join(chosen, ","), request)};
+  machine.node_types = {choose_nodes(cluster, join(chosen, ","), request)};
   machine.node_types[0].queue = join(chosen, ",");
 }
 

@@ -69,9 +69,9 @@ void status(Input text) {
 }
 
 void cluster(Input text) {
-  const SlurmCluster site = parse_slurm_cluster(text, text);
+  const Cluster site = parse_slurm_cluster(text, text);
   satisfies({"a"}, text);
-  if (!site.shapes.empty() && site.shapes[0].cpus < 1000) choose_slurm_nodes(site, site.shapes[0].partition, {});
+  if (!site.shapes.empty() && site.shapes[0].cpus < 1000) choose_nodes(site, site.shapes[0].partition, {});
 }
 
 void reports(Input text) {

@@ -84,7 +84,7 @@ TEST(Polling, BacksOffAndHeedsTheSitesMinimum) {
   EXPECT_EQ(questions_in_ten_minutes(120), (std::vector{0, 120, 240, 360, 480}));
 }
 
-SlurmCluster mixed_cluster() {
+Cluster mixed_cluster() {
   return parse_slurm_cluster(
       "work*|up|1-00:00:00|1-64|40|2|16|32|190000|(null)|intel\n"
       "work*|up|1-00:00:00|1-64|8|2|24|96|500000|gpu:a100:4(S:0,1),shard:8|amd,big\n"
@@ -96,7 +96,7 @@ SlurmCluster mixed_cluster() {
 
 TEST(SlurmSites, AskForWhatEverySuitableNodeHas) {
   const auto chosen = [](const Request& request) {
-    const NodeType type = choose_slurm_nodes(mixed_cluster(), "work", request);
+    const NodeType type = choose_nodes(mixed_cluster(), "work", request);
     return fmt::format("{}x{} {}:{}", type.node.cores.size(), type.threads_per_core, type.gpu_type,
                        type.node.gpus.size());
   };
@@ -111,7 +111,7 @@ TEST(SlurmSites, AskForWhatEverySuitableNodeHas) {
 }
 
 TEST(SlurmSites, LimitsAreRead) {
-  const SlurmCluster cluster = mixed_cluster();
+  const Cluster cluster = mixed_cluster();
   ASSERT_EQ(cluster.partitions.size(), 2U);
   EXPECT_EQ(cluster.default_partition, "work");
   EXPECT_EQ(std::pair(cluster.partitions[0].max_minutes, cluster.partitions[0].max_nodes), std::pair(1440, 64));

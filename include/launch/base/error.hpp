@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace launch {
@@ -31,6 +32,11 @@ class Error : public std::runtime_error {
   std::string way_out_;
   int status_;
 };
+
+/// Throws the refusal of an option that `tool`, a scheduler or a starter, has no way to express.
+[[noreturn]] inline void refuse_option(std::string_view tool, std::string_view option, std::string way_out) {
+  throw Error(std::string(option) + " cannot be used with " + std::string(tool), std::move(way_out));
+}
 
 /// Calls `read`, and puts `origin` before the message of any Error that it throws.
 template <typename Read>

@@ -110,6 +110,7 @@ struct Allocation {
   std::vector<int> cpus;    ///< Per node; empty where unknown.
   int cpus_per_task = 0;
   std::optional<int> gpus_per_node;  ///< The fewest; nothing where unknown.
+  std::string partition;
   bool inside_step = false;
 };
 

@@ -58,6 +58,7 @@ struct RankIdentity {
   int local_rank = 0;
   int size = 0;
   int local_size = 0;
+  std::string first_host;  ///< Of its step, where the starter says and the runtime needs to know.
 };
 
 /// Some starters take words such as ":" for their own, wherever they stand. This marks such words...

@@ -26,14 +26,12 @@ struct Spec {
 Spec parse_spec(std::string_view text);
 
 enum class Runtime { automatic, plain, legate, upcxx, torch, none };
-enum class Starter { automatic, srun, jsrun, mpirun, pals, flux, fork };
 enum class Transport { automatic, ucx, roce, yalla };
 enum class Engine { none, apptainer, shifter, podman_hpc, pyxis };
 enum class HcaPolicy { latency, bandwidth };
 
 /// The names that users type, in the enumerators' order.
 const Words& names_of(Runtime);
-const Words& names_of(Starter);
 const Words& names_of(Transport);
 const Words& names_of(Engine);
 const Words& names_of(HcaPolicy);
@@ -87,7 +85,7 @@ struct Request {
   struct Where {
     std::string platform, node_type, topology, node_binary;
     std::string hosts, hostfile;
-    Starter starter = Starter::automatic;
+    std::string starter;  ///< Empty for the site's.
     Words starter_args;
     bool interactive = false, new_job = false;
   };
@@ -151,6 +149,8 @@ struct Request {
   Work work;
   Output output;
   std::map<std::string, Origin> origins;  ///< For each setting that was given.
+
+  bool names_hosts() const { return !where.hosts.empty() || !where.hostfile.empty(); }
 
   /// For messages: "--time", "TIMELIMIT in the environment" or "the default".
   std::string origin_of(const std::string& setting) const;

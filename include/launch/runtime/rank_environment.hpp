@@ -5,10 +5,6 @@
 /// The variables that tell a program who it is and what it has. A variable that the user set is kept.
 namespace launch {
 
-/// The rank as one launcher's variables give it: `launcher` is auto, local, fork, mpirun, srun, jsrun, pals or flux.
-RankIdentity find_rank(const std::string& launcher, const Environment& environment);
-const Words& launcher_names();
-
 void set_rank_variables(Binding& binding, const RankIdentity& identity, const RankSetup& setup,
                         const Environment& inherited);
 /// OMP_NUM_THREADS for a rank of `cores` cores, whose CPUs are in `binding` already.

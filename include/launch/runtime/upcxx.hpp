@@ -1,17 +1,9 @@
 #pragma once
 
-#include "launch/model/node.hpp"
+#include "launch/model/layout.hpp"
 #include "launch/model/request.hpp"
 
 namespace launch {
-
-/// jsrun's slices of one node.
-struct ResourceSets {
-  int per_node = 1;
-  int cores = 0;
-  int gpus = 0;
-  int ranks = 0;
-};
 
 /// One set for each GPU or for each socket, unless the options say otherwise, with a rank on each core.
 ResourceSets resource_sets(const UpcxxOptions& options, const Node& node);

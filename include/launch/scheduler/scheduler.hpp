@@ -4,27 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "launch/model/cluster.hpp"
+#include "launch/model/layout.hpp"
 #include "launch/model/machine.hpp"
 #include "launch/model/request.hpp"
 #include "launch/model/state.hpp"
 
 namespace launch {
-
-/// What a job needs of its nodes.
-struct Resources {
-  int nodes = 1;
-  int ranks_per_node = 1;
-  int total_ranks = 1;
-  int cpus_per_rank = 0;  ///< As the scheduler counts them; 0 where unknown.
-  int node_cpus = 0;      ///< Likewise, all of one node's.
-  int gpus_per_node = 0;
-  std::string gpu_type;
-  std::int64_t memory_mib = 0;  ///< Per node; 0 for the site's default.
-  bool whole_nodes = true;
-  bool overcommit = false;  ///< More ranks than CPUs.
-
-  bool fills_nodes() const { return total_ranks == std::int64_t{nodes} * ranks_per_node; }
-};
 
 struct Submission {
   std::string name, account, constraint;
@@ -72,26 +58,64 @@ struct JobReport {
 
 using JobReports = std::vector<JobReport>;
 
+struct SchedulerTraits {
+  std::string_view name;
+  std::string_view title;  ///< Its name in a sentence.
+  std::string_view usual_starter;
+
+  // It is in use here if its command is on PATH, and one of these variables is set or one of these files exists.
+  std::string_view command;
+  Words config_variables;
+  Words config_files;
+
+  // Inside a job.
+  Words job_id_variables;  ///< The first that is set counts.
+  std::string_view task_index_variable;
+  std::string_view end_time_variable;  ///< Seconds since the epoch.
+  std::string_view host_file_variable;
+  std::string_view threads_variable;  ///< Where not empty, the scheduler overwrites OMP_NUM_THREADS with its value.
+  Words variables_against_steps;      ///< Set from the job's request, they conflict with the starter's own options.
+
+  bool can_requeue = false;
+  bool carries_mpirun_environment = false;       ///< Open MPI starts its daemons through it, with all variables.
+  bool interactive_stays_on_login_node = false;  ///< It runs an interactive job's script where it was asked.
+};
+
+/// The user's defaults, from the scheduler's own variables.
+struct SchedulerDefaults {
+  std::string account;
+  std::string partition;
+};
+
 /// The commands of one batch system, and the reading of its replies. Nothing here runs anything.
 class Scheduler {
  public:
+  explicit Scheduler(SchedulerTraits facts) : traits(std::move(facts)) {}
   virtual ~Scheduler() = default;
 
-  virtual std::string_view name() const = 0;
-  virtual Starter usual_starter() const = 0;
-  /// Shell text for the job's id and an array task's index, inside the job script.
+  const SchedulerTraits traits;
+
+  /// Shell text for the job's id, inside the job script.
   virtual std::string_view job_id_text() const = 0;
-  virtual std::string_view task_index_text() const = 0;
   /// Shell text by which a running job puts itself back in the queue; empty where it cannot.
   virtual std::string_view requeue_text() const = 0;
 
+  /// Commands whose output describes the cluster; none where it cannot be asked. The first has to succeed.
+  virtual std::vector<Command> cluster_queries() const { return {}; }
+  virtual Cluster parse_cluster(const Words& /*outputs*/) const { return {}; }
+  virtual SchedulerDefaults defaults(const Environment& /*environment*/, bool /*interactive*/) const { return {}; }
+
   /// The job that we are inside, if any. `host_file` holds the file that `host_file_variable` names.
   virtual std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const = 0;
-  virtual std::string_view host_file_variable() const { return {}; }
+  /// Prints the job's hosts, where its variables do not name them.
+  virtual std::optional<Command> hosts_query() const { return std::nullopt; }
+  /// Asks for the fewest GPUs that the job has on a node, where its variables do not say.
+  virtual std::optional<Command> gpus_query(const Allocation& /*job*/) const { return std::nullopt; }
+  virtual std::optional<int> parse_gpus(std::string_view /*output*/) const { return std::nullopt; }
   /// Whether a variable describes the job around us, and so must not reach a new one.
   virtual bool describes_job(const std::string& variable) const = 0;
-  /// Our option that does what a word of --scheduler-arg would do behind our back; empty for a harmless word.
-  virtual std::string_view option_instead_of(const std::string& word) const = 0;
+  /// Our setting that does what a word of --scheduler-arg would do behind our back; empty for a harmless word.
+  virtual std::string_view setting_instead_of(const std::string& word) const = 0;
 
   /// Refuses, by name, what this scheduler cannot do.
   virtual Command submit(const Submission& submission) const = 0;
@@ -100,6 +124,9 @@ class Scheduler {
 
   /// An id as a user types it.
   virtual std::optional<JobId> parse_id(std::string_view text) const { return parse_submitted(text); }
+
+  /// Whether `typed` is a way to write `id`.
+  virtual bool spells_id(const std::string& typed, const std::string& id) const { return typed == id; }
 
   /// One command for all of `jobs`, which are on one cluster. With none, for all the user's jobs.
   virtual Command query(const std::vector<JobId>& jobs) const = 0;
@@ -119,7 +146,10 @@ const Scheduler& flux_scheduler();
 
 /// In the order in which their jobs' variables are looked for.
 const std::vector<const Scheduler*>& all_schedulers();
+Words scheduler_names();
 const Scheduler& scheduler_named(std::string_view name);
+/// Null for an empty name.
+const Scheduler* scheduler_or_none(std::string_view name);
 
 /// Whether a failed submission may have gone through all the same, or at least was not the request's fault.
 bool sounds_unreachable(const Reply& reply);
@@ -127,8 +157,5 @@ bool sounds_unreachable(const Reply& reply);
 /// The paths by which a command names the run's files. LSF and PBS hand them to a shell, and LSF and Flux expand
 /// patterns in them that have no escape. So for any but a plain path, `command` is set to run in that directory.
 std::string run_file(const Submission& submission, const char* name, Command& command);
-
-/// Throws the refusal of an option that `scheduler` has no way to render.
-[[noreturn]] void refuse_option(std::string_view scheduler, std::string_view option, std::string way_out);
 
 }  // namespace launch

@@ -3,43 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "launch/model/machine.hpp"
-#include "launch/model/request.hpp"
+#include "launch/model/cluster.hpp"
 
 /// A Slurm site that has no profile, as Slurm itself describes it.
 namespace launch {
 
-/// Nodes of one partition that are alike.
-struct NodeShape {
-  std::string partition;
-  int nodes = 0;
-  int sockets = 1;
-  int cores = 1;
-  int cpus = 1;  ///< What -c counts: its cores, or its hardware threads.
-  std::int64_t memory_mib = 0;
-  std::vector<std::pair<std::string, int>> gpus;  ///< Types and counts. The type may be empty.
-  Words features;
-};
-
-struct SlurmCluster {
-  std::vector<Queue> partitions;  ///< Those that are up.
-  std::string default_partition;
-  std::vector<NodeShape> shapes;
-  SiteRules rules;
-};
-
 Command slurm_nodes_query();
 Command slurm_config_query();
-SlurmCluster parse_slurm_cluster(std::string_view nodes, std::string_view config);
-
-/// The least that a node of `partitions`, a comma list, has if it suits the request. Refuses what none of them can
-/// take, naming a partition that can.
-NodeType choose_slurm_nodes(const SlurmCluster& cluster, const std::string& partitions, const Request& request);
+Cluster parse_slurm_cluster(std::string_view nodes, std::string_view config);
 
 /// The fewest GPUs that a job has on a node, from the output of `scontrol --details show job`.
 std::optional<int> parse_job_gpus(std::string_view details);
-
-/// Whether nodes with `features` can be among those that a --constraint expression selects.
-bool satisfies(const Words& features, std::string_view constraint);
 
 }  // namespace launch

@@ -6,6 +6,7 @@
 
 #include "launch/model/machine.hpp"
 #include "launch/profile/config.hpp"
+#include "launch/scheduler/scheduler.hpp"
 #include "launch/starter/starter.hpp"
 
 /// Where we are: the files and the commands of this site, read into plain values.

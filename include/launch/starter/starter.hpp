@@ -1,27 +1,18 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "launch/scheduler/scheduler.hpp"
+#include "launch/model/layout.hpp"
+#include "launch/model/machine.hpp"
+#include "launch/model/mpi.hpp"
 
 namespace launch {
 
-enum class MpiFamily { none, open_mpi, mpich };
-
-/// The mpirun that goes with a program.
-struct Mpi {
-  MpiFamily family = MpiFamily::none;
-  std::string mpirun = "mpirun";
-  MpiFamily linked = MpiFamily::none;  ///< What the program itself is linked with, where that shows.
-};
-
-const Words& names_of(MpiFamily);
-
 /// How ranks are to be started.
 struct Start {
-  Starter starter = Starter::fork;
   Resources resources;
   bool here = false;        ///< All ranks run on this machine.
   std::vector<Host> hosts;  ///< With each one's ranks as its slots. Empty where the scheduler tells the starter.
@@ -35,26 +26,84 @@ struct Start {
   std::vector<std::pair<std::string, std::string>> mca;
   Environment exports;  ///< Named on mpirun's command line.
   Words inherited_exports;
-  struct {
-    int per_node = 0;  ///< 0 for one resource set that has the whole node.
-    int cores = 0;
-    int gpus = 0;
-  } sets;
+  std::optional<ResourceSets> sets;  ///< Nothing for one resource set that has the whole node.
   Words extra_args;
-  std::string self;  ///< The path of `launch`.
 };
 
-/// The starter's words, up to the command that each rank runs. None for one rank on this machine.
-Words starter_words(const Start& start);
-/// Those of srun's options that a party that writes its own srun line has to add.
-Words srun_options(const Start& start);
-/// The wrapper's --launcher for that starter.
-std::string launcher_of(const Start& start);
+/// The variables by which a starter tells a process which rank it is. A name is empty where there is none.
+struct RankVariables {
+  std::string_view rank, local_rank, size, local_size;
+  bool rank_is_shared = false;  ///< Other starters set `rank` too, so it proves nothing without `local_rank`.
+};
 
-/// What `start.hostfile` must hold; empty where the hosts fit on the command line.
-std::string hostfile_text(const Start& start);
+struct StarterTraits {
+  std::string_view name;
+  std::string_view scheduler;  ///< The one that it belongs to, if any.
+  std::vector<RankVariables> rank_variables;
+  Words misleading_variables;  ///< Left by a rank or job around us, they would confuse it. A last * matches any end.
+  bool reaches_other_nodes = true;
+  bool comes_with_mpi = false;  ///< Its flags depend on the program's MPI, and it takes a list of hosts from us.
+  bool has_resource_sets = false;
+  bool runs_pyxis = false;
+  bool queues_steps = false;             ///< A step waits until its cores are free.
+  std::string_view mpi_plugin_variable;  ///< Chooses how it joins the ranks into one MPI world.
+  std::string_view hosts_variable;       ///< Tells each rank the nodes of its step.
+};
 
-/// Variables of the job or rank around us that would mislead the starter or the new ranks.
+/// Commands that copy a file to the same path on every node of a job, and remove it again.
+struct Broadcast {
+  Command copy;
+  Command remove;
+};
+
+/// A program that starts ranks. Nothing here runs anything.
+class Starter {
+ public:
+  explicit Starter(StarterTraits facts) : traits(std::move(facts)) {}
+  virtual ~Starter() = default;
+
+  const StarterTraits traits;
+
+  /// Its command, up to the one that each rank runs.
+  virtual Words words(const Start& start) const = 0;
+  /// What a runtime that writes this starter's command itself has to add to it. Nothing where the user's words do.
+  virtual std::optional<Words> options_for_runtime(const Start& /*start*/) const { return std::nullopt; }
+  /// What `start.hostfile` must hold; empty where the hosts fit on the command line.
+  virtual std::string hostfile_text(const Start& /*start*/) const { return {}; }
+  /// The ranks on this node, where no variable holds just that number; else 0.
+  virtual int local_size(const Environment& /*environment*/) const { return 0; }
+  /// Whether it lets the other ranks run on after one exits with an error, and ends them only if a signal killed it.
+  virtual bool ignores_exit_status(const Environment& /*environment*/) const { return false; }
+  virtual std::optional<Broadcast> broadcast(const std::string& /*from*/, const std::string& /*to*/,
+                                             int /*nodes*/) const {
+    return std::nullopt;
+  }
+};
+
+const Starter& mpirun_starter();
+const Starter& jsrun_starter();
+const Starter& pals_starter();
+const Starter& flux_starter();
+const Starter& srun_starter();
+const Starter& fork_starter();
+
+/// In the order in which their rank variables are looked for.
+const std::vector<const Starter*>& all_starters();
+Words starter_names();
+/// Null for a name that is no starter's.
+const Starter* find_starter(std::string_view name);
+
+/// The starter that a profile names, or else `usual`, its scheduler's. Null on a machine without either.
+const Starter* site_starter(const Machine& machine, std::string_view usual);
+/// The starter of a request. Null where that is mpirun if there is one, and fork if not.
+const Starter* choose_starter(const Request& request, const Starter* sites_own);
+
+/// Whether a variable of the job or rank around us would mislead a starter or the new ranks.
 bool misleads_starter(const std::string& variable);
+
+/// What `launch bind --launcher` takes: auto, local, or a starter's name.
+Words launcher_names();
+/// The rank as that launcher's variables give it.
+RankIdentity find_rank(const std::string& launcher, const Environment& environment);
 
 }  // namespace launch

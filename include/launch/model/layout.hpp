@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/base/hosts.hpp"
+#include "launch/model/rank_setup.hpp"
+
+namespace launch {
+
+/// What a job needs of its nodes.
+struct Resources {
+  int nodes = 1;
+  int ranks_per_node = 1;
+  int total_ranks = 1;
+  int cpus_per_rank = 0;  ///< As the scheduler counts them; 0 where unknown.
+  int node_cpus = 0;      ///< Likewise, all of one node's.
+  int gpus_per_node = 0;
+  std::string gpu_type;
+  std::int64_t memory_mib = 0;  ///< Per node; 0 for the site's default.
+  bool whole_nodes = true;
+  bool overcommit = false;  ///< More ranks than CPUs.
+
+  bool fills_nodes() const { return total_ranks == std::int64_t{nodes} * ranks_per_node; }
+};
+
+/// jsrun's slices of one node.
+struct ResourceSets {
+  int per_node = 1;
+  int cores = 0;
+  int gpus = 0;
+  int ranks = 0;
+};
+
+/// How the ranks of a step lie on their nodes.
+struct Layout {
+  Plan plan;
+  Resources resources;
+  RankSetup setup;          ///< All but how the rank is started and watched.
+  std::vector<Host> hosts;  ///< With their ranks as slots.
+  std::optional<ResourceSets> sets;
+  bool is_estimate = false;
+  bool in_shared_queue = false;
+  Words notes;
+};
+
+}  // namespace launch

@@ -1,0 +1,52 @@
+#include <fmt/core.h>
+
+#include "launch/base/error.hpp"
+#include "launch/starter/starter.hpp"
+
+namespace launch {
+namespace {
+
+class Jsrun : public Starter {
+ public:
+  Jsrun()
+      : Starter({.name = "jsrun",
+                 .scheduler = "lsf",
+                 // jsrun sets Open MPI's names as well as its own.
+                 .rank_variables = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE",
+                                     "OMPI_COMM_WORLD_LOCAL_SIZE"},
+                                    {"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_LOCAL_RANK", "JSM_NAMESPACE_SIZE",
+                                     "JSM_NAMESPACE_LOCAL_SIZE"}},
+                 .has_resource_sets = true,
+                 .queues_steps = true}) {}
+
+  Words words(const Start& start) const override {
+    const Resources& resources = start.resources;
+    Command command{.argv = {"jsrun"}};
+    if (!start.sets) {
+      command.append(
+          {"-n", std::to_string(resources.nodes), "-r", "1", "-a", std::to_string(resources.ranks_per_node)});
+      command.append({"-c", "ALL_CPUS", "-g", "ALL_GPUS", "-d", start.cyclic ? "cyclic" : "packed", "-b", "none"});
+      if (!resources.fills_nodes()) refuse_option("jsrun", "--total-ranks", "fill every node");
+    } else {
+      const int ranks = resources.ranks_per_node / start.sets->per_node;
+      command.add("--rs_per_host", start.sets->per_node);
+      command.add("--cpu_per_rs", start.sets->cores);
+      command.add("--gpu_per_rs", start.sets->gpus);
+      command.add("--tasks_per_rs", ranks);
+      command.append({"-d", fmt::format("plane:{}", ranks), "--bind", "none"});
+      command.add("--nrs", std::int64_t{resources.nodes} * start.sets->per_node);
+    }
+    if (start.label) command.add("--stdio_mode", "prepended");
+    command.append(start.extra_args);
+    return command.argv;
+  }
+};
+
+}  // namespace
+
+const Starter& jsrun_starter() {
+  static const Jsrun starter;
+  return starter;
+}
+
+}  // namespace launch

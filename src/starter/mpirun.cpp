@@ -1,0 +1,110 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/starter/starter.hpp"
+
+namespace launch {
+namespace {
+
+bool needs_hostfile(const Start& start) { return start.hosts.size() > 64; }
+
+void add_hosts(Command& command, const Start& start, const char* list_flag, const char* file_flag) {
+  if (needs_hostfile(start)) return command.add(file_flag, start.hostfile);
+  Words entries;
+  for (const auto& host : start.hosts) {
+    entries.push_back(fmt::format("{}:{}", host.name, host.slots));
+  }
+  command.add_if_set(list_flag, join(entries, ","));
+}
+
+/// The same for Open MPI 4 and 5.
+Command open_mpi_command(const Start& start) {
+  Command command{.argv = {start.mpi.mpirun}};
+  if (start.as_root) command.add("--allow-run-as-root");
+  command.add("-n", start.resources.total_ranks);
+  // Naming the host keeps mpirun out of any allocation that we are in.
+  if (start.here) command.add("-H", fmt::format("localhost:{}", start.resources.total_ranks));
+  add_hosts(command, start, "-H", "--hostfile");
+  if (!contains(start.extra_args, "--map-by") && !start.here) {
+    const std::string filled = fmt::format("ppr:{}:node", start.resources.ranks_per_node);
+    command.add("--map-by", start.cyclic                                           ? "node"
+                            : start.hosts.empty() || start.resources.fills_nodes() ? filled
+                                                                                   : "slot");
+    // In an allocation it caps the slots at the tasks that were asked for, whatever the CPUs.
+    if (!contains(start.extra_args, "--oversubscribe")) command.add("--oversubscribe");
+  }
+  // Left alone, it binds one or two ranks to a single core each.
+  if (!contains(start.extra_args, "--bind-to")) command.add("--bind-to", "none");
+  if (start.label) command.add("--tag-output");
+  auto parameters = start.mca;
+  // Told of enough slots, Open MPI does not notice that ranks share cores, and they would spin against each other.
+  if (start.resources.overcommit) parameters.emplace_back("mpi_yield_when_idle", "1");
+  for (const auto& [name, value] : parameters) {
+    if (!contains(start.extra_args, name)) command.append({"--mca", name, value});
+  }
+  for (const auto& [name, value] : start.exports) command.add("-x", name + "=" + value);
+  for (const auto& name : start.inherited_exports) command.add("-x", name);
+  command.append(start.extra_args);
+  return command;
+}
+
+Command hydra_command(const Start& start) {
+  Command command{.argv = {start.mpi.mpirun}};
+  command.add("-n", start.resources.total_ranks);
+  if (start.here && !contains(start.extra_args, "-launcher")) command.append({"-launcher", "fork"});
+  if (start.here) command.add("-hosts", fmt::format("localhost:{}", start.resources.total_ranks));
+  add_hosts(command, start, "-hosts", "-f");
+  const auto is_full = [&](const Host& host) { return host.slots == start.resources.ranks_per_node; };
+  // -ppn overrides each host's slots.
+  if (!start.here && start.cyclic && std::all_of(start.hosts.begin(), start.hosts.end(), is_full)) {
+    command.add("-ppn", 1);
+  } else if (!start.here && start.hosts.empty()) {
+    command.add("-ppn", start.resources.ranks_per_node);
+  }
+  if (!contains(start.extra_args, "-bind-to")) command.add("-bind-to", "none");
+  if (start.label) command.add("-prepend-rank");
+  for (const auto& [name, value] : start.exports) command.append({"-genv", name, value});
+  command.append(start.extra_args);
+  return command;
+}
+
+class Mpirun : public Starter {
+ public:
+  Mpirun()
+      : Starter({.name = "mpirun",
+                 .rank_variables = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE",
+                                     "OMPI_COMM_WORLD_LOCAL_SIZE"},
+                                    {"PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE", "MPI_LOCALNRANKS", true},
+                                    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_SIZE",
+                                     "MV2_COMM_WORLD_LOCAL_SIZE"}},
+                 .misleading_variables = {"OMPI_COMM_WORLD_*", "MV2_COMM_WORLD_*", "MPI_LOCAL*", "PMIX_SERVER_*",
+                                          "PMI_RANK", "PMI_SIZE", "PMI_FD", "PMIX_RANK", "PMIX_NAMESPACE"},
+                 .comes_with_mpi = true}) {}
+
+  Words words(const Start& start) const override {
+    return (start.mpi.family == MpiFamily::mpich ? hydra_command(start) : open_mpi_command(start)).argv;
+  }
+
+  std::string hostfile_text(const Start& start) const override {
+    std::string text;
+    if (!needs_hostfile(start)) return text;
+    const char* separator = start.mpi.family == MpiFamily::mpich ? ":" : " slots=";
+    for (const auto& host : start.hosts) text += fmt::format("{}{}{}\n", host.name, separator, host.slots);
+    return text;
+  }
+
+  /// Hydra 4.0 does.
+  bool ignores_exit_status(const Environment& environment) const override {
+    return environment.contains("MPI_LOCALRANKID");
+  }
+};
+
+}  // namespace
+
+const Starter& mpirun_starter() {
+  static const Mpirun starter;
+  return starter;
+}
+
+}  // namespace launch

@@ -1,0 +1,96 @@
+#include <fmt/core.h>
+
+#include "launch/base/error.hpp"
+#include "launch/starter/starter.hpp"
+
+namespace launch {
+namespace {
+
+Words srun_options(const Start& start) {
+  const Resources& resources = start.resources;
+  Command command;
+  // Slurm 22.05 does not hand sbatch's -c down to srun, so it is repeated here. But it also confines the step to that
+  // many CPUs of Slurm's choosing, so where ranks do not divide a node evenly the step takes it whole.
+  const bool leaves_cpus =
+      resources.whole_nodes &&
+      (resources.cpus_per_rank * resources.ranks_per_node < resources.node_cpus || !resources.fills_nodes());
+  if (leaves_cpus || resources.cpus_per_rank == 0) {
+    command.add("--whole");
+  } else {
+    command.add("-c", resources.cpus_per_rank);
+  }
+  if (resources.overcommit) command.add("--overcommit");
+  if (start.partial) {
+    // A step holds all its job's GPUs and memory unless it says otherwise.
+    command.add("--exact");
+    command.add_if_set("--gpus-per-node", resources.gpus_per_node);
+    if (resources.memory_mib > 0) command.add("--mem", fmt::format("{}M", resources.memory_mib));
+  }
+  if (start.overlap) command.add("--overlap");
+  if (start.cyclic) {
+    command.add("--distribution=cyclic");
+  } else if (!resources.fills_nodes()) {
+    command.add(fmt::format("--distribution=plane={}", resources.ranks_per_node));
+  } else {
+    command.add("--distribution=block");
+  }
+  // Not --gpu-bind=none: that erases the node's GPU mask.
+  command.append({"--cpu-bind=none", "--kill-on-bad-exit=1", "--wait=0", "--export=ALL"});
+  if (start.label) command.add("--label");
+  command.append(start.extra_args);
+  return command.argv;
+}
+
+class Srun : public Starter {
+ public:
+  Srun()
+      : Starter({.name = "srun",
+                 .scheduler = "slurm",
+                 .rank_variables = {{"SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS"}},
+                 .misleading_variables = {"SLURM_CPU_BIND*", "SLURM_GPU_BIND*", "SLURM_MEM_BIND*",
+                                          "SLURM_GPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND",
+                                          "SLURM_NTASKS_PER_GPU", "SLURM_CPUS_PER_GPU", "SLURM_NTASKS_PER_NODE",
+                                          "SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK"},
+                 .runs_pyxis = true,
+                 .queues_steps = true,
+                 .mpi_plugin_variable = "SLURM_MPI_TYPE",
+                 .hosts_variable = "SLURM_STEP_NODELIST"}) {}
+
+  Words words(const Start& start) const override {
+    Command command{.argv = {"srun"}};
+    command.add("-N", start.resources.nodes);
+    command.add("-n", start.resources.total_ranks);
+    if (start.resources.fills_nodes()) command.add("--ntasks-per-node", start.resources.ranks_per_node);
+    command.append(srun_options(start));
+    return command.argv;
+  }
+
+  std::optional<Words> options_for_runtime(const Start& start) const override {
+    Words options = {"-N", std::to_string(start.resources.nodes)};
+    append(options, srun_options(start));
+    return options;
+  }
+
+  int local_size(const Environment& environment) const override {
+    const auto node = decimal(value_of(environment, "SLURM_NODEID"));
+    const std::string list = value_of(environment, "SLURM_STEP_TASKS_PER_NODE");
+    if (!node || list.empty()) return 0;
+    const auto counts = from_origin("SLURM_STEP_TASKS_PER_NODE", [&] { return parse_repeat_counts(list); });
+    return *node < size_of(counts) ? counts[*node] : 0;
+  }
+
+  std::optional<Broadcast> broadcast(const std::string& from, const std::string& to, int nodes) const override {
+    const std::string count = std::to_string(nodes);
+    return Broadcast{{{"sbcast", "--preserve", "--force", from, to}},
+                     {{"srun", "-N", count, "-n", count, "--mpi=none", "rm", "-f", to}}};
+  }
+};
+
+}  // namespace
+
+const Starter& srun_starter() {
+  static const Srun starter;
+  return starter;
+}
+
+}  // namespace launch
