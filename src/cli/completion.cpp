@@ -3,6 +3,7 @@
 #include "help.hpp"
 #include "launch/base/error.hpp"
 #include "launch/base/units.hpp"
+#include "launch/runtime/runtime.hpp"
 #include "launch/starter/starter.hpp"
 #include "settings.hpp"
 
@@ -14,7 +15,7 @@ constexpr std::string_view platform_names = "launch platform list 2>/dev/null | 
 
 /// The fixed words that an option takes, between spaces; empty where it takes any.
 std::string choices_of(const Option& option) {
-  if (option.name == "runtime") return join(names_of(Runtime{}), " ");
+  if (option.name == "runtime") return "auto " + join(runtime_names(), " ");
   if (option.name == "starter") return "auto " + join(starter_names(), " ");
   if (option.name == "transport") return join(names_of(Transport{}), " ");
   if (option.name == "container") return join(names_of(Engine{}), " ");

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "launch/base/units.hpp"
+#include "launch/runtime/runtime.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
 #include "log.hpp"
@@ -108,11 +109,12 @@ void drop_unmeant(std::map<std::string, Layer>& given, const Invocation& invocat
     }
   };
   if (value("container").empty() || value("container") == "none") drop({"image", "mount"});
-  if (value("runtime") != "upcxx") drop({"sets-per-node", "cores-per-set", "gpus-per-set"});
-  const bool is_automatic = value("runtime").empty() || value("runtime") == "auto";
-  const bool picks_legate = is_automatic && !invocation.program.empty() && invocation.program[0].ends_with(".py") &&
-                            !sys::on_path("legate", environment).empty();
-  if (value("runtime") != "legate" && !picks_legate) drop({"extra-args"});
+  const Runtime& chosen = choose_runtime(value("runtime"), invocation.program, [&](const std::string& tool) {
+    return !sys::on_path(tool, environment).empty();
+  });
+  for (const Runtime* runtime : all_runtimes()) {
+    if (runtime != &chosen) drop(runtime->traits.old_variables);
+  }
 }
 
 void load_machine(Configuration& config, const std::map<std::string, Layer>& given) {
@@ -139,7 +141,7 @@ void load_machine(Configuration& config, const std::map<std::string, Layer>& giv
 }  // namespace
 
 Configuration configure(const Invocation& invocation, bool needs_platform) {
-  Configuration config{.environment = sys::current_environment(), .script = invocation.script};
+  Configuration config{.environment = sys::current_environment()};
   const Environment& environment = config.environment;
   Words warnings;
   std::vector<Config> files = needs_platform ? read_configs(environment, warnings) : std::vector<Config>{};
@@ -186,7 +188,13 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   if (!old_in_effect.empty()) log::note("from the environment: " + join(old_in_effect, " "));
   if (!invocation.spec.empty()) config.request.spec = parse_spec(invocation.spec);
   config.request.program = invocation.program;
+  config.request.work.variables_runtime = invocation.variables_runtime;
   return config;
+}
+
+Site site_for(const Configuration& config) {
+  return gather_site(config.request, config.machine, config.environment,
+                     config.request.output.dry_run ? Purpose::dry_run : Purpose::run);
 }
 
 }  // namespace launch

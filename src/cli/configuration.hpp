@@ -16,6 +16,7 @@ struct Invocation {
   std::vector<SettingText> flags;
   std::vector<SettingText> defaults;  ///< An old script's. They rank above config files and below variables.
   std::string script;                 ///< That script's name.
+  std::string variables_runtime;      ///< See Request::Work.
 };
 
 /// Every source of settings, merged.
@@ -25,10 +26,12 @@ struct Configuration {
   std::string platform_reason;
   std::map<std::string, std::vector<SettingText>> given;  ///< By setting: the text that took effect.
   Environment environment;
-  std::string script;
 };
 
 /// With `needs_platform` off, no profile is detected or read: a verb about past runs must work wherever it is typed.
 Configuration configure(const Invocation& invocation, bool needs_platform = true);
+
+/// The site for a run, or for a dry run if that is asked for.
+Site site_for(const Configuration& config);
 
 }  // namespace launch

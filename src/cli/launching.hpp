@@ -1,12 +1,12 @@
 #pragma once
 
+#include "launch/compose/layout.hpp"
 #include "launch/runs/run.hpp"
-#include "layout.hpp"
 
 namespace launch {
 
 /// Composes the job and, unless this is a dry run, starts it and waits for it. Nothing comes back from a dry run or
 /// from a job that is not waited for.
-std::optional<Followed> launch_job(Target& target, const Layout& layout, const RunObserver& observer);
+std::optional<Followed> launch_job(const Target& target, const Layout& layout, const RunObserver& observer);
 
 }  // namespace launch

@@ -82,7 +82,8 @@ std::optional<Invocation> translate_run_sh(const Words& argv) {
   parse_spec(argv[1]);
   const Words words(argv.begin() + 2, argv.end());
   const auto program = words.begin() + static_cast<std::ptrdiff_t>(legate_program_at(words));
-  Invocation invocation{.spec = argv[1], .program = {program, words.end()}, .script = "run.sh"};
+  Invocation invocation{
+      .spec = argv[1], .program = {program, words.end()}, .script = "run.sh", .variables_runtime = "legate"};
   if (program != words.begin()) invocation.flags.push_back({"legate-arg", {words.begin(), program}, "run.sh"});
   set_defaults(invocation, {{"runtime", "legate"}, {"job-name", "legate"}});
   return invocation;

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "launch/base/hosts.hpp"
+#include "launch/inspect/plan.hpp"
 #include "launch/plan/nics.hpp"
-#include "layout.hpp"
 #include "log.hpp"
 #include "picture.hpp"
 #include "table.hpp"
@@ -11,7 +11,9 @@
 namespace launch {
 
 int show_plan(const Invocation& invocation) {
-  const Target target = find_target(configure(invocation), true);
+  const Configuration config = configure(invocation);
+  const Site site = gather_site(config.request, config.machine, config.environment, Purpose::plan);
+  const Target target = choose_target(config.request, site);
   const Layout layout = lay_out(target);
   PlanView view = view_of(target, layout);
   if (view.estimate)

@@ -4,7 +4,7 @@
 
 #include "launch/base/hosts.hpp"
 #include "launch/inspect/capture.hpp"
-#include "launch/inspect/check.hpp"
+#include "launch/inspect/plan.hpp"
 #include "launch/sys/host.hpp"
 #include "launching.hpp"
 #include "log.hpp"
@@ -16,42 +16,12 @@
 namespace launch {
 namespace {
 
-/// A job whose program is `launch report`. What the settings say of how to run a real program does not apply.
-Target probe_target(Invocation invocation, const char* name, const Words& arguments) {
-  invocation.program = {std::string(own_binary_token), "report"};
-  append(invocation.program, arguments);
+Configuration probe_configuration(Invocation invocation, const char* name, const Words& arguments) {
   invocation.defaults = {{"job-name", {name}, "launch"}, {"time", {"5"}, "launch"}};
+  invocation.program.clear();
   Configuration config = configure(invocation);
-  Request& request = config.request;
-  if (request.work.runtime != Runtime::torch && request.work.runtime != Runtime::upcxx)
-    request.work.runtime = Runtime::plain;
-  request.output.no_wait = request.asks.requeue = request.work.valgrind = false;
-  request.work.iterations = 0;
-  request.work.extra_args.clear();
-  request.work.sweep.clear();
-  request.work.legate_args.clear();
-  request.asks.array = {};
-  request.asks.checkpoint = {};
-  request.work.container = {};
-  const bool only_plans = request.output.dry_run;
-  return find_target(std::move(config), only_plans);
-}
-
-Expectation expectation_of(const Target& target, const Layout& layout) {
-  const Plan& plan = layout.plan;
-  const bool loose = target.request.shape.oversubscribe || !target.request.shape.bind;
-  Expectation expectation{
-      .ranks = layout.resources.total_ranks,
-      .ranks_per_node = layout.resources.ranks_per_node,
-      .exact = target.type.knowledge == Knowledge::this_machine,
-      .may_share_cpus = loose || (plan.shares_cores && target.type.knowledge != Knowledge::guessed),
-      .may_share_gpus = loose || layout.setup.placement.interleave || size_of(plan.ranks) > size_of(plan.node.gpus)};
-  if (!target.request.shape.bind) return expectation;
-  if (!layout.is_estimate) expectation.cpus = layout.setup.table.cpus;
-  expectation.same_numbers = layout.resources.whole_nodes;
-  expectation.needs_gpus = gpus_asked_for(target.request) > 0;
-  expectation.gpus = layout.is_estimate ? gpus_asked_for(target.request) : size_of(plan.ranks.front().gpus);
-  return expectation;
+  config.request = probe_request(config.request, arguments);
+  return config;
 }
 
 std::string check_text(const CheckResult& result) {
@@ -87,9 +57,10 @@ std::string check_text(const CheckResult& result) {
 }  // namespace
 
 int check_binding(Invocation invocation) {
-  Target target = probe_target(std::move(invocation), "launch-check", {});
-  Layout layout = lay_out(target);
-  layout.setup.report = true;
+  const Configuration config = probe_configuration(std::move(invocation), "launch-check", {});
+  const Site site = site_for(config);
+  const Target target = choose_target(config.request, site);
+  const Layout layout = lay_out(target);
   ReportFolder folder(expectation_of(target, layout));
   std::optional<double> deadline;
   bool ran_out = false;
@@ -122,8 +93,10 @@ int check_binding(Invocation invocation) {
 
 int capture_platform(Invocation invocation) {
   invocation.spec = "1";
-  Target target = probe_target(std::move(invocation), "launch-capture", {"--node"});
-  target.request.shape.bind = false;
+  invocation.flags.push_back({"no-bind", {"true"}, "launch platform capture"});
+  const Configuration config = probe_configuration(std::move(invocation), "launch-capture", {"--node"});
+  const Site site = site_for(config);
+  const Target target = choose_target(config.request, site);
   std::string output;
   RunObserver observer = terminal_observer();
   observer.take_output = [&](std::string_view bytes) { output += bytes; };

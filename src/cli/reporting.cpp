@@ -55,14 +55,6 @@ RunObserver terminal_observer() {
           .before_output = [progress](std::string_view bytes) { progress->make_room(bytes.ends_with('\n')); }};
 }
 
-std::string run_word(const Record& record) {
-  return shell_word(record.job.id.empty() ? record.directory : record.job.id);
-}
-
-std::string run_name(const Record& record) {
-  return (record.batch && !record.job.id.empty() ? "job " : "run ") + run_word(record);
-}
-
 std::string progress_text(const RunView& view) {
   std::string text = view.state == State::unknown ? "in an unknown state" : name_of(view.state);
   if (!view.reason.empty()) text += " (" + view.reason + ")";

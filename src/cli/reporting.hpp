@@ -10,11 +10,6 @@ namespace launch {
 /// Warns, and shows how a followed run is doing: one live line on a terminal, and elsewhere a line for each change.
 RunObserver terminal_observer();
 
-/// "job 4711", or "run local-88".
-std::string run_name(const Record& record);
-/// What to pass to a verb to mean this run.
-std::string run_word(const Record& record);
-
 /// "pending (Priority), expected to start ...", with the counts of an array's tasks.
 std::string progress_text(const RunView& view);
 /// "failed with status 3: rank 1 on n2 exited with status 3"

@@ -9,6 +9,7 @@
 #include "launch/base/units.hpp"
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/runs.hpp"
+#include "launch/runtime/runtime.hpp"
 #include "launch/runtime/upcxx.hpp"
 #include "launch/starter/starter.hpp"
 #include "launch/sys/signals.hpp"
@@ -202,7 +203,7 @@ const std::vector<Setting>& all_settings() {
     {"workflow", {"keep-going", "", "Go on with the next run after a failure"}, "", "off", set_switch<&R::Work::keep_going>},
 
     {"runtime", {"runtime", "NAME", "auto, plain, legate, upcxx, torch or none"}, "NODRIVER", "auto",
-     [](R& r, Text v) { r.work.runtime = choice<Runtime>(v); }, single, in_brief},
+     [](R& r, Text v) { r.work.runtime = name_or_auto(v, runtime_names()); }, single, in_brief},
     {"runtime", {"legate-arg", "WORD", "One more word for Legate's driver"}, "", "", add_word<&R::Work::legate_args>, adds},
     {"runtime", {"wrapper", "COMMAND", "Run each rank under this, such as a profiler"}, "", "",
      [](R& r, Text v) { r.work.wrapper = split_shell_words(v); }},

@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 
 #include "launch/base/units.hpp"
+#include "launch/compose/target.hpp"
 #include "launch/profile/profile.hpp"
 #include "launch/sys/host.hpp"
 #include "log.hpp"
 #include "probe_jobs.hpp"
 #include "settings.hpp"
 #include "table.hpp"
-#include "target.hpp"
 #include "verbs.hpp"
 
 namespace launch {
@@ -38,11 +38,12 @@ std::string queue_text(const Queue& queue) {
 }
 
 int show_platform(const Invocation& invocation) {
-  Configuration config = configure(invocation);
+  const Configuration config = configure(invocation);
   Machine machine = config.machine;
-  if (machine.node_types.empty() && (machine.scheduler.empty() || machine.scheduler == "slurm")) {
-    config.request.where.new_job = true;
-    const Target target = find_target(std::move(config), true);
+  if (machine.node_types.empty() &&
+      (machine.scheduler.empty() || !scheduler_named(machine.scheduler).cluster_queries().empty())) {
+    const Site site = gather_site(config.request, config.machine, config.environment, Purpose::plan);
+    const Target target = choose_target(config.request, site);
     machine.queues = target.machine.queues;
     if (target.type.knowledge != Knowledge::guessed) machine.node_types = {target.type};
   }
@@ -96,7 +97,11 @@ int platform_verb(Invocation invocation, const Words& words) {
   if (action == "list") return list_platforms();
   if (action == "capture") return capture_platform(std::move(invocation));
   if (words.size() == 2) invocation.flags.push_back({"platform", {words[1]}, "launch platform show"});
-  if (action == "show") return show_platform(invocation);
+  if (action == "show") {
+    // The whole machine is meant, also from inside a job.
+    invocation.flags.push_back({"new-job", {"true"}, "launch platform show"});
+    return show_platform(invocation);
+  }
   const Configuration config = configure(invocation);
   log::result(config.machine.name + "\n");
   log::note(config.platform_reason);

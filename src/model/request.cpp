@@ -5,6 +5,7 @@
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
 #include "launch/model/mpi.hpp"
+#include "launch/model/variables.hpp"
 
 namespace launch {
 
@@ -43,8 +44,8 @@ Spec parse_spec(std::string_view text) {
   return spec;
 }
 
-const Words& names_of(Runtime /*unused*/) {
-  static const Words names = {"auto", "plain", "legate", "upcxx", "torch", "none"};
+const Words& names_of(Lookup /*unused*/) {
+  static const Words names = {"mpi-plugin", "port", "first-host"};
   return names;
 }
 
@@ -79,6 +80,16 @@ bool Request::was_asked(const std::string& setting) const {
 
 bool Request::was_typed(const std::string& setting) const {
   return origins.contains(setting) && origins.at(setting).source == Source::flag;
+}
+
+Environment job_environment(const Request& request, const Environment& callers) {
+  Environment environment = request.work.env;
+  environment.insert(callers.begin(), callers.end());
+  return environment;
+}
+
+bool asks_for_gpus(const Spec& spec, const Request::Shape& shape) {
+  return shape.gpu == true || shape.gpus_per_rank > 0 || spec.per == RanksPer::gpu;
 }
 
 }  // namespace launch

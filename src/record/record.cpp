@@ -90,6 +90,14 @@ Json run_json(const RunView& view) {
 
 }  // namespace
 
+std::string run_word(const Record& record) {
+  return shell_word(record.job.id.empty() ? record.directory : record.job.id);
+}
+
+std::string run_name(const Record& record) {
+  return (record.batch && !record.job.id.empty() ? "job " : "run ") + run_word(record);
+}
+
 std::string record_json(const Record& record) {
   const ProcessId& owner = record.owner;
   Json json = {

@@ -37,10 +37,6 @@ std::string token_of(const std::string& run_directory) {
   return join({parts.end() - std::min(size_of(parts), date_levels + 1), parts.end()}, "/") + "/";
 }
 
-std::string binary_copy_path(const std::string& output_directory) {
-  return fmt::format("{}/.launch/launch-{}", output_directory, sys::build_id().substr(0, 16));
-}
-
 void write_job(const Job& job) {
   const std::string& directory = job.script.run_directory;
   // Only its owner may read it: --env and --setup can hold secrets.

@@ -8,6 +8,7 @@
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
+#include "launch/runtime/runtime.hpp"
 
 namespace launch {
 namespace {
@@ -162,6 +163,104 @@ std::optional<int> gpus_in_legate_flags(const Words& flags) {
     gpus = from_origin("--gpus among Legate's flags", [&] { return parse_count(value, 0, limits::ranks_per_node); });
   }
   return gpus;
+}
+
+namespace {
+
+class Legate : public Runtime {
+ public:
+  Legate() : Runtime({.name = "legate", .tool = "legate", .old_variables = {"extra-args"}, .sizes_itself = true}) {}
+
+  void refuse_own_options(const Request& request, std::string_view chosen) const override {
+    if (request.work.legate_args.empty()) return;
+    throw Error(fmt::format("{}: {} is for Legate, but the runtime is {}", request.origin_of("legate-arg"),
+                            in_quotes(request.work.legate_args[0]), chosen),
+                "leave it out, or give --runtime legate");
+  }
+
+  std::optional<Command> build_query(const Request& request) const override {
+    if (request.shape.gpu && request.shape.openmp) return std::nullopt;
+    return Command{{"legate", "--info"}};
+  }
+
+  Request::Shape shape(const Request& request, std::string_view build) const override {
+    Request::Shape shape = request.shape;
+    if (!shape.gpu && !parse_legate_info(build).cuda) shape.gpu = false;
+    const std::optional<int> gpus = gpus_in_legate_flags(request.work.legate_args);
+    if (!gpus) return shape;
+    if (shape.gpus_per_rank && shape.gpus_per_rank != gpus) {
+      throw Error(fmt::format("Legate is told --gpus {}, but {} is {}", *gpus, request.origin_of("gpus-per-rank"),
+                              *shape.gpus_per_rank),
+                  "give only one of them");
+    }
+    shape.gpus_per_rank = gpus;
+    shape.gpu = *gpus > 0;
+    return shape;
+  }
+
+  RuntimeSetup prepare(const RuntimeContext& context) const override {
+    LegateSplit split = split_of(context);
+    return {own_launcher(context), split.uses_numa_memory, std::move(split.notes)};
+  }
+
+  void set_variables(JobVariables& variables, const RuntimeContext& context) const override {
+    for (const char* name : {"HOST_OUT_DIR", "CMD_OUT_DIR"}) variables.exports[name] = context.run_directory;
+    for (const auto& assignment : context.machine.legate_env) variables.defaults.insert(split_once(assignment, '='));
+    if (context.layout.setup.gpu_vendor && !own_launcher(context).empty())
+      variables.exports["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+  }
+
+  Words wrap(const StepWords& step, const RuntimeContext& context) const override {
+    const Layout& layout = context.layout;
+    const LegateSplit split = split_of(context);
+    const std::string launcher = own_launcher(context);
+    Command command{.argv = {"legate", "--launcher", launcher.empty() ? "none" : launcher}};
+    command.add("--nodes", layout.resources.nodes);
+    command.add("--ranks-per-node", layout.resources.ranks_per_node);
+    command.append(split.flags);
+    const bool leaves_some = layout.plan.idle_cores > 0 || layout.plan.idle_gpus > 0;
+    if (!launcher.empty() && (layout.resources.ranks_per_node > 1 || leaves_some))
+      command.append(legate_binding_flags(layout.plan, split));
+    // Legate splits each of these two as a shell would.
+    if (!step.starter_options.empty()) command.add("--launcher-extra=" + shell_words(step.starter_options));
+    if (!step.wrapper.empty()) command.add("--wrapper=" + shell_words(step.wrapper));
+    command.append({"--verbose", "--log-to-file", "--logdir", step.log_directory});
+    command.append(step.extra_args);
+    command.append(step.runtime_args);
+    command.append(step.program);
+    return command.argv;
+  }
+
+ private:
+  static LegateSplit split_of(const RuntimeContext& context) {
+    return split_for_legate(context.request, context.layout.plan, parse_legate_info(context.build),
+                            context.type.measured_memory);
+  }
+
+  /// On whole nodes that a profile describes, Legate's driver starts and binds the ranks, with the launcher returned.
+  /// It can do nothing else, and then the result is empty.
+  static std::string own_launcher(const RuntimeContext& context) {
+    const Request& request = context.request;
+    const Resources& resources = context.layout.resources;
+    const RankSetup& setup = context.layout.setup;
+    const std::string& sites = context.machine.legate_launcher;
+    std::string launcher = sites.empty() || request.was_asked("starter") ? std::string(context.starter) : sites;
+    const bool has_known_nodes = !context.machine.scheduler.empty() && context.type.knowledge == Knowledge::described &&
+                                 !setup.fingerprint.empty() && !request.names_hosts();
+    const bool fills_them = resources.whole_nodes && setup.placement.part_cores == 0 && resources.fills_nodes();
+    const bool needs_our_wrapper = request.shape.oversubscribe || request.work.container.engine != Engine::none ||
+                                   setup.placement.interleave || !setup.preload.empty() || request.work.mpi.cyclic ||
+                                   setup.gpu_vendor.value_or(GpuVendor::nvidia) != GpuVendor::nvidia;
+    const bool is_legates = contains(Words{"srun", "jsrun", "mpirun"}, launcher);
+    return has_known_nodes && fills_them && !needs_our_wrapper && is_legates ? launcher : "";
+  }
+};
+
+}  // namespace
+
+const Runtime& legate_runtime() {
+  static const Legate runtime;
+  return runtime;
 }
 
 }  // namespace launch

@@ -6,6 +6,7 @@
 
 #include "launch/base/error.hpp"
 #include "launch/base/units.hpp"
+#include "launch/runtime/runtime.hpp"
 
 namespace launch {
 
@@ -56,6 +57,39 @@ Environment gasnet_variables(const UpcxxOptions& options, int total_ranks) {
       {"GASNET_RBUF_COUNT", std::to_string(std::int64_t{options.hcas} * std::max(least_peers, total_ranks))}};
   if (options.odp) variables["GASNET_USE_ODP"] = "1";
   return variables;
+}
+
+namespace {
+
+class Upcxx : public Runtime {
+ public:
+  Upcxx()
+      : Runtime({.name = "upcxx",
+                 .old_variables = {"sets-per-node", "cores-per-set", "gpus-per-set"},
+                 .shares_gpus = true,
+                 .changes_binding = true}) {}
+
+  std::optional<ResourceSets> sets(const Request& request, const Node& node) const override {
+    return resource_sets(request.work.upcxx, node);
+  }
+
+  void describe_rank(RankSetup& setup, const Request& request) const override {
+    setup.hcas = request.work.upcxx.hcas;
+    setup.hca_policy = request.work.upcxx.policy;
+  }
+
+  void set_variables(JobVariables& variables, const RuntimeContext& context) const override {
+    const UpcxxOptions& options = context.request.work.upcxx;
+    variables.defaults.merge(gasnet_variables(options, context.layout.resources.total_ranks));
+    if (!options.shared_heap.empty()) variables.exports.merge(shared_heap_variables(options.shared_heap));
+  }
+};
+
+}  // namespace
+
+const Runtime& upcxx_runtime() {
+  static const Upcxx runtime;
+  return runtime;
 }
 
 }  // namespace launch

@@ -1,10 +1,7 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "launch/scheduler/slurm_cluster.hpp"
-#include "launch/site/site.hpp"
 #include "launch/sys/process.hpp"
+#include "lookups.hpp"
 
 namespace launch {
 namespace {
@@ -40,34 +37,18 @@ void count_allocated_gpus(Allocation& job, const Environment& environment) {
   job.gpus_per_node = scheduler.parse_gpus(sys::capture(*query, scheduler_patience_seconds).output);
 }
 
-void ask_slurm(Machine& machine, const Request& request, const std::string& partition) {
-  const Reply nodes = sys::capture(slurm_nodes_query(), scheduler_patience_seconds);
-  if (nodes.status != 0) {
-    throw Error(fmt::format("Slurm is configured here, but sinfo failed: {}", trim(nodes.errors)),
-                "try again later; to run on this machine instead, give --platform local", exit_status::failed);
-  }
-  const Cluster cluster =
-      parse_slurm_cluster(nodes.output, sys::capture(slurm_config_query(), scheduler_patience_seconds).output);
-  Words names;
-  for (const auto& queue : cluster.partitions) names.push_back(queue.name);
-  Words chosen = split(partition.empty() ? cluster.default_partition : partition, ',');
-  if (chosen[0].empty())
-    throw Error("this cluster has no default partition that is up", "name one with --queue: " + join(names, ", "));
-  for (auto& name : chosen) {
-    const auto alike = std::find_if(names.begin(), names.end(),
-                                    [&](const auto& other) { return lower_case(other) == lower_case(name); });
-    if (alike == names.end()) {
-      throw Error(fmt::format("{}: no partition that is up is called {}", request.origin_of("queue"), in_quotes(name)),
-                  suggest(name, names));
+Cluster ask_for_cluster(const Scheduler& scheduler) {
+  Words outputs;
+  for (const auto& query : scheduler.cluster_queries()) {
+    Reply reply = sys::capture(query, scheduler_patience_seconds);
+    if (reply.status != 0 && outputs.empty()) {
+      throw Error(fmt::format("{} is configured here, but {} failed: {}", scheduler.traits.title, query.argv[0],
+                              trim(reply.errors)),
+                  "try again later; to run on this machine instead, give --platform local", exit_status::failed);
     }
-    if (!contains(names, name)) name = *alike;
+    outputs.push_back(std::move(reply.output));
   }
-  machine.queues = cluster.partitions;
-  machine.rules.schedules_memory = cluster.rules.schedules_memory;
-  machine.rules.gres_only = cluster.rules.gres_only;
-  machine.rules.max_array_index = cluster.rules.max_array_index;
-  machine.node_types = {choose_nodes(cluster, join(chosen, ","), request)};
-  machine.node_types[0].queue = join(chosen, ",");
+  return scheduler.parse_cluster(outputs);
 }
 
 }  // namespace launch

@@ -5,13 +5,11 @@
 #include <cstring>
 
 #include "launch/scheduler/slurm_cluster.hpp"
-#include "launch/site/site.hpp"
 #include "launch/sys/process.hpp"
+#include "lookups.hpp"
 
 namespace launch {
 namespace {
-
-constexpr double tool_patience_seconds = 60;  // Legate's driver imports a lot, often from a slow file system.
 
 struct LinkedMpi {
   MpiFamily family = MpiFamily::none;
@@ -159,12 +157,6 @@ ValgrindFiles find_valgrind_files(const Environment& environment) {
     if (sys::is_directory(directory)) files.library_directories.emplace_back(directory);
   }
   return files;
-}
-
-std::string legate_info(const Environment& environment) {
-  return sys::on_path("legate", environment).empty()
-             ? ""
-             : sys::capture({.argv = {"legate", "--info"}}, tool_patience_seconds).output;
 }
 
 void measure_gpu_memory(Node& node, const Environment& environment) {

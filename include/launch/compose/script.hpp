@@ -61,6 +61,9 @@ struct Job {
   std::string shell;       ///< Runs job.sh where nothing is submitted.
   TaskArray array;
   bool runs_here = false;  ///< Every rank is a descendant of ours.
+  std::string name, request_text;
+  int seconds = 0;
+  Words notes, warnings;
 };
 
 /// Shell text that starts the job as `launch` would.

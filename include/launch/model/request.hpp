@@ -25,13 +25,11 @@ struct Spec {
 
 Spec parse_spec(std::string_view text);
 
-enum class Runtime { automatic, plain, legate, upcxx, torch, none };
 enum class Transport { automatic, ucx, roce, yalla };
 enum class Engine { none, apptainer, shifter, podman_hpc, pyxis };
 enum class HcaPolicy { latency, bandwidth };
 
 /// The names that users type, in the enumerators' order.
-const Words& names_of(Runtime);
 const Words& names_of(Transport);
 const Words& names_of(Engine);
 const Words& names_of(HcaPolicy);
@@ -76,9 +74,6 @@ struct CheckpointSignal {
 /// In a program's arguments: the value of a sweep, or the index of an array's task.
 constexpr std::string_view value_token = "%%VALUE%%";
 
-/// As a program's name: the `launch` that the job runs.
-constexpr std::string_view own_binary_token = "%%LAUNCH%%";
-
 /// Everything that the user asked for. 0 and empty mean "not asked".
 struct Request {
   /// Where the job goes, and what starts its ranks.
@@ -118,7 +113,8 @@ struct Request {
   struct Work {
     Words setup;
     Environment env;
-    Runtime runtime = Runtime::automatic;
+    std::string runtime;            ///< Empty to go by the program.
+    std::string variables_runtime;  ///< One more runtime whose variables are set, as run.sh sets Legate's.
     Words legate_args;
     int iterations = 0;
     std::vector<Words> extra_args;
@@ -130,6 +126,7 @@ struct Request {
     MpiOptions mpi;
     UpcxxOptions upcxx;
     Container container;
+    bool is_probe = false;  ///< The program is our own `launch report`, and `program` holds its arguments.
   };
 
   /// What is shown, and where it is kept.
@@ -159,5 +156,11 @@ struct Request {
   /// Whether it was given on the command line.
   bool was_typed(const std::string& setting) const;
 };
+
+/// The caller's environment, with --env over it.
+Environment job_environment(const Request& request, const Environment& callers);
+
+/// Whether the user insists on GPUs.
+bool asks_for_gpus(const Spec& spec, const Request::Shape& shape);
 
 }  // namespace launch

@@ -37,6 +37,11 @@ struct Record {
   std::vector<TaskGroup> task_groups;
 };
 
+/// "job 4711", or "run local-88".
+std::string run_name(const Record& record);
+/// What to pass to a verb to mean this run.
+std::string run_word(const Record& record);
+
 std::string record_json(const Record& record);
 /// Throws Error, naming `origin`, for a damaged record or one of a later format.
 Record parse_record(std::string_view text, const std::string& origin);

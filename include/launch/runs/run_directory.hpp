@@ -13,9 +13,6 @@ std::string create_run_directory(const std::string& proposed);
 /// The part of a run directory's path by which the scheduler's reports on its job can be known.
 std::string token_of(const std::string& run_directory);
 
-/// Where a queued job's copy of this binary goes, so that an upgrade cannot pull it away.
-std::string binary_copy_path(const std::string& output_directory);
-
 /// Writes job.sh, the job's other files, and the copy of the binary if that is missing.
 void write_job(const Job& job);
 /// Takes back what `create_run_directory` and `write_job` made, for a job that never started.

@@ -1,4 +1,4 @@
-#include "layout.hpp"
+#include "launch/compose/layout.hpp"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,7 @@
 
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
-#include "launch/base/units.hpp"
-#include "launch/bind/bind.hpp"
 #include "launch/model/wrapper_flags.hpp"
-#include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/nics.hpp"
 #include "launch/plan/planner.hpp"
 #include "launch/plan/settle.hpp"
@@ -23,6 +20,7 @@ class Divider {
   explicit Divider(const Target& target)
       : target_(target),
         request_(target.request),
+        runtime_(target.runtime->traits),
         node_(target.type.node),
         guessed_(target.type.knowledge == Knowledge::guessed) {}
 
@@ -36,14 +34,15 @@ class Divider {
     if (request_.shape.gpus_per_rank) placement_.gpus_per_rank = request_.shape.gpus_per_rank;
     if (placement_.gpus_per_rank == 0) node_.gpus.clear();
     placement_.cores_per_rank = request_.shape.cores_per_rank;
-    placement_.interleave = request_.shape.all_gpus_visible.value_or(request_.work.runtime == Runtime::torch);
+    placement_.interleave = request_.shape.all_gpus_visible.value_or(runtime_.shows_all_gpus);
     placement_.oversubscribe = request_.shape.oversubscribe || request_.spec.per == RanksPer::slot;
     if (target_.scheduler == nullptr) placement_.max_ranks_per_core = limits::local_ranks_per_core;
     take_part();
     count_ranks();
     size_request();
-    plan();
     describe_ranks();
+    plan();
+    describe_table();
     return std::move(layout_);
   }
 
@@ -56,12 +55,13 @@ class Divider {
     const int divisor = request_.spec.node_divisor;
     usable_cores_ = cores();
     int usable_gpus = gpus();
-    const int allocated = target_.allocation && !guessed_ ? allocated_cpus(*target_.allocation, request_.spec) : 0;
+    const int allocated =
+        target_.site.allocation && !guessed_ ? allocated_cpus(*target_.site.allocation, request_.spec) : 0;
     if (allocated > 0 && allocated < cores() * target_.type.threads_per_core) {
       usable_cores_ = std::max(1, allocated / target_.type.threads_per_core);
     }
-    if (target_.allocation && target_.type.request_gpus)
-      usable_gpus = std::min(gpus(), target_.allocation->gpus_per_node.value_or(gpus()));
+    if (target_.site.allocation && target_.type.request_gpus)
+      usable_gpus = std::min(gpus(), target_.site.allocation->gpus_per_node.value_or(gpus()));
     std::int64_t memory_mib = memory_mib_of(node_);
     // Where a profile's figures are budgets, the node has more than they say.
     if (request_.asks.memory_mib > memory_mib && memory_mib > 0 && target_.type.measured_memory && !guessed_) {
@@ -90,11 +90,11 @@ class Divider {
     int ranks = spec.per == RanksPer::number ? spec.ranks : from_origin("SPEC " + spec.text, [&] {
       return ranks_per_node(part.cores.empty() ? node_ : part, spec.per);
     });
-    if (request_.work.runtime == Runtime::upcxx && target_.starter != nullptr &&
-        target_.starter->traits.has_resource_sets && placement_.part_cores == 0) {
-      const ResourceSets sets = resource_sets(request_.work.upcxx, node_);
-      if (spec.per == RanksPer::core) ranks = sets.per_node * sets.ranks;
-      if (ranks % sets.per_node == 0) layout_.sets = sets;
+    const bool may_have_sets =
+        target_.starter != nullptr && target_.starter->traits.has_resource_sets && placement_.part_cores == 0;
+    if (const auto sets = may_have_sets ? target_.runtime->sets(request_, node_) : std::nullopt) {
+      if (spec.per == RanksPer::core) ranks = sets->per_node * sets->ranks;
+      if (ranks % sets->per_node == 0) layout_.sets = sets;
     }
     std::int64_t total = std::int64_t{spec.nodes} * ranks;
     if (spec.per == RanksPer::slot && !layout_.hosts.empty()) {
@@ -160,8 +160,8 @@ class Divider {
                      : placement_.part_cores > 0 ? placement_.part_gpus
                                                  : gpus();
 
-    bool is_part =
-        target_.scheduler != nullptr && (asked_cores < usable_cores_ || (is_sized && guessed_ && !target_.allocation));
+    bool is_part = target_.scheduler != nullptr &&
+                   (asked_cores < usable_cores_ || (is_sized && guessed_ && !target_.site.allocation));
     if (target_.submits() && !rules.shared_queue.empty()) {
       const bool may_share = !request_.where.interactive &&
                              (request_.asks.qos.empty() || request_.asks.qos == rules.shared_queue) &&
@@ -179,15 +179,15 @@ class Divider {
     }
     const int threads = target_.type.threads_per_core;
     const bool knows_cpus = !guessed_ ||
-                            (target_.allocation && allocated_cpus(*target_.allocation, request_.spec) > 0) ||
+                            (target_.site.allocation && allocated_cpus(*target_.site.allocation, request_.spec) > 0) ||
                             request_.shape.cores_per_rank > 0;
     resources.cpus_per_rank = knows_cpus ? std::max(1, asked_cores / ranks * threads) : 0;
     resources.node_cpus = knows_cpus ? usable_cores_ * threads : 0;
     resources.overcommit = knows_cpus && ranks > std::max(1, asked_cores) * threads;
-    resources.gpus_per_node =
-        target_.type.request_gpus && !(target_.allocation && target_.allocation->gpus_per_node.value_or(0) == 0)
-            ? asked_gpus
-            : 0;
+    resources.gpus_per_node = target_.type.request_gpus && !(target_.site.allocation &&
+                                                             target_.site.allocation->gpus_per_node.value_or(0) == 0)
+                                  ? asked_gpus
+                                  : 0;
     resources.gpu_type = target_.type.gpu_type.empty() ? request_.asks.gpu_type : target_.type.gpu_type;
     resources.memory_mib = request_.asks.memory_mib;
     if (resources.memory_mib == 0 && !resources.whole_nodes && !is_sized && rules.schedules_memory)
@@ -202,13 +202,12 @@ class Divider {
     const bool borrows_hardware = guessed_ && target_.scheduler == nullptr;
     if (borrows_hardware || !request_.shape.bind) placement.oversubscribe = true;
     if (borrows_hardware && placement.gpus_per_rank > gpus()) placement.gpus_per_rank.reset();
-    const std::string place = target_.is_here()    ? "this machine"
-                              : target_.allocation ? "the allocation's nodes"
-                                                   : "the nodes of " + target_.machine.name;
+    const std::string place = target_.is_here()         ? "this machine"
+                              : target_.site.allocation ? "the allocation's nodes"
+                                                        : "the nodes of " + target_.machine.name;
     layout_.plan = from_origin(fmt::format("SPEC {} on {}", request_.spec.text, place),
                                [&] { return make_plan(node_, placement); });
-    if (request_.work.runtime == Runtime::upcxx)
-      assign_hcas(layout_.plan, request_.work.upcxx.hcas, request_.work.upcxx.policy);
+    if (layout_.setup.hcas > 0) assign_hcas(layout_.plan, layout_.setup.hcas, layout_.setup.hca_policy);
 
     layout_.is_estimate = guessed_ || target_.type.knowledge == Knowledge::counted;
     if (target_.is_here() && request_.spec.nodes > 1) {
@@ -217,11 +216,11 @@ class Divider {
     }
     // What a job has not asked for is not idle, and UPC++ shares GPUs by design.
     const bool holds_it_all = layout_.resources.whole_nodes || placement_.part_cores > 0;
-    const bool is_worth_saying = layout_.plan.shares_cores || (holds_it_all && request_.work.runtime != Runtime::upcxx);
-    if (is_worth_saying && !guessed_ && request_.shape.bind && request_.work.runtime != Runtime::none)
+    const bool is_worth_saying = layout_.plan.shares_cores || (holds_it_all && !runtime_.shares_gpus);
+    if (is_worth_saying && !guessed_ && request_.shape.bind && runtime_.has_ranks)
       append(layout_.notes, layout_.plan.notes);
     const int rank_cores = layout_.plan.ranks.front().cores;
-    if (request_.work.runtime != Runtime::legate && !guessed_ && request_.shape.reserved_cores >= rank_cores) {
+    if (!runtime_.sizes_itself && !guessed_ && request_.shape.reserved_cores >= rank_cores) {
       throw Error(fmt::format("{}: each rank has {}, and {} are to be reserved", request_.origin_of("reserved-cores"),
                               count_of(rank_cores, "core"), *request_.shape.reserved_cores),
                   fmt::format("reserve at most {}, or run fewer ranks per node", rank_cores - 1));
@@ -229,29 +228,28 @@ class Divider {
   }
 
   void describe_ranks() {
+    layout_.setup = {.size = layout_.resources.total_ranks,
+                     .placement = placement_,
+                     .reserved_cpus = target_.type.reserved_cpus,
+                     .unbound = !request_.shape.bind,
+                     .strict_memory = request_.shape.strict_memory,
+                     .pin_threads = request_.shape.pin_threads,
+                     .single_thread = request_.shape.openmp == false,
+                     .reserved_cores = request_.shape.reserved_cores.value_or(0),
+                     .preload = request_.work.preload,
+                     .engine = request_.work.container.engine,
+                     .report = request_.work.is_probe,
+                     .debug = request_.output.debug};
+    target_.runtime->describe_rank(layout_.setup, request_);
+  }
+
+  /// What each node needs to check the plan against its grant.
+  void describe_table() {
     const Plan& plan = layout_.plan;
     RankSetup& setup = layout_.setup;
-    setup = {.table = table_of(plan),
-             .size = layout_.resources.total_ranks,
-             .placement = placement_,
-             .reserved_cpus = target_.type.reserved_cpus,
-             .threads = plan.ranks.front().cores,
-             .unbound = !request_.shape.bind,
-             .strict_memory = request_.shape.strict_memory,
-
-             .pin_threads = request_.shape.pin_threads,
-             .single_thread = request_.shape.openmp == false,
-             .torch = request_.work.runtime == Runtime::torch,
-             .cyclic = request_.work.mpi.cyclic && request_.work.runtime == Runtime::torch,
-             .reserved_cores = request_.shape.reserved_cores.value_or(0),
-             .preload = request_.work.preload,
-             .engine = request_.work.container.engine,
-             .debug = request_.output.debug};
+    setup.table = table_of(plan);
+    setup.threads = plan.ranks.front().cores;
     if (!plan.node.gpus.empty() && !layout_.is_estimate) setup.gpu_vendor = plan.node.gpus.front().vendor;
-    if (request_.work.runtime == Runtime::upcxx) {
-      setup.hcas = request_.work.upcxx.hcas;
-      setup.hca_policy = request_.work.upcxx.policy;
-    }
     if (layout_.sets) {
       setup.set_size = std::exchange(setup.placement.ranks, 0) / layout_.sets->per_node;
     } else if (is_uneven_) {
@@ -269,6 +267,7 @@ class Divider {
 
   const Target& target_;
   const Request& request_;
+  const RuntimeTraits& runtime_;
   Node node_;
   bool guessed_;
   int usable_cores_ = 0;
@@ -284,29 +283,5 @@ int gpus_asked_for(const Request& request) {
 }
 
 Layout lay_out(const Target& target) { return Divider(target).run(); }
-
-PlanView view_of(const Target& target, const Layout& layout) {
-  PlanView view{.platform = target.machine.name,
-                .node_type = target.type.name,
-                .nodes = layout.resources.nodes,
-                .total_ranks = layout.resources.total_ranks,
-                .plan = &layout.plan,
-                .notes = layout.notes,
-                .estimate = layout.is_estimate};
-  for (const auto& host : layout.hosts) view.hosts.push_back(host.name);
-  if (!target.request.shape.bind) view.notes.emplace_back("with --no-bind, none of this is applied");
-  Environment inherited = job_environment(target);
-  for (const auto& name : target.type.knowledge == Knowledge::this_machine ? Words{} : gpu_mask_variables())
-    inherited.erase(name);
-
-  const int ranks = size_of(layout.plan.ranks);
-  for (int i = 0; i < ranks; ++i) {
-    const int rank = target.request.work.mpi.cyclic ? i * view.nodes : i;
-    Binding binding = binding_for(layout.setup, {rank, i, view.total_ranks, ranks}, i, inherited);
-    view.variables.push_back(std::move(binding.env.set));
-    if (i == 0 && !layout.is_estimate) append(view.notes, binding.warnings);
-  }
-  return view;
-}
 
 }  // namespace launch

@@ -113,12 +113,11 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
       .extra_args = request.asks.scheduler_args,
       .interactive = request.where.interactive,
       .array = request.asks.array,
-      .after = request.where.interactive ? Words{} : request.asks.after,
-      .after_any = request.where.interactive ? Words{} : request.asks.after_any,
+
       .requeue = request.asks.requeue};
   submission.minutes = minutes_in(submission.queue, request);
   if (submission.account.empty()) {
-    submission.account = target.scheduler->defaults(target.environment, request.where.interactive).account;
+    submission.account = target.scheduler->defaults(target.site.environment, request.where.interactive).account;
   }
   if (submission.account.empty() && rules.needs_account) {
     const Error missing(fmt::format("{} needs an account to charge, and none is set", target.machine.name),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "layout.hpp"
+#include "launch/compose/layout.hpp"
 
 namespace launch {
 

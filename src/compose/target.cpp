@@ -1,51 +1,31 @@
-#include "target.hpp"
+#include "launch/compose/target.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "launch/base/error.hpp"
 #include "launch/plan/gpu_mask.hpp"
-#include "launch/sys/files.hpp"
 #include "node_choice.hpp"
 
 namespace launch {
 namespace {
 
-void choose_runtime(Target& target) {
-  Request& request = target.request;
-  if (request.work.runtime == Runtime::automatic) {
-    const bool is_python = !request.program.empty() && request.program[0].ends_with(".py");
-    request.work.runtime =
-        is_python && !sys::on_path("legate", target.environment).empty() ? Runtime::legate : Runtime::plain;
-    if (is_python) {
-      target.notes.emplace_back(request.work.runtime == Runtime::legate
-                                    ? "runtime legate, since legate is on PATH; --runtime plain uses python3"
-                                    : "runtime plain: each rank runs python3");
-      const std::string source =
-          sys::is_regular_file(request.program[0]) ? sys::try_read(request.program[0]).value_or("") : "";
-      if (contains(source, "torch.distributed") || contains(source, "from torch import distributed")) {
-        target.notes.push_back(request.program[0] +
-                               " uses torch.distributed, which --runtime torch sets up as torchrun would");
-      }
-    }
+void note_runtime(Target& target) {
+  const Request& request = target.request;
+  const RuntimeTraits& chosen = target.runtime->traits;
+  for (const Runtime* other : all_runtimes()) {
+    if (other != target.runtime) other->refuse_own_options(request, chosen.name);
   }
-  if (request.work.runtime != Runtime::legate) {
-    if (request.work.legate_args.empty()) return;
-    throw Error(fmt::format("{}: {} is for Legate, but the runtime is {}", request.origin_of("legate-arg"),
-                            in_quotes(request.work.legate_args[0]), name_of(request.work.runtime)),
-                "leave it out, or give --runtime legate");
+  if (!request.work.runtime.empty() || !is_python(request.program)) return;
+  target.notes.push_back(
+      chosen.tool.empty()
+          ? fmt::format("runtime {}: each rank runs python3", chosen.name)
+          : fmt::format("runtime {}, since {} is on PATH; --runtime plain uses python3", chosen.name, chosen.tool));
+  for (const Runtime* other : all_runtimes()) {
+    std::string hint = other->hint(request.program[0], target.site.program.text);
+    if (!hint.empty()) target.notes.push_back(std::move(hint));
   }
-  if (!request.shape.gpu || !request.shape.openmp) target.legate = parse_legate_info(legate_info(target.environment));
-  if (!request.shape.gpu && !target.legate.cuda) request.shape.gpu = false;
-  const std::optional<int> gpus = gpus_in_legate_flags(request.work.legate_args);
-  if (!gpus) return;
-  if (request.shape.gpus_per_rank && request.shape.gpus_per_rank != gpus) {
-    throw Error(fmt::format("Legate is told --gpus {}, but {} is {}", *gpus, request.origin_of("gpus-per-rank"),
-                            *request.shape.gpus_per_rank),
-                "give only one of them");
-  }
-  request.shape.gpus_per_rank = gpus;
-  request.shape.gpu = *gpus > 0;
 }
 
 void choose_engine(Target& target) {
@@ -60,8 +40,7 @@ void choose_engine(Target& target) {
     throw Error(fmt::format("{}: {} is no image", target.request.origin_of("image"), in_quotes(container.image)),
                 "name one");
   for (const Engine engine : {Engine::apptainer, Engine::podman_hpc, Engine::shifter}) {
-    if (container.engine == Engine::none && !sys::on_path(name_of(engine), target.environment).empty())
-      container.engine = engine;
+    if (container.engine == Engine::none && contains(target.site.installed, name_of(engine))) container.engine = engine;
   }
   if (container.engine != Engine::none) return;
   throw Error(fmt::format("{}: no container engine was found for {}", target.request.origin_of("image"),
@@ -77,25 +56,22 @@ void choose_hosts(Target& target) {
   if (!request.where.hosts.empty() && !request.where.hostfile.empty()) {
     throw Error(fmt::format("both {} and {} name hosts", request.origin_of("hosts"), source), "give one of them");
   }
-  if (!request.where.hosts.empty())
-    target.hosts = from_origin(source, [&] { return parse_host_list(request.where.hosts); });
-  if (!request.where.hostfile.empty())
-    target.hosts = parse_hostfile(sys::read_input(request.where.hostfile, "hostfile"), request.where.hostfile);
+  target.hosts = target.site.named_hosts;
   if (!target.hosts.empty() && target.submits()) {
     throw Error(fmt::format("{} names hosts, but on {} the scheduler picks them", source, target.machine.name),
                 "leave it out, or give --platform local to start ranks there with mpirun");
   }
   int available = size_of(target.hosts);
-  if (target.hosts.empty() && target.allocation) {
-    target.hosts = target.allocation->hosts;
-    available = target.allocation->nodes;
-    source = "the allocation, job " + target.allocation->id + ",";
+  if (target.hosts.empty() && target.site.allocation) {
+    target.hosts = target.site.allocation->hosts;
+    available = target.site.allocation->nodes;
+    source = "the allocation, job " + target.site.allocation->id + ",";
   }
   if (available > 0 && nodes > available) {
     throw Error(fmt::format("SPEC {} asks for {}, but {} has {}", request.spec.text, count_of(nodes, "node"), source,
                             available),
-                target.allocation ? "ask for fewer, or submit a job of its own with --new-job"
-                                  : "ask for fewer, or list more hosts");
+                target.site.allocation ? "ask for fewer, or submit a job of its own with --new-job"
+                                       : "ask for fewer, or list more hosts");
   }
   if (size_of(target.hosts) > nodes) target.hosts.resize(nodes);
 }
@@ -137,22 +113,14 @@ void check_gpus(Target& target) {
           "the set-up sets {}, which the starter may overwrite; --gpus-per-rank asks for fewer GPUs", name));
     }
   }
-  const bool asks_for_gpus =
-      request.shape.gpu == true || request.shape.gpus_per_rank > 0 || request.spec.per == RanksPer::gpu;
-  if (!target.allocation || !asks_for_gpus) return;
-  count_allocated_gpus(*target.allocation, target.environment);
-  if (target.allocation->gpus_per_node != 0) return;
-  throw Error(fmt::format("GPUs are asked for, but the allocation, job {}, has none", target.allocation->id),
+  if (!target.site.allocation || !asks_for_gpus(request.spec, request.shape) ||
+      target.site.allocation->gpus_per_node != 0)
+    return;
+  throw Error(fmt::format("GPUs are asked for, but the allocation, job {}, has none", target.site.allocation->id),
               "submit a job of its own with --new-job");
 }
 
 }  // namespace
-
-Environment job_environment(const Target& target) {
-  Environment environment = target.request.work.env;
-  environment.insert(target.environment.begin(), target.environment.end());
-  return environment;
-}
 
 int allocated_cpus(const Allocation& allocation, const Spec& spec) {
   if (allocation.cpus.empty()) return allocation.cpus_per_task * spec.ranks;
@@ -161,22 +129,21 @@ int allocated_cpus(const Allocation& allocation, const Spec& spec) {
                            allocation.cpus.begin() + std::min(spec.nodes, size_of(allocation.cpus)));
 }
 
-Target find_target(Configuration config, bool only_plans) {
-  Target target{.request = std::move(config.request),
-                .machine = std::move(config.machine),
-                .environment = std::move(config.environment),
-                .script = config.script};
-  const Request& request = target.request;
-  if (!target.machine.scheduler.empty()) {
-    target.scheduler = &scheduler_named(target.machine.scheduler);
-    if (!request.where.new_job) target.allocation = current_allocation(target.machine.scheduler, target.environment);
-  }
-  choose_runtime(target);
+Target choose_target(const Request& request, const Site& site) {
+  Target target{.site = site,
+                .request = request,
+                .machine = site.machine,
+                .scheduler = scheduler_or_none(site.machine.scheduler)};
+  target.runtime = &choose_runtime(request.work.runtime, request.program,
+                                   [&](const std::string& tool) { return contains(site.installed, tool); });
+  target.request.shape = target.runtime->shape(request, site.runtime_build);
+  note_runtime(target);
   choose_engine(target);
   choose_hosts(target);
   check_gpus(target);
-  target.type = find_node_type(target, only_plans);
-  if (request.shape.gpu == true && target.type.node.gpus.empty() && target.type.knowledge != Knowledge::guessed) {
+  target.type = choose_node_type(target);
+  if (target.request.shape.gpu == true && target.type.node.gpus.empty() &&
+      target.type.knowledge != Knowledge::guessed) {
     throw Error(fmt::format("{} asks for GPUs, but {} has none that may be used", request.origin_of("gpu"),
                             target.is_here() ? "this machine" : "node type " + target.type.name),
                 target.is_here() ? "leave it out, or check the GPU mask that you inherit"

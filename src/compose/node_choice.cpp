@@ -9,10 +9,6 @@
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
 #include "launch/plan/gpu_mask.hpp"
-#include "launch/plan/settle.hpp"
-#include "launch/probe/probe.hpp"
-#include "launch/scheduler/slurm_cluster.hpp"
-#include "launch/sys/files.hpp"
 
 namespace launch {
 namespace {
@@ -64,8 +60,8 @@ NodeType from_profile(const Target& target) {
 NodeType guess(const Target& target) {
   const Request& request = target.request;
   const Spec& spec = request.spec;
-  const int cpus = target.allocation ? allocated_cpus(*target.allocation, spec) : 0;
-  const int gpus = target.allocation ? target.allocation->gpus_per_node.value_or(0) : 0;
+  const int cpus = target.site.allocation ? allocated_cpus(*target.site.allocation, spec) : 0;
+  const int gpus = target.site.allocation ? target.site.allocation->gpus_per_node.value_or(0) : 0;
   const bool can_count = spec.per == RanksPer::number || spec.per == RanksPer::slot ||
                          (spec.per == RanksPer::core && cpus > 0) || (spec.per == RanksPer::gpu && gpus > 0);
   if (!can_count || (spec.node_divisor > 1 && cpus == 0)) {
@@ -83,9 +79,44 @@ NodeType guess(const Target& target) {
           .knowledge = Knowledge::guessed};
 }
 
+/// We always name the partition, so the user's own default has to come through us.
+std::string wanted_partition(const Target& target) {
+  const Request& request = target.request;
+  if (target.site.allocation) return target.site.allocation->partition;
+  if (!request.asks.queue.empty()) return request.asks.queue;
+  return target.scheduler->defaults(target.site.environment, request.where.interactive).partition;
+}
+
+NodeType from_cluster(Target& target, const Cluster& cluster) {
+  Words names;
+  for (const auto& queue : cluster.partitions) names.push_back(queue.name);
+  const std::string wanted = wanted_partition(target);
+  Words chosen = split(wanted.empty() ? cluster.default_partition : wanted, ',');
+  if (chosen[0].empty())
+    throw Error("this cluster has no default partition that is up", "name one with --queue: " + join(names, ", "));
+  for (auto& name : chosen) {
+    const auto alike = std::find_if(names.begin(), names.end(),
+                                    [&](const auto& other) { return lower_case(other) == lower_case(name); });
+    if (alike == names.end()) {
+      throw Error(
+          fmt::format("{}: no partition that is up is called {}", target.request.origin_of("queue"), in_quotes(name)),
+          suggest(name, names));
+    }
+    if (!contains(names, name)) name = *alike;
+  }
+  Machine& machine = target.machine;
+  machine.queues = cluster.partitions;
+  machine.rules.schedules_memory = cluster.rules.schedules_memory;
+  machine.rules.gres_only = cluster.rules.gres_only;
+  machine.rules.max_array_index = cluster.rules.max_array_index;
+  NodeType type = choose_nodes(cluster, join(chosen, ","), target.request);
+  type.queue = join(chosen, ",");
+  return type;
+}
+
 }  // namespace
 
-NodeType find_node_type(Target& target, bool only_plans) {
+NodeType choose_node_type(Target& target) {
   const Request& request = target.request;
   const bool has_profile = !target.machine.node_types.empty();
   if (!has_profile && !request.where.node_type.empty()) {
@@ -94,13 +125,7 @@ NodeType find_node_type(Target& target, bool only_plans) {
   }
   NodeType type = has_profile ? from_profile(target) : NodeType{.name = "node", .measured_memory = true};
   if (!request.where.topology.empty()) {
-    if (!only_plans) {
-      throw Error(fmt::format("{}: {} describes another machine, so nothing can run by it",
-                              request.origin_of("topology"), in_quotes(request.where.topology)),
-                  "use it with launch plan or --dry-run");
-    }
-    type.node = load_topology_file(request.where.topology);
-    type.node.gpus = visible_gpus(std::move(type.node.gpus), job_environment(target));
+    type.node = *target.site.node;
     type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::described;
     type.threads_per_core = type.node.cores.front().cpus.size();
     type.reserved_cpus = {};
@@ -110,35 +135,20 @@ NodeType find_node_type(Target& target, bool only_plans) {
   if (has_profile && !type.node.gpus.empty()) {
     // A mask here is not the nodes', but whether Intel's tiles count as GPUs is the user's choice.
     const std::string hierarchy = "ZE_FLAT_DEVICE_HIERARCHY";
-    type.node.gpus = visible_gpus(std::move(type.node.gpus), {{hierarchy, value_of(target.environment, hierarchy)}});
+    type.node.gpus =
+        visible_gpus(std::move(type.node.gpus), {{hierarchy, value_of(target.site.environment, hierarchy)}});
   }
   if (has_profile) return type;
   if (target.scheduler == nullptr) {
-    Grant grant = current_grant();
-    grant.environment = job_environment(target);
-    type.node = granted_part(probe_node(), grant, {});
+    type.node = target.site.node.value();
     type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::guessed;
     if (!target.is_here() && request.spec.per != RanksPer::number && request.spec.per != RanksPer::slot) {
       target.notes.push_back(
           fmt::format("SPEC {} is counted on this machine, since the hosts' hardware is not known", request.spec.text));
     }
-    if (request.work.runtime == Runtime::legate && request.shape.gpu != false)
-      measure_gpu_memory(type.node, target.environment);
     return type;
   }
-  const bool counts_suffice =
-      target.allocation && (request.spec.per == RanksPer::number || request.spec.per == RanksPer::slot);
-  if (target.machine.scheduler != "slurm" || counts_suffice ||
-      ((only_plans || target.allocation) && sys::on_path("sinfo", target.environment).empty()))
-    return guess(target);
-  // We always name the partition, so the user's own default has to come through us.
-  const char* variable = target.allocation           ? "SLURM_JOB_PARTITION"
-                         : request.where.interactive ? "SALLOC_PARTITION"
-                                                     : "SBATCH_PARTITION";
-  ask_slurm(
-      target.machine, request,
-      target.allocation || request.asks.queue.empty() ? value_of(target.environment, variable) : request.asks.queue);
-  return target.machine.node_types.front();
+  return target.site.cluster ? from_cluster(target, *target.site.cluster) : guess(target);
 }
 
 }  // namespace launch

@@ -1,4 +1,4 @@
-#include "compose.hpp"
+#include "launch/compose/compose.hpp"
 
 #include <fmt/core.h>
 
@@ -10,54 +10,55 @@
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/open_mpi.hpp"
 #include "launch/runtime/runs.hpp"
+#include "preflight.hpp"
+#include "submission.hpp"
 
 namespace launch {
 namespace {
 
 class Composer {
  public:
-  Composer(const Target& target, const Layout& layout, const Surroundings& around, const std::string& directory)
+  Composer(const Target& target, const Layout& layout, const std::string& directory)
       : target_(target),
         request_(target.request),
         layout_(layout),
-        around_(around),
+        around_(preflight(target, layout)),
         directory_(directory),
-        setup_(layout.setup) {}
+        setup_(layout.setup),
+        context_{request_,
+                 target.machine,
+                 target.type,
+                 layout,
+                 target.site.runtime_build,
+                 around_.starter->traits.name,
+                 !around_.starter->traits.hosts_variable.empty(),
+                 target.is_here(),
+                 directory},
+        runtime_(target.runtime->prepare(context_)) {}
 
-  Job run(Words& notes) {
+  Job run(const Words& after, const Words& after_any) {
     begin_script();
-    if (request_.work.runtime == Runtime::legate) {
-      legate_ = split_for_legate(request_, layout_.plan, target_.legate, target_.type.measured_memory);
-      append(notes, legate_.notes);
-      setup_.strict_memory = setup_.strict_memory || legate_.uses_numa_memory;
-    }
-    set_job_variables(job_.script, target_, layout_, around_);
-    if (legate_drives() && setup_.gpu_vendor) job_.script.exports["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+    append(job_.notes = around_.notes, runtime_.notes);
+    job_.warnings = around_.warnings;
+    job_.name = job_name_of(request_);
+    job_.seconds = around_.seconds;
+    setup_.strict_memory = setup_.strict_memory || runtime_.strict_memory;
+    const JobVariables variables = job_variables(target_, context_);
+    job_.script.unset = variables.unset;
+    job_.script.defaults = variables.defaults;
+    job_.script.exports = variables.exports;
+    for (const auto& [name, lookup] : variables.looked_up)
+      job_.script.computed_defaults[name] = {around_.job_binary, "ask", name_of(lookup)};
     describe_start();
     const std::vector<Run> runs = runs_of(request_);
     for (int number = 0; number < size_of(runs); ++number)
       job_.script.steps.push_back(step_for(runs[number], number, runs.size() > 1));
-    if (around_.submission) submit();
+    if (around_.submission) submit(after, after_any);
     return std::move(job_);
   }
 
  private:
-  /// On whole nodes that a profile describes, Legate's driver starts and binds the ranks. It knows nothing of the rest.
-  bool legate_drives() const {
-    const Resources& resources = layout_.resources;
-    return request_.work.runtime == Runtime::legate && target_.scheduler != nullptr &&
-           target_.type.knowledge == Knowledge::described && resources.whole_nodes &&
-           setup_.placement.part_cores == 0 && contains(Words{"srun", "jsrun", "mpirun"}, legate_launcher()) &&
-           resources.fills_nodes() && !setup_.fingerprint.empty() && !request_.shape.oversubscribe &&
-           request_.work.container.engine == Engine::none && !setup_.placement.interleave && setup_.preload.empty() &&
-           !request_.work.mpi.cyclic && request_.where.hosts.empty() && request_.where.hostfile.empty() &&
-           setup_.gpu_vendor.value_or(GpuVendor::nvidia) == GpuVendor::nvidia;
-  }
-
-  std::string legate_launcher() const {
-    const std::string& site = target_.machine.legate_launcher;
-    return site.empty() || request_.was_asked("starter") ? std::string(around_.starter->traits.name) : site;
-  }
+  bool runtime_starts() const { return !runtime_.starter.empty(); }
 
   /// Where a task keeps its files.
   std::string task_directory() const {
@@ -74,14 +75,14 @@ class Composer {
                    .batch = around_.submission && !request_.where.interactive,
                    .array = !request_.asks.array.empty(),
                    .run_directory = directory_,
-                   .working_directory = around_.working_directory,
+                   .working_directory = target_.site.working_directory,
                    .setup = request_.work.setup,
                    .seconds = request_.asks.checkpoint.signal.empty() ? 0 : around_.seconds,
                    .attempts = request_.asks.requeue ? request_.asks.attempts : 0,
                    .keep_going = request_.work.keep_going};
     const int threshold = target_.machine.rules.broadcast_nodes;
     if (job_.script.batch && around_.starter->broadcast("", "", 0) && threshold > 0 &&
-        layout_.resources.nodes > threshold && !legate_drives() && request_.work.runtime != Runtime::none &&
+        layout_.resources.nodes > threshold && !runtime_starts() && target_.runtime->traits.has_ranks &&
         request_.work.container.engine != Engine::pyxis) {
       job_.script.broadcast = around_.job_binary;
     }
@@ -96,9 +97,9 @@ class Composer {
               .hostfile = directory_ + "/hosts",
               .cyclic = request_.work.mpi.cyclic,
               .label = request_.output.label && !target_.is_here(),
-              .overlap = target_.allocation && target_.allocation->inside_step,
-              .partial = target_.allocation && !layout_.resources.whole_nodes,
-              .as_root = around_.as_root,
+              .overlap = target_.site.allocation && target_.site.allocation->inside_step,
+              .partial = target_.site.allocation && !layout_.resources.whole_nodes,
+              .as_root = target_.site.as_root,
               .mpi = around_.mpi,
               .mca = open_mpi.parameters,
               .exports = open_mpi.variables,
@@ -109,7 +110,7 @@ class Composer {
       if (request_.work.sweep.empty() || !contains(value, value_token)) start_.exports[name] = value;
     }
     script.exports.insert(start_.exports.begin(), start_.exports.end());
-    if (!target_.is_here() && !value_of(target_.environment, "LD_LIBRARY_PATH").empty() &&
+    if (!target_.is_here() && !value_of(target_.site.environment, "LD_LIBRARY_PATH").empty() &&
         !request_.work.env.contains("LD_LIBRARY_PATH")) {
       start_.inherited_exports = {"LD_LIBRARY_PATH"};
     }
@@ -117,17 +118,17 @@ class Composer {
       append(start_.extra_args, pyxis_options(request_.work.container, container_context()));
     append(start_.extra_args, request_.where.starter_args);
     const bool we_run_mpirun =
-        around_.starter->traits.comes_with_mpi && !legate_drives() && request_.work.runtime != Runtime::none;
+        around_.starter->traits.comes_with_mpi && !runtime_starts() && target_.runtime->traits.has_ranks;
     for (const auto& [name, value] : we_run_mpirun ? decltype(start_.mca){} : start_.mca)
       script.exports["OMPI_MCA_" + name] = value;
-    if (request_.work.runtime == Runtime::none) return;
+    if (!target_.runtime->traits.has_ranks) return;
 
     if (const auto name =
-            (legate_drives() ? find_starter(legate_launcher()) : around_.starter)->traits.mpi_plugin_variable;
+            (runtime_starts() ? find_starter(runtime_.starter) : around_.starter)->traits.mpi_plugin_variable;
         !name.empty()) {
       script.computed_defaults[std::string(name)] = question("srun-plugin");
     }
-    if (legate_drives()) return;
+    if (runtime_starts()) return;
     // Under Slurm, Open MPI starts its daemons through srun, which passes everything on.
     script.forwards_environment =
         we_run_mpirun && !target_.is_here() &&
@@ -172,7 +173,7 @@ class Composer {
   }
 
   ContainerContext container_context() const {
-    ContainerContext context{around_.working_directory, {around_.working_directory, directory_}};
+    ContainerContext context{target_.site.working_directory, {target_.site.working_directory, directory_}};
     if (!layout_.plan.node.gpus.empty()) context.gpus = layout_.plan.node.gpus.front().vendor;
     if (request_.work.container.engine == Engine::pyxis) context.own_paths.push_back(around_.job_binary);
     for (const auto& [name, value] : request_.work.env) context.variables.push_back(name);
@@ -183,33 +184,8 @@ class Composer {
   Words rank_prefix() const {
     Words words = request_.work.wrapper;
     if (request_.work.valgrind)
-      append(words, valgrind_words(around_.valgrind.suppressions, request_.work.valgrind_args));
+      append(words, valgrind_words(target_.site.valgrind.suppressions, request_.work.valgrind_args));
     return words;
-  }
-
-  Words legate_words(const Run& run, const std::string& log_directory, const WatchSetup& watch) const {
-    const Resources& resources = layout_.resources;
-    Command command{.argv = {"legate", "--launcher", legate_drives() ? legate_launcher() : "none"}};
-    command.add("--nodes", resources.nodes);
-    command.add("--ranks-per-node", resources.ranks_per_node);
-    command.append(legate_.flags);
-    Words wrapper = rank_prefix();
-    if (legate_drives()) {
-      const bool leaves_some = layout_.plan.idle_cores > 0 || layout_.plan.idle_gpus > 0;
-      if (resources.ranks_per_node > 1 || leaves_some) command.append(legate_binding_flags(layout_.plan, legate_));
-      const Words extra =
-          find_starter(legate_launcher())->options_for_runtime(start_).value_or(request_.where.starter_args);
-      // Legate splits each of these two as a shell would.
-      if (!extra.empty()) command.add("--launcher-extra=" + shell_words(extra));
-      Words watcher = {around_.job_binary, "watch", "--launcher", legate_launcher()};
-      append(watcher, wrapper_words({.watch = watch}));
-      wrapper.insert(wrapper.begin(), watcher.begin(), watcher.end());
-    }
-    if (!wrapper.empty()) command.add("--wrapper=" + shell_words(wrapper));
-    command.append({"--verbose", "--log-to-file", "--logdir", log_directory});
-    command.append(run.extra_args);
-    command.append(request_.work.legate_args);
-    return command.argv;
   }
 
   Step step_for(const Run& run, int number, bool is_one_of_several) const {
@@ -225,18 +201,26 @@ class Composer {
       setup.watch = {step.failure_file, checkpoint.signal, checkpoint.lead_seconds, std::string(deadline_token),
                      request_.asks.requeue};
 
-    const bool is_legate = request_.work.runtime == Runtime::legate;
-    Words program = is_legate ? legate_words(run, is_one_of_several ? step.directory : task_directory(), setup.watch)
-                              : rank_prefix();
-    program = with_value(std::move(program), run.value);
-    Words own = with_value(around_.program, run.value);
-    if (!is_legate) append(own, with_value(run.extra_args, run.value));
-    append(program, legate_drives() ? shield_words(std::move(own)) : own);
+    StepWords words{with_value(rank_prefix(), run.value),
+                    with_value(around_.program, run.value),
+                    with_value(run.extra_args, run.value),
+                    with_value(request_.work.legate_args, run.value),
+                    {},
+                    is_one_of_several ? step.directory : task_directory()};
+    if (runtime_starts()) {
+      Words watcher = {around_.job_binary, "watch", "--launcher", runtime_.starter};
+      append(watcher, wrapper_words({.watch = setup.watch}));
+      words.wrapper.insert(words.wrapper.begin(), watcher.begin(), watcher.end());
+      words.program = shield_words(words.program);
+      words.starter_options =
+          find_starter(runtime_.starter)->options_for_runtime(start_).value_or(request_.where.starter_args);
+    }
+    const Words program = target_.runtime->wrap(words, context_);
     Words inside = container_words(request_.work.container, container_context());
     append(inside, program);
 
     const bool has_local_ranks =
-        target_.is_here() && request_.work.runtime != Runtime::none && (setup.size > 1 || request_.output.label);
+        target_.is_here() && target_.runtime->traits.has_ranks && (setup.size > 1 || request_.output.label);
     if (has_local_ranks || is_one_of_several) {
       Command gather{.argv = {around_.job_binary, "gather"}};
       gather.add_if_set("--ranks", has_local_ranks ? setup.size : 0);
@@ -245,13 +229,13 @@ class Composer {
       gather.add("--");
       step.collector = std::move(gather.argv);
     }
-    if (request_.work.runtime == Runtime::none) {
+    if (!target_.runtime->traits.has_ranks) {
       append(step.collector, {around_.job_binary, "watch", "--launcher", "local"});
       append(step.collector, wrapper_words({.watch = setup.watch}));
       Binding unbound;
       hand_over(request_.work.container.engine, unbound, inside);
     }
-    if (request_.work.runtime != Runtime::none && !legate_drives()) {
+    if (target_.runtime->traits.has_ranks && !runtime_starts()) {
       step.command.argv = wrapper_start(*around_.starter, start_);
       step.command.append(wrapper_words(setup));
       inside = shield_words(std::move(inside));
@@ -260,38 +244,44 @@ class Composer {
     return step;
   }
 
-  void submit() {
+  void submit(const Words& after, const Words& after_any) {
     Submission submission = *around_.submission;
     submission.run_directory = directory_;
+    if (!submission.interactive) {
+      submission.after = after;
+      submission.after_any = after_any;
+    }
+    job_.request_text = describe(submission, target_);
     job_.submit = target_.scheduler->submit(submission);
     bool is_nested = false;
-    for (const auto& [name, value] : target_.environment) {
+    for (const auto& [name, value] : target_.site.environment) {
       if (!target_.scheduler->describes_job(name) && !misleads_starter(name)) continue;
       job_.submit.env.unset.push_back(name);
       is_nested = true;
     }
     // GPUs that another job granted mean nothing on the new job's nodes.
     for (const auto& name : is_nested ? gpu_mask_variables() : Words{}) {
-      if (target_.environment.contains(name)) job_.submit.env.unset.push_back(name);
+      if (target_.site.environment.contains(name)) job_.submit.env.unset.push_back(name);
     }
   }
 
   const Target& target_;
   const Request& request_;
   const Layout& layout_;
-  const Surroundings& around_;
+  const Preflight around_;
   const std::string& directory_;
   RankSetup setup_;
-  LegateSplit legate_;
+  const RuntimeContext context_;
+  const RuntimeSetup runtime_;
   Start start_;
   Job job_;
 };
 
 }  // namespace
 
-Job compose_job(const Target& target, const Layout& layout, const Surroundings& around,
-                const std::string& run_directory, Words& notes) {
-  return Composer(target, layout, around, run_directory).run(notes);
+Job compose_job(const Target& target, const Layout& layout, const std::string& run_directory, const Words& after,
+                const Words& after_any) {
+  return Composer(target, layout, run_directory).run(after, after_any);
 }
 
 }  // namespace launch

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "launch/compose/target.hpp"
+#include "launch/model/layout.hpp"
+
+namespace launch {
+
+/// Divides one node among its ranks, and sizes the request for it.
+Layout lay_out(const Target& target);
+
+/// The GPUs that the user insisted on for each rank.
+int gpus_asked_for(const Request& request);
+
+}  // namespace launch

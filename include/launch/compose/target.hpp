@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "launch/model/site.hpp"
+#include "launch/runtime/runtime.hpp"
+#include "launch/scheduler/scheduler.hpp"
+#include "launch/starter/starter.hpp"
+
+namespace launch {
+
+/// Where a job goes, and what runs it: the choices that follow from a request at a site.
+struct Target {
+  const Site& site;
+  Request request;  ///< The user's, with the shape that its runtime implies and its container engine filled in.
+  Machine machine;  ///< The site's, with the queues and rules that its scheduler told of.
+  NodeType type;
+  const Runtime* runtime = nullptr;
+  const Scheduler* scheduler = nullptr;
+  const Starter* starter = nullptr;       ///< Null where that depends on finding an mpirun.
+  const Starter* site_starter = nullptr;  ///< The one that the profile's starter_args are for.
+  std::vector<Host> hosts;                ///< From the user or the allocation, cut to those that the job uses.
+  Words notes;
+
+  bool submits() const { return scheduler != nullptr && !site.allocation; }
+  /// Every rank runs on this machine.
+  bool is_here() const { return scheduler == nullptr && hosts.empty(); }
+};
+
+/// The result refers to `site`. Throws Error for a request that cannot be met there.
+Target choose_target(const Request& request, const Site& site);
+
+/// The CPUs that each of a step's nodes is sure to have; 0 where unknown.
+int allocated_cpus(const Allocation& allocation, const Spec& spec);
+
+}  // namespace launch

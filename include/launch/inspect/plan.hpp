@@ -1,0 +1,18 @@
+#pragma once
+
+#include "launch/compose/layout.hpp"
+#include "launch/inspect/check.hpp"
+#include "launch/record/plan_json.hpp"
+
+/// A layout, as it is shown and as it is checked.
+namespace launch {
+
+/// The result refers to `layout`.
+PlanView view_of(const Target& target, const Layout& layout);
+
+/// `request` as a job whose program is `launch report ARGUMENTS`. What it says of how to run a real program is dropped.
+Request probe_request(Request request, const Words& arguments);
+
+Expectation expectation_of(const Target& target, const Layout& layout);
+
+}  // namespace launch

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/model/cluster.hpp"
+#include "launch/model/machine.hpp"
+#include "launch/model/mpi.hpp"
+
+namespace launch {
+
+/// What becomes of a request. Less is looked up, and less refused, where nothing will run.
+enum class Purpose { plan, dry_run, run };
+
+/// The file that the request names as its program.
+struct ProgramFile {
+  std::string path;  ///< Where it was found; empty if nowhere.
+  bool is_executable = false;
+  std::string text;  ///< Its beginning, or that of the script that a shell is given; empty for a binary.
+  std::string text_path;
+};
+
+/// Those files and directories of Open MPI and Mellanox for use under valgrind that exist.
+struct ValgrindFiles {
+  Words suppressions;
+  Words library_directories;
+};
+
+/// The directory in which run directories are made.
+struct OutputDirectory {
+  std::string path;  ///< Absolute.
+  bool is_a_file = false;
+  bool allows_programs = true;
+  bool is_node_local = false;
+  std::string binary_copy;  ///< Where queued jobs share a copy of this binary.
+};
+
+/// The launch that --node-binary names.
+struct NodeBinary {
+  std::string path;  ///< Absolute; empty where none is named.
+  bool is_executable = false;
+};
+
+/// Every fact from outside that a request's job depends on. What the request does not need is left empty.
+struct Site {
+  Purpose purpose = Purpose::run;
+  Machine machine;
+  Environment environment;
+  std::optional<Allocation> allocation;  ///< The job that we are inside, unless a new one is asked for.
+  std::vector<Host> named_hosts;         ///< By --hosts or --hostfile.
+  std::optional<Cluster> cluster;        ///< Where the machine has no profile, and its scheduler can be asked.
+  std::optional<Node> node;              ///< From --topology; or what we may use of this machine, if it has no profile.
+
+  Words installed;  ///< Of the tools that the request may need, those on PATH.
+  std::string runtime_build;
+  ProgramFile program;
+  Mpi mpi;
+  std::string open_mpi_components;
+  ValgrindFiles valgrind;
+
+  std::string working_directory;
+  std::string own_binary;
+  std::string architecture;
+  std::string bash;  ///< Empty where there is none.
+  bool as_root = false;
+  OutputDirectory output;
+  NodeBinary node_binary;
+};
+
+}  // namespace launch

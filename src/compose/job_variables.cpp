@@ -1,0 +1,41 @@
+#include "job_variables.hpp"
+
+namespace launch {
+namespace {
+
+void clear_schedulers_variables(JobVariables& variables, const Target& target) {
+  const Environment& caller = target.site.environment;
+  if (target.scheduler != nullptr && !target.scheduler->traits.threads_variable.empty()) {
+    const std::string threads = value_of(caller, "OMP_NUM_THREADS");
+    if (threads == value_of(caller, target.scheduler->traits.threads_variable)) {
+      if (target.site.allocation) variables.unset.emplace_back("OMP_NUM_THREADS");
+    } else if (!threads.empty()) {
+      variables.defaults["OMP_NUM_THREADS"] = threads;
+    }
+  }
+  if (!target.runtime->traits.has_ranks) return;
+  if (target.submits()) return append(variables.unset, target.scheduler->traits.variables_against_steps);
+  for (const auto& [name, value] : caller) {
+    if (misleads_starter(name)) variables.unset.push_back(name);
+  }
+}
+
+}  // namespace
+
+JobVariables job_variables(const Target& target, const RuntimeContext& context) {
+  const Request::Work& work = target.request.work;
+  // Python would otherwise hold its output back until the end, since that is not a terminal.
+  JobVariables variables{.defaults = {{"PYTHONUNBUFFERED", "1"}}};
+  if (const Runtime* other = find_runtime(work.variables_runtime)) other->set_variables(variables, context);
+  target.runtime->set_variables(variables, context);
+  if (Words directories = target.site.valgrind.library_directories; !directories.empty()) {
+    if (const std::string rest = value_of(target.site.environment, "LD_LIBRARY_PATH"); !rest.empty())
+      directories.push_back(rest);
+    variables.exports["LD_LIBRARY_PATH"] = join(directories, ":");
+  }
+  clear_schedulers_variables(variables, target);
+  for (const auto& [name, value] : work.env) variables.exports[name] = value;
+  return variables;
+}
+
+}  // namespace launch

@@ -1,0 +1,212 @@
+#include "preflight.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/base/error.hpp"
+#include "launch/base/units.hpp"
+#include "launch/runtime/open_mpi.hpp"
+#include "submission.hpp"
+
+namespace launch {
+namespace {
+
+/// Whether the job may find programs that we cannot.
+bool sees_more(const Request& request) {
+  return !request.work.setup.empty() || request.work.env.contains("PATH") ||
+         request.work.container.engine != Engine::none;
+}
+
+void refuse_batch_script(const ProgramFile& file) {
+  for (const char* directive : {"#SBATCH", "#BSUB", "#PBS"}) {
+    if (!contains("\n" + file.text, fmt::format("\n{} ", directive))) continue;
+    throw Error(
+        fmt::format("{} has {} lines, and would be started once for each rank", in_quotes(file.text_path), directive),
+        "give --runtime none to run it once, and say what its directives say with options");
+  }
+}
+
+Words program_words(const Target& target) {
+  const Request& request = target.request;
+  const ProgramFile& file = target.site.program;
+  Words program = request.program;
+  std::string& name = program.at(0);
+  const bool is_script = is_python(program);
+  if (is_script && !file.path.empty()) name = file.path;
+  if (target.runtime->traits.has_ranks) refuse_batch_script(file);
+
+  // Other hosts may have programs that this one lacks, but they share its working directory.
+  const bool is_certain = !request.output.dry_run && !sees_more(request) && !contains(name, "%%") &&
+                          !name.starts_with('-') &&
+                          (target.is_here() || ((is_script || contains(name, "/")) && !name.starts_with('/')));
+  if (is_certain && file.path.empty()) {
+    throw Error(fmt::format("the program {} was not found", in_quotes(name)),
+                "check its name and PATH; --setup can load a module first", exit_status::not_found);
+  }
+  if (is_certain && !is_script && !file.is_executable) {
+    throw Error(fmt::format("the program {} is not executable", in_quotes(name)),
+                "run chmod +x on it, or name its interpreter first", exit_status::not_executable);
+  }
+  if (is_script && name.starts_with('-')) name.insert(0, "./");
+  if (is_script && target.runtime->traits.tool.empty()) program.insert(program.begin(), "python3");
+  return program;
+}
+
+/// bash where there is one, since other shells drop exported functions such as `module`.
+std::string choose_shell(const Target& target) {
+  if (!target.site.bash.empty()) return target.site.bash;
+  if (target.request.output.dry_run || (target.request.work.setup.empty() && target.is_here())) return "/bin/sh";
+  throw Error("bash was not found, and --setup and jobs on other hosts need it", "install it");
+}
+
+void check_tools(const Target& target) {
+  const Request& request = target.request;
+  if (request.output.dry_run || !target.is_here() || !request.work.setup.empty()) return;
+  const bool is_inside = request.work.container.engine != Engine::none;
+  Words needed;
+  if (is_inside) needed.push_back(name_of(request.work.container.engine));
+  if (!is_inside && !target.runtime->traits.tool.empty()) needed.emplace_back(target.runtime->traits.tool);
+  if (!is_inside && request.work.valgrind) needed.emplace_back("valgrind");
+  for (const auto& name : needed) {
+    if (!contains(target.site.installed, name))
+      throw Error(name + " is not on PATH", "install it, or load it with --setup", exit_status::not_found);
+  }
+}
+
+void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) {
+  const Request& request = target.request;
+  const bool has_several = layout.resources.total_ranks > 1;
+  const bool is_open = target.starter == nullptr;
+  checked.starter = is_open || !target.runtime->traits.has_ranks ? &fork_starter() : target.starter;
+  if (!target.runtime->traits.has_ranks) return;
+  const bool may_use_mpirun = is_open ? has_several : checked.starter->traits.comes_with_mpi;
+  if (!may_use_mpirun && (checked.starter->traits.reaches_other_nodes || !has_several)) return;
+
+  checked.mpi = target.site.mpi;
+  const bool is_linked = checked.mpi.linked != MpiFamily::none;
+  if (!may_use_mpirun) {
+    if (is_linked)
+      checked.warnings.push_back(request.program[0] +
+                                 " is an MPI program, and under fork each rank is a world of its own");
+    return;
+  }
+  checked.starter_is_late = !request.work.setup.empty();
+  const bool is_missing = checked.mpi.family == MpiFamily::none;
+  if (is_missing && !checked.starter_is_late && !request.output.dry_run && (is_linked || !is_open)) {
+    throw Error(is_linked ? fmt::format("{} is linked with {}, whose mpirun is not on PATH", request.program[0],
+                                        name_of(checked.mpi.linked))
+                          : std::string("mpirun is not on PATH, and is needed to start these ranks"),
+                "load the MPI first, or with --setup");
+  }
+  if (is_missing) checked.mpi.family = checked.mpi.linked;
+  const bool forks = is_missing && !is_linked && is_open;
+  checked.starter = forks ? &fork_starter() : &mpirun_starter();
+  if (forks && !checked.starter_is_late) {
+    checked.notes.emplace_back("there is no mpirun, so launch starts the ranks itself, and they form no MPI world");
+  }
+  if (request.work.mpi.transport == Transport::automatic || checked.starter_is_late || is_missing) return;
+  if (checked.mpi.family == MpiFamily::open_mpi) {
+    check_transport(request.work.mpi.transport, target.site.open_mpi_components, request.origin_of("transport"));
+  } else if (request.work.mpi.transport == Transport::ucx) {
+    checked.notes.emplace_back("MPICH uses the transport that it was built with; Open MPI's parameters are left out");
+  } else {
+    throw Error(fmt::format("{}: the transport {} is Open MPI's, and this mpirun is MPICH's",
+                            request.origin_of("transport"), name_of(request.work.mpi.transport)),
+                "use --transport ucx (-u under mpi-launch.sh) or auto, or load Open MPI");
+  }
+}
+
+void choose_binary(const Target& target, Preflight& checked) {
+  const Request& request = target.request;
+  checked.job_binary = checked.installed_binary = target.site.own_binary;
+  const std::string& architecture = target.type.architecture;
+  if (!request.where.node_binary.empty() && !target.is_here()) {
+    checked.job_binary = checked.installed_binary = target.site.node_binary.path;
+    if (request.output.dry_run || target.site.node_binary.is_executable) return;
+    throw Error(fmt::format("{}: {} is not an executable", request.origin_of("node-binary"),
+                            in_quotes(request.where.node_binary)),
+                "name a launch that was built for the nodes");
+  }
+  if (!request.output.dry_run && !architecture.empty() && architecture != target.site.architecture) {
+    throw Error(fmt::format("node type {} is {}, and this launch is built for {}", target.type.name, architecture,
+                            target.site.architecture),
+                "name one that is built for those nodes with --node-binary");
+  }
+  if (!target.submits()) return;
+  if (target.site.output.allows_programs) {
+    checked.job_binary = target.site.output.binary_copy;
+  } else {
+    checked.notes.push_back(
+        fmt::format("programs cannot run from {}, so the job uses {}; keep that in place until it ends",
+                    target.site.output.path, checked.job_binary));
+  }
+}
+
+void check_output_directory(const Target& target, Preflight& checked) {
+  const std::string& directory = target.site.output.path;
+  if (target.site.output.is_a_file) {
+    throw Error(fmt::format("{}: {} is not a directory", target.request.origin_of("output-dir"), in_quotes(directory)),
+                "name one with --output-dir");
+  }
+  if (!target.submits()) return;
+  const Words& read_only = target.machine.rules.read_only_paths;
+  if (std::any_of(read_only.begin(), read_only.end(),
+                  [&](const auto& path) { return (directory + "/").starts_with(path + "/"); })) {
+    checked.warnings.push_back(fmt::format("the compute nodes of {} cannot write to {}; choose another --output-dir",
+                                           target.machine.name, directory));
+  } else if (target.site.output.is_node_local) {
+    checked.warnings.push_back(fmt::format(
+        "{} seems local to this node, and the job's nodes have to write there; choose a shared --output-dir",
+        directory));
+  }
+}
+
+void check_workflow(const Target& target, int seconds) {
+  const Request& request = target.request;
+  const auto refuse = [&](const char* setting, const std::string& why, std::string way_out) {
+    throw Error(fmt::format("{}: {}", request.origin_of(setting), why), std::move(way_out));
+  };
+  const bool is_interactive = request.where.interactive && target.submits();
+  if (!request.asks.array.empty() && !request.work.sweep.empty())
+    refuse("array", "an array and a sweep would both fill in %%VALUE%%", "give one of them");
+  if (!request.asks.array.empty() && is_interactive)
+    refuse("array", "an array cannot be interactive", "leave out --interactive");
+  if (request.was_typed("attempts") && !request.asks.requeue)
+    refuse("attempts", "the job is not to be requeued", "add --requeue");
+  if (request.work.mpi.cyclic && request.shape.total_ranks > 0)
+    refuse("total-ranks", "ranks that are dealt round leave no last node", "leave out one of it and --distribution");
+  if (request.asks.requeue && is_interactive)
+    refuse("requeue", "an interactive job cannot be requeued", "leave out --interactive");
+  if (request.asks.requeue && target.submits() && !target.scheduler->traits.can_requeue) {
+    refuse_option(target.scheduler->traits.name, "--requeue", "chain jobs with --after-any");
+  }
+  if (request.asks.checkpoint.signal.empty()) return;
+  if (seconds == 0) refuse("signal", "the signal comes before a time limit, and this run has none", "give --time");
+  if (request.asks.checkpoint.lead_seconds >= seconds) {
+    refuse("signal",
+           fmt::format("{} before the end is before the start of a job of {}",
+                       format_duration(request.asks.checkpoint.lead_seconds), format_duration(seconds)),
+           "send it later, or ask for more --time");
+  }
+}
+
+}  // namespace
+
+Preflight preflight(const Target& target, const Layout& layout) {
+  const Request& request = target.request;
+  Preflight checked;
+  if (target.submits()) checked.submission = submission_for(target, layout, checked.warnings);
+  checked.seconds = 60 * (checked.submission ? checked.submission->minutes : request.asks.minutes);
+  check_workflow(target, checked.seconds);
+  check_output_directory(target, checked);
+  checked.program = request.work.is_probe ? request.program : program_words(target);
+  checked.shell = choose_shell(target);
+  check_tools(target);
+  choose_mpi(target, layout, checked);
+  choose_binary(target, checked);
+  if (request.work.is_probe) checked.program.insert(checked.program.begin(), checked.job_binary);
+  return checked;
+}
+
+}  // namespace launch

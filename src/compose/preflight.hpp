@@ -1,0 +1,25 @@
+#pragma once
+
+#include "launch/compose/compose.hpp"
+
+namespace launch {
+
+/// What is settled before a job is put together.
+struct Preflight {
+  std::optional<Submission> submission;
+  int seconds = 0;  ///< The time limit; 0 for none.
+  Words program;    ///< With its interpreter.
+  std::string shell;
+  Mpi mpi;
+  const Starter* starter = &fork_starter();
+  bool starter_is_late = false;  ///< The set-up may load another MPI, so the job chooses again after it.
+  std::string installed_binary;
+  std::string job_binary;
+  Words notes;
+  Words warnings;
+};
+
+/// Refuses what is sure to fail, before anything starts.
+Preflight preflight(const Target& target, const Layout& layout);
+
+}  // namespace launch

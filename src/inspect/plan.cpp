@@ -1,0 +1,67 @@
+#include "launch/inspect/plan.hpp"
+
+#include "launch/bind/bind.hpp"
+#include "launch/plan/gpu_mask.hpp"
+
+namespace launch {
+
+PlanView view_of(const Target& target, const Layout& layout) {
+  PlanView view{.platform = target.machine.name,
+                .node_type = target.type.name,
+                .nodes = layout.resources.nodes,
+                .total_ranks = layout.resources.total_ranks,
+                .plan = &layout.plan,
+                .notes = layout.notes,
+                .estimate = layout.is_estimate};
+  for (const auto& host : layout.hosts) view.hosts.push_back(host.name);
+  if (!target.request.shape.bind) view.notes.emplace_back("with --no-bind, none of this is applied");
+  Environment inherited = job_environment(target.request, target.site.environment);
+  for (const auto& name : target.type.knowledge == Knowledge::this_machine ? Words{} : gpu_mask_variables())
+    inherited.erase(name);
+
+  const int ranks = size_of(layout.plan.ranks);
+  for (int i = 0; i < ranks; ++i) {
+    const int rank = target.request.work.mpi.cyclic ? i * view.nodes : i;
+    Binding binding = binding_for(layout.setup, {rank, i, view.total_ranks, ranks}, i, inherited);
+    view.variables.push_back(std::move(binding.env.set));
+    if (i == 0 && !layout.is_estimate) append(view.notes, binding.warnings);
+  }
+  return view;
+}
+
+Request probe_request(Request request, const Words& arguments) {
+  request.program = {"report"};
+  append(request.program, arguments);
+  Request::Work& work = request.work;
+  work.is_probe = true;
+  const Runtime* runtime = find_runtime(work.runtime);
+  if (runtime == nullptr || !runtime->traits.changes_binding) work.runtime = plain_runtime().traits.name;
+  request.output.no_wait = request.asks.requeue = work.valgrind = false;
+  work.iterations = 0;
+  work.extra_args.clear();
+  work.sweep.clear();
+  work.legate_args.clear();
+  work.container = {};
+  request.asks.array = {};
+  request.asks.checkpoint = {};
+  return request;
+}
+
+Expectation expectation_of(const Target& target, const Layout& layout) {
+  const Plan& plan = layout.plan;
+  const bool loose = target.request.shape.oversubscribe || !target.request.shape.bind;
+  Expectation expectation{
+      .ranks = layout.resources.total_ranks,
+      .ranks_per_node = layout.resources.ranks_per_node,
+      .exact = target.type.knowledge == Knowledge::this_machine,
+      .may_share_cpus = loose || (plan.shares_cores && target.type.knowledge != Knowledge::guessed),
+      .may_share_gpus = loose || layout.setup.placement.interleave || size_of(plan.ranks) > size_of(plan.node.gpus)};
+  if (!target.request.shape.bind) return expectation;
+  if (!layout.is_estimate) expectation.cpus = layout.setup.table.cpus;
+  expectation.same_numbers = layout.resources.whole_nodes;
+  expectation.needs_gpus = gpus_asked_for(target.request) > 0;
+  expectation.gpus = layout.is_estimate ? gpus_asked_for(target.request) : size_of(plan.ranks.front().gpus);
+  return expectation;
+}
+
+}  // namespace launch

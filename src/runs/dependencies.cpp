@@ -1,0 +1,82 @@
+#include "launch/runs/dependencies.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/runs/inquiry.hpp"
+
+namespace launch {
+namespace {
+
+Outcome blocked_by(const std::string& run) {
+  return {State::not_started, exit_status::failed, fmt::format("it depends on {}, which did not succeed", run)};
+}
+
+struct Dependency {
+  std::string word;  ///< What to wait for; empty where it has ended.
+  bool has_failed = false;
+};
+
+Dependency on_foreign_job(const Request& request, const Scheduler* scheduler, const std::string& run) {
+  const std::string whole = split_once(run, '_').first;  // Slurm's name for one task of an array.
+  const auto job = scheduler->parse_id(whole);
+  if (!job)
+    throw Error(in_quotes(run) + " is neither a job's id nor a run's directory",
+                "give the id that launch --no-wait printed");
+  const auto reports = request.output.dry_run ? std::nullopt : ask_scheduler(*scheduler, {*job});
+  if (reports && reports->empty())
+    throw Error("the scheduler knows no job " + in_quotes(run), "if it has ended, leave it out");
+  return {whole == run ? job->id : run};
+}
+
+Dependency on_run(const Request& request, const Scheduler* scheduler, const RunIndex& index, const std::string& run) {
+  Words warnings;
+  const auto record = index.try_find(run, warnings);
+  const bool scheduler_waits = scheduler != nullptr;
+  if (!record && scheduler_waits) return on_foreign_job(request, scheduler, run);
+  if (!record)
+    throw Error(in_quotes(run) + " is neither the id nor the directory of a run", "launch list shows the runs");
+  if (!scheduler_waits) return {record->directory};
+  const RunView view =
+      request.output.dry_run ? RunView{.record = *record, .outcome = record->outcome} : inquire(index, *record);
+  // An outcome that rests on a file that is still late is the scheduler's to judge.
+  if (view.outcome && (view.record.outcome || !view.scheduler_state)) return {"", view.outcome->status != 0};
+  if (!record->batch || record->scheduler != scheduler->traits.name || view.record.job.id.empty()) {
+    throw Error(in_quotes(run) + " is a run that this scheduler cannot wait for", "wait for it first with launch wait");
+  }
+  return {view.record.job.id};
+}
+
+}  // namespace
+
+Dependencies resolve_dependencies(const Request& request, const Scheduler* scheduler, const RunIndex& index) {
+  Dependencies open;
+  for (const bool needs_success : {true, false}) {
+    for (const auto& run : needs_success ? request.asks.after : request.asks.after_any) {
+      const Dependency dependency = from_origin(request.origin_of(needs_success ? "after" : "after-any"),
+                                                [&] { return on_run(request, scheduler, index, run); });
+      if (needs_success && dependency.has_failed) open.blocked = blocked_by(run);
+      if (!dependency.word.empty()) (needs_success ? open.after : open.after_any).push_back(dependency.word);
+    }
+  }
+  return open;
+}
+
+std::optional<Outcome> await_dependencies(const Dependencies& dependencies, const RunIndex& index,
+                                          int file_wait_seconds, sys::SignalQueue& signals, RunObserver observer) {
+  observer.wants_output = false;
+  observer.has_seen_enough = {};
+  for (const bool needs_success : {true, false}) {
+    for (const auto& run : needs_success ? dependencies.after : dependencies.after_any) {
+      Words warnings;
+      const Followed before = follow(index, index.find(run, warnings), file_wait_seconds, signals, observer);
+      if (!before.view.outcome)
+        return Outcome{State::cancelled, exit_status::signal_base + before.signal, "before it started"};
+      if (needs_success && before.view.outcome->status != 0) return blocked_by(run_name(before.view.record));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace launch

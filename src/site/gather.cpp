@@ -1,0 +1,161 @@
+#include <fmt/core.h>
+
+#include "launch/plan/gpu_mask.hpp"
+#include "launch/plan/settle.hpp"
+#include "launch/probe/probe.hpp"
+#include "launch/runtime/runtime.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
+#include "lookups.hpp"
+
+namespace launch {
+namespace {
+
+class SiteGatherer {
+ public:
+  SiteGatherer(const Request& request, Site site)
+      : request_(request),
+        site_(std::move(site)),
+        scheduler_(scheduler_or_none(site_.machine.scheduler)),
+        runtime_(choose_runtime(request.work.runtime, request.program,
+                                [this](const std::string& tool) { return look_for(tool); })) {}
+
+  Site run() {
+    if (scheduler_ != nullptr && !request_.where.new_job)
+      site_.allocation = current_allocation(site_.machine.scheduler, site_.environment);
+    find_tools();
+    find_hosts();
+    find_nodes(runtime_.shape(request_, site_.runtime_build));
+    if (site_.purpose == Purpose::plan) return std::move(site_);
+    find_files();
+    if (!request_.work.is_probe) find_program();
+    find_mpirun();
+    return std::move(site_);
+  }
+
+ private:
+  bool look_for(const std::string& tool) {
+    if (!contains(site_.installed, tool) && !sys::on_path(tool, site_.environment).empty())
+      site_.installed.push_back(tool);
+    return contains(site_.installed, tool);
+  }
+
+  void find_tools() {
+    if (!runtime_.traits.tool.empty()) look_for(std::string(runtime_.traits.tool));
+    if (const auto query = runtime_.build_query(request_); query && look_for(query->argv[0]))
+      site_.runtime_build = sys::capture(*query, tool_patience_seconds).output;
+    for (const auto& engine : request_.work.container.image.empty() ? Words{} : names_of(Engine{})) look_for(engine);
+    if (!request_.work.valgrind) return;
+    look_for("valgrind");
+    site_.valgrind = find_valgrind_files(site_.environment);
+  }
+
+  void find_hosts() {
+    const Request::Where& where = request_.where;
+    if (!where.hosts.empty()) {
+      site_.named_hosts = from_origin(request_.origin_of("hosts"), [&] { return parse_host_list(where.hosts); });
+    } else if (!where.hostfile.empty()) {
+      site_.named_hosts = parse_hostfile(sys::read_input(where.hostfile, "hostfile"), where.hostfile);
+    }
+  }
+
+  void find_nodes(const Request::Shape& shape) {
+    if (site_.allocation && asks_for_gpus(request_.spec, shape))
+      count_allocated_gpus(*site_.allocation, site_.environment);
+    if (!request_.where.topology.empty()) return load_topology();
+    if (!site_.machine.node_types.empty()) return;
+    if (scheduler_ == nullptr) {
+      Grant grant = current_grant();
+      grant.environment = job_environment(request_, site_.environment);
+      site_.node = granted_part(probe_node(), grant, {});
+      if (runtime_.traits.sizes_itself && shape.gpu != false) measure_gpu_memory(*site_.node, site_.environment);
+      return;
+    }
+    const std::vector<Command> queries = scheduler_->cluster_queries();
+    const bool counts_suffice =
+        site_.allocation && (request_.spec.per == RanksPer::number || request_.spec.per == RanksPer::slot);
+    if (queries.empty() || counts_suffice) return;
+    const bool can_do_without = site_.purpose != Purpose::run || site_.allocation;
+    if (!can_do_without || look_for(queries.front().argv[0])) site_.cluster = ask_for_cluster(*scheduler_);
+  }
+
+  void load_topology() {
+    if (site_.purpose == Purpose::run) {
+      throw Error(fmt::format("{}: {} describes another machine, so nothing can run by it",
+                              request_.origin_of("topology"), in_quotes(request_.where.topology)),
+                  "use it with launch plan or --dry-run");
+    }
+    site_.node = load_topology_file(request_.where.topology);
+    site_.node->gpus = visible_gpus(std::move(site_.node->gpus), job_environment(request_, site_.environment));
+  }
+
+  void find_files() {
+    site_.working_directory = sys::current_directory();
+    // Keep the name that the user came by, which on other nodes may lead elsewhere than the resolved one.
+    const std::string typed = value_of(site_.environment, "PWD");
+    if (typed.starts_with('/') && sys::real_path(typed) == site_.working_directory) site_.working_directory = typed;
+    site_.own_binary = sys::own_path();
+    site_.architecture = sys::architecture();
+    site_.as_root = sys::is_root();
+    site_.bash = sys::is_executable("/bin/bash") ? "/bin/bash" : sys::on_path("bash", site_.environment);
+    if (!request_.where.node_binary.empty())
+      site_.node_binary = {sys::absolute_path(request_.where.node_binary),
+                           sys::is_executable(request_.where.node_binary)};
+
+    OutputDirectory& output = site_.output;
+    output.path = sys::absolute_path(request_.output.directory);
+    output.is_a_file = sys::exists(output.path) && !sys::is_directory(output.path);
+    if (scheduler_ == nullptr || site_.allocation) return;
+    const sys::FileSystem file_system = sys::file_system_of(output.path);
+    output.allows_programs = file_system.allows_programs;
+    output.is_node_local = file_system.is_node_local;
+    output.binary_copy = fmt::format("{}/.launch/launch-{}", output.path, sys::build_id().substr(0, 16));
+  }
+
+  void find_program() {
+    const Words& words = request_.program;
+    const std::string& name = words.at(0);
+    ProgramFile& file = site_.program;
+    const bool is_here = sys::exists(name) && (contains(name, "/") || !sys::is_directory(name));
+    // A command is looked for on PATH first, and a Python script in the working directory first.
+    if (!is_python(words) || (!is_here && site_.purpose == Purpose::run))
+      file.path = sys::on_path(name, site_.environment);
+    if (file.path.empty() && is_here) file.path = name;
+    file.is_executable = sys::is_executable(file.path);
+
+    const bool is_shell =
+        words.size() > 1 && contains(Words{"sh", "bash", "zsh", "ksh", "csh", "tcsh"}, sys::base_name(name));
+    file.text_path = is_shell ? words[1] : file.path;
+    if (!sys::is_regular_file(file.text_path)) return;
+    std::string buffer;
+    const std::string_view head = sys::read_some(sys::open_to_read(file.text_path).get(), buffer);
+    if (head.find('\0') == std::string_view::npos) file.text = head;
+  }
+
+  void find_mpirun() {
+    const Starter* starter = choose_starter(
+        request_, site_starter(site_.machine, scheduler_ != nullptr ? scheduler_->traits.usual_starter : ""));
+    const Spec& spec = request_.spec;
+    const bool may_have_several = spec.nodes > 1 || spec.ranks > 1 || spec.per != RanksPer::number;
+    const bool may_use_mpirun = starter == nullptr ? may_have_several : starter->traits.comes_with_mpi;
+    const bool may_fork = starter != nullptr && !starter->traits.reaches_other_nodes && may_have_several;
+    if (!runtime_.traits.has_ranks || (!may_use_mpirun && !may_fork)) return;
+    site_.mpi = find_mpi(request_.work.is_probe ? Words{} : request_.program, site_.environment, may_use_mpirun);
+    if (request_.work.mpi.transport != Transport::automatic && request_.work.setup.empty() &&
+        site_.mpi.family == MpiFamily::open_mpi)
+      site_.open_mpi_components = open_mpi_components(site_.mpi, site_.environment);
+  }
+
+  const Request& request_;
+  Site site_;
+  const Scheduler* scheduler_;
+  const Runtime& runtime_;
+};
+
+}  // namespace
+
+Site gather_site(const Request& request, Machine machine, Environment environment, Purpose purpose) {
+  return SiteGatherer(request, {purpose, std::move(machine), std::move(environment)}).run();
+}
+
+}  // namespace launch

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "launch/site/site.hpp"
+
+/// The questions that gather_site puts to the scheduler and to installed software.
+namespace launch {
+
+constexpr double tool_patience_seconds = 60;  // Legate's driver imports a lot, often from a slow file system.
+
+/// Asks the scheduler for the job's GPUs, where its variables do not say.
+void count_allocated_gpus(Allocation& job, const Environment& environment);
+Cluster ask_for_cluster(const Scheduler& scheduler);
+
+/// The output of `ompi_info --parsable`; empty where there is none to be had.
+std::string open_mpi_components(const Mpi& mpi, const Environment& environment);
+ValgrindFiles find_valgrind_files(const Environment& environment);
+/// Fills in the memory of NVIDIA GPUs, which the kernel does not tell, if nvidia-smi is there to ask.
+void measure_gpu_memory(Node& node, const Environment& environment);
+
+}  // namespace launch
