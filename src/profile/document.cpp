@@ -13,17 +13,22 @@
 namespace launch::document {
 namespace {
 
-Value convert(const toml::node& node, std::string key, const std::string& file_name) {
+Value convert(const toml::node& node, std::string key, const std::string& file_name, int depth) {
   Value value{.key = std::move(key), .origin = fmt::format("{}:{}", file_name, std::max(1U, node.source().begin.line))};
+  constexpr int deepest = 32;
+  if (depth > deepest)
+    throw Error(fmt::format("{}: tables and lists nest more than {} deep", value.origin, deepest),
+                "no key of launch needs that");
   if (const auto* table = node.as_table()) {
     std::vector<std::pair<const toml::key*, const toml::node*>> entries;
     for (const auto& [name, item] : *table) entries.emplace_back(&name, &item);
     std::sort(entries.begin(), entries.end(),
               [](const auto& a, const auto& b) { return a.first->source().begin < b.first->source().begin; });
-    for (const auto& [name, item] : entries) value.items.push_back(convert(*item, std::string(name->str()), file_name));
+    for (const auto& [name, item] : entries)
+      value.items.push_back(convert(*item, std::string(name->str()), file_name, depth + 1));
   } else if (const auto* array = node.as_array()) {
     value.kind = Value::Kind::array;
-    for (const auto& item : *array) value.items.push_back(convert(item, value.key, file_name));
+    for (const auto& item : *array) value.items.push_back(convert(item, value.key, file_name, depth + 1));
   } else if (const auto* text = node.as_string()) {
     value.kind = Value::Kind::text;
     value.text = text->get();
@@ -62,14 +67,24 @@ const Value* Value::find(std::string_view name) const {
 
 Value parse(std::string_view text, const std::string& file_name) {
   // toml++ 3.3 limits nested values but not dotted keys, and recurses over both.
+  // Values may nest over several lines, each with a long key, so the lines with many dots are also counted together.
   constexpr std::ptrdiff_t most_dots = 1000;
+  constexpr std::ptrdiff_t many_dots = 20;
+  constexpr std::ptrdiff_t most_in_all = 4000;
+  std::ptrdiff_t in_all = 0;
   for (const auto& line : split(text, '\n')) {
-    if (std::count(line.begin(), line.end(), '.') > most_dots) {
+    const std::ptrdiff_t dots = std::count(line.begin(), line.end(), '.');
+    if (dots > many_dots && contains(line, "=") && (in_all += dots) > most_in_all) {
+      throw Error(
+          fmt::format("{}: its lines with over {} dots have more than {} together", file_name, many_dots, most_in_all),
+          "shorten its keys, or move long text to a file that the set-up sources");
+    }
+    if (dots > most_dots) {
       throw Error(fmt::format("{}: a line has more than {} dots", file_name, most_dots), "break it into several lines");
     }
   }
   try {
-    return convert(toml::parse(text), "", file_name);
+    return convert(toml::parse(text), "", file_name, 0);
   } catch (const toml::parse_error& error) {
     throw Error(fmt::format("{}:{}: {}", file_name, error.source().begin.line, error.description()),
                 "the file must be TOML in UTF-8, with lines such as: queue = \"debug\"");

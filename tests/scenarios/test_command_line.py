@@ -134,6 +134,12 @@ def test_a_mistake_in_a_config_file_is_placed(launch, text, saying):
     launch.refused("1", "true", saying=saying)
 
 
+@pytest.mark.parametrize("parts, levels", [(990, 30), (20, 120), (990, 3)])
+def test_deeply_nested_toml_is_refused(launch, parts, levels):
+    launch.write(".launch.toml", "a=" + f"{{{'a.' * parts}a=[\n" * levels + "1" + "]}" * levels, mode=0o644)
+    launch.refused("1", "true", saying=[".launch.toml"])
+
+
 def test_lists_add_up_and_the_users_words_come_last(launch):
     launch.write(".launch.toml", b'\xef\xbb\xbfscheduler-arg = ["--a"]\r\n[env]\r\nA = 1\r\nB = "[1,2]"\r\n', mode=0o644)
     job = launch.dry(*PERLMUTTER, "--scheduler-arg", "--b c", "--scheduler-arg=[1,2]", "--starter-arg", "-v", "--env", "A=", "1", "true")
