@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/signals.hpp"

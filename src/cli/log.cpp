@@ -5,6 +5,7 @@
 
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/signals.hpp"
 
 namespace launch::log {
 namespace {
@@ -19,6 +20,7 @@ void write(spdlog::level::level_enum level, std::string_view text) {
                                                                             : spdlog::color_mode::never);
   }();
   static spdlog::logger logger("launch", sink);
+  if (!sys::await_room(2)) return;
   clear_live_line();
   logger.set_pattern(level == spdlog::level::info ? "%n: %v" : "%n: %^%l:%$ %v");
   logger.log(level, text);
@@ -48,13 +50,13 @@ void error(const Error& error) { write(spdlog::level::err, std::string(error.wha
 void be_quiet() { is_quiet = true; }
 
 void live_line(std::string_view text) {
-  if (is_quiet) return;
+  if (is_quiet || !sys::await_room(2)) return;
   sys::write_all(2, fmt::format("\r{}\033[K", text.substr(0, sys::terminal_columns(2) - 1)));
   has_live_line = true;
 }
 
 void clear_live_line() {
-  if (std::exchange(has_live_line, false)) sys::write_all(2, "\r\033[K");
+  if (std::exchange(has_live_line, false) && sys::await_room(2)) sys::write_all(2, "\r\033[K");
 }
 
 }  // namespace launch::log

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "help.hpp"
-#include "launch/sys/files.hpp"
+#include "launch/sys/process.hpp"
 #include "log.hpp"
 #include "old_scripts.hpp"
 #include "settings.hpp"
@@ -104,6 +104,7 @@ int dispatch(const Words& argv) {
 }  // namespace
 
 int run_command_line(const Words& argv) {
+  sys::open_standard_streams();
   try {
     return dispatch(argv);
   } catch (const Error& error) {

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "launch/drive/local_ranks.hpp"
+#include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/signals.hpp"

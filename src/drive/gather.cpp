@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "launch/drive/local_ranks.hpp"
+#include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/signals.hpp"
@@ -19,7 +20,7 @@ struct Source {
 class Gatherer {
  public:
   explicit Gatherer(const Gathering& gathering) : on_terminal_(sys::is_terminal(1)), has_ranks_(gathering.ranks > 0) {
-    sys::allow_many_files();
+    sys::allow_open_files(256 + 12 * gathering.ranks);
     if (!gathering.log.empty()) log_ = sys::open_to_append(gathering.log);
     // The starter's own pair comes last.
     for (int rank = 0; rank <= gathering.ranks; ++rank) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "launch/runs/run_directory.hpp"
+#include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 

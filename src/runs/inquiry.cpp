@@ -6,6 +6,7 @@
 #include <csignal>
 #include <map>
 
+#include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/signals.hpp"

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/signals.hpp"
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "launch/runs/run.hpp"
+#include "launch/sys/streams.hpp"
 
 namespace launch {
 
@@ -11,17 +12,13 @@ namespace launch {
 class Relay {
  public:
   Relay(const RunObserver& observer, std::function<bool()> keep_waiting)
-      : observer_(observer),
-        keep_waiting_(std::move(keep_waiting)),
-        pipes_{sys::reopen_without_blocking(1), sys::reopen_without_blocking(2)} {}
+      : observer_(observer), keep_waiting_(std::move(keep_waiting)), outlets_{sys::Outlet(1), sys::Outlet(2)} {}
 
   void write(int stream, std::string_view bytes) {
     if (bytes.empty() || failures_.at(stream - 1) != 0) return;
     if (stream == 1 && observer_.take_output) return observer_.take_output(bytes);
     if (observer_.before_output) observer_.before_output(bytes);
-    const sys::Descriptor& pipe = pipes_.at(stream - 1);
-    if (!sys::write_all(pipe ? pipe.get() : stream, bytes, keep_waiting_))
-      failures_.at(stream - 1) = errno != 0 ? errno : EIO;
+    if (!outlets_.at(stream - 1).write(bytes, keep_waiting_)) failures_.at(stream - 1) = errno != 0 ? errno : EIO;
   }
 
   /// Why standard output could not be written, as an errno value; 0 while it can.
@@ -30,7 +27,7 @@ class Relay {
  private:
   const RunObserver& observer_;
   std::function<bool()> keep_waiting_;
-  std::array<sys::Descriptor, 2> pipes_;
+  std::array<sys::Outlet, 2> outlets_;
   std::array<int, 2> failures_{};
 };
 

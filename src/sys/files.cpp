@@ -65,10 +65,23 @@ Descriptor open_to_write(const std::string& path) {
   return Descriptor(open(path.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC));
 }
 
-Descriptor reopen_without_blocking(int fd) {
+bool append_to_file(const std::string& path, std::string_view bytes) {
+  const int fd = open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+  if (fd < 0) return false;
+  const bool written = write_all(fd, bytes);
+  return close(fd) == 0 && written;
+}
+
+bool flush(int fd) { return close(dup(fd)) == 0; }
+
+std::int64_t file_size(int fd) {
   struct stat status {};
-  if (fstat(fd, &status) != 0 || !S_ISFIFO(status.st_mode)) return {};
-  return Descriptor(open(fmt::format("/proc/self/fd/{}", fd).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+  return fstat(fd, &status) == 0 ? status.st_size : 0;
+}
+
+bool is_deleted(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) == 0 ? status.st_nlink == 0 : errno == ESTALE;
 }
 
 void seek(int fd, std::int64_t offset) { lseek(fd, offset, SEEK_SET); }
@@ -193,6 +206,12 @@ bool is_private(const std::string& path) {
   struct stat status {};
   return lstat(path.c_str(), &link) == 0 && link.st_uid == geteuid() && stat(path.c_str(), &status) == 0 &&
          status.st_uid == geteuid() && (status.st_mode & S_IWOTH) == 0;
+}
+
+bool only_we_can_change(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && !S_ISLNK(status.st_mode) && status.st_uid == geteuid() &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
 Words list_directory(const std::string& path) {

@@ -4,7 +4,6 @@
 #include <link.h>
 #include <netinet/in.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include <ctime>
 
 #include "launch/sys/files.hpp"
+#include "launch/sys/terminal.hpp"
 
 namespace launch::sys {
 namespace {
@@ -93,8 +93,8 @@ int free_port() {
 bool is_terminal(int fd) { return isatty(fd) != 0; }
 
 int terminal_columns(int fd) {
-  winsize size{};
-  return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  const int columns = terminal_size(fd).columns;
+  return columns > 0 ? columns : 80;
 }
 
 std::string own_path() {

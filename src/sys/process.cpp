@@ -6,22 +6,19 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstring>
-#include <map>
 
 #include "launch/sys/host.hpp"
 #include "launch/sys/signals.hpp"
+#include "launch/sys/terminal.hpp"
 
 namespace launch::sys {
 namespace {
 
 constexpr const char* out_of_resources = "run fewer ranks, or raise the limits that ulimit -a shows";
-
-std::optional<rlimit> inherited_file_limit;
 
 /// The id is 0 where no child has ended yet, and negative where there is none.
 Ending collect(int pid, int options) {
@@ -34,41 +31,6 @@ Ending collect(int pid, int options) {
   };
   return {ended, WIFEXITED(status) ? WEXITSTATUS(status) : 0, WIFSIGNALED(status) ? WTERMSIG(status) : 0,
           seconds(usage.ru_utime) + seconds(usage.ru_stime), usage.ru_maxrss};
-}
-
-/// The fields of /proc/PID/stat from the state on, which is the third. The name before it may hold anything.
-Words stat_fields(const std::string& pid) {
-  const std::string stat = try_read("/proc/" + pid + "/stat").value_or("");
-  return split_on_space(std::string_view(stat).substr(stat.rfind(')') + 1));
-}
-
-/// Parents first. `visit` says whether to go on to a process's children.
-void visit_descendants(int root, const std::function<bool(int)>& visit) {
-  std::multimap<std::int64_t, int> children;
-  for (const auto& name : list_directory("/proc")) {
-    const Words fields = decimal(name) ? stat_fields(name) : Words{};
-    if (fields.size() > 1) children.emplace(decimal(fields[1]).value_or(0), static_cast<int>(*decimal(name)));
-  }
-  std::vector<int> family = {root};
-  for (std::size_t i = 0; i < family.size(); ++i) {
-    for (auto child = children.find(family[i]); child != children.end(); child = children.find(family[i])) {
-      if (visit(child->second)) family.push_back(child->second);
-      children.erase(child);
-    }
-  }
-}
-
-std::optional<Channel> open_terminal() {
-  Descriptor master(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK));
-  if (!master || unlockpt(master.get()) != 0) return std::nullopt;
-  Descriptor slave(open(ptsname(master.get()), O_RDWR | O_NOCTTY | O_CLOEXEC));
-  termios mode{};
-  if (!slave || tcgetattr(slave.get(), &mode) != 0) return std::nullopt;
-  cfmakeraw(&mode);
-  tcsetattr(slave.get(), TCSANOW, &mode);
-  winsize size{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) ioctl(slave.get(), TIOCSWINSZ, &size);
-  return Channel{std::move(master), std::move(slave)};
 }
 
 /// A program's words, made ready so that starting it allocates nothing.
@@ -99,29 +61,20 @@ Error cannot_run(const std::string& name) {
       missing ? exit_status::not_found : exit_status::not_executable);
 }
 
-/// Undoes, in a child, what we did to our signals and limits.
+/// Undoes, in a child, what we did to our signals.
 void restore_defaults() {
-  // A shell starts background commands with these two ignored, which would keep us from passing them on.
-  signal(SIGINT, SIG_DFL);
-  signal(SIGQUIT, SIG_DFL);
+  // A signal that our caller ignored could neither end a rank nor be trapped by its shell. nohup's stays ignored.
+  for (const int number : {SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGPIPE})
+    signal(number, SIG_DFL);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  if (inherited_file_limit) setrlimit(RLIMIT_NOFILE, &*inherited_file_limit);
-}
-
-void redirect(const Streams& streams) {
-  if (streams.input >= 0) dup2(streams.input, STDIN_FILENO);
-  if (streams.output >= 0) dup2(streams.output, STDOUT_FILENO);
-  if (streams.errors >= 0) dup2(streams.errors, STDERR_FILENO);
 }
 
 [[noreturn]] void become(const Command& command, const Streams& streams) {
   try {
     redirect(streams);
-    if (!command.directory.empty() && chdir(command.directory.c_str()) != 0) {
-      throw system_error("enter " + command.directory, "", exit_status::failed);
-    }
+    if (!command.directory.empty()) change_directory(command.directory);
     if (!command.input_file.empty() && dup2(open_to_read(command.input_file).get(), STDIN_FILENO) < 0) {
       throw system_error("read " + command.input_file, "", exit_status::failed);
     }
@@ -135,8 +88,14 @@ void redirect(const Streams& streams) {
 
 }  // namespace
 
+void redirect(const Streams& streams) {
+  if (streams.input >= 0) dup2(streams.input, STDIN_FILENO);
+  if (streams.output >= 0) dup2(streams.output, STDOUT_FILENO);
+  if (streams.errors >= 0) dup2(streams.errors, STDERR_FILENO);
+}
+
 Channel open_channel(bool terminal) {
-  if (auto channel = terminal ? open_terminal() : std::nullopt) return std::move(*channel);
+  if (auto channel = terminal ? open_raw_terminal() : std::nullopt) return std::move(*channel);
   int ends[2];  // NOLINT(modernize-avoid-c-arrays)
   if (pipe2(ends, O_CLOEXEC) != 0) throw system_error("open a pipe", out_of_resources, exit_status::failed);
   fcntl(ends[0], F_SETFL, O_NONBLOCK);
@@ -164,6 +123,7 @@ int spawn_tied(const Words& argv, const Streams& streams) {
   if (pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     restore_defaults();
+    if (streams.terminal >= 0 && setsid() >= 0) ioctl(streams.terminal, TIOCSCTTY, 0);
     redirect(streams);
     if (getppid() == parent) program.exec();
     reason = errno;
@@ -191,73 +151,80 @@ std::optional<Ending> reap(bool* none_left) {
   return ending.pid > 0 ? std::optional(ending) : std::nullopt;
 }
 
-Reply capture(const Command& command, double seconds) {
+Reply capture(const Command& command, double seconds, const std::function<bool()>& keep_waiting) {
   signal(SIGCHLD, SIG_DFL);
   Channel output = open_channel();
   Channel errors = open_channel();
-  const int pid = spawn(command, {open_to_read("/dev/null").get(), output.writer.get(), errors.writer.get()});
+  const int pid = fork_process();
+  if (pid == 0) {
+    if (keep_waiting) leave_process_group();
+    become(command, {open_to_read("/dev/null").get(), output.writer.get(), errors.writer.get()});
+  }
   output.writer = {};
   errors.writer = {};
 
   Reply reply;
   std::vector<int> fds = {output.reader.get(), errors.reader.get()};
   std::string buffer;
-  const double deadline = steady_seconds() + seconds;
-  while (fds[0] >= 0 || fds[1] >= 0) {
-    const double left = deadline - steady_seconds();
-    if (left <= 0) {
-      kill(pid, SIGKILL);
-      wait_for(pid);
-      reply.errors += fmt::format("{} did not answer within {} s", command.argv[0], seconds);
-      reply.status = exit_status::time_limit;
-      return reply;
-    }
-    for (const int stream : wait_to_read(fds, left)) {
+  const auto read_for = [&](double wait_seconds) {
+    const std::vector<int> ready = wait_to_read(fds, wait_seconds);
+    for (const int stream : ready) {
       const std::string_view bytes = read_some(fds[stream], buffer);
       (stream == 0 ? reply.output : reply.errors) += bytes;
       if (bytes.empty()) fds[stream] = -1;
     }
+    return !ready.empty();
+  };
+  const double deadline = steady_seconds() + seconds;
+  // The command's end counts, and not that of its pipes: a daemon that it starts may hold them for good.
+  Ending ending;
+  for (double pause = 5e-5; (ending = collect(pid, WNOHANG)).pid == 0;) {
+    if (steady_seconds() >= deadline || (keep_waiting && !keep_waiting())) {
+      kill(pid, SIGKILL);
+      wait_for(pid);
+      reply.errors += steady_seconds() < deadline
+                          ? "it was interrupted"
+                          : fmt::format("{} did not answer within {} s", command.argv[0], seconds);
+      reply.status = exit_status::time_limit;
+      return reply;
+    }
+    if (fds[0] >= 0 || fds[1] >= 0) {
+      read_for(0.05);
+    } else {
+      usleep(static_cast<useconds_t>(1e6 * std::exchange(pause, std::min(0.05, 2 * pause))));
+    }
   }
-  reply.status = wait_for(pid).status();
+  // A site's wrapper may send the reply through a filter, which ends a moment later.
+  const double last_call = steady_seconds() + 1;
+  while ((fds[0] >= 0 || fds[1] >= 0) && steady_seconds() < last_call && read_for(0.3)) continue;
+  reply.status = ending.status();
   return reply;
 }
 
 void adopt_orphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
-void signal_descendants(int signal) {
-  visit_descendants(getpid(), [&](int pid) { return kill(pid, signal), true; });
-}
-
-void signal_handlers(int child, int signal) {
-  constexpr std::size_t caught_field = 31;
-  bool was_sent = false;
-  visit_descendants(getpid(), [&](int pid) {
-    const Words fields = stat_fields(std::to_string(pid));
-    const bool catches =
-        fields.size() > caught_field && (decimal(fields[caught_field]).value_or(0) >> (signal - 1) & 1) != 0;
-    if (catches) was_sent = kill(pid, signal) == 0 || was_sent;
-    return !catches;
-  });
-  if (!was_sent) kill(child, signal);
-}
-
 void leave_process_group() { setpgid(0, 0); }
 
-void allow_many_files() {
+bool allow_open_files(std::int64_t count) {
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  inherited_file_limit = limit;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+  const auto wanted = static_cast<rlim_t>(count);
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return true;
+  limit.rlim_cur = std::min(wanted, limit.rlim_max);
+  return setrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur == wanted;
+}
+
+void open_standard_streams() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+void change_directory(const std::string& path) {
+  if (chdir(path.c_str()) != 0)
+    throw system_error("enter " + path, "check that it exists on this node", exit_status::failed);
 }
 
 int own_pid() { return getpid(); }
-
-std::int64_t start_ticks(int pid) {
-  constexpr std::size_t start_field = 19;
-  const Words fields = stat_fields(std::to_string(pid));
-  return fields.size() > start_field && fields[0] != "Z" ? decimal(fields[start_field]).value_or(0) : 0;
-}
 
 bool send_signal(int pid, int signal) { return pid > 0 && kill(pid, signal) == 0; }
 

@@ -5,21 +5,32 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <csignal>
 
 namespace launch::sys {
+namespace {
+
+bool was_asked_to_stop = false;
+
+bool has_stop_signal() {
+  sigset_t pending;
+  sigpending(&pending);
+  return was_asked_to_stop || std::any_of(stop_signals().begin(), stop_signals().end(),
+                                          [&](int number) { return sigismember(&pending, number) == 1; });
+}
+
+}  // namespace
 
 SignalQueue::SignalQueue(const std::vector<int>& signals) {
   sigset_t set;
   sigemptyset(&set);
   for (const int number : signals) {
-    struct sigaction action {};
-    sigaction(number, nullptr, &action);
-    if (number != SIGHUP || action.sa_handler != SIG_IGN) sigaddset(&set, number);
+    if (number != SIGHUP || !ignores_hangups()) sigaddset(&set, number);
     // While it is ignored, the kernel throws away the statuses of children.
-    if (number == SIGCHLD && action.sa_handler == SIG_IGN) signal(SIGCHLD, SIG_DFL);
+    if (number == SIGCHLD) signal(SIGCHLD, SIG_DFL);
   }
   sigprocmask(SIG_BLOCK, &set, nullptr);
   fd_ = Descriptor(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
@@ -30,7 +41,25 @@ std::optional<Signal> SignalQueue::next(double seconds) {
   if (seconds != 0) wait_to_read({fd()}, seconds);
   signalfd_siginfo info{};
   if (read(fd(), &info, sizeof info) != sizeof info) return std::nullopt;
-  return Signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+  const Signal signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL, static_cast<int>(info.ssi_pid)};
+  was_asked_to_stop = was_asked_to_stop || signal.asks_to_stop();
+  return signal;
+}
+
+bool Signal::asks_to_stop() const { return ends_ranks() || number == SIGQUIT; }
+
+bool ignores_hangups() {
+  struct sigaction action {};
+  sigaction(SIGHUP, nullptr, &action);
+  return action.sa_handler == SIG_IGN;
+}
+
+bool await_room(int fd) {
+  pollfd writable{fd, POLLOUT, 0};
+  while (poll(&writable, 1, 300) == 0) {
+    if (has_stop_signal()) return false;
+  }
+  return true;
 }
 
 bool Signal::ends_ranks() const { return number == SIGTERM || number == SIGINT || number == SIGHUP; }
@@ -41,8 +70,12 @@ const std::vector<int>& stop_signals() {
 }
 
 const std::vector<int>& job_signals() {
-  static const std::vector<int> signals = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
-                                           SIGUSR2, SIGXCPU, SIGALRM, SIGPIPE, SIGCHLD};
+  static const std::vector<int> signals = [] {
+    std::vector<int> numbers = {SIGINT,  SIGTERM,   SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ,
+                                SIGALRM, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGPIPE, SIGCHLD, SIGCONT};
+    for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) numbers.push_back(number);
+    return numbers;
+  }();
   return signals;
 }
 

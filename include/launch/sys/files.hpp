@@ -38,9 +38,12 @@ Descriptor open_to_read(const std::string& path);
 Descriptor open_to_append(const std::string& path);
 /// A file that exists, such as another process's end of a pipe. Empty where it cannot be opened.
 Descriptor open_to_write(const std::string& path);
-/// Where `fd` is a pipe: another way into it that never blocks, so that a stalled reader cannot make us deaf to
-/// signals.
-Descriptor reopen_without_blocking(int fd);
+/// Opens, writes and closes, so that other nodes see it at once. False, with errno set, where that failed.
+bool append_to_file(const std::string& path, std::string_view bytes);
+/// Has a network file system take what was written, which is when it reports a full disk. False where it did not.
+bool flush(int fd);
+std::int64_t file_size(int fd);
+bool is_deleted(int fd);
 /// False, with errno set, where not all of it could be written. While a descriptor that does not block is full,
 /// `keep_waiting` is asked a few times a second.
 bool write_all(int fd, std::string_view bytes, const std::function<bool()>& keep_waiting = {});
@@ -78,6 +81,8 @@ bool is_executable(const std::string& path);
 bool is_accessible(const std::string& path);
 /// Whether the file is ours, and cannot be written by everyone.
 bool is_private(const std::string& path);
+/// Whether it is ours, is no link, and cannot be written even by its group.
+bool only_we_can_change(const std::string& path);
 /// The names in a directory, shortest first and then in order, so that numbers ascend. None where it cannot be read.
 Words list_directory(const std::string& path);
 

@@ -27,7 +27,11 @@ struct Streams {
   int input = -1;
   int output = -1;
   int errors = -1;
+  int terminal = -1;  ///< For spawn_tied: becomes its controlling terminal, in a session of its own.
 };
+
+/// Makes them this process's own.
+void redirect(const Streams& streams);
 
 /// A one-way stream. The reading end does not block.
 struct Channel {
@@ -54,24 +58,20 @@ Ending wait_for(int pid);
 std::optional<Ending> reap(bool* none_left = nullptr);
 
 /// Runs `command` without input and collects what it says. One that takes too long is killed, and has status 124.
-Reply capture(const Command& command, double seconds);
+/// With `keep_waiting` it gets none of the signals for our process group, and is killed once that returns false.
+Reply capture(const Command& command, double seconds, const std::function<bool()>& keep_waiting = {});
 
 /// Makes orphaned descendants our children, so that none can slip away.
 void adopt_orphans();
-/// Sends `signal` to every process below this one.
-void signal_descendants(int signal);
-
-/// Sends `signal` to the topmost processes below this one that catch it, so that it passes through a shell that would
-/// die of it. Where none does, sends it to `child`.
-void signal_handlers(int child, int signal);
 void leave_process_group();
-/// Raises the limit on open files as far as it goes. Children get the old one back.
-void allow_many_files();
+/// Raises the soft limit on open files, for children too, if it is below `count`. False where the hard limit is.
+bool allow_open_files(std::int64_t count);
+/// Puts /dev/null in place of any that is closed, so that no file of ours is taken for one.
+void open_standard_streams();
+void change_directory(const std::string& path);
 
 int own_pid();
 
-/// When a process started, in ticks since boot: with its id, that names it for good. 0 where it is gone.
-std::int64_t start_ticks(int pid);
 bool send_signal(int pid, int signal);
 
 }  // namespace launch::sys

@@ -11,9 +11,12 @@ namespace launch::sys {
 struct Signal {
   int number = 0;
   bool from_terminal = false;  ///< Then the rest of the foreground process group has it too.
+  int sender = 0;
 
   /// Whether it is one by which starters and schedulers end a job's ranks.
   bool ends_ranks() const;
+  /// Whether it is one of `stop_signals`.
+  bool asks_to_stop() const;
 };
 
 /// Holds signals back, to be read one at a time. They stay held for the life of the process, so that none can end it
@@ -34,6 +37,12 @@ class SignalQueue {
 const std::vector<int>& stop_signals();
 /// Every signal that a scheduler or a user may send to all processes of a job.
 const std::vector<int>& job_signals();
+
+/// As under nohup.
+bool ignores_hangups();
+
+/// Waits until `fd` can take a line. False where it is stalled and a signal has asked us to stop.
+bool await_room(int fd);
 
 /// Waits until one of `fds` can be read or `seconds` have passed, and returns the positions of those that can.
 std::vector<int> wait_to_read(const std::vector<int>& fds, double seconds);

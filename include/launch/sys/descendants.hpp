@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+/// The processes below this one, as /proc shows them.
+namespace launch::sys {
+
+void signal_descendants(int signal);
+/// Signals the processes `roots`, and every one below them.
+void signal_tree(const std::vector<int>& roots, int signal);
+/// Sends `signal` to the topmost processes below this one that catch it, so that it passes through a shell that would
+/// die of it. Where none does, sends it to `child`.
+void signal_handlers(int child, int signal);
+/// Returns once all are gone. Call adopt_orphans before starting them.
+void kill_descendants();
+
+/// Waits for processes that a program left behind with input still to read, as `exec > >(filter)` does in a script.
+/// `pause` sleeps for up to that many seconds, and says whether to go on. False where one may not have finished.
+bool await_filters(const std::function<bool(double)>& pause);
+
+/// When a process started, in ticks since boot: with its id, that names it for good. 0 where it is gone.
+std::int64_t start_ticks(int pid);
+
+}  // namespace launch::sys

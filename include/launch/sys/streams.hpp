@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "launch/sys/files.hpp"
+
+/// Descriptors that we were handed, and that may lead to anything.
+namespace launch::sys {
+
+/// One of our own outputs, written so that a stalled pipe, terminal or socket cannot make us deaf to signals.
+class Outlet {
+ public:
+  explicit Outlet(int fd);
+
+  /// False, with errno set, where not all could be written. `keep_waiting` is asked a few times a second in a stall.
+  bool write(std::string_view bytes, const std::function<bool()>& keep_waiting) const;
+  /// Whether it is /dev/null.
+  bool discards() const { return discards_; }
+
+ private:
+  int fd_;
+  Descriptor reopened_;  ///< The same pipe or terminal, without blocking. The first is shared with other processes.
+  bool is_socket_ = false;
+  bool discards_ = false;
+};
+
+struct InputStream {
+  enum Kind { other, file, pipe, socket } kind = other;
+  std::string path;  ///< A file's, unless it has been deleted.
+  std::int64_t offset = 0;
+  std::int64_t bytes_left = 0;
+};
+
+InputStream describe_input(int fd);
+/// What could be read now from a pipe or a socket.
+int unread_bytes(int fd);
+/// Also a pipe that has no writer left. Empty where it cannot be opened.
+Descriptor open_input(const std::string& path);
+/// Copies the rest of `fd` to a new file that only we can read. A file's offset stays where it is.
+void copy_input(int fd, const std::string& path);
+/// Lets `fd` stay open in the programs that this process becomes, under a number that scripts do not use.
+int keep_across_exec(int fd);
+/// Takes over a descriptor that was kept so.
+Descriptor adopt_descriptor(int fd);
+
+}  // namespace launch::sys

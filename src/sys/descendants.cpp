@@ -1,0 +1,128 @@
+#include "launch/sys/descendants.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+
+#include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
+#include "launch/sys/streams.hpp"
+
+namespace launch::sys {
+namespace {
+
+/// The fields of /proc/PID/stat from the state on, which is the third. The name before it may hold anything.
+Words stat_fields(const std::string& pid) {
+  const std::string stat = try_read("/proc/" + pid + "/stat").value_or("");
+  return split_on_space(std::string_view(stat).substr(stat.rfind(')') + 1));
+}
+
+/// Parents first. `visit` says whether to go on to a process's children.
+void visit_family(std::vector<int> family, const std::function<bool(int)>& visit) {
+  std::multimap<std::int64_t, int> children;
+  for (const auto& name : list_directory("/proc")) {
+    const Words fields = decimal(name) ? stat_fields(name) : Words{};
+    if (fields.size() > 1) children.emplace(decimal(fields[1]).value_or(0), static_cast<int>(*decimal(name)));
+  }
+  for (std::size_t i = 0; i < family.size(); ++i) {
+    for (auto child = children.find(family[i]); child != children.end(); child = children.find(family[i])) {
+      if (visit(child->second)) family.push_back(child->second);
+      children.erase(child);
+    }
+  }
+}
+
+/// The processes below this one that still have a pipe to read.
+struct Filters {
+  bool has_last_input = false;  ///< One's pipe has no writer left, so it will end by itself.
+  bool has_backlog = false;     ///< One has bytes to read, from a writer that is still there.
+  std::string progress;         ///< Changes as long as any process below this one does something.
+};
+
+Filters find_filters(const struct stat& own_input) {
+  Filters filters;
+  visit_family({getpid()}, [&](int pid) {
+    const Words fields = stat_fields(std::to_string(pid));
+    // Page faults and CPU time, its own and its children's.
+    for (std::size_t i = 7; i < std::min<std::size_t>(15, fields.size()); ++i) filters.progress += fields[i] + " ";
+    const std::string path = fmt::format("/proc/{}/fd/0", pid);
+    struct stat input {};
+    if (stat(path.c_str(), &input) != 0 || !S_ISFIFO(input.st_mode) || input.st_ino == own_input.st_ino) return true;
+    const Descriptor pipe(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    pollfd state{pipe.get(), POLLIN, 0};
+    poll(&state, 1, 0);
+    filters.has_last_input = filters.has_last_input || (state.revents & POLLHUP) != 0;
+    filters.has_backlog = filters.has_backlog || (state.revents & POLLIN) != 0;
+    filters.progress += fmt::format("{}:{} ", pid, unread_bytes(pipe.get()));
+    return true;
+  });
+  return filters;
+}
+
+}  // namespace
+
+void signal_descendants(int signal) {
+  visit_family({getpid()}, [&](int pid) { return kill(pid, signal), true; });
+}
+
+void signal_handlers(int child, int signal) {
+  constexpr std::size_t caught_field = 31;
+  bool was_sent = false;
+  visit_family({getpid()}, [&](int pid) {
+    const Words fields = stat_fields(std::to_string(pid));
+    const bool catches =
+        fields.size() > caught_field && (decimal(fields[caught_field]).value_or(0) >> (signal - 1) & 1) != 0;
+    if (catches) was_sent = kill(pid, signal) == 0 || was_sent;
+    return !catches;
+  });
+  if (!was_sent) kill(child, signal);
+}
+
+void signal_tree(const std::vector<int>& roots, int signal) {
+  std::vector<int> all = roots;
+  visit_family(roots, [&](int pid) { return all.push_back(pid), true; });
+  for (const int pid : all) kill(pid, signal);
+}
+
+void kill_descendants() {
+  for (bool none_left = false; !none_left; usleep(none_left ? 0 : 10'000)) {
+    signal_descendants(SIGKILL);
+    while (reap(&none_left)) continue;
+  }
+}
+
+bool await_filters(const std::function<bool(double)>& pause) {
+  constexpr double idle_seconds = 3;
+  constexpr double backlog_seconds = 5;
+  constexpr double longest_seconds = 120;
+  struct stat own_input {};
+  fstat(STDIN_FILENO, &own_input);
+  const double began = steady_seconds();
+  double last_change = began;
+  std::string progress;
+  for (double interval = 0.005;; interval = std::min(0.2, 2 * interval)) {
+    bool none_left = false;
+    while (reap(&none_left)) continue;
+    if (none_left) return true;
+    Filters filters = find_filters(own_input);
+    const double now = steady_seconds();
+    if (filters.progress != progress) last_change = now;
+    progress = std::move(filters.progress);
+    const bool is_reading = filters.has_last_input || (filters.has_backlog && now < began + backlog_seconds);
+    if (!is_reading || now > last_change + idle_seconds) return !filters.has_backlog;
+    if (now > began + longest_seconds || !pause(interval)) return false;
+  }
+}
+
+std::int64_t start_ticks(int pid) {
+  constexpr std::size_t start_field = 19;
+  const Words fields = stat_fields(std::to_string(pid));
+  return fields.size() > start_field && fields[0] != "Z" ? decimal(fields[start_field]).value_or(0) : 0;
+}
+
+}  // namespace launch::sys

@@ -1,0 +1,94 @@
+#include "launch/sys/streams.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+namespace launch::sys {
+namespace {
+
+std::string path_of_descriptor(int fd) { return fmt::format("/proc/self/fd/{}", fd); }
+
+}  // namespace
+
+Outlet::Outlet(int fd) : fd_(fd) {
+  struct stat status {};
+  if (fstat(fd, &status) != 0) return;
+  is_socket_ = S_ISSOCK(status.st_mode);
+  discards_ = S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
+  // Opening the master's side of a terminal again would make a new terminal.
+  if (!S_ISFIFO(status.st_mode) && (isatty(fd) == 0 || status.st_rdev == makedev(5, 2))) return;
+  constexpr int flags = O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+  reopened_ = Descriptor(open(path_of_descriptor(fd).c_str(), flags));
+  // After su the terminal belongs to another user, but it is still the one that controls us.
+  if (!reopened_ && tcgetpgrp(fd) >= 0) reopened_ = Descriptor(open("/dev/tty", flags));
+}
+
+bool Outlet::write(std::string_view bytes, const std::function<bool()>& keep_waiting) const {
+  if (!is_socket_) return write_all(reopened_ ? reopened_.get() : fd_, bytes, keep_waiting);
+  while (!bytes.empty()) {
+    const ssize_t count = send(fd_, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count < 0 && errno != EAGAIN && errno != EINTR) return false;
+    bytes.remove_prefix(std::max<ssize_t>(count, 0));
+    pollfd writable{fd_, POLLOUT, 0};
+    if (count < 0 && poll(&writable, 1, 200) >= 0 && keep_waiting && !keep_waiting()) return false;
+  }
+  return true;
+}
+
+InputStream describe_input(int fd) {
+  struct stat status {};
+  if (fstat(fd, &status) != 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_WRONLY) return {};
+  if (S_ISFIFO(status.st_mode)) return {InputStream::pipe};
+  if (S_ISSOCK(status.st_mode)) return {InputStream::socket};
+  if (!S_ISREG(status.st_mode)) return {};
+  const std::int64_t offset = lseek(fd, 0, SEEK_CUR);
+  return {InputStream::file, status.st_nlink > 0 ? real_path(path_of_descriptor(fd)) : "", offset,
+          std::max<std::int64_t>(0, status.st_size - offset)};
+}
+
+int unread_bytes(int fd) {
+  int bytes = 0;
+  ioctl(fd, FIONREAD, &bytes);
+  return bytes;
+}
+
+Descriptor open_input(const std::string& path) {
+  Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  if (file) fcntl(file.get(), F_SETFL, 0);
+  return file;
+}
+
+void copy_input(int fd, const std::string& path) {
+  const char* way_out = "free some space, or choose another place with --output-dir";
+  const Descriptor copy(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  std::string block(std::size_t{1} << 17, '\0');
+  for (off_t offset = lseek(fd, 0, SEEK_CUR); copy;) {
+    const ssize_t count =
+        offset < 0 ? read(fd, block.data(), block.size()) : pread(fd, block.data(), block.size(), offset);
+    if (count < 0 && errno == EAGAIN) {
+      pollfd readable{fd, POLLIN, 0};
+      poll(&readable, 1, -1);
+      continue;
+    }
+    if (count < 0) throw system_error("read the input", "check where it comes from");
+    if (count == 0 && flush(copy.get())) return;
+    if (count == 0 || !write_all(copy.get(), {block.data(), static_cast<std::size_t>(count)})) break;
+    if (offset >= 0) offset += count;
+  }
+  throw system_error("copy the input to " + path, way_out);
+}
+
+int keep_across_exec(int fd) {
+  const int high = fcntl(fd, F_DUPFD, 57);
+  return high >= 0 ? high : dup(fd);
+}
+
+Descriptor adopt_descriptor(int fd) { return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 ? Descriptor(fd) : Descriptor(); }
+
+}  // namespace launch::sys

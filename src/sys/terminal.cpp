@@ -1,0 +1,65 @@
+#include "launch/sys/terminal.hpp"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace launch::sys {
+namespace {
+
+std::optional<Channel> open_terminal(TerminalSize size, void (*adjust)(termios*)) {
+  Descriptor master(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK));
+  if (!master || unlockpt(master.get()) != 0) return std::nullopt;
+  Descriptor slave(open(ptsname(master.get()), O_RDWR | O_NOCTTY | O_CLOEXEC));
+  termios mode{};
+  if (!slave || tcgetattr(slave.get(), &mode) != 0) return std::nullopt;
+  adjust(&mode);
+  tcsetattr(slave.get(), TCSANOW, &mode);
+  const winsize window{static_cast<unsigned short>(size.rows), static_cast<unsigned short>(size.columns)};
+  ioctl(slave.get(), TIOCSWINSZ, &window);
+  return Channel{std::move(master), std::move(slave)};
+}
+
+/// From the background, changing the mode would stop this process.
+void set_input_mode(const termios& mode) {
+  const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+  if (foreground < 0 || foreground == getpgrp()) tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+}
+
+}  // namespace
+
+TerminalSize terminal_size(int fd) {
+  winsize window{};
+  ioctl(fd, TIOCGWINSZ, &window);
+  return {window.ws_row, window.ws_col};
+}
+
+std::optional<Channel> open_raw_terminal() {
+  return open_terminal(terminal_size(isatty(STDOUT_FILENO) != 0 ? STDOUT_FILENO : STDERR_FILENO), cfmakeraw);
+}
+
+std::optional<Channel> open_program_terminal(TerminalSize size) {
+  // The user's own terminal adds the carriage returns, so the log has none.
+  return open_terminal(size, [](termios* mode) { mode->c_oflag &= ~static_cast<tcflag_t>(ONLCR); });
+}
+
+TerminalMode::TerminalMode() : saved_(std::make_unique<termios>()) {
+  if (tcgetattr(STDIN_FILENO, saved_.get()) != 0) saved_.reset();
+}
+
+TerminalMode::~TerminalMode() {
+  if (saved_) set_input_mode(*saved_);
+}
+
+void TerminalMode::pass_keys() const {
+  if (!saved_) return;
+  termios mode = *saved_;
+  cfmakeraw(&mode);
+  mode.c_oflag = saved_->c_oflag;
+  set_input_mode(mode);
+}
+
+}  // namespace launch::sys
