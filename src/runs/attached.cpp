@@ -111,7 +111,7 @@ class Attempt {
 std::optional<JobReport> verdict_on(const Scheduler& scheduler, const std::string& id) {
   const auto reports = ask_scheduler(scheduler, {{id}});
   for (const auto& report : reports.value_or(JobReports{})) {
-    if (report.id == id && is_final(report.state) && !leaves_status_file(report.state)) return report;
+    if (report.id == id && is_schedulers_doing(report.state)) return report;
   }
   return std::nullopt;
 }

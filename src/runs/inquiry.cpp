@@ -46,7 +46,7 @@ Outcome assess(const Record& record, const StatusFile& file, const Sighting& sig
     return {report->state == State::running || has_started ? State::running : State::pending};
   }
   if (report != nullptr) {
-    is_settled = file.status.has_value() || !leaves_status_file(report->state);
+    is_settled = file.status.has_value() || is_schedulers_doing(report->state);
     return judge(file, *report);
   }
   if (!file.status && sighting.answered && was_cancelled(record))
@@ -90,7 +90,7 @@ bool view_array(RunView& view, const JobReports& reports) {
     Outcome outcome = assess(view.record, file, {report, view.scheduler_answered}, is_settled);
     if (outcome.state == State::running && report == on_all && file.attempts == 0) outcome.state = State::pending;
     fold_task(view.task_groups, task, outcome);
-    if (is_settled && !leaves_status_file(report->state) && view.record.attempts == 1)
+    if (is_settled && is_schedulers_doing(report->state) && view.record.attempts == 1)
       fold_task(view.record.task_groups, task, outcome);
     all_settled = all_settled && is_settled;
   }
@@ -269,9 +269,7 @@ std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record
     std::optional<JobReports> reports;
     if (by_id || record.job.id.empty()) reports = by_id ? about(record.job, (*by_id)[record.job.id]) : JobReports{};
     // The queue alone can vouch for a failure, which it would soon forget. A success needs the accounting's word too.
-    const auto is_failure = [](const JobReport& report) {
-      return is_final(report.state) && !leaves_status_file(report.state);
-    };
+    const auto is_failure = [](const JobReport& report) { return is_schedulers_doing(report.state); };
     views.push_back(
         view_of(index, record, reports, reports && std::all_of(reports->begin(), reports->end(), is_failure)));
   }

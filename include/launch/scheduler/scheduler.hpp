@@ -52,6 +52,7 @@ struct JobReport {
   std::string paths;          ///< The job's files, in which to look for the token. Empty where not reported.
   Usage usage;
   bool has_open_step = false;  ///< The accounting has yet to hear that one of its steps has ended.
+  bool is_ending = false;      ///< It still runs, but the scheduler has begun to end it.
 
   bool is_about(const JobId& job) const { return id == job.id && (paths.empty() || contains(paths, job.token)); }
 };

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "launch/scheduler/scheduler.hpp"
+
+/// The status file: a line for each event of a job, appended by its driver. docs/architecture.md lists them.
+namespace launch {
+
+/// How a run ended.
+struct Outcome {
+  State state = State::unknown;
+  int status = 0;
+  std::string detail;
+  Usage usage;
+
+  bool is_known() const { return state != State::unknown; }
+};
+
+/// The first rank of a step to fail.
+struct RankFailure {
+  int status = 0;
+  std::string rank;  ///< "-" for a program that is no rank.
+  std::string host;
+  std::string signal;  ///< Its name, or "-".
+};
+
+struct StepResult {
+  int number = 0;
+  int status = 0;
+  double seconds = 0;
+  std::optional<RankFailure> failure;
+  State state = State::failed;  ///< What a status other than 0 stands for.
+  std::string detail;           ///< Where no rank's failure explains it.
+};
+
+/// The job's own account of its latest attempt.
+struct StatusFile {
+  int attempts = 0;  ///< 0 where the job has not started.
+  double started = 0;
+  double ended = 0;
+  std::string job_id;
+  bool is_set_up = false;
+  std::vector<StepResult> steps;
+  std::optional<int> setup_status;
+  bool warned = false;    ///< The ranks got the signal that comes before the time limit.
+  bool was_last = false;  ///< It was warned with work left, and no attempt.
+  bool requeued = false;
+  bool stopped = false;  ///< The driver got a signal to end.
+  bool out_of_attempts = false;
+  std::optional<Outcome> outcome;  ///< One that overrides the steps', as when output was lost.
+  std::optional<int> status;       ///< Only a job that reached its end has one.
+  std::int64_t output_bytes = 0;
+};
+
+/// Reads formats 1 and 2. Skips what it cannot read, such as a last line that is still being written.
+StatusFile parse_status_file(std::string_view text);
+
+/// Events that have nothing to tell but that they happened.
+enum class Milestone { set_up, warned, last, requeue, stopped, exhausted };
+
+/// Each of these gives whole lines. Times are in seconds since the epoch.
+namespace event {
+std::string start(double time, const std::string& host, const std::string& job_id);
+std::string milestone(Milestone milestone);
+std::string setup_failed(int status);
+std::string step(const StepResult& result, double began, double ended);
+std::string outcome(const Outcome& outcome);
+std::string end(int status, double time, std::int64_t output_bytes);
+}  // namespace event
+
+/// Whether a job in this state was ended by its scheduler, and not by its own script.
+bool is_schedulers_doing(State state);
+/// Our exit status for such a state.
+int status_for(State state);
+
+}  // namespace launch

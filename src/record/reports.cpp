@@ -1,0 +1,130 @@
+#include "launch/record/reports.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "launch/base/error.hpp"
+#include "launch/base/limits.hpp"
+
+namespace launch {
+namespace {
+
+RankFailure failure_of(const RankReport& report) {
+  return {report.status, std::to_string(report.rank), report.host, report.signal.empty() ? "-" : report.signal};
+}
+
+}  // namespace
+
+std::string report_line(const RankReport& report) {
+  const auto word = [](const std::string& text) { return trim(text).empty() ? "-" : join(split_on_space(text), "-"); };
+  return fmt::format("{} {} {} {} {:d} {:d} {} {} .\n", report.rank, report.size, report.status,
+                     static_cast<int>(report.interference), report.warned, report.out_of_memory, word(report.signal),
+                     word(report.host));
+}
+
+std::optional<RankReport> parse_report(std::string_view line) {
+  const Words words = split_on_space(line);
+  // The last word shows that the line is whole.
+  if (words.size() != 9 || words.back() != ".") return std::nullopt;
+  bool is_valid = true;
+  const auto number = [&](int position, int most) {
+    const std::int64_t value = decimal(words[position]).value_or(-1);
+    is_valid = is_valid && value >= 0 && value <= most;
+    return is_valid ? static_cast<int>(value) : 0;
+  };
+  RankReport report{.rank = number(0, limits::total_ranks),
+                    .size = number(1, limits::total_ranks),
+                    .status = number(2, 255),
+                    .signal = words[6] == "-" ? "" : words[6],
+                    .interference = static_cast<Interference>(number(3, static_cast<int>(Interference::forced))),
+                    .warned = number(4, 1) == 1,
+                    .out_of_memory = number(5, 1) == 1,
+                    .host = words[7]};
+  return is_valid ? std::optional(std::move(report)) : std::nullopt;
+}
+
+std::string report_mark(std::string_view reports) {
+  return fmt::format("launch-{}: ", reports.substr(reports.rfind('/') + 1));
+}
+
+void Tally::add(std::string_view lines) {
+  for (auto end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {
+    const auto report = parse_report(lines.substr(0, end));
+    lines.remove_prefix(end + 1);
+    if (!report) continue;
+    if (reported_ == 0) told_size_ = report->size;
+    if (report->rank >= size_of(seen_)) seen_.resize(report->rank + 1);
+    if (seen_[report->rank] && !repeated_) repeated_ = report->rank;
+    if (!seen_[report->rank] && report->rank < expected()) ++reported_;
+    seen_[report->rank] = true;
+    auto& first = report->failed_by_itself() ? failure_ : stopped_failure_;
+    if (report->status != 0 && !first) first = report;
+    if (report->out_of_memory && !out_of_memory_) out_of_memory_ = report;
+    interference_ = std::max(interference_, report->interference);
+    warned_ = warned_ || report->warned;
+  }
+}
+
+void Tally::set_first_failure(std::string_view line) {
+  if (const auto report = parse_report(line); report && report->failed_by_itself()) failure_ = report;
+}
+
+bool Tally::needs_verdict() const {
+  return failure_ ? failure_->interference != Interference::none
+                  : interference_ != Interference::none || !is_complete();
+}
+
+std::string Tally::missing_ranks() const {
+  constexpr std::size_t longest = 100;
+  std::string text;
+  const auto is_missing = [&](int rank) { return rank < expected() && (rank >= size_of(seen_) || !seen_[rank]); };
+  for (int first = 0; first < expected(); ++first) {
+    if (!is_missing(first)) continue;
+    if (text.size() > longest) return text + ",...";
+    int last = first;
+    while (is_missing(last + 1)) ++last;
+    text += (text.empty() ? "" : ",") + (last == first ? std::to_string(first) : fmt::format("{}-{}", first, last));
+    first = last;
+  }
+  return text;
+}
+
+StepResult Tally::judge(int starter_status, const std::optional<JobReport>& verdict) const {
+  if (verdict && is_schedulers_doing(verdict->state))
+    return {.status = status_for(verdict->state), .state = verdict->state};
+  // A user may send the ranks a signal and leave the job running. Then it is the program's to handle.
+  const bool is_users_signal =
+      interference_ == Interference::asked && verdict && verdict->state == State::running && !verdict->is_ending;
+  const auto& failure = failure_ || !is_users_signal || !is_complete() ? failure_ : stopped_failure_;
+  StepResult result{.status = failure ? failure->status : starter_status};
+  if (failure) result.failure = failure_of(*failure);
+
+  if (out_of_memory_ && result.status != 0) {
+    result.state = State::out_of_memory;
+    if (failure) return result;
+    result.status = exit_status::signal_base + SIGKILL;
+    result.detail =
+        fmt::format("the kernel killed a process of rank {} on {}", out_of_memory_->rank, out_of_memory_->host);
+  } else if (failure) {
+    return result;
+  } else if (repeated_) {
+    result.status = exit_status::failed;
+    result.detail =
+        fmt::format("several processes were each rank {}, so the starter did not make one job of them", *repeated_);
+  } else if (!is_complete()) {
+    result.detail = fmt::format(
+        "the starter exited with status {}, and there is no report from rank{} {}; a node may be lost, or a rank "
+        "killed or never started",
+        starter_status, expected() - reported_ == 1 ? "" : "s", missing_ranks());
+    if (starter_status == 0) result.status = exit_status::failed;
+  } else if (interference_ >= Interference::asked && !is_users_signal) {
+    return {.status = exit_status::cancelled,
+            .state = State::cancelled,
+            .detail = "a signal from outside stopped its ranks"};
+  }
+  return result;
+}
+
+}  // namespace launch
