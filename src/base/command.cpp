@@ -12,15 +12,17 @@ namespace {
 
 bool is_alphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
 
-std::vector<Words> split_shell_text(std::string_view text, bool grouped) {
+std::vector<Words> split_shell_text(std::string_view text, char separator, bool has_blanks = false) {
   std::vector<Words> groups(1);
   bool in_word = false;
   char quote = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
-    if (quote == 0 && (trim({&c, 1}).empty() || (grouped && c == ';'))) {
+    const bool continues = has_blanks && text.substr(i).starts_with("\\\n");
+    if (quote == 0 && (trim({&c, 1}).empty() || continues || (separator != 0 && c == separator))) {
       in_word = false;
-      if (c == ';') groups.emplace_back();
+      if (continues) ++i;
+      if (c == separator) groups.emplace_back();
       continue;
     }
     if (!in_word) groups.back().emplace_back();
@@ -34,7 +36,7 @@ std::vector<Words> split_shell_text(std::string_view text, bool grouped) {
     } else if (quote != 0 && c == quote) {
       quote = 0;
     } else {
-      groups.back().back() += c;
+      groups.back().back() += has_blanks && quote == 0 && c == '$' ? '\0' : c;
     }
   }
   if (quote != 0) {
@@ -94,9 +96,11 @@ std::string shell_text(const Command& command) {
   return command.directory.empty() ? text : fmt::format("(cd {} && {})", shell_word(command.directory), text);
 }
 
-Words split_shell_words(std::string_view text) { return split_shell_text(text, false).front(); }
+Words split_shell_words(std::string_view text) { return split_shell_text(text, 0).front(); }
 
-std::vector<Words> split_shell_groups(std::string_view text) { return split_shell_text(text, true); }
+std::vector<Words> split_shell_groups(std::string_view text) { return split_shell_text(text, ';'); }
+
+std::vector<Words> split_shell_lines(std::string_view text) { return split_shell_text(text, '\n', true); }
 
 bool is_variable_name(std::string_view name) {
   return !name.empty() && !decimal(name.substr(0, 1)) &&

@@ -22,7 +22,7 @@ void say(const std::string& line) { sys::write_all(2, "launch: " + line + "\n");
 
 /// Says `message` once in the whole job: the first node to claim its file speaks for all.
 void say_once(const RankSetup& setup, const std::string& kind, const std::string& message) {
-  const std::string& file = setup.watch.failure_file;
+  const std::string& file = setup.watch.reports;
   if (file.empty()) return say(fmt::format("{}: {}", kind, message));
   if (!sys::create_exclusively(fmt::format("{}/.said.{:x}", sys::parent_of(file), std::hash<std::string>{}(message)),
                                ""))
@@ -109,15 +109,6 @@ int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, W
   return row;
 }
 
-/// The rank's own way to `launch gather`. A starter forwards output in blocks that can end in the middle of a line.
-sys::Descriptor channel_to_collector(int stream, const RankIdentity& identity, const Environment& environment) {
-  const auto [pid, list] = split_once(value_of(environment, collector_variable), ':');
-  const Words fds = split(list, ',');
-  const std::int64_t position = 2 * std::int64_t{identity.rank} + stream - 1;
-  if (pid.empty() || position >= size_of(fds)) return {};
-  return sys::open_to_write(fmt::format("/proc/{}/fd/{}", pid, fds[position]));
-}
-
 std::string intent_of(const Binding& binding, const RankSetup& setup, const Grant& grant, bool memory_bound) {
   const auto variable = [&](const Words& names) -> std::string {
     for (const auto& name : names) {
@@ -155,25 +146,23 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
   const bool memory_bound =
       !binding.numa.empty() && sys::bind_memory(binding.numa, setup.strict_memory || setup.size == 0);
   if (setup.report) binding.env.set[intent_variable] = intent_of(binding, setup, grant, memory_bound);
-  Words program = with_rank(setup.size == 0 ? setup.program : unshield_words(setup.program), identity);
+  Words program = with_rank(setup.size == 0 ? setup.program : program_of(setup, identity.rank), identity);
   hand_over(setup.engine, binding, program);
   if (setup.debug) {
     say(fmt::format("rank {} on {}: CPUs {}, memory {}: {}", identity.rank, sys::host_name(),
                     sys::allowed_cpus().to_string(), sys::memory_policy().to_string(),
                     shell_text({program, binding.env})));
   }
-  binding.env.unset.emplace_back(collector_variable);
   sys::change_environment(binding.env);
   return program;
 }
 
-/// Watches the program that `start` starts. A failure to start it counts as the rank's.
-int under_watch(const RankSetup& setup, const std::string& rank, const Environment& environment,
-                const std::function<int()>& start) {
-  const Starter* starter = find_starter(setup.launcher);
-  Watcher watcher(setup.watch, rank, starter != nullptr && starter->ignores_exit_status(environment));
+/// Watches the program that `prepare` returns. A failure to start it counts as the rank's.
+int under_watch(const RankSetup& setup, const RankIdentity& identity, const Environment& environment,
+                const Delivery& delivery, const std::function<Words()>& prepare) {
+  Watcher watcher(setup, identity, environment, delivery);
   try {
-    return watcher.watch(start());
+    return watcher.end_as(watcher.run(prepare()));
   } catch (const Error& error) {
     say_once(setup, "error", fmt::format("{}; {}", error.what(), error.way_out()));
     return watcher.end_as({.code = error.status()});
@@ -182,22 +171,17 @@ int under_watch(const RankSetup& setup, const std::string& rank, const Environme
 
 }  // namespace
 
-int run_rank(const RankSetup& setup) {
+int run_rank(const RankSetup& setup, const Delivery& delivery) {
   const Grant grant = current_grant();
   const RankIdentity identity = find_rank(setup.launcher, grant.environment);
-  if (setup.watch.failure_file.empty()) sys::exec(bind_self(setup, identity, grant));
-  return under_watch(setup, std::to_string(identity.rank), grant.environment, [&] {
-    const sys::Descriptor output = channel_to_collector(1, identity, grant.environment);
-    const sys::Descriptor errors = channel_to_collector(2, identity, grant.environment);
-    return sys::spawn_tied(bind_self(setup, identity, grant), {-1, output.get(), errors.get()});
-  });
+  if (setup.watch.reports.empty()) sys::exec({bind_self(setup, identity, grant)});
+  return under_watch(setup, identity, grant.environment, delivery, [&] { return bind_self(setup, identity, grant); });
 }
 
-int run_watched(const RankSetup& setup) {
+int run_watched(const RankSetup& setup, const Delivery& delivery) {
   const Environment environment = sys::current_environment();
-  const std::string rank =
-      setup.launcher == "local" ? "-" : std::to_string(find_rank(setup.launcher, environment).rank);
-  return under_watch(setup, rank, environment, [&] { return sys::spawn_tied(unshield_words(setup.program)); });
+  const RankIdentity identity = find_rank(setup.launcher, environment);
+  return under_watch(setup, identity, environment, delivery, [&] { return program_of(setup, identity.rank); });
 }
 
 }  // namespace launch

@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
+#include "launch/probe/probe.hpp"
+#include "launch/starter/starter.hpp"
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
-#include "launch/sys/signals.hpp"
+#include "launch/sys/streams.hpp"
 
 namespace launch {
 namespace {
@@ -16,7 +19,7 @@ namespace {
 /// Signals that are due to the program, at times in seconds since the epoch.
 class Alarms {
  public:
-  explicit Alarms(const WatchSetup& setup) : setup_(setup) {
+  explicit Alarms(const WatchSetup& setup) {
     const auto deadline = decimal(setup.deadline);
     if (setup.signal.empty() || !deadline) return;
     const auto end = static_cast<double>(*deadline);
@@ -31,12 +34,11 @@ class Alarms {
     due_.emplace_back(end - margin / 2, SIGKILL);
   }
 
-  /// Sends what is due, and returns the seconds until the next; negative where there is none.
-  double ring(int pid) {
+  /// Sends what is due, and returns the seconds until it is to be called again; negative for never.
+  double ring(int pid, double now) {
     for (; next_ < due_.size(); ++next_) {
-      const double left = due_[next_].first - static_cast<double>(sys::now_microseconds()) / 1e6;
-      if (left > 0) return left;
-      sys::create_exclusively(sys::parent_of(setup_.failure_file) + "/failed.warned", "");
+      const double left = due_[next_].first - now;
+      if (left > 0) return std::min(left, sys::RunClock::tick_seconds);
       if (next_ == 0) {
         sys::signal_handlers(pid, due_[next_].second);
       } else {
@@ -49,50 +51,107 @@ class Alarms {
   bool has_warned() const { return next_ > 0; }
 
  private:
-  const WatchSetup& setup_;
   std::vector<std::pair<double, int>> due_;
   std::size_t next_ = 0;
 };
 
 }  // namespace
 
-Watcher::Watcher(const WatchSetup& setup, std::string rank, bool under_hydra)
-    : setup_(setup), rank_(std::move(rank)), under_hydra_(under_hydra), signals_(sys::job_signals()) {}
+Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment,
+                 Delivery delivery)
+    : setup_(setup.watch),
+      report_{.rank = identity.rank, .size = identity.size},
+      link_(setup.watch.reports, environment),
+      delivery_(std::move(delivery)),
+      starter_ignores_status_(find_starter(setup.launcher) != nullptr &&
+                              find_starter(setup.launcher)->ignores_exit_status(environment)),
+      signals_(sys::job_signals()) {}
 
-int Watcher::watch(int pid) {
+int Watcher::start(const Words& program) {
+  output_ = link_.output(report_.rank, 1);
+  errors_ = link_.output(report_.rank, 2);
+  sys::Descriptor input;
+  if (report_.rank == 0 && !setup_.input.empty()) {
+    input = sys::open_input(setup_.input);
+    if (!input)
+      throw sys::system_error("open the input " + setup_.input, "keep it where rank 0 can read it until the job ends",
+                              exit_status::failed);
+    sys::seek(input.get(), decimal(setup_.input_offset).value_or(0));
+  }
+  sys::Streams streams{input.get(), output_.get(), errors_.get()};
+  if (report_.rank == 0 && !setup_.terminal.empty()) {
+    const bool shows_output = contains(split_once(setup_.terminal, ':').first, "1");
+    terminal_.emplace(setup_.terminal, shows_output ? output_.get() : errors_.get()).attach(streams);
+  }
+  sys::change_environment({.unset = {collector_variable}});
+  sys::adopt_orphans();
+  return sys::spawn_tied(program, streams);
+}
+
+sys::Ending Watcher::run(const Words& program) {
+  pid_ = start(program);
+  const std::string oom_file = cgroup_oom_file();
+  const std::int64_t earlier_kills = oom_kills(oom_file);
   Alarms alarms(setup_);
   std::optional<sys::Ending> ending;
-  while (!ending || ending->pid != pid) {
-    for (auto signal = signals_.next(alarms.ring(pid)); signal; signal = signals_.next()) {
-      told_to_stop_ = told_to_stop_ || signal->ends_ranks();
-    }
+  while (!ending || ending->pid != pid_) {
+    wait(alarms.ring(pid_, clock_.now()));
     do {
       ending = sys::reap();
-    } while (ending && ending->pid != pid);
+    } while (ending && ending->pid != pid_);
   }
-  // Told of a failure, the starter would end the ranks that are still saving. The job script reads our record.
-  if (alarms.has_warned() && ending->status() != 0 && !told_to_stop_) {
-    record(*ending);
-    if (!sys::read_line(setup_.failure_file).empty()) return 0;
+  // Slurm signals a step's processes one by one, so ours may come just after the program has acted on its own.
+  wait(0);
+  report_.warned = alarms.has_warned();
+  report_.out_of_memory = oom_kills(oom_file) > earlier_kills;
+  // The starter ends whatever is left of a rank as soon as we exit.
+  const bool is_whole = sys::await_filters([this](double seconds) { return wait(seconds), !stopped_at_; });
+  if (terminal_) terminal_->pump();
+  if (!is_whole && !stopped_at_) {
+    sys::write_all(2, fmt::format("launch: warning: rank {} left a process behind that had not finished with its "
+                                  "input; some output may be missing\n",
+                                  report_.rank));
   }
-  return end_as(*ending);
+  return *ending;
+}
+
+void Watcher::wait(double seconds) {
+  std::vector<int> fds = terminal_ ? terminal_->fds() : std::vector<int>{};
+  fds.push_back(signals_.fd());
+  if (seconds != 0) sys::wait_to_read(fds, terminal_ && terminal_->has_backlog() ? 0.02 : seconds);
+  if (terminal_) terminal_->pump();
+  while (const auto signal = signals_.next()) notice(*signal);
+}
+
+void Watcher::notice(const sys::Signal& signal) {
+  clock_.notice(signal);
+  // A script may signal its own process group, as `kill 0` does.
+  if (signal.number == SIGCHLD || signal.number == SIGPIPE || signal.sender == pid_) return;
+  if (signal.number == SIGCONT) {
+    continued_at_ = sys::steady_seconds();
+  } else {
+    report_.interference =
+        std::max(report_.interference, signal.ends_ranks() ? Interference::asked : Interference::notified);
+    // On its terminal the program is in a session of its own, which a signal to our process group misses.
+    if (terminal_) sys::send_signal(pid_, signal.number);
+  }
+  if (signal.ends_ranks()) stopped_at_ = sys::steady_seconds();
+  if (signal.ends_ranks() && setup_.temporary_binary) sys::remove_tree(sys::real_path("/proc/self/exe"));
+  constexpr double together_seconds = 2;
+  if (continued_at_ && stopped_at_ && std::abs(*continued_at_ - *stopped_at_) < together_seconds)
+    report_.interference = Interference::forced;
 }
 
 int Watcher::end_as(const sys::Ending& ending) {
-  if (ending.status() == 0) return 0;
-  record(ending);
+  report_.status = ending.status();
+  report_.host = sys::host_name();
+  if (ending.signal != 0) report_.signal = sys::signal_name(ending.signal);
+  const bool is_delivered = delivery_ ? delivery_(report_) : link_.deliver(report_);
+  // Told of a failure, the starter would end the ranks that are still saving. The driver has our report.
+  if (ending.status() == 0 || (report_.warned && report_.failed_by_itself() && is_delivered)) return 0;
   if (ending.signal != 0) sys::die_by(ending.signal);
-  // Hydra 4.0 lets the other ranks run on after one exits with an error, unless a signal ended it.
-  if (under_hydra_) sys::die_by(SIGKILL);
+  if (starter_ignores_status_) sys::die_by(SIGKILL);
   return ending.status();
-}
-
-void Watcher::record(const sys::Ending& ending) const {
-  // A rank that was stopped from outside is not the cause, whatever status it ends with.
-  if (told_to_stop_) return;
-  const std::string cause = ending.signal != 0 ? replace_all(sys::signal_name(ending.signal), " ", "-") : "-";
-  sys::create_exclusively(setup_.failure_file,
-                          fmt::format("{} {} {} {}\n", ending.status(), rank_, sys::host_name(), cause));
 }
 
 }  // namespace launch

@@ -1,33 +1,44 @@
 #pragma once
 
-#include <string>
+#include <optional>
 
-#include "launch/model/rank_setup.hpp"
+#include "driver_link.hpp"
+#include "launch/bind/bind.hpp"
 #include "launch/sys/process.hpp"
-#include "launch/sys/signals.hpp"
+#include "launch/sys/run_clock.hpp"
+#include "rank_terminal.hpp"
 
 namespace launch {
 
-/// Stays beside a rank's program, and records a failure that is the job's first. It passes no signal on: starters
-/// signal every process of a rank, so the program would get each one twice.
+/// Stays beside a rank's program, and reports how it ended. It passes no signal on: starters signal every process of a
+/// rank, so the program would get each one twice.
 class Watcher {
  public:
   /// Make it before the program starts, so that no signal is missed.
-  Watcher(const WatchSetup& setup, std::string rank, bool under_hydra);
+  Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment, Delivery delivery);
 
-  /// Waits for the child `pid`, sending it the signals that fall due, and ends as it does.
-  int watch(int pid);
-  /// Returns the status to exit with, or dies by the same signal.
+  /// Runs the program, sending it the signals that fall due.
+  sys::Ending run(const Words& program);
+  /// Reports `ending`. Returns the status to exit with, or dies by the same signal.
   int end_as(const sys::Ending& ending);
 
  private:
-  void record(const sys::Ending& ending) const;
+  int start(const Words& program);
+  /// Waits up to `seconds`, or for ever if that is negative, and notes the signals that came.
+  void wait(double seconds);
+  void notice(const sys::Signal& signal);
 
   const WatchSetup& setup_;
-  std::string rank_;
-  bool under_hydra_;
+  RankReport report_;
+  DriverLink link_;
+  Delivery delivery_;
+  bool starter_ignores_status_;
   sys::SignalQueue signals_;
-  bool told_to_stop_ = false;
+  sys::RunClock clock_;
+  int pid_ = 0;
+  sys::Descriptor output_, errors_;
+  std::optional<RankTerminal> terminal_;
+  std::optional<double> continued_at_, stopped_at_;
 };
 
 }  // namespace launch

@@ -51,6 +51,7 @@ class Progress {
 RunObserver terminal_observer() {
   const auto progress = std::make_shared<Progress>();
   return {.warn = [](const std::string& text) { log::warning(text); },
+          .note = [](const std::string& text) { log::note(text); },
           .progress = [progress](const RunView& view) { progress->show(view); },
           .before_output = [progress](std::string_view bytes) { progress->make_room(bytes.ends_with('\n')); }};
 }

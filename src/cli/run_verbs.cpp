@@ -26,6 +26,7 @@ struct Subject {
     sys::SignalQueue signals = hold_signals();
     RunObserver observer = terminal_observer();
     observer.wants_output = wants_output;
+    observer.merges_streams = true;
     return follow(index, record, config.request.output.file_wait_seconds, signals, observer);
   }
 

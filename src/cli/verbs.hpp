@@ -22,7 +22,7 @@ int cancel(const Invocation& invocation, const std::string& run);
 /// Reads the wrapper's arguments, and hands them to `run`.
 int bind_verb(const Words& arguments, int (*run)(const RankSetup&));
 
-/// `launch bind`, and the verbs that job scripts call: watch, fork, gather, ask and report. Nothing for any other word.
+/// `launch bind`, and the verbs that job scripts call: drive, watch and report. Nothing for any other word.
 std::optional<int> run_helper(const std::string& verb, const Words& words);
 
 }  // namespace launch

@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "job_variables.hpp"
+#include "launch/model/job_file.hpp"
 #include "launch/model/wrapper_flags.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/open_mpi.hpp"
 #include "launch/runtime/runs.hpp"
 #include "preflight.hpp"
+#include "script.hpp"
 #include "submission.hpp"
 
 namespace launch {
@@ -18,270 +18,279 @@ namespace {
 
 class Composer {
  public:
-  Composer(const Target& target, const Layout& layout, const std::string& directory)
+  Composer(const Target& target, const Layout& layout, const Booking& booking)
       : target_(target),
         request_(target.request),
         layout_(layout),
-        around_(preflight(target, layout)),
-        directory_(directory),
-        setup_(layout.setup),
+        booking_(booking),
+        checked_(preflight(target, layout)),
         context_{request_,
                  target.machine,
                  target.type,
                  layout,
                  target.site.runtime_build,
-                 around_.starter->traits.name,
-                 !around_.starter->traits.hosts_variable.empty(),
+                 checked_.starter->traits.name,
+                 !checked_.starter->traits.hosts_variable.empty(),
                  target.is_here(),
-                 directory},
-        runtime_(target.runtime->prepare(context_)) {}
+                 booking.run_directory},
+        runtime_(target.runtime->prepare(context_)),
+        starter_(runtime_starts() ? *find_starter(runtime_.starter) : *checked_.starter),
+        task_value_(request_.asks.array.empty() ? "" : blank::task) {}
 
-  Job run(const Words& after, const Words& after_any) {
-    begin_script();
-    append(job_.notes = around_.notes, runtime_.notes);
-    job_.warnings = around_.warnings;
-    job_.name = job_name_of(request_);
-    job_.seconds = around_.seconds;
-    setup_.strict_memory = setup_.strict_memory || runtime_.strict_memory;
-    const JobVariables variables = job_variables(target_, context_);
-    job_.script.unset = variables.unset;
-    job_.script.defaults = variables.defaults;
-    job_.script.exports = variables.exports;
-    for (const auto& [name, lookup] : variables.looked_up)
-      job_.script.computed_defaults[name] = {around_.job_binary, "ask", name_of(lookup)};
-    describe_start();
+  Composition run() {
+    describe_job();
+    const Start start = describe_start();
+    set_variables(start);
+    job_.layouts.push_back(step_layout(start));
     const std::vector<Run> runs = runs_of(request_);
-    for (int number = 0; number < size_of(runs); ++number)
-      job_.script.steps.push_back(step_for(runs[number], number, runs.size() > 1));
-    if (around_.submission) submit(after, after_any);
-    return std::move(job_);
+    for (const auto& run : runs) {
+      job_.steps.push_back(step_for(
+          run, start, runs.size() > 1 ? fmt::format("{}/{}", task_directory(), job_.steps.size()) : task_directory()));
+    }
+    if (checked_.submission) submit();
+    result_.script = script_text(job_, request_.work.setup, checked_.driver_binary);
+    result_.files[job_file_name] = job_file_text(job_);
+    describe_run();
+    return std::move(result_);
   }
 
  private:
   bool runtime_starts() const { return !runtime_.starter.empty(); }
+  bool has_ranks() const { return target_.runtime->traits.has_ranks; }
+  bool we_run_mpirun() const { return starter_.traits.comes_with_mpi && !runtime_starts(); }
+  std::string task_directory() const { return booking_.run_directory + (task_value_.empty() ? "" : "/" + task_value_); }
 
-  /// Where a task keeps its files.
-  std::string task_directory() const {
-    return request_.asks.array.empty() ? directory_ : fmt::format("{}/{}", directory_, value_token);
-  }
-
-  void begin_script() {
-    job_.installed_binary = around_.installed_binary;
-    job_.job_binary = around_.job_binary;
-    job_.shell = around_.shell;
-    job_.array = request_.asks.array;
-    job_.runs_here = target_.is_here();
-    job_.script = {.scheduler = around_.submission ? target_.scheduler : nullptr,
-                   .batch = around_.submission && !request_.where.interactive,
-                   .array = !request_.asks.array.empty(),
-                   .run_directory = directory_,
-                   .working_directory = target_.site.working_directory,
-                   .setup = request_.work.setup,
-                   .seconds = request_.asks.checkpoint.signal.empty() ? 0 : around_.seconds,
-                   .attempts = request_.asks.requeue ? request_.asks.attempts : 0,
-                   .keep_going = request_.work.keep_going};
+  void describe_job() {
+    const Request::Asks& asks = request_.asks;
+    job_ = {.run_directory = booking_.run_directory,
+            .working_directory = target_.site.working_directory,
+            .mode = target_.mode(),
+            .scheduler = target_.machine.scheduler,
+            .array = !asks.array.empty(),
+            .shell = request_.work.setup.empty() ? "" : checked_.shell,
+            .seconds = !target_.submits() || !asks.checkpoint.signal.empty() ? checked_.seconds : 0,
+            .attempts = asks.requeue ? asks.attempts : 0,
+            .keep_going = request_.work.keep_going,
+            .label = request_.output.label && has_ranks(),
+            .file_wait_seconds = request_.output.file_wait_seconds,
+            .node_binary = checked_.rank_binary == target_.site.node_binary.path ? checked_.rank_binary : ""};
     const int threshold = target_.machine.rules.broadcast_nodes;
-    if (job_.script.batch && around_.starter->broadcast("", "", 0) && threshold > 0 &&
-        layout_.resources.nodes > threshold && !runtime_starts() && target_.runtime->traits.has_ranks &&
-        request_.work.container.engine != Engine::pyxis) {
-      job_.script.broadcast = around_.job_binary;
-    }
+    const bool is_large = job_.mode == JobMode::batch && threshold > 0 && layout_.resources.nodes > threshold;
+    if (is_large && starter_.broadcast("", "", 0) && !runtime_starts() &&
+        request_.work.container.engine != Engine::pyxis)
+      job_.broadcast = checked_.rank_binary;
   }
 
-  void describe_start() {
-    JobScript& script = job_.script;
+  Start describe_start() const {
     const OpenMpiSettings open_mpi = open_mpi_settings(request_.work.mpi, layout_.plan.node);
-    start_ = {.resources = layout_.resources,
-              .here = target_.is_here(),
-              .hosts = layout_.hosts,
-              .hostfile = directory_ + "/hosts",
-              .cyclic = request_.work.mpi.cyclic,
-              .label = request_.output.label && !target_.is_here(),
-              .overlap = target_.site.allocation && target_.site.allocation->inside_step,
-              .partial = target_.site.allocation && !layout_.resources.whole_nodes,
-              .as_root = target_.site.as_root,
-              .mpi = around_.mpi,
-              .mca = open_mpi.parameters,
-              .exports = open_mpi.variables,
-              .extra_args = around_.starter == target_.site_starter ? target_.machine.rules.starter_args : Words{}};
-    if (target_.is_here()) start_.resources.overcommit = layout_.plan.shares_cores;
-    start_.sets = layout_.sets;
-    for (const auto& [name, value] : request_.work.env) {
-      if (request_.work.sweep.empty() || !contains(value, value_token)) start_.exports[name] = value;
+    const auto& allocation = target_.site.allocation;
+    Start start{.resources = layout_.resources,
+                .here = target_.is_here(),
+                .hosts = layout_.hosts,
+                .hostfile = booking_.run_directory + "/hosts",
+                .cyclic = request_.work.mpi.cyclic,
+                .label = request_.output.label && !target_.is_here(),
+                .overlap = allocation && allocation->inside_step,
+                .partial = allocation && !layout_.resources.whole_nodes,
+                .as_root = target_.site.as_root,
+                .mpi = checked_.mpi,
+                .mca = open_mpi.parameters,
+                .exports = open_mpi.variables,
+                .sets = layout_.sets,
+                .extra_args = checked_.starter == target_.site_starter ? target_.machine.rules.starter_args : Words{}};
+    if (target_.is_here()) start.resources.overcommit = layout_.plan.shares_cores;
+    const Environment& own = request_.work.env;
+    for (const auto& [name, value] : own) {
+      if (request_.work.sweep.empty() || !contains(value, value_token))
+        start.exports[name] = with_value({value}, task_value_)[0];
     }
-    script.exports.insert(start_.exports.begin(), start_.exports.end());
     if (!target_.is_here() && !value_of(target_.site.environment, "LD_LIBRARY_PATH").empty() &&
-        !request_.work.env.contains("LD_LIBRARY_PATH")) {
-      start_.inherited_exports = {"LD_LIBRARY_PATH"};
-    }
+        !own.contains("LD_LIBRARY_PATH"))
+      start.inherited_exports = {"LD_LIBRARY_PATH"};
     if (request_.work.container.engine == Engine::pyxis)
-      append(start_.extra_args, pyxis_options(request_.work.container, container_context()));
-    append(start_.extra_args, request_.where.starter_args);
-    const bool we_run_mpirun =
-        around_.starter->traits.comes_with_mpi && !runtime_starts() && target_.runtime->traits.has_ranks;
-    for (const auto& [name, value] : we_run_mpirun ? decltype(start_.mca){} : start_.mca)
-      script.exports["OMPI_MCA_" + name] = value;
-    if (!target_.runtime->traits.has_ranks) return;
+      append(start.extra_args, pyxis_options(container(), container_context()));
+    append(start.extra_args, with_value(request_.where.starter_args, task_value_));
+    return start;
+  }
 
-    if (const auto name =
-            (runtime_starts() ? find_starter(runtime_.starter) : around_.starter)->traits.mpi_plugin_variable;
-        !name.empty()) {
-      script.computed_defaults[std::string(name)] = question("srun-plugin");
+  void set_variables(const Start& start) {
+    JobVariables& variables = job_.variables = job_variables(target_, context_);
+    for (const auto& [name, value] : start.exports) variables.exports[name] = value;
+    for (const auto& [name, value] : we_run_mpirun() ? decltype(start.mca){} : start.mca)
+      variables.exports["OMPI_MCA_" + name] = value;
+    if (const std::string name(starter_.traits.mpi_plugin_variable); !name.empty())
+      variables.looked_up[name] = Lookup::mpi_plugin;
+  }
+
+  WatchSetup watch_setup() const {
+    WatchSetup watch{.reports = fmt::format("{}/reports.{}", task_directory(), blank::step)};
+    if (const CheckpointSignal& checkpoint = request_.asks.checkpoint; !checkpoint.signal.empty()) {
+      watch.signal = checkpoint.signal;
+      watch.lead_seconds = checkpoint.lead_seconds;
+      watch.deadline = blank::deadline;
+      watch.stop_at_deadline = request_.asks.requeue;
     }
-    if (runtime_starts()) return;
-    // Under Slurm, Open MPI starts its daemons through srun, which passes everything on.
-    script.forwards_environment =
-        we_run_mpirun && !target_.is_here() &&
-        (target_.scheduler == nullptr || !target_.scheduler->traits.carries_mpirun_environment) &&
-        (around_.mpi.family != MpiFamily::mpich || around_.starter_is_late);
-    script.mpirun = around_.mpi.mpirun;
-    if (std::string hosts = around_.starter->hostfile_text(start_); !hosts.empty())
-      job_.files["hosts"] = std::move(hosts);
-    if (around_.starter_is_late) offer_starters();
+    return watch;
   }
 
-  /// Asks, on the node, which MPI the program needs. Only its first few words can name it.
-  Words question(const char* topic) const {
-    Words words = {around_.job_binary, "ask", topic, "--"};
-    words.insert(words.end(), around_.program.begin(), around_.program.begin() + std::min(8, size_of(around_.program)));
-    return words;
+  StartCommand start_command(const Starter& starter, const Start& start, const std::string& hostfile_name) {
+    const bool is_alone = !starter.traits.reaches_other_nodes && (start.resources.total_ranks == 1 || !has_ranks());
+    const bool needs_telling = starter.traits.comes_with_mpi && start.mpi.family != MpiFamily::mpich &&
+                               !target_.is_here() &&
+                               (target_.scheduler == nullptr || !target_.scheduler->traits.carries_mpirun_environment);
+    if (std::string hosts = starter.hostfile_text(start); !hosts.empty())
+      result_.files[hostfile_name] = std::move(hosts);
+    const std::string name(starter.traits.name);
+    return {name,
+            starter.traits.comes_with_mpi ? start.mpi.family : MpiFamily::none,
+            starter.words(start),
+            {checked_.rank_binary, has_ranks() ? "bind" : "watch", "--launcher", is_alone ? "local" : name},
+            needs_telling};
   }
 
-  Words wrapper_start(const Starter& starter, const Start& start) const {
-    Words words = starter.words(start);
-    const bool is_alone = words.empty() && start.resources.total_ranks == 1;
-    if (words.empty() && !is_alone)
-      words = {around_.job_binary, "fork", "--ranks", std::to_string(start.resources.total_ranks), "--"};
-    append(words, {around_.job_binary, "bind", "--launcher", is_alone ? "local" : std::string(starter.traits.name)});
-    return words;
-  }
-
-  void offer_starters() {
-    LateStarter& late = job_.script.late_starter;
-    late.question = question("mpi");
-    late.replaced_words = size_of(wrapper_start(*around_.starter, start_));
+  /// A start for each MPI that the set-up may load, with the one that we can see now first.
+  std::vector<StartCommand> late_starts(const Start& start) {
+    std::vector<StartCommand> starts;
+    const MpiFamily expected =
+        starter_.traits.comes_with_mpi && start.mpi.family == MpiFamily::none ? MpiFamily::open_mpi : start.mpi.family;
     for (const MpiFamily family : {MpiFamily::open_mpi, MpiFamily::mpich, MpiFamily::none}) {
       if (family == MpiFamily::none && target_.starter != nullptr) continue;
-      Start start = start_;
-      start.mpi.family = family;
-      const Starter& starter = family == MpiFamily::none ? fork_starter() : mpirun_starter();
-      start.hostfile += "." + name_of(family);
-      if (std::string hosts = starter.hostfile_text(start); !hosts.empty())
-        job_.files["hosts." + name_of(family)] = std::move(hosts);
-      late.by_family[name_of(family)] = wrapper_start(starter, start);
+      Start one = start;
+      one.mpi.family = family;
+      if (family != expected) one.mpi.mpirun = Mpi{}.mpirun;
+      one.hostfile += "." + name_of(family);
+      starts.insert(family == expected ? starts.begin() : starts.end(),
+                    start_command(family == MpiFamily::none ? fork_starter() : mpirun_starter(), one,
+                                  "hosts." + name_of(family)));
     }
+    return starts;
+  }
+
+  StepLayout step_layout(const Start& start) {
+    const Request::Work& work = request_.work;
+    StepLayout step{.ranks = has_ranks() ? layout_.resources.total_ranks : 1,
+                    .here = target_.is_here() || !starter_.traits.reaches_other_nodes,
+                    .has_ranks = has_ranks()};
+    step.size_may_differ = !request_.where.starter_args.empty() ||
+                           (runtime_starts() && !(work.legate_args.empty() && work.extra_args.empty()));
+    if (runtime_starts()) {
+      step.starts = {{.starter = runtime_.starter}};
+      return step;
+    }
+    RankSetup setup = has_ranks() ? layout_.setup : RankSetup{};
+    setup.strict_memory = setup.strict_memory || runtime_.strict_memory;
+    setup.watch = watch_setup();
+    step.flags = wrapper_words(setup);
+    step.flags.pop_back();
+    step.starts = checked_.starter_is_late ? late_starts(start) : std::vector{start_command(starter_, start, "hosts")};
+    return step;
+  }
+
+  Container container() const {
+    const Container& asked = request_.work.container;
+    return {asked.engine, with_value({asked.image}, task_value_)[0], with_value(asked.mounts, task_value_)};
   }
 
   ContainerContext container_context() const {
-    ContainerContext context{target_.site.working_directory, {target_.site.working_directory, directory_}};
+    const std::string& working_directory = target_.site.working_directory;
+    ContainerContext context{working_directory, {working_directory, booking_.run_directory}};
     if (!layout_.plan.node.gpus.empty()) context.gpus = layout_.plan.node.gpus.front().vendor;
-    if (request_.work.container.engine == Engine::pyxis) context.own_paths.push_back(around_.job_binary);
+    if (request_.work.container.engine == Engine::pyxis) context.own_paths.push_back(checked_.rank_binary);
     for (const auto& [name, value] : request_.work.env) context.variables.push_back(name);
     return context;
   }
 
-  /// What goes directly before the program in each rank.
-  Words rank_prefix() const {
-    Words words = request_.work.wrapper;
-    if (request_.work.valgrind)
-      append(words, valgrind_words(target_.site.valgrind.suppressions, request_.work.valgrind_args));
-    return words;
-  }
-
-  Step step_for(const Run& run, int number, bool is_one_of_several) const {
-    Step step{.value = run.value, .failure_file = fmt::format("{}/failed.{}", task_directory(), number)};
-    if (is_one_of_several) step.directory = fmt::format("{}/{}", task_directory(), number);
-    if (!run.value.empty()) step.command.env.set["LAUNCH_VALUE"] = run.value;
-    for (const auto& [name, value] : run.value.empty() ? Environment{} : request_.work.env) {
-      if (contains(value, value_token)) step.command.env.set[name] = replace_all(value, value_token, run.value);
+  Step step_for(const Run& run, const Start& start, const std::string& directory) const {
+    const Request::Work& work = request_.work;
+    Step step{.value = run.value};
+    if (!run.value.empty()) step.env["LAUNCH_VALUE"] = run.value;
+    for (const auto& [name, text] : run.value.empty() ? Environment{} : work.env) {
+      if (contains(text, value_token)) step.env[name] = replace_all(text, value_token, run.value);
     }
-    RankSetup setup = setup_;
-    setup.watch = {step.failure_file};
-    if (const CheckpointSignal& checkpoint = request_.asks.checkpoint; !checkpoint.signal.empty())
-      setup.watch = {step.failure_file, checkpoint.signal, checkpoint.lead_seconds, std::string(deadline_token),
-                     request_.asks.requeue};
-
-    StepWords words{with_value(rank_prefix(), run.value),
-                    with_value(around_.program, run.value),
-                    with_value(run.extra_args, run.value),
-                    with_value(request_.work.legate_args, run.value),
+    // Only the user's own words have the token replaced: a directory's name may hold it too.
+    const std::string& value = run.value.empty() ? task_value_ : run.value;
+    StepWords words{with_value(work.wrapper, value),
+                    with_value(checked_.program, value),
+                    with_value(run.extra_args, value),
+                    with_value(work.legate_args, value),
                     {},
-                    is_one_of_several ? step.directory : task_directory()};
+                    directory};
+    if (work.valgrind)
+      append(words.wrapper, valgrind_words(target_.site.valgrind.suppressions, with_value(work.valgrind_args, value)));
     if (runtime_starts()) {
-      Words watcher = {around_.job_binary, "watch", "--launcher", runtime_.starter};
-      append(watcher, wrapper_words({.watch = setup.watch}));
-      words.wrapper.insert(words.wrapper.begin(), watcher.begin(), watcher.end());
+      Words watcher = {checked_.rank_binary, "watch", "--launcher", runtime_.starter};
+      append(watcher, wrapper_words({.watch = watch_setup()}));
+      append(watcher, shield_words(words.wrapper));
+      words.wrapper = std::move(watcher);
       words.program = shield_words(words.program);
       words.starter_options =
-          find_starter(runtime_.starter)->options_for_runtime(start_).value_or(request_.where.starter_args);
+          starter_.options_for_runtime(start).value_or(with_value(request_.where.starter_args, task_value_));
     }
-    const Words program = target_.runtime->wrap(words, context_);
-    Words inside = container_words(request_.work.container, container_context());
-    append(inside, program);
-
-    const bool has_local_ranks =
-        target_.is_here() && target_.runtime->traits.has_ranks && (setup.size > 1 || request_.output.label);
-    if (has_local_ranks || is_one_of_several) {
-      Command gather{.argv = {around_.job_binary, "gather"}};
-      gather.add_if_set("--ranks", has_local_ranks ? setup.size : 0);
-      if (has_local_ranks && request_.output.label) gather.add("--label");
-      if (is_one_of_several) gather.add("--log", step.directory + "/out.txt");
-      gather.add("--");
-      step.collector = std::move(gather.argv);
-    }
-    if (!target_.runtime->traits.has_ranks) {
-      append(step.collector, {around_.job_binary, "watch", "--launcher", "local"});
-      append(step.collector, wrapper_words({.watch = setup.watch}));
-      Binding unbound;
-      hand_over(request_.work.container.engine, unbound, inside);
-    }
-    if (target_.runtime->traits.has_ranks && !runtime_starts()) {
-      step.command.argv = wrapper_start(*around_.starter, start_);
-      step.command.append(wrapper_words(setup));
-      inside = shield_words(std::move(inside));
-    }
-    step.command.append(inside);
+    Words argv = container_words(container(), container_context());
+    append(argv, target_.runtime->wrap(words, context_));
+    if (Binding unbound; !has_ranks()) hand_over(work.container.engine, unbound, argv);
+    step.programs.push_back({.argv = std::move(argv)});
     return step;
   }
 
-  void submit(const Words& after, const Words& after_any) {
-    Submission submission = *around_.submission;
-    submission.run_directory = directory_;
+  void submit() {
+    Submission submission = *checked_.submission;
+    submission.run_directory = booking_.run_directory;
     if (!submission.interactive) {
-      submission.after = after;
-      submission.after_any = after_any;
+      submission.after = booking_.after;
+      submission.after_any = booking_.after_any;
     }
-    job_.request_text = describe(submission, target_);
-    job_.submit = target_.scheduler->submit(submission);
+    result_.request_text = describe(submission, target_);
+    Command& command = result_.submit = target_.scheduler->submit(submission);
+    const Environment& environment = target_.site.environment;
     bool is_nested = false;
-    for (const auto& [name, value] : target_.site.environment) {
+    for (const auto& [name, value] : environment) {
       if (!target_.scheduler->describes_job(name) && !misleads_starter(name)) continue;
-      job_.submit.env.unset.push_back(name);
+      command.env.unset.push_back(name);
       is_nested = true;
     }
     // GPUs that another job granted mean nothing on the new job's nodes.
     for (const auto& name : is_nested ? gpu_mask_variables() : Words{}) {
-      if (target_.site.environment.contains(name)) job_.submit.env.unset.push_back(name);
+      if (environment.contains(name)) command.env.unset.push_back(name);
     }
+  }
+
+  void describe_run() {
+    result_.shell = checked_.shell;
+    result_.own_binary = target_.site.own_binary;
+    result_.binary_copy = checked_.binary_copy;
+    result_.array = request_.asks.array;
+    result_.name = job_name_of(request_);
+    const Resources& resources = layout_.resources;
+    const int cpus = resources.whole_nodes ? resources.node_cpus : resources.cpus_per_rank * resources.ranks_per_node;
+    result_.cores = target_.is_here() ? size_of(layout_.plan.node.cores) - (has_ranks() ? layout_.plan.idle_cores : 0)
+                                      : std::int64_t{resources.nodes} * cpus / target_.type.threads_per_core;
+    result_.waits_its_turn =
+        target_.site.allocation && !target_.site.allocation->inside_step && starter_.traits.queues_steps;
+    for (const Words* notes : {&target_.notes, &layout_.notes, &checked_.notes, &runtime_.notes})
+      append(result_.notes, *notes);
+    if (request_.output.no_wait && job_.mode != JobMode::batch && request_.was_typed("no-wait"))
+      result_.notes.emplace_back("--no-wait has no effect, since nothing is queued");
+    append(result_.warnings, checked_.warnings);
   }
 
   const Target& target_;
   const Request& request_;
   const Layout& layout_;
-  const Preflight around_;
-  const std::string& directory_;
-  RankSetup setup_;
+  const Booking& booking_;
+  const Preflight checked_;
   const RuntimeContext context_;
   const RuntimeSetup runtime_;
-  Start start_;
-  Job job_;
+  const Starter& starter_;
+  const std::string task_value_;  ///< What %%VALUE%% becomes in an array; else empty.
+  Composition result_;
+  Job& job_ = result_.job;
 };
 
 }  // namespace
 
-Job compose_job(const Target& target, const Layout& layout, const std::string& run_directory, const Words& after,
-                const Words& after_any) {
-  return Composer(target, layout, run_directory).run(after, after_any);
+Composition compose_job(const Target& target, const Layout& layout, const Booking& booking) {
+  return Composer(target, layout, booking).run();
 }
 
 }  // namespace launch

@@ -117,30 +117,47 @@ void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) 
   }
 }
 
-void choose_binary(const Target& target, Preflight& checked) {
+/// Whether the job's script runs on the machine that we are on, or one like it, and not on the first of its nodes.
+bool driver_stays_here(const Target& target) {
+  return !target.submits() ||
+         (target.request.where.interactive && target.scheduler->traits.interactive_stays_on_login_node);
+}
+
+void check_node_binary(const Target& target) {
   const Request& request = target.request;
-  checked.job_binary = checked.installed_binary = target.site.own_binary;
+  const NodeBinary& binary = target.site.node_binary;
+  const std::string named =
+      fmt::format("{}: {}", request.origin_of("node-binary"), in_quotes(request.where.node_binary));
+  if (binary.is_too_old)
+    throw Error(named + " is a launch that is too old for this one's jobs",
+                "build this release for the nodes, as docs/install.md describes");
+  if (!request.output.dry_run && !binary.is_executable)
+    throw Error(named + " is not an executable", "name a launch that was built for the nodes");
+}
+
+void choose_binaries(const Target& target, Preflight& checked) {
+  const Site& site = target.site;
+  const bool has_node_binary = !site.node_binary.path.empty() && !target.is_here();
   const std::string& architecture = target.type.architecture;
-  if (!request.where.node_binary.empty() && !target.is_here()) {
-    checked.job_binary = checked.installed_binary = target.site.node_binary.path;
-    if (request.output.dry_run || target.site.node_binary.is_executable) return;
-    throw Error(fmt::format("{}: {} is not an executable", request.origin_of("node-binary"),
-                            in_quotes(request.where.node_binary)),
-                "name a launch that was built for the nodes");
-  }
-  if (!request.output.dry_run && !architecture.empty() && architecture != target.site.architecture) {
+  if (has_node_binary) {
+    check_node_binary(target);
+  } else if (!target.request.output.dry_run && !architecture.empty() && architecture != site.architecture) {
     throw Error(fmt::format("node type {} is {}, and this launch is built for {}", target.type.name, architecture,
-                            target.site.architecture),
+                            site.architecture),
                 "name one that is built for those nodes with --node-binary");
   }
-  if (!target.submits()) return;
-  if (target.site.output.allows_programs) {
-    checked.job_binary = target.site.output.binary_copy;
-  } else {
-    checked.notes.push_back(
-        fmt::format("programs cannot run from {}, so the job uses {}; keep that in place until it ends",
-                    target.site.output.path, checked.job_binary));
+  const bool needs_ours = !has_node_binary || driver_stays_here(target);
+  std::string ours = site.own_binary;
+  if (target.submits() && needs_ours && site.output.allows_programs) {
+    ours = checked.binary_copy = site.output.binary_copy;
+  } else if (target.submits() && needs_ours) {
+    checked.notes.push_back(fmt::format(
+        "programs cannot run from {}, so the job uses {}; keep that in place until it ends", site.output.path, ours));
   }
+  checked.driver_binary = needs_ours ? ours : site.node_binary.path;
+  // Without a starter that reaches the nodes, the program runs where the driver does.
+  checked.rank_binary =
+      has_node_binary && checked.starter->traits.reaches_other_nodes ? site.node_binary.path : checked.driver_binary;
 }
 
 void check_output_directory(const Target& target, Preflight& checked) {
@@ -178,7 +195,7 @@ void check_workflow(const Target& target, int seconds) {
     refuse("total-ranks", "ranks that are dealt round leave no last node", "leave out one of it and --distribution");
   if (request.asks.requeue && is_interactive)
     refuse("requeue", "an interactive job cannot be requeued", "leave out --interactive");
-  if (request.asks.requeue && target.submits() && !target.scheduler->traits.can_requeue) {
+  if (request.asks.requeue && target.submits() && target.scheduler->requeue({}, "").argv.empty()) {
     refuse_option(target.scheduler->traits.name, "--requeue", "chain jobs with --after-any");
   }
   if (request.asks.checkpoint.signal.empty()) return;
@@ -204,8 +221,8 @@ Preflight preflight(const Target& target, const Layout& layout) {
   checked.shell = choose_shell(target);
   check_tools(target);
   choose_mpi(target, layout, checked);
-  choose_binary(target, checked);
-  if (request.work.is_probe) checked.program.insert(checked.program.begin(), checked.job_binary);
+  choose_binaries(target, checked);
+  if (request.work.is_probe) checked.program.insert(checked.program.begin(), checked.rank_binary);
   return checked;
 }
 

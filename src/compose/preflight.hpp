@@ -13,8 +13,9 @@ struct Preflight {
   Mpi mpi;
   const Starter* starter = &fork_starter();
   bool starter_is_late = false;  ///< The set-up may load another MPI, so the job chooses again after it.
-  std::string installed_binary;
-  std::string job_binary;
+  std::string driver_binary;
+  std::string rank_binary;
+  std::string binary_copy;  ///< Where one of those is to be a copy of ours.
   Words notes;
   Words warnings;
 };

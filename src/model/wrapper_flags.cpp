@@ -50,7 +50,12 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--reserved-cores", setup.reserved_cores);
   flag("--preload", setup.preload);
   flag("--container", setup.engine);
-  flag("--watch", setup.watch.failure_file);
+  flag("--part", setup.parts);
+  flag("--reports", setup.watch.reports);
+  flag("--input", setup.watch.input);
+  flag("--input-offset", setup.watch.input_offset);
+  flag("--terminal", setup.watch.terminal);
+  flag("--temporary-binary", setup.watch.temporary_binary);
   flag("--signal", setup.watch.signal);
   flag("--lead", setup.watch.lead_seconds);
   flag("--deadline", setup.watch.deadline);

@@ -35,4 +35,25 @@ std::int64_t cgroup_memory_limit_mib(const std::string& root) {
   return least == unlimited_bytes ? 0 : std::max<std::int64_t>(1, least >> 20);
 }
 
+std::string cgroup_oom_file(const std::string& root) {
+  std::string unified;
+  for (const auto& line : split(sys::try_read(root + "/proc/self/cgroup").value_or(""), '\n')) {
+    const auto [controllers, path] = split_once(split_once(line, ':').second, ':');
+    if (line.starts_with("0::")) unified = path;
+    if (contains(split(controllers, ','), "memory"))
+      return root + "/sys/fs/cgroup/" + controllers + path + "/memory.oom_control";
+  }
+  // The memory controller may be on only further up.
+  for (;; unified.erase(unified.rfind('/'))) {
+    std::string file = root + "/sys/fs/cgroup" + unified + "/memory.events";
+    if (!contains(unified, "/") || sys::exists(file)) return file;
+  }
+}
+
+std::int64_t oom_kills(const std::string& file) {
+  const Words words = split_on_space(sys::try_read(file).value_or(""));
+  const auto key = std::find(words.begin(), words.end(), "oom_kill");
+  return words.end() - key > 1 ? decimal(key[1]).value_or(0) : 0;
+}
+
 }  // namespace launch

@@ -1,9 +1,12 @@
 #include "launch/record/plan_json.hpp"
 
 #include "json.hpp"
+#include "launch/model/request.hpp"
 
 namespace launch {
 namespace {
+
+Blanks shown_blanks() { return {std::string(value_token), "%%STEP%%", "%%DEADLINE%%"}; }
 
 Json ids_json(const IdSet& ids) { return std::vector<int>(ids.begin(), ids.end()); }
 
@@ -44,27 +47,36 @@ Json holdings_json(const Holdings& holdings) {
 
 std::string plan_json(const PlanView& view) { return json_text(view_json(view)); }
 
-std::string dry_run_json(const std::string& runtime, const PlanView& view, const Job& job,
+Command shown_command(const Job& job, const Step& step) {
+  const StepLayout& layout = job.layouts[step.layout];
+  const Words words = layout.has_ranks ? step_words(layout, layout.starts.front(), step) : step.programs.front().argv;
+  return {shown_blanks().fill(words), {step.env, {}}};
+}
+
+std::string dry_run_json(std::string_view runtime, const PlanView& view, const Composition& composition,
                          const Environment& inherited) {
-  Environment common = job.script.defaults;
+  const Job& job = composition.job;
+  Environment common = job.variables.defaults;
   for (auto& [name, value] : common) {
     if (inherited.contains(name)) value = value_of(inherited, name);
   }
-  for (const auto& [name, value] : job.script.exports) common[name] = value;
+  for (const auto& [name, value] : job.variables.exports) common[name] = shown_blanks().fill(value);
   Json steps = Json::array();
-  for (const auto& step : job.script.steps) {
+  for (const auto& step : job.steps) {
+    const Command command = shown_command(job, step);
     Environment variables = common;
-    step.command.env.apply_to(variables);
-    steps.push_back({{"argv", step.command.argv}, {"env", variables}});
+    command.env.apply_to(variables);
+    steps.push_back({{"argv", command.argv}, {"env", variables}});
   }
+  const Command& submit = composition.submit;
   return json_text({{"schema", 1},
                     {"runtime", runtime},
                     {"plan", view_json(view)},
-                    {"submit", job.submit.argv},
-                    {"submit_directory", job.submit.directory.empty() ? Json() : Json(job.submit.directory)},
-                    {"submit_input", job.submit.input_file.empty() ? Json() : Json(job.submit.input_file)},
-                    {"script", script_text(job.script)},
-                    {"files", job.files},
+                    {"submit", submit.argv},
+                    {"submit_directory", submit.directory.empty() ? Json() : Json(submit.directory)},
+                    {"submit_input", submit.input_file.empty() ? Json() : Json(submit.input_file)},
+                    {"script", composition.script},
+                    {"files", composition.files},
                     {"steps", std::move(steps)}});
 }
 

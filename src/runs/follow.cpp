@@ -2,42 +2,14 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 
 #include "launch/runs/inquiry.hpp"
+#include "launch/runs/run.hpp"
 #include "launch/sys/host.hpp"
-#include "relay.hpp"
 
 namespace launch {
 namespace {
-
-/// Reads a file as it grows. It is opened anew each time, since that is when NFS looks for changes.
-class Tail {
- public:
-  explicit Tail(std::string path) : path_(std::move(path)) {}
-
-  /// Passes on up to some megabytes, and says whether there was anything.
-  bool pump(Relay& relay) {
-    const sys::Descriptor file = sys::open_to_read(path_);
-    if (!file) return false;
-    sys::seek(file.get(), offset_);
-    const std::int64_t before = offset_;
-    for (int block = 0; block < 64; ++block) {
-      const std::string_view bytes = sys::read_some(file.get(), buffer_);
-      if (bytes.empty()) break;
-      relay.write(1, bytes);
-      offset_ += size_of(bytes);
-    }
-    return offset_ > before;
-  }
-
-  std::int64_t offset() const { return offset_; }
-  bool exists() const { return sys::exists(path_); }
-
- private:
-  std::string path_;
-  std::int64_t offset_ = 0;
-  std::string buffer_;
-};
 
 class Follower {
  public:
@@ -48,7 +20,7 @@ class Follower {
         signals_(signals),
         observer_(observer),
         relay_(observer, [this] { return !is_interrupted(0); }),
-        tail_(record.directory + "/out.txt"),
+        tail_(record.directory),
         polls_(record.min_poll_seconds),
         view_{.record = record, .state = State::pending} {}
 
@@ -57,7 +29,7 @@ class Follower {
     while (true) {
       // Listing a directory makes NFS forget that it found no such file there.
       if (view_.record.array.empty()) sys::list_directory(view_.record.directory);
-      const bool had_output = observer_.wants_output && tail_.pump(relay_);
+      const bool had_output = pump();
       const double now = sys::steady_seconds();
       if (read_files() || had_output) last_activity = now;
       const bool is_settled = view_.outcome && view_.record.outcome;
@@ -74,15 +46,39 @@ class Follower {
         return {view_, signal_};
       }
     }
-    while (observer_.wants_output && tail_.pump(relay_) && !is_interrupted(0)) continue;
+    while (pump() && !is_interrupted(0)) continue;
     if (lacks_output())
       observer_.warn(fmt::format("{}/out.txt has not all arrived after {} s", view_.record.directory, file_wait_));
+    if (view_.record.batch && !view_.status_file.status && view_.outcome->status != 0) show_schedulers_words();
+    if (relay_.failure() != 0 && view_.outcome->status == 0) {
+      view_.outcome->state = State::failed;
+      view_.outcome->status = relay_.failure() == EPIPE ? exit_status::signal_base + SIGPIPE : exit_status::failed;
+      view_.outcome->detail = fmt::format("the job succeeded, but its output could not be written to ours: {}",
+                                          std::strerror(relay_.failure()));
+    }
     return {view_, 0};
   }
 
  private:
+  bool pump() {
+    return observer_.wants_output && tail_.pump([this](int stream, std::string_view bytes) {
+      relay_.write(observer_.merges_streams ? 1 : stream, bytes);
+    });
+  }
+
+  /// Where the driver recorded no end, the scheduler's own output may say why.
+  void show_schedulers_words() {
+    constexpr int most_lines = 10;
+    const std::string text = sys::try_read(view_.record.directory + "/" + scheduler_output_file).value_or("");
+    const Words lines = split(trim(text), '\n');
+    if (!trim(text).empty())
+      relay_.write(2, join({lines.end() - std::min(most_lines, size_of(lines)), lines.end()}, "\n") + "\n");
+  }
+
   bool is_interrupted(double wait_seconds) {
-    if (const auto signal = signals_.next(wait_seconds); signal && signal_ == 0) signal_ = signal->number;
+    for (auto signal = signals_.next(wait_seconds); signal; signal = signals_.next()) {
+      if (signal->asks_to_stop() && signal_ == 0) signal_ = signal->number;
+    }
     if (relay_.failure() != 0 && signal_ == 0) signal_ = SIGPIPE;
     return signal_ != 0;
   }
@@ -90,7 +86,8 @@ class Follower {
   /// Says whether the job's files have news, and brings the next question forward if that is of its end.
   bool read_files() {
     const StatusFile file = read_status_file(view_.record.directory);
-    const auto signs = std::tuple{file.status.has_value(), file.stopped, file.requeued, was_cancelled(view_.record)};
+    const auto signs =
+        std::tuple{file.status.has_value(), file.stopped, file.requeued, was_cancelled(view_.record.directory)};
     const bool has_news = signs != signs_ || file.attempts != view_.status_file.attempts;
     if (signs != signs_) polls_.hurry();
     signs_ = signs;
@@ -119,7 +116,9 @@ class Follower {
 
   bool is_finished(double now) {
     const StatusFile& file = view_.status_file;
-    if (!view_.outcome && !file.status) {
+    // After a failure, as when a node is lost, the scheduler may yet start another attempt.
+    const bool may_run_again = view_.record.attempts > file.attempts && file.status != 0 && view_.scheduler_state;
+    if (!view_.outcome && (!file.status || may_run_again)) {
       ending_since_.reset();
       return false;
     }
@@ -144,7 +143,7 @@ class Follower {
   sys::SignalQueue& signals_;
   const RunObserver& observer_;
   Relay relay_;
-  Tail tail_;
+  LogReader tail_;
   PollSchedule polls_;
   RunView view_;
   std::tuple<bool, bool, bool, bool> signs_;
@@ -170,7 +169,9 @@ void print_logs(const Record& record) {
   const RunObserver everyone;
   Relay relay(everyone, {});
   const auto print = [&](const std::string& directory) {
-    for (Tail tail(directory + "/out.txt"); tail.pump(relay) && relay.failure() == 0;) continue;
+    LogReader log(directory);
+    while (log.pump([&](int /*stream*/, std::string_view bytes) { relay.write(1, bytes); }) && relay.failure() == 0)
+      continue;
   };
   print(record.directory);
   for (const int task : record.array.indices()) {

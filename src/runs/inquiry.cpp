@@ -49,7 +49,7 @@ Outcome assess(const Record& record, const StatusFile& file, const Sighting& sig
     is_settled = file.status.has_value() || is_schedulers_doing(report->state);
     return judge(file, *report);
   }
-  if (!file.status && sighting.answered && was_cancelled(record))
+  if (!file.status && sighting.answered && was_cancelled(record.directory))
     return judge(file, JobReport{.state = State::cancelled});
   return judge(file, std::nullopt);
 }
@@ -214,12 +214,6 @@ std::optional<JobReports> ask_scheduler(const Scheduler& scheduler, const std::v
   return scheduler.parse_query(sys::capture(scheduler.query(jobs), query_patience_seconds));
 }
 
-StatusFile read_status_file(const std::string& directory) {
-  return parse_status_file(sys::try_read(directory + "/status").value_or(""));
-}
-
-bool was_cancelled(const Record& record) { return sys::exists(record.directory + "/cancelled"); }
-
 std::optional<std::string> find_lost_job(const Record& record) {
   if (std::string id = read_status_file(record.directory).job_id; !id.empty()) return id;
   for (const auto& report : ask_scheduler(scheduler_named(record.scheduler), {}).value_or(JobReports{})) {
@@ -293,7 +287,7 @@ RunView cancel_run(const RunIndex& index, const Record& known) {
     }
   }
   // The process that holds a run watches for this file, which reaches it on another host too.
-  sys::create_exclusively(record.directory + "/cancelled", "");
+  mark_cancelled(record.directory);
   if (!record.batch && is_here(record.owner) && may_be_alive(record.owner)) sys::send_signal(record.owner.pid, SIGTERM);
   return view;
 }

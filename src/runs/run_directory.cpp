@@ -37,27 +37,28 @@ std::string token_of(const std::string& run_directory) {
   return join({parts.end() - std::min(size_of(parts), date_levels + 1), parts.end()}, "/") + "/";
 }
 
-void write_job(const Job& job) {
-  const std::string& directory = job.script.run_directory;
-  // Only its owner may read it: --env and --setup can hold secrets.
-  sys::write_atomically(directory + "/job.sh", script_text(job.script), 0700);
-  for (const auto& [name, content] : job.files) sys::write_atomically(directory + "/" + name, content);
-  if (job.job_binary == job.installed_binary || sys::is_executable(job.job_binary)) return;
-  sys::make_directories(sys::parent_of(job.job_binary));
-  sys::copy_atomically("/proc/self/exe", job.job_binary);
+void write_job(const Composition& composition) {
+  const std::string& directory = composition.job.run_directory;
+  // Only their owner may read them: --env and --setup can hold secrets.
+  sys::write_atomically(directory + "/job.sh", composition.script, 0700);
+  for (const auto& [name, content] : composition.files) sys::write_atomically(directory + "/" + name, content, 0600);
+  const std::string& copy = composition.binary_copy;
+  if (copy.empty() || sys::is_executable(copy)) return;
+  sys::make_directories(sys::parent_of(copy));
+  sys::copy_atomically("/proc/self/exe", copy);
 }
 
-void remove_job(const Job& job) {
-  std::string directory = job.script.run_directory;
+void remove_job(const Composition& composition) {
+  const std::string& copy = composition.binary_copy;
+  std::string directory = composition.job.run_directory;
   sys::remove_tree(directory);
   for (int level = 0; level < date_levels; ++level) sys::remove_if_empty(directory = sys::parent_of(directory));
   const std::string output = sys::parent_of(directory);
-  if (job.job_binary == job.installed_binary || has_runs(output)) return;
+  if (copy.empty() || has_runs(output)) return;
   // Another launch makes its run directory before it looks for the copy. So if it has seen the copy, we see its run.
-  const std::string aside = fmt::format("{}.{}.{}", job.job_binary, sys::host_name(), sys::own_pid());
-  if (sys::rename_file(job.job_binary, aside) && !(has_runs(output) && sys::rename_file(aside, job.job_binary)))
-    sys::remove_tree(aside);
-  sys::remove_if_empty(sys::parent_of(job.job_binary));
+  const std::string aside = fmt::format("{}.{}.{}", copy, sys::host_name(), sys::own_pid());
+  if (sys::rename_file(copy, aside) && !(has_runs(output) && sys::rename_file(aside, copy))) sys::remove_tree(aside);
+  sys::remove_if_empty(sys::parent_of(copy));
 }
 
 }  // namespace launch

@@ -7,13 +7,13 @@
 
 namespace launch {
 
-void submit(const Job& job, const RunIndex& index, Record& record, const RunObserver& observer) {
+void submit(const Composition& composition, const RunIndex& index, Record& record, const RunObserver& observer) {
   constexpr double patience_seconds = 300;
-  const Reply reply = sys::capture(job.submit, patience_seconds);
-  const std::string& command = job.submit.argv[0];
+  const Reply reply = sys::capture(composition.submit, patience_seconds);
+  const std::string& command = composition.submit.argv[0];
   const std::string said(trim(reply.errors.empty() ? reply.output : reply.errors));
 
-  const auto named = reply.status == 0 ? job.script.scheduler->parse_submitted(reply.output) : std::nullopt;
+  const auto named = reply.status == 0 ? scheduler_named(record.scheduler).parse_submitted(reply.output) : std::nullopt;
   const bool never_ran = reply.status == exit_status::not_found || reply.status == exit_status::not_executable;
   if (named) {
     record.job.id = named->id;
@@ -21,7 +21,7 @@ void submit(const Job& job, const RunIndex& index, Record& record, const RunObse
     if (!trim(reply.errors).empty()) observer.warn(said);
   } else if (reply.status != 0 && (never_ran || !sounds_unreachable(reply))) {
     index.forget(record);
-    remove_job(job);
+    remove_job(composition);
     throw Error(fmt::format("{} did not take the job: {}", command, said), "--dry-run shows what was asked of it");
   }
   // The job may be in the queue though the reply never came. Submitting again could run it twice.

@@ -88,6 +88,8 @@ void hand_over(Engine engine, Binding& binding, Words& program) {
   }
   // OCI runtimes may reset the CPU mask, and a rootless one cannot be given a cpuset.
   if (engine == Engine::podman_hpc && !binding.cpus.empty()) settings = {"taskset", "-c", binding.cpus.to_string()};
+  // Only these two have the token, and before any word of the user's program.
+  if (engine != Engine::shifter && engine != Engine::podman_hpc) return;
   const auto token = std::find(program.begin(), program.end(), rank_token);
   if (token != program.end()) program.insert(program.erase(token), settings.begin(), settings.end());
 }

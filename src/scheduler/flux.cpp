@@ -30,9 +30,6 @@ class Flux : public Scheduler {
                    .config_files = {"/run/flux/local"},
                    .job_id_variables = {"FLUX_ENCLOSING_ID"}}) {}
 
-  std::string_view job_id_text() const override { return "$FLUX_ENCLOSING_ID"; }
-  std::string_view requeue_text() const override { return {}; }
-
   /// Inside a job is a Flux instance of its own, whose size only `flux` can tell.
   std::optional<Allocation> allocation(const Environment& environment, std::string_view /*host_file*/) const override {
     if (value_of(environment, "FLUX_URI").empty() || value_of(environment, "FLUX_ENCLOSING_ID").empty())
@@ -74,8 +71,7 @@ class Flux : public Scheduler {
     if (!job.constraint.empty()) command.add("--requires=" + job.constraint);
     for (const auto& id : job.after) command.add("--dependency=afterok:" + id);
     for (const auto& id : job.after_any) command.add("--dependency=afterany:" + id);
-    // Flux truncates its file, so the script writes out.txt itself.
-    if (!job.interactive) command.add("--output=" + run_file(job, "scheduler.txt", command));
+    if (!job.interactive) command.add("--output=" + run_file(job, scheduler_output_file, command));
     command.append(job.rules.submit_args);
     command.append(job.extra_args);
     if (job.interactive) command.add("bash");

@@ -52,11 +52,11 @@ class Lsf : public Scheduler {
                    .config_files = {"/etc/lsf.conf"},
                    .job_id_variables = {"LSB_JOBID"},
                    .task_index_variable = "LSB_JOBINDEX",
-                   .host_file_variable = "LSB_DJOB_HOSTFILE",
-                   .can_requeue = true}) {}
+                   .host_file_variable = "LSB_DJOB_HOSTFILE"}) {}
 
-  std::string_view job_id_text() const override { return "$LSB_JOBID"; }
-  std::string_view requeue_text() const override { return R"(brequeue "$LSB_JOBID${LAUNCH_TASK:+[$LAUNCH_TASK]}")"; }
+  Command requeue(const Environment& environment, const std::string& task) const override {
+    return {{"brequeue", own_id(environment) + (task.empty() ? "" : "[" + task + "]")}};
+  }
 
   std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const override {
     Allocation job{.scheduler = "lsf", .id = value_of(environment, "LSB_JOBID")};
@@ -113,7 +113,7 @@ class Lsf : public Scheduler {
       command.add("-Is");
     } else {
       command.add(job.requeue ? "-r" : "-rn");
-      command.add("-o", run_file(job, "out.txt", command));
+      command.add("-o", run_file(job, scheduler_output_file, command));
     }
     command.append(job.rules.submit_args);
     command.append(job.extra_args);

@@ -44,6 +44,7 @@ std::string chunks(const Submission& job) {
   return select;
 }
 
+/// A job cannot requeue itself: qrerun is for operators.
 class Pbs : public Scheduler {
  public:
   Pbs()
@@ -56,12 +57,7 @@ class Pbs : public Scheduler {
                    .job_id_variables = {"PBS_ARRAY_ID", "PBS_JOBID"},
                    .task_index_variable = "PBS_ARRAY_INDEX",
                    .host_file_variable = "PBS_NODEFILE",
-                   .threads_variable = "NCPUS",
-                   // qrerun is for operators.
-                   .can_requeue = false}) {}
-
-  std::string_view job_id_text() const override { return "${PBS_ARRAY_ID:-$PBS_JOBID}"; }
-  std::string_view requeue_text() const override { return {}; }  // qrerun is for operators.
+                   .threads_variable = "NCPUS"}) {}
 
   std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const override {
     Allocation job{.scheduler = "pbs", .id = value_of(environment, "PBS_JOBID")};
@@ -108,8 +104,7 @@ class Pbs : public Scheduler {
       // PBS insists that an array can be run again.
       command.add("-r", job.array.empty() ? "n" : "y");
       command.add_if_set("-J", job.array.to_string());
-      // PBS copies its file back over any other when the job ends, so the script writes out.txt itself.
-      command.append({"-j", "oe", "-o", run_file(job, "scheduler.txt", command)});
+      command.append({"-j", "oe", "-o", run_file(job, scheduler_output_file, command)});
     }
     command.append(job.rules.submit_args);
     command.append(job.extra_args);

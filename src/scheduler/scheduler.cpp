@@ -9,6 +9,21 @@
 
 namespace launch {
 
+std::string Scheduler::own_id(const Environment& environment) const {
+  for (const auto& name : traits.job_id_variables) {
+    if (std::string id = value_of(environment, name); !id.empty()) return id;
+  }
+  return "";
+}
+
+std::optional<JobReport> Scheduler::parse_verdict(const Reply& reply, const Environment& environment) const {
+  for (const auto& report : parse_query(reply).value_or(JobReports{})) {
+    const bool is_our_task = report.tasks.empty() || report.tasks == value_of(environment, traits.task_index_variable);
+    if (spells_id(own_id(environment), report.id) && is_our_task) return report;
+  }
+  return std::nullopt;
+}
+
 const std::vector<const Scheduler*>& all_schedulers() {
   static const std::vector<const Scheduler*> schedulers = {&slurm_scheduler(), &lsf_scheduler(), &pbs_scheduler(),
                                                            &flux_scheduler()};

@@ -89,13 +89,32 @@ class Slurm : public Scheduler {
              .end_time_variable = "SLURM_JOB_END_TIME",
              // Since 23.11 srun takes these from sbatch, and refuses or warns where its own options differ.
              .variables_against_steps = {"SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_NTASKS_PER_NODE"},
-             .can_requeue = true,
+
              .carries_mpirun_environment = true,
              .interactive_stays_on_login_node = true}) {}
 
-  std::string_view job_id_text() const override { return "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}"; }
-  std::string_view requeue_text() const override {
-    return R"(scontrol requeue "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}")";
+  Command requeue(const Environment& environment, const std::string& task) const override {
+    return {{"scontrol", "requeue", own_id(environment) + (task.empty() ? "" : "_" + task)}};
+  }
+
+  /// During a preempted job's grace time its state is still RUNNING, and only PreemptTime tells.
+  Command verdict_query(const Environment& environment) const override {
+    Command command = query({{value_of(environment, "SLURM_JOB_ID")}});
+    command.argv.end()[-2] = "--Format=JobID:|,State:|,Reason:|,PreemptTime:";
+    command.env.unset.emplace_back("SLURM_CLUSTERS");
+    return command;
+  }
+
+  std::optional<JobReport> parse_verdict(const Reply& reply, const Environment& environment) const override {
+    // For the last task of an array, whose id is the array's, squeue lists every task.
+    for (const auto& row : rows_of(reply.output, 4)) {
+      if (row[0] != value_of(environment, "SLURM_JOB_ID")) continue;
+      JobReport report{.state = slurm_state(row[1], ""), .state_name = row[1], .is_ending = row[1] != "RUNNING"};
+      if (!is_final(report.state) && decimal(row[3].substr(0, 4))) report.state = State::preempted;
+      if (!is_final(report.state) && row[2] == "TimeLimit") report.state = State::time_limit;
+      return report;
+    }
+    return std::nullopt;
   }
 
   std::vector<Command> cluster_queries() const override { return {slurm_nodes_query(), slurm_config_query()}; }
@@ -188,7 +207,7 @@ class Slurm : public Scheduler {
       if (!conditions.empty()) command.add("--kill-on-invalid-dep=yes");
       command.add_if_set("--array", job.array.to_string());
       command.append({job.requeue ? "--requeue" : "--no-requeue", "--export=ALL", "--open-mode=append"});
-      command.add("-o", output_pattern(job.run_directory + "/out.txt"));
+      command.add("-o", output_pattern(job.run_directory + "/" + scheduler_output_file));
     }
     command.append(job.rules.submit_args);
     command.append(job.extra_args);
@@ -238,7 +257,8 @@ class Slurm : public Scheduler {
            .reason = blank(row[4]),
            .expected_start = blank(row[5]),
            .status = (wait_status & 0x7f) != 0 ? exit_status::signal_base + (wait_status & 0x7f) : wait_status >> 8,
-           .paths = blank(row[6])});
+           .paths = blank(row[6]),
+           .is_ending = row[2] == "COMPLETING"});
       // A job of salloc's has no command, and is none of those that we submitted.
       if (reports.back().paths.empty()) reports.back().paths = "-";
     }

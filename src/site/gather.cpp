@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "launch/model/job_file.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/settle.hpp"
 #include "launch/probe/probe.hpp"
@@ -10,6 +11,15 @@
 
 namespace launch {
 namespace {
+
+/// It may be for another architecture, so it is read and not run.
+NodeBinary look_at_binary(const std::string& path) {
+  const bool is_executable = sys::is_executable(path);
+  const std::string bytes = is_executable ? sys::try_read(path).value_or("") : "";
+  // Every release has the first of these texts.
+  return {sys::absolute_path(path), is_executable,
+          contains(bytes, "is neither a SPEC nor a verb") && !contains(bytes, job_file_format)};
+}
 
 class SiteGatherer {
  public:
@@ -98,9 +108,7 @@ class SiteGatherer {
     site_.architecture = sys::architecture();
     site_.as_root = sys::is_root();
     site_.bash = sys::is_executable("/bin/bash") ? "/bin/bash" : sys::on_path("bash", site_.environment);
-    if (!request_.where.node_binary.empty())
-      site_.node_binary = {sys::absolute_path(request_.where.node_binary),
-                           sys::is_executable(request_.where.node_binary)};
+    if (!request_.where.node_binary.empty()) site_.node_binary = look_at_binary(request_.where.node_binary);
 
     OutputDirectory& output = site_.output;
     output.path = sys::absolute_path(request_.output.directory);

@@ -26,6 +26,7 @@ class FluxRun : public Starter {
     command.append(
         {"-x", "-o", "cpu-affinity=off", "-o", "gpu-affinity=off", "-o", "exit-timeout=none", "-o", "exit-on-error"});
     if (start.cyclic) command.add("--taskmap=cyclic");
+    if (start.terminal) command.add("--unbuffered");
     if (start.label) command.add("--label-io");
     command.append(start.extra_args);
     return command.argv;

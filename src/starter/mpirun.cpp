@@ -9,6 +9,15 @@ namespace {
 
 bool needs_hostfile(const Start& start) { return start.hosts.size() > 64; }
 
+bool starts_with_any(const std::string& name, const Words& prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(), [&](const auto& prefix) { return name.starts_with(prefix); });
+}
+
+/// People look for these on the command line. Any other value may be a secret, and every user can read that line.
+bool is_mpi_setting(const std::string& name) {
+  return starts_with_any(name, {"UCX_", "MXM_", "HCOLL_", "OMPI_", "MPICH_", "MPIR_", "I_MPI_"});
+}
+
 void add_hosts(Command& command, const Start& start, const char* list_flag, const char* file_flag) {
   if (needs_hostfile(start)) return command.add(file_flag, start.hostfile);
   Words entries;
@@ -43,7 +52,7 @@ Command open_mpi_command(const Start& start) {
   for (const auto& [name, value] : parameters) {
     if (!contains(start.extra_args, name)) command.append({"--mca", name, value});
   }
-  for (const auto& [name, value] : start.exports) command.add("-x", name + "=" + value);
+  for (const auto& [name, value] : start.exports) command.add("-x", is_mpi_setting(name) ? name + "=" + value : name);
   for (const auto& name : start.inherited_exports) command.add("-x", name);
   command.append(start.extra_args);
   return command;
@@ -64,7 +73,10 @@ Command hydra_command(const Start& start) {
   }
   if (!contains(start.extra_args, "-bind-to")) command.add("-bind-to", "none");
   if (start.label) command.add("-prepend-rank");
-  for (const auto& [name, value] : start.exports) command.append({"-genv", name, value});
+  // Hydra passes the others on by itself.
+  for (const auto& [name, value] : start.exports) {
+    if (is_mpi_setting(name)) command.append({"-genv", name, value});
+  }
   command.append(start.extra_args);
   return command;
 }
@@ -92,6 +104,28 @@ class Mpirun : public Starter {
     const char* separator = start.mpi.family == MpiFamily::mpich ? ":" : " slots=";
     for (const auto& host : start.hosts) text += fmt::format("{}{}{}\n", host.name, separator, host.slots);
     return text;
+  }
+
+  /// Hydra 4.0 has room for 1,000 words in all, and gives up on input that a rank is slow to read.
+  StarterLimits limits(MpiFamily mpi) const override {
+    return mpi == MpiFamily::mpich ? StarterLimits{200, 60'000} : StarterLimits{};
+  }
+
+  /// Over ssh, Open MPI passes on only the variables that it is told to.
+  Words forwarding(const Words& words, const Environment& environment, bool same_gpus) const override {
+    static const Words per_host = {"_", "PWD", "SHLVL", "HOSTNAME", "DISPLAY", "TMPDIR", "XDG_RUNTIME_DIR"};
+    Words named;
+    for (std::size_t i = 1; i < words.size(); ++i) {
+      if (words[i - 1] == "-x") named.push_back(split_once(words[i], '=').first);
+    }
+    Words options;
+    for (const auto& [name, value] : environment) {
+      const bool is_mask = name.ends_with("_VISIBLE_DEVICES") || name == "ZE_AFFINITY_MASK";
+      const bool stays = contains(per_host, name) || starts_with_any(name, {"SSH_", "OMPI_", "PMIX_", "PRTE_"}) ||
+                         (is_mask && !same_gpus);
+      if (!stays && is_variable_name(name) && !contains(named, name)) append(options, {"-x", name});
+    }
+    return options;
   }
 
   /// Hydra 4.0 does.

@@ -36,6 +36,9 @@ Words srun_options(const Start& start) {
   }
   // Not --gpu-bind=none: that erases the node's GPU mask.
   command.append({"--cpu-bind=none", "--kill-on-bad-exit=1", "--wait=0", "--export=ALL"});
+  // By default every rank gets a copy.
+  if (start.input_to_first) command.add("--input=0");
+  if (start.terminal) command.add("--unbuffered");
   if (start.label) command.add("--label");
   command.append(start.extra_args);
   return command.argv;

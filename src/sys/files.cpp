@@ -56,9 +56,7 @@ Error system_error(std::string_view action, std::string way_out, int status) {
 Descriptor open_to_read(const std::string& path) { return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)); }
 
 Descriptor open_to_append(const std::string& path) {
-  Descriptor file(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
-  if (!file) throw system_error("write " + path, unwritable);
-  return file;
+  return Descriptor(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
 }
 
 Descriptor open_to_write(const std::string& path) {
@@ -82,6 +80,10 @@ std::int64_t file_size(int fd) {
 bool is_deleted(int fd) {
   struct stat status {};
   return fstat(fd, &status) == 0 ? status.st_nlink == 0 : errno == ESTALE;
+}
+
+std::size_t write_some(int fd, std::string_view bytes) {
+  return std::max<ssize_t>(0, write(fd, bytes.data(), bytes.size()));
 }
 
 void seek(int fd, std::int64_t offset) { lseek(fd, offset, SEEK_SET); }
@@ -147,7 +149,7 @@ void write_atomically(const std::string& path, std::string_view content, unsigne
 void copy_atomically(const std::string& from, const std::string& to) {
   const auto content = try_read(from);
   if (!content) throw system_error("read " + from, "install launch where you can read it");
-  write_atomically(to, *content, 0777);
+  write_atomically(to, *content, 0755);
 }
 
 bool create_exclusively(const std::string& path, std::string_view content) {
@@ -162,15 +164,19 @@ void make_link(const std::string& target, const std::string& path) {
     throw system_error("make the link " + path, "choose a directory that you can write");
 }
 
-void make_directories(const std::string& path) {
+bool try_make_directories(const std::string& path) {
   std::error_code error;
   fs::create_directories(path, error);
   errno = error.value();
-  if (error) throw system_error("create the directory " + path, unwritable);
+  return !error;
 }
 
-bool make_new_directory(const std::string& path) {
-  if (mkdir(path.c_str(), 0777) == 0) return true;
+void make_directories(const std::string& path) {
+  if (!try_make_directories(path)) throw system_error("create the directory " + path, unwritable);
+}
+
+bool make_new_directory(const std::string& path, unsigned mode) {
+  if (mkdir(path.c_str(), mode) == 0) return true;
   if (errno == EEXIST || errno == ENOENT) return false;
   throw system_error("create the directory " + path, unwritable);
 }

@@ -10,6 +10,7 @@
 #include <array>
 #include <cstring>
 #include <ctime>
+#include <random>
 
 #include "launch/sys/files.hpp"
 #include "launch/sys/terminal.hpp"
@@ -88,6 +89,11 @@ int free_port() {
     throw system_error("find a free port", "set MASTER_PORT", exit_status::failed);
   }
   return ntohs(address.sin_port);
+}
+
+std::string random_name() {
+  std::random_device device("/dev/urandom");
+  return fmt::format("{:08x}{:04x}", device(), device() & 0xffffU);
 }
 
 bool is_terminal(int fd) { return isatty(fd) != 0; }

@@ -74,12 +74,7 @@ void restore_defaults() {
 [[noreturn]] void become(const Command& command, const Streams& streams) {
   try {
     redirect(streams);
-    if (!command.directory.empty()) change_directory(command.directory);
-    if (!command.input_file.empty() && dup2(open_to_read(command.input_file).get(), STDIN_FILENO) < 0) {
-      throw system_error("read " + command.input_file, "", exit_status::failed);
-    }
-    change_environment(command.env);
-    exec(command.argv);
+    exec(command);
   } catch (const Error& error) {
     write_all(STDERR_FILENO, fmt::format("launch: {}\n", error.what()));
     _exit(error.status());
@@ -109,9 +104,14 @@ int fork_process() {
   return pid;
 }
 
-void exec(const Words& argv) {
-  Program(argv).exec();
-  throw cannot_run(argv[0]);
+void exec(const Command& command) {
+  if (!command.directory.empty()) change_directory(command.directory);
+  if (!command.input_file.empty() && dup2(open_to_read(command.input_file).get(), STDIN_FILENO) < 0) {
+    throw system_error("read " + command.input_file, "check its name and permissions", exit_status::failed);
+  }
+  change_environment(command.env);
+  Program(command.argv).exec();
+  throw cannot_run(command.argv[0]);
 }
 
 int spawn_tied(const Words& argv, const Streams& streams) {

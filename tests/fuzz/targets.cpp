@@ -5,11 +5,14 @@
 
 #include "launch/base/units.hpp"
 #include "launch/inspect/check.hpp"
+#include "launch/model/job_file.hpp"
 #include "launch/model/rank_setup.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/profile/config.hpp"
 #include "launch/profile/profile.hpp"
 #include "launch/record/record.hpp"
+#include "launch/record/report_filter.hpp"
+#include "launch/record/reports.hpp"
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/legate.hpp"
 #include "launch/runtime/runs.hpp"
@@ -37,6 +40,7 @@ void hosts(Input text) {
 void shell(Input text) {
   const Words words = split(text, ' ');
   require(split_shell_words(shell_words(words)) == words && unshield_words(shield_words(words)) == words);
+  require(unshield_words(pack_words(words)) == words);
   split_shell_groups(text);
 }
 
@@ -80,6 +84,15 @@ void reports(Input text) {
   require(folder.finish().reported_ranks <= 4);
 }
 
+void endings(Input text) {
+  ReportFilter filter("mark: ", true);
+  std::string lines;
+  filter.add(text, lines);
+  Tally tally(2, false);
+  tally.add(lines);
+  require(tally.judge(0, std::nullopt).status != 0 || std::count(lines.begin(), lines.end(), '\n') >= 2);
+}
+
 }  // namespace
 
 const std::vector<FuzzTarget>& fuzz_targets() {
@@ -107,6 +120,10 @@ const std::vector<FuzzTarget>& fuzz_targets() {
       {"status", status, "start 1.5 n1 7\nfailed 0 3 2 n2 -\nstep 0 3 1 2\nend 3 2 0\n"},
       {"cluster", cluster, "w*|up|1-00:00:00|1-64|8|2|4|16|500|gpu:a:4(S:0,1)|a,b\nMaxArraySize = 11\n"},
       {"reports", reports, "launch-report-1 0 0 n 0-1 prefer:0 G=0 - 0-1 prefer:0 G=0 - .\n"},
+      {"endings", endings, "a\n1: mark: 0 2 0 0 0 0 - n .\nbmark: 1 2 0 0 0 0 - n .\n"},
+      {"job", [](Input text) { parse_job_file(text, "d"); },
+       "launch-job-1 steps=1 mode=batch\nexport A=${task}\nlayout ranks=2 -- --size 2\nstart starter=srun -- \\\n "
+       "srun\nwrapper -- l bind\nstep value=1 -- 'a b'\n"},
       {"config", [](Input text) { parse_config(text, "f"); },
        "queue = 'a'\n[env]\nA = 1\n[platforms.x]\nsetup = [\"b\"]\n"},
       {"profile", [](Input text) { parse_profile(text, "p", "f"); }, std::string(built_in_profiles().back().text)},

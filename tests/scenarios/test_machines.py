@@ -20,9 +20,6 @@ def test_the_dry_run_is_as_recorded(launch, name, mode):
     env = {"PATH": "", "DRY_RUN": "1", "PLATFORM": name, "ACCOUNT": "x", "INTERACTIVE": str(mode == "interactive"), "SCRATCH": "/runs"}
     text = launch.run(*emulator, LAUNCH, "2:4", "prog.py", env=env, cwd="/").stdout.replace(LAUNCH, "/bin/launch")
     text = re.sub(r"launch-[0-9a-f]{16}", "launch-0000000000000000", re.sub(r"\d{4}/\d\d/\d\d/\d{6}", "YYYY/MM/DD/HHMMSS", text))
-    # The script's opening is the same everywhere, so one file holds it for all.
-    if (name, mode) != ("perlmutter", "batch"):
-        text = re.sub(r"(?s)launch_record\(\).*?launch_status=0\n", "...\n", text)
     golden = TESTS / f"golden/{name}.{mode}.txt"
     if os.environ.get("TEST_REWRITE"):
         golden.write_text(text)

@@ -39,8 +39,9 @@ def test_each_rank_has_its_own_gpu_and_everything_arrives(perlmutter):
     found = reports(result.stdout)
     assert [(r["host"], r["env"]["CUDA_VISIBLE_DEVICES"]) for r in found] == [(f"node{n}", str(gpu)) for n in (1, 2) for gpu in range(4)]
     assert all((r["args"], r["cwd"], r["env"]["A"], r["env"]["B"]) == (AWKWARD, str(perlmutter.cwd), "set", "inherited") for r in found)
-    assert (perlmutter.directory() / "out.txt").read_text() == result.stdout and output in perlmutter.directory().parents
-    assert result.stdout.count("the plan was for 64 cores") == (len(CPUS) < 128)
+    kept = (perlmutter.directory() / "out.txt").read_text()
+    assert reports(kept) == found and output in perlmutter.directory().parents
+    assert result.stderr.count("the plan was for 64 cores") == kept.count("the plan was for 64 cores") == (len(CPUS) < 128)
     assert len(list(output.glob(".launch/launch-*"))) == 1
 
 
@@ -71,7 +72,7 @@ def test_a_failed_setup_ends_the_job(perlmutter):
 def test_too_few_cores_on_the_node_is_an_error(perlmutter):
     ranks = min(64, len(CPUS) + 1)
     result = perlmutter("--oversubscribe=no", f"1:{ranks}", "true", status=125 if ranks > len(CPUS) else 0)
-    assert result.stdout.count("--oversubscribe") == (ranks > len(CPUS))
+    assert result.stderr.count("--oversubscribe") == (ranks > len(CPUS))
 
 
 def test_ctrl_c_detaches_and_says_how_to_come_back(perlmutter):
@@ -191,10 +192,9 @@ def test_a_large_job_runs_a_copy_on_each_node(site):
     site.write("big.toml", 'scheduler = "slurm"\n[site]\nbroadcast_nodes = 1')
     # The sandbox's nodes share /tmp, so this can show only the way there and back on one of them.
     job = site.dry("--platform", "big.toml", "2", "true")
-    assert "sbcast" in job["script"] and "sbcast" not in site.dry("--platform", "big.toml", "1", "true")["script"]
-    site.command("sbcast", 'exec /usr/bin/sbcast --force "$@"')
+    assert "broadcast=" in job["files"]["steps"] and "broadcast=" not in site.dry("--platform", "big.toml", "1", "true")["files"]["steps"]
     used = set(re.findall(r"^/.*", site("--platform", "big.toml", "2", "sh", "-c", "readlink /proc/$PPID/exe").stdout, re.M))
-    assert len(used) == 1 and re.fullmatch(r"/tmp/launch\.\d+\.\d+", *used)
+    assert len(used) == 1 and re.fullmatch(r"/tmp/launch\.\d+\.\w+", *used)
     site.run("test", "!", "-e", *used)
 
 
@@ -212,7 +212,7 @@ def test_ranks_stay_inside_what_slurm_itself_confines_them_to(launch):
         site = cluster.serve(launch)
         result = site("--total-ranks", "3", "2:2", "./report.py")
         assert [(r["host"], r["cpus"]) for r in reports(result.stdout)] == [("node1", [0]), ("node1", [1]), ("node2", [0, 1])]
-        assert "arning" not in result.stdout and site.json("check", "2:2")["ok"]
+        assert "arning: on" not in result.stderr and site.json("check", "2:2")["ok"]
         assert [len(r["cpus"]) for r in reports(site("--cores-per-rank", "1", "1", "./report.py").stdout)] == [1]
 
 

@@ -3,6 +3,7 @@
 
 #include "launch/inspect/check.hpp"
 #include "launch/profile/profile.hpp"
+#include "launch/record/outcome.hpp"
 #include "launch/runs/run.hpp"
 #include "launch/scheduler/slurm_cluster.hpp"
 #include "support.hpp"

@@ -56,6 +56,8 @@ std::string shell_text(const Command& command);
 Words split_shell_words(std::string_view text);
 /// The same, in groups that end at each semicolon outside quotes. A last semicolon starts no group.
 std::vector<Words> split_shell_groups(std::string_view text);
+/// The same, in lines that a backslash continues. A $ outside quotes becomes a NUL, which no word otherwise holds.
+std::vector<Words> split_shell_lines(std::string_view text);
 
 bool is_variable_name(std::string_view name);
 

@@ -1,13 +1,20 @@
 #pragma once
 
 #include "launch/compose/layout.hpp"
-#include "launch/compose/script.hpp"
+#include "launch/model/job.hpp"
 
 namespace launch {
 
-/// The job for one run directory. Touches nothing, so a dry run and a real one get the same. Throws Error for a job
-/// that is sure to fail.
-Job compose_job(const Target& target, const Layout& layout, const std::string& run_directory, const Words& after,
-                const Words& after_any);
+/// What is settled about a job outside its request and its site.
+struct Booking {
+  std::string run_directory;
+  Words after, after_any;  ///< The jobs that a batch job's scheduler has to wait for.
+};
+
+/// Touches nothing, so a dry run and a real one get the same. Throws Error for a job that is sure to fail.
+Composition compose_job(const Target& target, const Layout& layout, const Booking& booking);
+
+/// Shell text that starts the job as `launch` would.
+std::string pasteable_text(const Composition& composition);
 
 }  // namespace launch

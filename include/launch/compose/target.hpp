@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "launch/model/job.hpp"
 #include "launch/model/site.hpp"
 #include "launch/runtime/runtime.hpp"
 #include "launch/scheduler/scheduler.hpp"
@@ -24,6 +25,10 @@ struct Target {
   Words notes;
 
   bool submits() const { return scheduler != nullptr && !site.allocation; }
+  JobMode mode() const {
+    if (!submits()) return scheduler != nullptr ? JobMode::step : JobMode::local;
+    return request.where.interactive ? JobMode::interactive : JobMode::batch;
+  }
   /// Every rank runs on this machine.
   bool is_here() const { return scheduler == nullptr && hosts.empty(); }
 };

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "launch/drive/local_ranks.hpp"
+#include "launch/base/line_buffer.hpp"
 #include "launch/model/check.hpp"
 #include "launch/model/plan.hpp"
 

@@ -8,13 +8,17 @@
 
 namespace launch {
 
-/// What a rank's watcher does. Starters disagree on whose status to report, so the ranks record it themselves.
+/// What a rank's watcher does. A starter's status proves nothing, so each rank reports how it ended.
 struct WatchSetup {
-  std::string failure_file;  ///< Created by the first rank to fail. Empty for no watcher.
-  std::string signal;        ///< Sent to the program `lead_seconds` before `deadline`.
+  std::string reports;  ///< The step's directory for reports. Empty for no watcher.
+  std::string signal;   ///< Sent to the program `lead_seconds` before `deadline`.
   int lead_seconds = 0;
-  std::string deadline;           ///< Seconds since the epoch, which only the job script knows.
+  std::string deadline;           ///< Seconds since the epoch.
   bool stop_at_deadline = false;  ///< End the program just before it, leaving the job time to requeue itself.
+  std::string input;              ///< A file for rank 0 to read, from `input_offset` on.
+  std::string input_offset;
+  std::string terminal;           ///< "012:24x80": these standard streams of rank 0 get a terminal of that size.
+  bool temporary_binary = false;  ///< A watcher that is stopped removes it, since the driver may not get to.
 };
 
 /// All that `launch bind` is told. It travels as the wrapper's arguments, so ranks read no file of ours.
@@ -49,6 +53,7 @@ struct RankSetup {
   WatchSetup watch;
   bool report = false;  ///< Tell the program, which is `launch report`, what was meant.
   bool debug = false;
+  Words parts;  ///< For each program in `program` but the last, "RANKS:WORDS".
   Words program;
 };
 
@@ -63,7 +68,15 @@ struct RankIdentity {
 
 /// Some starters take words such as ":" for their own, wherever they stand. This marks such words...
 Words shield_words(Words words);
+/// ...or, for a starter that takes few words, puts many in each...
+Words pack_words(const Words& words);
 /// ...and the wrapper restores them.
-Words unshield_words(Words words);
+Words unshield_words(const Words& words);
+
+/// The restored words of the program that `rank` runs.
+Words program_of(const RankSetup& setup, int rank);
+
+/// Tells local ranks the descriptors of their driver, which they open through /proc: "PID:REPORTS:OUT0,ERR0,OUT1,...".
+constexpr const char* collector_variable = "LAUNCH_COLLECTOR";
 
 }  // namespace launch

@@ -40,6 +40,7 @@ struct OutputDirectory {
 struct NodeBinary {
   std::string path;  ///< Absolute; empty where none is named.
   bool is_executable = false;
+  bool is_too_old = false;  ///< It is a launch, but cannot read our job files.
 };
 
 /// Every fact from outside that a request's job depends on. What the request does not need is left empty.

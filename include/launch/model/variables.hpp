@@ -18,6 +18,8 @@ struct JobVariables {
   Environment defaults;  ///< Set where neither the caller nor the set-up has.
   Environment exports;
   std::map<std::string, Lookup> looked_up;  ///< Defaults too.
+
+  friend bool operator==(const JobVariables&, const JobVariables&) = default;
 };
 
 }  // namespace launch

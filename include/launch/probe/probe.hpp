@@ -25,4 +25,9 @@ Node load_synthetic_topology(const std::string& description);
 /// The least of the memory limits of our cgroups and their ancestors, v1 or v2. 0 for none.
 std::int64_t cgroup_memory_limit_mib(const std::string& root = "");
 
+/// The file in which our cgroup counts the processes that the kernel killed for memory...
+std::string cgroup_oom_file(const std::string& root = "");
+/// ...and that count; 0 where it cannot be read.
+std::int64_t oom_kills(const std::string& file);
+
 }  // namespace launch

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "launch/compose/script.hpp"
 #include "launch/model/check.hpp"
+#include "launch/model/job.hpp"
 #include "launch/model/plan.hpp"
 
 namespace launch {
@@ -23,8 +23,11 @@ struct PlanView {
 };
 
 std::string plan_json(const PlanView& view);
+
+/// A step's command as people are shown it, with a token such as %%VALUE%% for what only the running job knows.
+Command shown_command(const Job& job, const Step& step);
 /// `inherited` shows which of the job's defaults will hold.
-std::string dry_run_json(const std::string& runtime, const PlanView& view, const Job& job,
+std::string dry_run_json(std::string_view runtime, const PlanView& view, const Composition& composition,
                          const Environment& inherited);
 std::string check_json(const CheckResult& result);
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "launch/drive/run_files.hpp"
 #include "launch/runs/index.hpp"
 
 /// What has become of runs, from their files and their scheduler.
@@ -11,10 +12,6 @@ namespace launch {
 
 /// Nothing where it does not answer.
 std::optional<JobReports> ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs);
-
-StatusFile read_status_file(const std::string& directory);
-/// Whether `launch cancel` has been used on the run.
-bool was_cancelled(const Record& record);
 
 /// Asks the scheduler where need be. An outcome that cannot change any more is stored.
 RunView inquire(const RunIndex& index, const Record& known);

@@ -1,36 +1,18 @@
 #pragma once
 
-#include <functional>
+#include <algorithm>
 #include <optional>
 #include <string>
 
-#include "launch/compose/script.hpp"
+#include "launch/drive/observer.hpp"
+#include "launch/model/job.hpp"
 #include "launch/runs/index.hpp"
-#include "launch/sys/signals.hpp"
 
 namespace launch {
 
-/// Whoever is waiting for a run. Any of these but `warn` may be empty.
-struct RunObserver {
-  std::function<void(const std::string&)> warn;
-  std::function<void(const RunView&)> progress;  ///< Called at least once a second.
-  std::function<void(std::string_view)> before_output;
-  std::function<void(std::string_view)> take_output;  ///< In place of our standard output.
-  std::function<bool()> has_seen_enough;              ///< Asked once the job has started; true ends the job.
-  bool wants_output = true;
-};
-
-/// Holds the signals that ask us to stop, from before a job exists until we have told what became of it.
-sys::SignalQueue hold_signals();
-
-/// Runs a job that no scheduler holds for us: a local one, a step or an interactive one. Whatever becomes of this
-/// process, none of the job's is left behind. `seconds` is its time limit, or 0.
-RunView run_attached(const Job& job, const RunIndex& index, Record record, int seconds, sys::SignalQueue& signals,
-                     const RunObserver& observer);
-
 /// Submits the job and fills in its id. Throws where no job came of it, and then leaves nothing behind; or where that
 /// cannot be known, and then keeps the run.
-void submit(const Job& job, const RunIndex& index, Record& record, const RunObserver& observer);
+void submit(const Composition& composition, const RunIndex& index, Record& record, const RunObserver& observer);
 
 struct Followed {
   RunView view;    ///< Without an outcome where we stopped following first.

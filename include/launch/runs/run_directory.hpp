@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "launch/compose/script.hpp"
+#include "launch/model/job.hpp"
 
 namespace launch {
 
@@ -14,8 +14,8 @@ std::string create_run_directory(const std::string& proposed);
 std::string token_of(const std::string& run_directory);
 
 /// Writes job.sh, the job's other files, and the copy of the binary if that is missing.
-void write_job(const Job& job);
+void write_job(const Composition& composition);
 /// Takes back what `create_run_directory` and `write_job` made, for a job that never started.
-void remove_job(const Job& job);
+void remove_job(const Composition& composition);
 
 }  // namespace launch

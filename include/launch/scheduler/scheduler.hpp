@@ -12,6 +12,9 @@
 
 namespace launch {
 
+/// Gets what the scheduler itself says of a batch job. Only the driver writes out.txt.
+constexpr const char* scheduler_output_file = "scheduler.txt";
+
 struct Submission {
   std::string name, account, constraint;
   Queue queue;
@@ -23,7 +26,7 @@ struct Submission {
   TaskArray array;
   Words after, after_any;
   bool requeue = false;
-  std::string run_directory;  ///< Holds job.sh and out.txt.
+  std::string run_directory;  ///< Holds job.sh, and gets scheduler_output_file.
 };
 
 /// A job as a scheduler knows it. Ids come round again, so `token`, a part of its run directory's path, must match too.
@@ -77,7 +80,6 @@ struct SchedulerTraits {
   std::string_view threads_variable;  ///< Where not empty, the scheduler overwrites OMP_NUM_THREADS with its value.
   Words variables_against_steps;      ///< Set from the job's request, they conflict with the starter's own options.
 
-  bool can_requeue = false;
   bool carries_mpirun_environment = false;       ///< Open MPI starts its daemons through it, with all variables.
   bool interactive_stays_on_login_node = false;  ///< It runs an interactive job's script where it was asked.
 };
@@ -96,10 +98,14 @@ class Scheduler {
 
   const SchedulerTraits traits;
 
-  /// Shell text for the job's id, inside the job script.
-  virtual std::string_view job_id_text() const = 0;
-  /// Shell text by which a running job puts itself back in the queue; empty where it cannot.
-  virtual std::string_view requeue_text() const = 0;
+  /// Inside a job: its id, as `submit` printed it.
+  std::string own_id(const Environment& environment) const;
+  /// Inside a job, or the array task `task`: puts it back in the queue. No words where a job cannot do that.
+  virtual Command requeue(const Environment& /*environment*/, const std::string& /*task*/) const { return {}; }
+  /// Inside a job: asks whether the scheduler has begun to end it, and why...
+  virtual Command verdict_query(const Environment& environment) const { return query({{own_id(environment)}}); }
+  /// ...and reads the answer. Nothing where there is none.
+  virtual std::optional<JobReport> parse_verdict(const Reply& reply, const Environment& environment) const;
 
   /// Commands whose output describes the cluster; none where it cannot be asked. The first has to succeed.
   virtual std::vector<Command> cluster_queries() const { return {}; }

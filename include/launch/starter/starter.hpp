@@ -22,9 +22,11 @@ struct Start {
   bool overlap = false;  ///< We are inside a step ourselves.
   bool partial = false;  ///< A step that leaves some of its allocation to others.
   bool as_root = false;
+  bool input_to_first = false;  ///< Only rank 0 is to get our input.
+  bool terminal = false;        ///< Rank 0 talks to a person, so nothing may wait for the end of a line.
   Mpi mpi;
   std::vector<std::pair<std::string, std::string>> mca;
-  Environment exports;  ///< Named on mpirun's command line.
+  Environment exports;  ///< Are in the starter's environment too.
   Words inherited_exports;
   std::optional<ResourceSets> sets;  ///< Nothing for one resource set that has the whole node.
   Words extra_args;
@@ -56,6 +58,12 @@ struct Broadcast {
   Command remove;
 };
 
+/// Beyond these a starter crashes. 0 is no limit.
+struct StarterLimits {
+  int program_words = 0;
+  std::int64_t input_bytes = 0;
+};
+
 /// A program that starts ranks. Nothing here runs anything.
 class Starter {
  public:
@@ -70,6 +78,11 @@ class Starter {
   virtual std::optional<Words> options_for_runtime(const Start& /*start*/) const { return std::nullopt; }
   /// What `start.hostfile` must hold; empty where the hosts fit on the command line.
   virtual std::string hostfile_text(const Start& /*start*/) const { return {}; }
+  virtual StarterLimits limits(MpiFamily /*mpi*/) const { return {}; }
+  /// Options for `words` that pass the variables of `environment` on. With `same_gpus`, GPU masks are among them.
+  virtual Words forwarding(const Words& /*words*/, const Environment& /*environment*/, bool /*same_gpus*/) const {
+    return {};
+  }
   /// The ranks on this node, where no variable holds just that number; else 0.
   virtual int local_size(const Environment& /*environment*/) const { return 0; }
   /// Whether it lets the other ranks run on after one exits with an error, and ends them only if a signal killed it.

@@ -47,6 +47,8 @@ bool is_deleted(int fd);
 /// False, with errno set, where not all of it could be written. While a descriptor that does not block is full,
 /// `keep_waiting` is asked a few times a second.
 bool write_all(int fd, std::string_view bytes, const std::function<bool()>& keep_waiting = {});
+/// One write; returns how much it took.
+std::size_t write_some(int fd, std::string_view bytes);
 void seek(int fd, std::int64_t offset);
 /// Up to a buffer's worth; empty at the end, on an error, or where a non-blocking descriptor has nothing.
 std::string_view read_some(int fd, std::string& buffer);
@@ -65,9 +67,10 @@ void copy_atomically(const std::string& from, const std::string& to);
 bool create_exclusively(const std::string& path, std::string_view content);
 
 void make_link(const std::string& target, const std::string& path);
+bool try_make_directories(const std::string& path);
 void make_directories(const std::string& path);
 /// False where it is there already.
-bool make_new_directory(const std::string& path);
+bool make_new_directory(const std::string& path, unsigned mode = 0777);
 /// These three say whether they worked.
 bool remove_tree(const std::string& path);
 bool remove_if_empty(const std::string& path);

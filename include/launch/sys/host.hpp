@@ -23,6 +23,9 @@ int user_id();
 /// A TCP port that nothing on this host is using now.
 int free_port();
 
+/// Twelve hexadecimal digits.
+std::string random_name();
+
 bool is_terminal(int fd);
 /// 80 where `fd` is no terminal.
 int terminal_columns(int fd);
@@ -35,6 +38,7 @@ std::string build_id();
 /// Since the epoch.
 std::int64_t now_microseconds();
 inline std::int64_t now_seconds() { return now_microseconds() / 1'000'000; }
+inline double epoch_seconds() { return static_cast<double>(now_microseconds()) / 1e6; }
 /// From a clock that never jumps.
 double steady_seconds();
 /// strftime in the local time zone.

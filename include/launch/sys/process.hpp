@@ -44,7 +44,7 @@ Channel open_channel(bool terminal = false);
 /// Forks. The child has default signal handling again.
 int fork_process();
 /// Replaces this process. Throws with status 126 or 127, as a shell would exit.
-[[noreturn]] void exec(const Words& argv);
+[[noreturn]] void exec(const Command& command);
 /// Starts `command` and returns its process id. If it cannot be run, the child says so and exits with 126 or 127.
 int spawn(const Command& command, const Streams& streams = {});
 /// Starts a program that is killed if we die first. Throws as `exec` does.

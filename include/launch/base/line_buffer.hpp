@@ -3,23 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "launch/base/text.hpp"
-
 namespace launch {
-
-/// `launch fork`, the starter that needs no MPI: runs `ranks` copies of `command` here, and gives rank 0 our input.
-/// The first to fail ends the others and gives the status.
-int fork_ranks(int ranks, const Words& command);
-
-struct Gathering {
-  int ranks = 0;  ///< How many local ranks write to us directly; 0 where all output comes through the starter.
-  bool label = false;
-  std::string log;       ///< A file that gets a copy.
-  std::string variable;  ///< Tells the ranks where to write.
-};
-
-/// `launch gather`: runs a starter, and passes on the output of its ranks in whole lines.
-int gather_output(const Gathering& gathering, const Words& command);
 
 /// Cuts one writer's bytes into whole lines.
 class LineBuffer {

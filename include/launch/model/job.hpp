@@ -1,0 +1,127 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/base/task_range.hpp"
+#include "launch/model/mpi.hpp"
+#include "launch/model/variables.hpp"
+
+namespace launch {
+
+/// A part of a word that only the running job knows. Each starts with a NUL, so no user's text can be taken for one.
+namespace blank {
+constexpr std::string_view task{"\0{task}", 7};
+constexpr std::string_view step{"\0{step}", 7};  ///< A random name for one start of a step.
+constexpr std::string_view deadline{"\0{deadline}", 11};
+}  // namespace blank
+
+/// What goes in the blanks. None needs quoting.
+struct Blanks {
+  std::string task, step, deadline;
+
+  std::string fill(std::string_view text) const;
+  Words fill(Words words) const;
+};
+
+/// One way to start the ranks of a layout.
+struct StartCommand {
+  std::string starter;
+  MpiFamily mpi = MpiFamily::none;
+  Words words;    ///< The starter's. None where the driver starts the ranks, or the program does.
+  Words wrapper;  ///< `launch bind --launcher NAME`. None where the program's words have the watcher in them.
+  bool forwards_environment = false;  ///< The starter must be told of each variable that the ranks are to get.
+
+  friend bool operator==(const StartCommand&, const StartCommand&) = default;
+};
+
+/// A Layout, as the driver needs it.
+struct StepLayout {
+  int ranks = 1;
+  bool here = false;                 ///< Every rank is a descendant of the driver.
+  bool has_ranks = true;             ///< False for one program that is neither a rank nor bound.
+  bool size_may_differ = false;      ///< The user gave words of their own to the starter.
+  Words flags;                       ///< The wrapper's, without the closing "--".
+  std::vector<StartCommand> starts;  ///< With several, the MPI that the set-up leaves decides; we expect the first.
+
+  friend bool operator==(const StepLayout&, const StepLayout&) = default;
+};
+
+struct Program {
+  int ranks = 0;  ///< How many run it, counted on from those of the programs before. The last program has the rest.
+  Words argv;
+
+  friend bool operator==(const Program&, const Program&) = default;
+};
+
+/// One call of a starter.
+struct Step {
+  int layout = 0;  ///< Its place among the job's.
+  std::vector<Program> programs;
+  std::string value;  ///< A sweep's.
+  Environment env;
+
+  friend bool operator==(const Step&, const Step&) = default;
+};
+
+enum class JobMode { local, step, batch, interactive };
+
+const Words& names_of(JobMode);
+
+/// All that the driver is told.
+struct Job {
+  std::string run_directory;
+  std::string working_directory;
+  JobMode mode = JobMode::local;
+  std::string scheduler;  ///< That holds the job, or the allocation that it is a step of.
+  bool array = false;
+  std::string shell;  ///< Runs job.sh, where there is a set-up; else empty.
+  int seconds = 0;    ///< The time limit, where the driver has to know it.
+  int attempts = 0;   ///< 0 for a job that is not to be requeued.
+  bool keep_going = false;
+  bool label = false;     ///< The driver puts the rank before each line, or the starter does.
+  bool terminal = false;  ///< Rank 0 has a terminal of its own, which gets every key.
+  int file_wait_seconds = 35;
+  std::string broadcast;    ///< The wrapper's binary, if it is to be copied to each node's /tmp first.
+  std::string node_binary;  ///< The wrapper's binary, if the user chose it.
+  JobVariables variables;
+  std::vector<StepLayout> layouts;
+  std::vector<Step> steps;
+
+  bool is_submitted() const { return mode == JobMode::batch || mode == JobMode::interactive; }
+};
+
+/// The words that start a step, with their blanks. A starter that takes only `most_words` gets several in one.
+Words step_words(const StepLayout& layout, const StartCommand& start, const Step& step, int most_words = 0);
+
+/// Input that is kept in the run's directory before the job is submitted.
+struct InputCopy {
+  std::string path;  ///< Empty for our standard input, if that is no named file.
+  std::int64_t offset = 0;
+  bool is_standard_input = true;
+};
+
+/// Everything that is needed to start a job, before any of it is done.
+struct Composition {
+  Job job;
+  std::string script;                        ///< job.sh
+  std::map<std::string, std::string> files;  ///< Besides job.sh, by name in the run directory.
+  std::string shell;                         ///< Runs it where nothing is submitted.
+  std::string own_binary;
+  std::string binary_copy;  ///< Where the job expects a copy of it; empty if nowhere.
+  std::optional<InputCopy> input_copy;
+  std::string input_file;  ///< Replaces the standard input of a job that is not submitted.
+  Command submit;          ///< No words where nothing is submitted.
+  TaskArray array;
+
+  std::string name;
+  std::string request_text;     ///< What is asked of the scheduler, in a line.
+  std::int64_t cores = 0;       ///< Held, over all nodes; 0 where unknown.
+  bool waits_its_turn = false;  ///< As a step, it waits for others that hold its cores.
+  Words notes;
+  Words warnings;
+};
+
+}  // namespace launch

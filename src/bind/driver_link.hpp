@@ -1,0 +1,27 @@
+#pragma once
+
+#include "launch/model/rank_setup.hpp"
+#include "launch/record/reports.hpp"
+#include "launch/sys/files.hpp"
+
+namespace launch {
+
+/// A rank's ways to the driver of its step.
+class DriverLink {
+ public:
+  DriverLink(std::string reports, const Environment& environment);
+
+  /// A local rank's own channel for output 1 or 2, since a starter forwards blocks that can end in the middle of a
+  /// line. Empty where there is none.
+  sys::Descriptor output(int rank, int stream) const;
+  /// By the first way that works: a local driver's pipe, this node's file, or the starter's standard error.
+  bool deliver(const RankReport& report) const;
+
+ private:
+  sys::Descriptor open_drivers(const std::string& fd) const;
+
+  std::string reports_;
+  Words collector_;  ///< The parts of collector_variable.
+};
+
+}  // namespace launch

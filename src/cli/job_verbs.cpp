@@ -1,0 +1,32 @@
+#include "launch/bind/bind.hpp"
+#include "launch/drive/drive.hpp"
+#include "launch/inspect/capture.hpp"
+#include "launch/inspect/check.hpp"
+#include "launch/model/job_file.hpp"
+#include "log.hpp"
+#include "old_jobs.hpp"
+#include "verbs.hpp"
+
+namespace launch {
+namespace {
+
+int drive_verb(const Words& words) {
+  if (words.empty() || words.size() > 2) throw Error("launch drive is for job scripts", "see launch --help");
+  if (words[0] == "--reads") return words.back() == job_file_format ? 0 : exit_status::refused;
+  return drive_directory(words[0], words.size() == 2 ? words[1] : "",
+                         {.warn = [](const std::string& text) { log::warning(text); }});
+}
+
+}  // namespace
+
+std::optional<int> run_helper(const std::string& verb, const Words& words) {
+  if (const auto status = run_for_old_job(verb, words)) return status;
+  if (verb == "bind") return bind_verb(words, [](const RankSetup& setup) { return run_rank(setup); });
+  if (verb == "watch") return bind_verb(words, [](const RankSetup& setup) { return run_watched(setup); });
+  if (verb == "drive") return drive_verb(words);
+  if (verb != "report") return std::nullopt;
+  log::result(contains(words, "--node") ? node_report() : rank_report());
+  return 0;
+}
+
+}  // namespace launch

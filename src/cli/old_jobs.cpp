@@ -1,0 +1,74 @@
+#include "old_jobs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/base/limits.hpp"
+#include "launch/base/units.hpp"
+#include "launch/bind/bind.hpp"
+#include "launch/drive/lookups.hpp"
+#include "launch/drive/step_processes.hpp"
+#include "launch/model/wrapper_flags.hpp"
+#include "launch/sys/host.hpp"
+#include "log.hpp"
+#include "options.hpp"
+
+namespace launch {
+namespace {
+
+int answer(const Words& words) {
+  static const Words questions = {"srun-plugin", "port", "first-host", "mpi"};  // In the order of Lookup.
+  const int question =
+      from_origin("launch ask", [&] { return parse_choice(words.empty() ? "" : words[0], questions); });
+  const Words program(words.begin() + std::min(2, size_of(words)), words.end());
+  const Environment environment = sys::current_environment();
+  if (question < size_of(names_of(Lookup{})))
+    return log::result(look_up(static_cast<Lookup>(question), program, environment)), 0;
+  const Mpi mpi = late_mpi(program, environment);
+  log::result(fmt::format("{} {}\n", name_of(mpi.family), mpi.mpirun));
+  return 0;
+}
+
+int fork_or_gather(bool forks, const Words& words) {
+  const ParsedWords parsed = parse_words({{"ranks", "N"}, {"label"}, {"log", "FILE"}}, words);
+  const int ranks = parsed.has("ranks") ? parse_count(*parsed.find("ranks"), 0, limits::ranks_per_node) : 0;
+  StepSignals signals;
+  return run_processes({.command = {parsed.program()},
+                        .copies = forks ? ranks : 0,
+                        .local_ranks = ranks,
+                        .label = parsed.has("label"),
+                        .log = parsed.has("log") ? *parsed.find("log") : ""},
+                       signals)
+      .status;
+}
+
+/// The script looks for the file that --watch names, which the first rank to fail creates.
+int watch_for_script(bool binds, const Words& words) {
+  const RankSetup setup = parse_wrapper_words(words);
+  const std::string& file = setup.watch.reports;
+  const Delivery delivery = [&](const RankReport& report) {
+    if (report.warned) sys::create_exclusively(sys::parent_of(file) + "/failed.warned", "");
+    if (!report.failed_by_itself()) return true;
+    const std::string rank = binds || setup.launcher != "local" ? std::to_string(report.rank) : "-";
+    sys::create_exclusively(file, fmt::format("{} {} {} {}\n", report.status, rank, report.host,
+                                              report.signal.empty() ? "-" : replace_all(report.signal, " ", "-")));
+    return !sys::read_line(file).empty();
+  };
+  return binds ? run_rank(setup, delivery) : run_watched(setup, delivery);
+}
+
+}  // namespace
+
+std::optional<int> run_for_old_job(const std::string& verb, const Words& words) {
+  if (verb == "ask") return answer(words);
+  if (verb == "fork" || verb == "gather") return fork_or_gather(verb == "fork", words);
+  const auto dashes = std::find(words.begin(), words.end(), "--");
+  const auto flag = std::find(words.begin(), dashes, "--watch");
+  if ((verb != "bind" && verb != "watch") || flag == dashes || dashes == words.end()) return std::nullopt;
+  Words renamed = words;
+  renamed[flag - words.begin()] = "--reports";
+  return watch_for_script(verb == "bind", renamed);
+}
+
+}  // namespace launch

@@ -1,0 +1,192 @@
+#include "launch/drive/step_processes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "launch/base/line_buffer.hpp"
+#include "launch/model/rank_setup.hpp"
+#include "launch/record/report_filter.hpp"
+#include "launch/sys/descendants.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
+
+namespace launch {
+namespace {
+
+/// One output of a rank or of the starter.
+struct OutputSource {
+  sys::Channel channel;  ///< We keep the writing end too, for ranks to open through /proc.
+  int stream = 1;
+  std::optional<LineBuffer> lines;
+  std::optional<ReportFilter> filter;
+  double held_since = 0;
+
+  bool is_holding() const { return (lines && lines->is_holding()) || (filter && filter->is_holding()); }
+};
+
+class StepRun {
+ public:
+  StepRun(const StepProcesses& step, StepSignals& signals)
+      : step_(step), signals_(signals), is_watched_(sys::is_terminal(1) || sys::is_terminal(2)) {
+    // We need four for each local rank, and Open MPI about as many. Short of them, it hangs.
+    const std::int64_t files = 64 + 6 * std::int64_t{step.local_ranks};
+    if (!sys::allow_open_files(files + files / 2) && !sys::allow_open_files(files) && step.local_ranks > 8) {
+      throw Error(fmt::format("{} need about {} open files, and the hard limit is lower",
+                              count_of(step.local_ranks, "local rank"), files),
+                  "run fewer ranks, or raise ulimit -Hn", exit_status::failed);
+    }
+    if (!step.log.empty()) log_ = sys::open_to_append(step.log);
+    if (!step.log.empty() && !log_) lose_log();
+    if (step.local_ranks > 0 && !step.report_mark.empty()) reports_ = sys::open_channel();
+    // One process whose output needs no work writes straight to ours.
+    if (step.copies == 1 && !step.label && step.log.empty()) return;
+    const bool cuts_lines = step.local_ranks > 1 || step.label;
+    for (int rank = 0; rank < step.local_ranks; ++rank) {
+      const bool waits = cuts_lines && !(rank == 0 && step.has_terminal);
+      add_sources(waits ? std::optional(LineBuffer(step.label ? fmt::format("{}: ", rank) : "")) : std::nullopt, false);
+    }
+    if (step.copies == 0) add_sources(std::nullopt, !step.report_mark.empty());
+  }
+
+  StepEnding run() {
+    try {
+      start();
+    } catch (const Error&) {
+      sys::signal_tree(running_, SIGKILL);
+      throw;
+    }
+    std::vector<int> fds;
+    for (const auto& source : sources_) fds.push_back(source.channel.reader.get());
+    fds.insert(fds.end(), {reports_.reader.get(), signals_.fd()});
+    while (!running_.empty()) {
+      for (const int ready : sys::wait_to_read(fds, kill_at_ || is_watched_ ? 0.1 : sys::RunClock::tick_seconds)) {
+        if (ready < size_of(sources_)) forward(sources_[ready]);
+        if (ready == size_of(sources_)) take_reports();
+      }
+      signals_.poll();
+      reap();
+      if (is_watched_) show_prompts();
+    }
+    // A process that a rank left behind may write for ever, so take no more than a pipe can hold.
+    for (auto& source : sources_) {
+      for (std::size_t taken = 0, last = 1; last > 0 && taken < (std::size_t{1} << 20); taken += last)
+        last = forward(source);
+      flush(source);
+    }
+    take_reports();
+    return std::move(ending_);
+  }
+
+ private:
+  void add_sources(const std::optional<LineBuffer>& lines, bool may_have_reports) {
+    for (const int stream : {1, 2}) {
+      sources_.push_back({sys::open_channel(sys::is_terminal(stream)), stream, lines});
+      if (may_have_reports) sources_.back().filter.emplace(step_.report_mark, step_.label);
+    }
+  }
+
+  void start() {
+    const sys::Descriptor nothing = sys::open_to_read("/dev/null");
+    const auto streams_of = [&](int pair, bool reads) {
+      const auto writer = [&](int stream) {
+        return sources_.empty() ? -1 : sources_[2 * pair + stream - 1].channel.writer.get();
+      };
+      return sys::Streams{reads && step_.gives_input ? -1 : nothing.get(), writer(1), writer(2)};
+    };
+    Command command = step_.command;
+    Words writers;
+    for (int i = 0; step_.copies == 0 && i < 2 * step_.local_ranks; ++i)
+      writers.push_back(std::to_string(sources_[i].channel.writer.get()));
+    command.env.unset.emplace_back(collector_variable);
+    if (step_.local_ranks > 0) {
+      command.env.set[collector_variable] = fmt::format(
+          "{}:{}:{}", sys::own_pid(), reports_.writer ? std::to_string(reports_.writer.get()) : "", join(writers, ","));
+    }
+    if (step_.copies == 0) running_.push_back(sys::spawn(command, streams_of(step_.local_ranks, true)));
+    for (int rank = 0; rank < step_.copies; ++rank) {
+      if (step_.copies > 1) {
+        command.env.set["LAUNCH_RANK"] = command.env.set["LAUNCH_LOCAL_RANK"] = std::to_string(rank);
+        command.env.set["LAUNCH_SIZE"] = command.env.set["LAUNCH_LOCAL_SIZE"] = std::to_string(step_.copies);
+      }
+      running_.push_back(sys::spawn(command, streams_of(rank, rank == 0)));
+    }
+  }
+
+  void reap() {
+    constexpr double grace_seconds = 2;
+    while (const auto ending = sys::reap()) {
+      if (std::erase(running_, ending->pid) == 0 || ending->status() == 0 || ending_.status != 0) continue;
+      ending_.status = ending->status();
+      // A signal from outside has reached every rank already, and each may be busy with it.
+      if (!running_.empty() && !signals_.told_to_stop()) sys::signal_tree(running_, SIGTERM);
+      kill_at_ = sys::steady_seconds() + (signals_.told_to_stop() ? 5 : 1) * grace_seconds;
+    }
+    if (!running_.empty() && kill_at_ && sys::steady_seconds() >= *kill_at_) sys::signal_tree(running_, SIGKILL);
+  }
+
+  void take_reports() {
+    for (std::string_view bytes = "-"; reports_.reader && !bytes.empty();)
+      ending_.reports += bytes = sys::read_some(reports_.reader.get(), buffer_);
+  }
+
+  std::size_t forward(OutputSource& source) {
+    const std::string_view bytes = sys::read_some(source.channel.reader.get(), buffer_);
+    const std::string_view ready = source.lines    ? source.lines->add(bytes)
+                                   : source.filter ? source.filter->add(bytes, ending_.reports)
+                                                   : bytes;
+    write(source.stream, ready);
+    if (is_watched_ && !bytes.empty()) source.held_since = sys::steady_seconds();
+    return bytes.size();
+  }
+
+  /// Someone at a terminal has to see a prompt, though it ends no line.
+  void show_prompts() {
+    const double patience_seconds = step_.has_terminal ? 0.02 : 0.5;
+    const double now = sys::steady_seconds();
+    for (auto& source : sources_) {
+      if (source.is_holding() && now > source.held_since + patience_seconds) flush(source);
+    }
+  }
+
+  void flush(OutputSource& source) {
+    write(source.stream, source.lines ? source.lines->flush() : source.filter ? source.filter->flush() : "");
+  }
+
+  void write(int stream, std::string_view bytes) {
+    if (log_ && !sys::write_all(log_.get(), bytes)) lose_log();
+    if (!sys::write_all(stream, bytes) && ending_.lost_output.empty()) ending_.lost_output = std::strerror(errno);
+  }
+
+  void lose_log() {
+    sys::write_all(2, fmt::format("launch: warning: cannot write {}: {}\n", step_.log, std::strerror(errno)));
+    log_ = {};
+  }
+
+  const StepProcesses& step_;
+  StepSignals& signals_;
+  bool is_watched_;
+  std::vector<OutputSource> sources_;  ///< Two for each local rank, and then the starter's two.
+  sys::Channel reports_;
+  sys::Descriptor log_;
+  std::vector<int> running_;
+  std::optional<double> kill_at_;
+  StepEnding ending_;
+  std::string buffer_;
+};
+
+}  // namespace
+
+void StepSignals::poll(double seconds) {
+  for (auto signal = queue_.next(seconds); signal; signal = queue_.next()) {
+    clock_.notice(*signal);
+    told_to_stop_ = told_to_stop_ || signal->ends_ranks();
+  }
+  clock_.now();
+}
+
+StepEnding run_processes(const StepProcesses& step, StepSignals& signals) { return StepRun(step, signals).run(); }
+
+}  // namespace launch

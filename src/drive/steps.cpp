@@ -1,0 +1,275 @@
+#include "steps.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/drive/lookups.hpp"
+#include "launch/model/wrapper_flags.hpp"
+#include "launch/starter/starter.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
+#include "launch/sys/streams.hpp"
+#include "launch/sys/terminal.hpp"
+#include "step_reports.hpp"
+
+namespace launch {
+namespace {
+
+constexpr double command_patience_seconds = 30;
+
+class StepDriver {
+ public:
+  StepDriver(const Job& job, const AttemptLink& link)
+      : job_(job),
+        link_(link),
+        events_(sys::adopt_descriptor(link.events_fd)),
+        scheduler_(scheduler_or_none(job.scheduler)),
+        directory_(task_directory(job, link.task)),
+        blanks_{.task = link.task},
+        input_(sys::describe_input(0)) {}
+
+  int run() {
+    record(event::milestone(Milestone::set_up));
+    try {
+      prepare();
+      const int status = run_all();
+      remove_broadcast();
+      return status;
+    } catch (const Error& error) {
+      sys::write_all(2, fmt::format("launch: error: {}\n  {}\n", error.what(), error.way_out()));
+      record(event::outcome({State::failed, error.status(), error.what()}));
+      return error.status();
+    }
+  }
+
+ private:
+  void record(const std::string& lines) const { sys::write_all(events_.get(), lines); }
+
+  /// The words that may name a step's MPI program.
+  Words program_head(const Step& step) const {
+    Words words = blanks_.fill(step.programs.front().argv);
+    words.erase(
+        std::remove_if(words.begin() + 1, words.end(), [](const std::string& word) { return word.starts_with('-'); }),
+        words.end());
+    return words;
+  }
+
+  void prepare() {
+    // After a set-up, the directory is whatever that left.
+    if (job_.shell.empty()) {
+      sys::change_directory(job_.working_directory);
+      sys::change_environment({{{"PWD", job_.working_directory}}, {}});
+    }
+    const JobVariables& variables = job_.variables;
+    sys::change_environment({.unset = variables.unset});
+    const Environment before = sys::current_environment();
+    EnvironmentChanges changes;
+    for (const auto& [name, value] : variables.defaults) {
+      if (!before.contains(name)) changes.set[name] = value;
+    }
+    for (const auto& [name, value] : variables.exports) changes.set[name] = blanks_.fill(value);
+    sys::change_environment(changes);
+    for (const auto& [name, lookup] : variables.looked_up) {
+      const Environment environment = sys::current_environment();
+      if (!value_of(environment, name).empty()) continue;
+      const std::string value = look_up(lookup, program_head(job_.steps.front()), environment);
+      if (!value.empty()) sys::change_environment({{{name, value}}, {}});
+    }
+  }
+
+  int run_all() {
+    int status = 0;
+    for (int number = 0; number < size_of(job_.steps); ++number) {
+      const bool has_more = number + 1 < size_of(job_.steps);
+      signals_.poll();
+      if (signals_.told_to_stop()) return stopped();
+      bool was_warned = false;
+      const StepResult result = run_step(number, was_warned);
+      if (signals_.told_to_stop()) return stopped();
+      if (status == 0) status = result.status;
+      const bool may_run_again = link_.attempt < job_.attempts;
+      // Whatever status warned ranks end with may only mean "saved", so no further step starts.
+      if (was_warned) record(event::milestone(Milestone::warned));
+      if (may_run_again && (was_warned || result.state == State::preempted)) {
+        record(event::milestone(Milestone::requeue));
+        return was_warned ? exit_status::time_limit : exit_status::failed;
+      }
+      if (was_warned && (job_.attempts > 0 || has_more)) {
+        record(event::milestone(Milestone::last));
+        return exit_status::time_limit;
+      }
+      const bool is_job_ending = result.state == State::preempted || result.state == State::time_limit;
+      if (status != 0 && (!job_.keep_going || is_job_ending)) break;
+    }
+    return status;
+  }
+
+  int stopped() {
+    record(event::milestone(Milestone::stopped));
+    if (!broadcast_.empty()) sys::remove_tree(broadcast_);
+    broadcast_.clear();
+    return exit_status::cancelled;
+  }
+
+  /// With several, the one for the MPI that the set-up has left.
+  StartCommand choose_start(const Step& step) {
+    const std::vector<StartCommand>& starts = job_.layouts[step.layout].starts;
+    if (starts.size() == 1) return starts.front();
+    if (!mpi_) mpi_ = late_mpi(program_head(step), sys::current_environment());
+    const auto found = std::find_if(starts.begin(), starts.end(),
+                                    [&](const StartCommand& start) { return start.mpi == mpi_->family; });
+    if (found == starts.end())
+      throw Error("mpirun is not on PATH, even after the set-up", "load an MPI in --setup", exit_status::not_found);
+    StartCommand start = *found;
+    if (!start.words.empty()) start.words.front() = mpi_->mpirun;
+    return start;
+  }
+
+  /// Spares the shared file system thousands of ranks that all read one file. The job goes on without it if need be.
+  bool broadcast(const Starter& starter) {
+    if (job_.broadcast.empty() || is_broadcast_whole_) return is_broadcast_whole_;
+    const auto allocation = scheduler_->allocation(sys::current_environment(), "");
+    if (broadcast_.empty())
+      broadcast_ = fmt::format("/tmp/launch.{}.{}", allocation ? allocation->id : "", sys::random_name());
+    const auto commands = starter.broadcast(job_.broadcast, broadcast_, allocation ? allocation->nodes : 1);
+    if (!commands) return false;
+    removal_ = commands->remove;
+    return is_broadcast_whole_ = sys::capture(commands->copy, 10 * command_patience_seconds).status == 0 &&
+                                 sys::capture({{broadcast_, "--version"}}, command_patience_seconds).status == 0;
+  }
+
+  void remove_broadcast() const {
+    if (!broadcast_.empty() && !removal_.argv.empty()) sys::capture(removal_, command_patience_seconds);
+  }
+
+  /// A way for rank 0 to open our input itself, where the starter could not carry it.
+  WatchSetup direct_input(const StarterLimits& limits, bool here) const {
+    if (limits.input_bytes == 0 || (input_.kind != sys::InputStream::file && input_.kind != sys::InputStream::pipe))
+      return {};
+    const std::string ours = fmt::format("/proc/{}/fd/0", sys::own_pid());
+    const std::string path = here && sys::open_input(ours)            ? ours
+                             : input_.bytes_left > limits.input_bytes ? input_.path
+                                                                      : "";
+    return path.empty() ? WatchSetup{} : WatchSetup{.input = path, .input_offset = std::to_string(input_.offset)};
+  }
+
+  StepProcesses processes_of(int number) {
+    const Step& step = job_.steps[number];
+    StepLayout layout = job_.layouts[step.layout];
+    StartCommand start = choose_start(step);
+    const Starter* starter = find_starter(start.starter);
+    if (starter == nullptr)
+      throw Error("unknown starter " + in_quotes(start.starter), "upgrade launch", exit_status::failed);
+    const StarterLimits limits = starter->limits(start.mpi);
+    WatchSetup watch = direct_input(limits, layout.here);
+    watch.temporary_binary = broadcast(*starter);
+    if (watch.temporary_binary) start.wrapper.at(0) = broadcast_;
+    append(layout.flags, wrapper_words({.watch = watch}));
+    layout.flags.pop_back();
+
+    StepProcesses processes{.copies = starter->traits.reaches_other_nodes ? 0 : layout.ranks,
+                            .local_ranks = layout.here ? layout.ranks : 0,
+                            .label = job_.label,
+                            .has_terminal = job_.terminal,
+                            .gives_input = watch.input.empty(),
+                            .report_mark = report_mark(reports_path())};
+    for (const auto& [name, value] : step.env) processes.command.env.set[name] = blanks_.fill(value);
+    if (start.forwards_environment) {
+      Environment environment = sys::current_environment();
+      processes.command.env.apply_to(environment);
+      // Under a scheduler, each host has a GPU mask of its own.
+      const Words options = starter->forwarding(start.words, environment, scheduler_ == nullptr);
+      start.words.insert(start.words.begin() + 1, options.begin(), options.end());
+    }
+    Step filled = step;
+    for (auto& program : filled.programs) program.argv = blanks_.fill(program.argv);
+    processes.command.argv = blanks_.fill(step_words(layout, start, filled, limits.program_words));
+    if (job_.steps.size() > 1) processes.log = fmt::format("{}/{}/out.txt", directory_, number);
+    return processes;
+  }
+
+  std::string reports_path() const { return fmt::format("{}/reports.{}", directory_, blanks_.step); }
+
+  std::optional<JobReport> ask_for_verdict() const {
+    if (scheduler_ == nullptr) return std::nullopt;
+    const Environment environment = sys::current_environment();
+    return scheduler_->parse_verdict(sys::capture(scheduler_->verdict_query(environment), command_patience_seconds),
+                                     environment);
+  }
+
+  StepEnding run_attached(const StepProcesses& processes) {
+    if (!processes.log.empty()) sys::try_make_directories(sys::parent_of(processes.log));
+    if (input_.kind == sys::InputStream::file) sys::seek(0, input_.offset);
+    std::optional<sys::TerminalMode> mode;
+    if (job_.terminal) mode.emplace().pass_keys();
+    return run_processes(processes, signals_);
+  }
+
+  StepResult run_step(int number, bool& was_warned) {
+    const StepLayout& layout = job_.layouts[job_.steps[number].layout];
+    blanks_.step = sys::random_name();
+    blanks_.deadline = std::to_string(link_.deadline + static_cast<std::int64_t>(signals_.suspended_seconds()));
+    const StepProcesses processes = processes_of(number);
+    std::optional<ReportDirectory> files;
+    if (!layout.here) files.emplace(reports_path());
+    const double began = sys::epoch_seconds();
+    const StepEnding ending = run_attached(processes);
+    const double ended = sys::epoch_seconds();
+
+    Tally tally(layout.ranks, layout.size_may_differ);
+    tally.add(ending.reports);
+    if (files) files->read_into(tally);
+    const auto verdict = tally.needs_verdict() && !signals_.told_to_stop() ? ask_for_verdict() : std::nullopt;
+    // After a starter's failure, a report can only explain it better, and some never come.
+    const int patience = ending.status == 0 ? job_.file_wait_seconds : std::min(job_.file_wait_seconds, 1);
+    if (files && !(verdict && is_schedulers_doing(verdict->state))) files->await(tally, patience, signals_);
+
+    StepResult result = tally.judge(ending.status, verdict);
+    result.number = number;
+    if (result.failure && !layout.has_ranks) result.failure->rank = "-";
+    if (ending.status != 0 && !result.failure && !tally.is_complete() && !job_.node_binary.empty())
+      result.detail += fmt::format("; or {} is too old to be this job's --node-binary", job_.node_binary);
+    if (result.status == 0 && !ending.lost_output.empty())
+      result = {.number = number,
+                .status = exit_status::failed,
+                .detail = "its output could not be written: " + ending.lost_output};
+    // Watchers that were stopped have removed their nodes' copies.
+    is_broadcast_whole_ = is_broadcast_whole_ && result.status == 0 && !tally.needs_verdict();
+    was_warned = tally.was_warned();
+    if (!signals_.told_to_stop()) record(event::step(result, began, ended));
+    return result;
+  }
+
+  const Job& job_;
+  const AttemptLink& link_;
+  sys::Descriptor events_;
+  StepSignals signals_;
+  const Scheduler* scheduler_;
+  std::string directory_;
+  Blanks blanks_;
+  sys::InputStream input_;
+  std::optional<Mpi> mpi_;
+  std::string broadcast_;  ///< The copy's path on every node.
+  bool is_broadcast_whole_ = false;
+  Command removal_;
+};
+
+}  // namespace
+
+std::string AttemptLink::word() const { return fmt::format("{}:{}:{}:{}", events_fd, attempt, deadline, task); }
+
+AttemptLink AttemptLink::parse(const std::string& word) {
+  const Words parts = split(word, ':');
+  if (parts.size() != 4 || !decimal(parts[0]) || !decimal(parts[1]) || !decimal(parts[2]))
+    throw Error("job.sh takes no arguments", "run it without them");
+  return {static_cast<int>(*decimal(parts[0])), static_cast<int>(*decimal(parts[1])), *decimal(parts[2]), parts[3]};
+}
+
+std::string task_directory(const Job& job, const std::string& task) {
+  return task.empty() ? job.run_directory : job.run_directory + "/" + task;
+}
+
+int run_steps(const Job& job, const AttemptLink& link) { return StepDriver(job, link).run(); }
+
+}  // namespace launch

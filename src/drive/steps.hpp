@@ -1,0 +1,25 @@
+#pragma once
+
+#include "launch/model/job.hpp"
+
+namespace launch {
+
+/// What the half of the driver that runs the steps is told by the half that keeps the records.
+struct AttemptLink {
+  int events_fd = -1;  ///< Takes lines for the status file.
+  int attempt = 1;
+  std::int64_t deadline = 0;  ///< Seconds since the epoch; 0 for none.
+  std::string task;
+
+  /// As one word, to pass through job.sh.
+  std::string word() const;
+  static AttemptLink parse(const std::string& word);
+};
+
+/// Runs the job's steps in this process's environment, and returns the job's status.
+int run_steps(const Job& job, const AttemptLink& link);
+
+/// Where a job, or one task of it, keeps its files.
+std::string task_directory(const Job& job, const std::string& task);
+
+}  // namespace launch

@@ -1,0 +1,104 @@
+#include "supervisor.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "launch/base/units.hpp"
+#include "launch/sys/host.hpp"
+
+namespace launch {
+
+Supervisor::Supervisor(const Supervision& supervision, const std::function<int()>& job, sys::SignalQueue& signals,
+                       const RunObserver& observer)
+    : supervision_(supervision),
+      signals_(signals),
+      observer_(observer),
+      channels_{sys::open_channel(supervision.shows_output && sys::is_terminal(1) && !observer.take_output),
+                sys::open_channel(supervision.shows_output && sys::is_terminal(2))},
+      keeper_(job, {-1, channels_[0].writer.get(), channels_[1].writer.get()}),
+      relay_(observer, [this] { return poll_signals(), !stopped_; }),
+      began_(clock_.now()) {}
+
+sys::Ending Supervisor::run() {
+  const std::vector<int> fds = {channels_[0].reader.get(), channels_[1].reader.get(), supervision_.events_fd,
+                                keeper_.done_fd(), signals_.fd()};
+  for (bool done = false; !done;) {
+    for (const int ready : sys::wait_to_read(fds, observer_.has_seen_enough ? 0.1 : sys::RunClock::tick_seconds)) {
+      if (ready < 3) forward(ready);
+      done = done || ready == 3;
+    }
+    // Also once the job is done: Ctrl-C may have ended it before we got to read our own copy.
+    poll_signals();
+  }
+  const sys::Ending ending = keeper_.wait();
+  for (const int position : {0, 1, 2}) {
+    while (forward(position)) continue;
+  }
+  return ending;
+}
+
+std::string Supervisor::lost_output() const {
+  if (relay_.failure() != 0)
+    return fmt::format("its output could not be written to ours: {}", std::strerror(relay_.failure()));
+  const LogWriter* log = supervision_.log;
+  if (log == nullptr || log->failure().empty() || (supervision_.shows_output && !has_lost_only_copy_)) return "";
+  return "some of its output is lost: " + log->failure();
+}
+
+bool Supervisor::forward(int position) {
+  const int fd = position < 2 ? channels_.at(position).reader.get() : supervision_.events_fd;
+  const std::string_view bytes = fd < 0 ? "" : sys::read_some(fd, buffer_);
+  if (bytes.empty()) return false;
+  if (position == 2) return supervision_.take_events(bytes), true;
+  LogWriter* log = supervision_.log;
+  const bool is_kept = log == nullptr || log->write(position + 1, bytes);
+  if (!is_kept && !std::exchange(has_warned_of_log_, true))
+    observer_.warn(log->failure() + (supervision_.shows_output ? "; the job goes on, and its output is only shown"
+                                                               : "; the job goes on"));
+  const bool is_shown = supervision_.shows_output && relay_.write(position + 1, bytes);
+  has_lost_only_copy_ = has_lost_only_copy_ || (!is_kept && !is_shown);
+  return true;
+}
+
+void Supervisor::stop(int signal, Outcome outcome) {
+  if (stopped_) return;
+  stopped_ = std::move(outcome);
+  keeper_.stop(signal);
+}
+
+void Supervisor::take_signal(const sys::Signal& signal) {
+  clock_.notice(signal);
+  // Any other is the program's to handle, and a signal for the whole job reaches it directly.
+  if (!signal.asks_to_stop()) return;
+  if (!supervision_.ends_job && !signal.from_terminal) {
+    supervision_.take_events(event::milestone(Milestone::stopped));
+    return keeper_.ask_to_stop();
+  }
+  // A second Ctrl-C means "now".
+  if (stopped_ && signal.number == SIGINT && signal.from_terminal) keeper_.stop(SIGKILL);
+  const bool job_has_it = signal.from_terminal && signal.number != SIGHUP && !keeper_.has_own_group();
+  const std::string cause =
+      was_cancelled(supervision_.run_directory) ? "launch cancel" : sys::signal_name(signal.number);
+  stop(job_has_it ? 0 : signal.number, {State::cancelled, exit_status::signal_base + signal.number, "by " + cause});
+}
+
+void Supervisor::poll_signals() {
+  while (const auto signal = signals_.next()) take_signal(*signal);
+  if (relay_.failure() == EPIPE)
+    stop(SIGTERM, {State::cancelled, exit_status::signal_base + SIGPIPE, "its output was closed"});
+  const double now = clock_.now();
+  if (const int seconds = supervision_.seconds; seconds > 0 && now >= began_ + seconds) {
+    stop(SIGTERM,
+         {State::time_limit, exit_status::time_limit, format_duration(seconds) + " is up; ask for more with --time"});
+  }
+  if (!supervision_.ends_job || sys::steady_seconds() < next_look_at_files_) return;
+  next_look_at_files_ = sys::steady_seconds() + 0.4;
+  if (was_cancelled(supervision_.run_directory))
+    stop(SIGTERM, {State::cancelled, exit_status::cancelled, "by launch cancel"});
+  if (observer_.has_seen_enough && supervision_.has_started() && observer_.has_seen_enough())
+    stop(SIGTERM, {State::cancelled, exit_status::cancelled, "at its deadline"});
+}
+
+}  // namespace launch

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "keeper.hpp"
+#include "launch/drive/observer.hpp"
+#include "launch/drive/run_files.hpp"
+#include "launch/sys/run_clock.hpp"
+
+namespace launch {
+
+struct Supervision {
+  std::string run_directory;
+  LogWriter* log = nullptr;  ///< Null where another process keeps the output.
+  bool shows_output = true;
+  /// Otherwise a scheduler ends the job, signals all its processes itself, and gives them its own grace time.
+  bool ends_job = true;
+  int seconds = 0;     ///< A time limit for us to enforce, or 0.
+  int events_fd = -1;  ///< What can be read from it goes to `take_events`.
+  std::function<void(std::string_view)> take_events;
+  std::function<bool()> has_started;
+};
+
+/// Runs a job under a Keeper: passes its output on, and stops it for a signal, a cancel or its time limit.
+class Supervisor {
+ public:
+  Supervisor(const Supervision& supervision, const std::function<int()>& job, sys::SignalQueue& signals,
+             const RunObserver& observer);
+
+  sys::Ending run();
+
+  /// Why we stopped it, if we did.
+  const std::optional<Outcome>& stopped() const { return stopped_; }
+  /// What became of output that its user will not find; empty if there is none.
+  std::string lost_output() const;
+
+ private:
+  bool forward(int position);
+  void stop(int signal, Outcome outcome);
+  void take_signal(const sys::Signal& signal);
+  void poll_signals();
+
+  const Supervision& supervision_;
+  sys::SignalQueue& signals_;
+  const RunObserver& observer_;
+  std::array<sys::Channel, 2> channels_;
+  Keeper keeper_;
+  Relay relay_;
+  sys::RunClock clock_;
+  double began_;
+  double next_look_at_files_ = 0;
+  std::optional<Outcome> stopped_;
+  bool has_warned_of_log_ = false;
+  bool has_lost_only_copy_ = false;
+  std::string buffer_;
+};
+
+}  // namespace launch

@@ -1,0 +1,41 @@
+#include "launch/model/job.hpp"
+
+#include <fmt/core.h>
+
+#include "launch/model/rank_setup.hpp"
+#include "launch/model/wrapper_flags.hpp"
+
+namespace launch {
+
+std::string Blanks::fill(std::string_view text) const {
+  if (text.find('\0') == std::string_view::npos) return std::string(text);
+  return replace_all(replace_all(replace_all(text, blank::task, task), blank::step, step), blank::deadline, deadline);
+}
+
+Words Blanks::fill(Words words) const {
+  for (auto& word : words) word = fill(word);
+  return words;
+}
+
+const Words& names_of(JobMode /*unused*/) {
+  static const Words names = {"local", "step", "batch", "interactive"};
+  return names;
+}
+
+Words step_words(const StepLayout& layout, const StartCommand& start, const Step& step, int most_words) {
+  Words program;
+  RankSetup parts;
+  for (const auto& part : step.programs) {
+    append(program, part.argv);
+    if (&part != &step.programs.back()) parts.parts.push_back(fmt::format("{}:{}", part.ranks, part.argv.size()));
+  }
+  if (start.wrapper.empty()) return program;
+  Words words = start.words;
+  append(words, start.wrapper);
+  append(words, layout.flags);
+  append(words, wrapper_words(parts));
+  append(words, most_words > 0 && size_of(program) > most_words ? pack_words(program) : shield_words(program));
+  return words;
+}
+
+}  // namespace launch

@@ -1,0 +1,108 @@
+#include "launch/runs/start.hpp"
+
+#include <fmt/core.h>
+
+#include "launch/drive/drive.hpp"
+#include "launch/record/plan_json.hpp"
+#include "launch/runs/inquiry.hpp"
+#include "launch/runs/run_directory.hpp"
+#include "launch/sys/process.hpp"
+
+namespace launch {
+namespace {
+
+Record record_of(const RunStart& start) {
+  const Job& job = start.composition.job;
+  Record record = RunIndex::new_record(job.run_directory);
+  record.name = start.composition.name;
+  record.platform = start.site.machine.name;
+  record.spec = start.request.spec.text;
+  record.program = start.request.program;
+  record.scheduler = job.scheduler;
+  record.batch = job.mode == JobMode::batch;
+  record.allocation = start.site.allocation ? start.site.allocation->id : "";
+  if (!record.batch) record.job.id = fmt::format("{}-{}", name_of(job.mode), sys::own_pid());
+  for (const auto& step : job.steps) record.step_values.push_back(step.value);
+  record.array = start.composition.array;
+  record.attempts = std::max(1, job.attempts);
+  record.min_poll_seconds = start.site.machine.rules.min_poll_seconds;
+  record.cores = start.composition.cores;
+  return record;
+}
+
+void note_other_steps(const RunStart& start, const RunIndex& index, const RunObserver& observer) {
+  Words warnings;
+  for (const auto& other : index.latest(50, warnings)) {
+    if (other.allocation != start.site.allocation->id || other.outcome || inquire(index, other).outcome) continue;
+    return observer.note(fmt::format("{} is using this allocation too; this step {} where they need the same cores",
+                                     run_name(other),
+                                     start.composition.waits_its_turn ? "waits for it" : "overlaps it"));
+  }
+}
+
+/// Makes the run directory and all that is in it. A failure leaves nothing behind.
+Record create_run(RunStart& start, const RunIndex& index, const RunObserver& observer) {
+  return from_origin("the output directory, from " + start.request.origin_of("output-dir"), [&] {
+    const std::string directory = create_run_directory(start.composition.job.run_directory);
+    if (directory != start.composition.job.run_directory) start.composition = start.compose_for(directory);
+    try {
+      write_job(start.composition);
+      Record record = record_of(start);
+      if (const std::string complaint = index.save(record); !complaint.empty()) observer.warn(complaint);
+      return record;
+    } catch (const Error&) {
+      remove_job(start.composition);
+      throw;
+    }
+  });
+}
+
+/// Runs a job that no scheduler holds for us: a local one, a step or an interactive one.
+Outcome run_attached(const Composition& composition, Record& record, sys::SignalQueue& signals,
+                     const RunObserver& observer) {
+  const Job& job = composition.job;
+  if (job.mode == JobMode::interactive) return attend_job(job, composition.submit, signals, observer);
+  if (record.array.empty()) return drive_job(job, "", signals, observer);
+  const sys::InputStream input = sys::describe_input(0);
+  std::optional<Outcome> cancelled;
+  for (const int task : record.array.indices()) {
+    if (input.kind == sys::InputStream::file) sys::seek(0, input.offset);
+    const Outcome outcome = cancelled ? *cancelled : drive_job(job, std::to_string(task), signals, observer);
+    if (outcome.state == State::cancelled) cancelled = {outcome.state, outcome.status, outcome.detail};
+    fold_task(record.task_groups, task, outcome);
+  }
+  return judge_array(record.task_groups);
+}
+
+}  // namespace
+
+Followed start_run(RunStart start, const RunIndex& index, const RunObserver& observer) {
+  const Request::Output& output = start.request.output;
+  if (start.site.allocation) note_other_steps(start, index, observer);
+  sys::SignalQueue signals = hold_signals();
+  Record record = create_run(start, index, observer);
+  const Composition& composition = start.composition;
+  if (output.verbose) {
+    if (composition.job.is_submitted()) observer.note(shell_text(composition.submit));
+    for (const auto& step : composition.job.steps) observer.note(shell_text(shown_command(composition.job, step)));
+  }
+  record.outcome = record.batch
+                       ? start.dependencies.blocked
+                       : await_dependencies(start.dependencies, index, output.file_wait_seconds, signals, observer);
+  if (record.batch && !record.outcome) {
+    submit(composition, index, record, observer);
+    observer.note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
+    return output.no_wait ? Followed{{.record = record}}
+                          : follow(index, record, output.file_wait_seconds, signals, observer);
+  }
+  if (std::exchange(record.batch, false)) record.job.id = fmt::format("unsubmitted-{}", sys::own_pid());
+  if (!record.outcome) record.outcome = run_attached(composition, record, signals, observer);
+  try {
+    index.save(record);
+  } catch (const Error& error) {
+    observer.warn(error.what());
+  }
+  return {inquire(index, record)};
+}
+
+}  // namespace launch
