@@ -55,6 +55,21 @@ class Alarms {
   std::size_t next_ = 0;
 };
 
+std::optional<AbortRequest> abort_request_of(const std::string& launcher, const Environment& environment) {
+  const Starter* starter = find_starter(launcher);
+  return starter == nullptr ? std::nullopt : starter->abort_request(environment);
+}
+
+/// Hydra 4.0 looks for dead ranks only when a stream closes, and misses one that has not quite died by then. So a child
+/// sends the request if Hydra is still there a second later. Sent at once, it could cut off the last output.
+void abort_later(const AbortRequest& request) {
+  if (request.fd < 0 || sys::fork_process() != 0) return;
+  const sys::Descriptor nothing = sys::open_to_write("/dev/null");
+  sys::redirect({nothing.get(), nothing.get(), nothing.get()});
+  if (sys::wait_to_read({request.fd}, 1).empty()) sys::write_all(request.fd, request.text);
+  sys::leave(0);
+}
+
 }  // namespace
 
 Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment,
@@ -63,8 +78,7 @@ Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Env
       report_{.rank = identity.rank, .size = identity.size},
       link_(setup.watch.reports, environment),
       delivery_(std::move(delivery)),
-      starter_ignores_status_(find_starter(setup.launcher) != nullptr &&
-                              find_starter(setup.launcher)->ignores_exit_status(environment)),
+      abort_request_(abort_request_of(setup.launcher, environment)),
       signals_(sys::job_signals()) {}
 
 int Watcher::start(const Words& program) {
@@ -149,8 +163,9 @@ int Watcher::end_as(const sys::Ending& ending) {
   const bool is_delivered = delivery_ ? delivery_(report_) : link_.deliver(report_);
   // Told of a failure, the starter would end the ranks that are still saving. The driver has our report.
   if (ending.status() == 0 || (report_.warned && report_.failed_by_itself() && is_delivered)) return 0;
+  if (abort_request_ && report_.failed_by_itself()) abort_later(*abort_request_);
   if (ending.signal != 0) sys::die_by(ending.signal);
-  if (starter_ignores_status_) sys::die_by(SIGKILL);
+  if (abort_request_) sys::die_by(SIGKILL);
   return ending.status();
 }
 

@@ -4,6 +4,7 @@
 
 #include "driver_link.hpp"
 #include "launch/bind/bind.hpp"
+#include "launch/starter/starter.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/run_clock.hpp"
 #include "rank_terminal.hpp"
@@ -32,7 +33,7 @@ class Watcher {
   RankReport report_;
   DriverLink link_;
   Delivery delivery_;
-  bool starter_ignores_status_;
+  std::optional<AbortRequest> abort_request_;
   sys::SignalQueue signals_;
   sys::RunClock clock_;
   int pid_ = 0;

@@ -128,9 +128,11 @@ class Mpirun : public Starter {
     return options;
   }
 
-  /// Hydra 4.0 does.
-  bool ignores_exit_status(const Environment& environment) const override {
-    return environment.contains("MPI_LOCALRANKID");
+  /// For Hydra 4.0.
+  std::optional<AbortRequest> abort_request(const Environment& environment) const override {
+    if (!environment.contains("MPI_LOCALRANKID")) return std::nullopt;
+    return AbortRequest{static_cast<int>(decimal(value_of(environment, "PMI_FD")).value_or(-1)),
+                        "cmd=abort exitcode=1\n"};
   }
 };
 

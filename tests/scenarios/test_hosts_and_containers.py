@@ -67,3 +67,10 @@ def test_under_pyxis_the_wrapper_is_mounted(launch):
     launch.only()
     launch.refused("--image", "x.sif", "1", "app", saying=["x.sif", "--container"])
     launch.refused("--container", "apptainer", "--image", "x", "--mount", "data", "1", "app", saying=["--mount", "'data'"])
+
+
+def test_hydra_is_told_of_a_failure_that_it_missed(launch):
+    launch.command("mpirun", 'exec /usr/bin/mpirun.mpich "$@"')
+    # The child keeps the failed rank's streams to Hydra open, so Hydra has no cause to look.
+    script = '[ "$LAUNCH_RANK" = 1 ] || exec sleep 300; sleep 300 >/proc/$PPID/fd/1 2>/proc/$PPID/fd/2 & sleep 0.2; exit 3'
+    assert "rank 1" in launch("1:2", "sh", "-c", script, status=3, timeout=30).stderr

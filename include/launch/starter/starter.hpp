@@ -64,6 +64,12 @@ struct StarterLimits {
   std::int64_t input_bytes = 0;
 };
 
+/// What a rank writes to a descriptor of its starter's, to have it end all ranks.
+struct AbortRequest {
+  int fd = -1;
+  std::string text;
+};
+
 /// A program that starts ranks. Nothing here runs anything.
 class Starter {
  public:
@@ -85,8 +91,8 @@ class Starter {
   }
   /// The ranks on this node, where no variable holds just that number; else 0.
   virtual int local_size(const Environment& /*environment*/) const { return 0; }
-  /// Whether it lets the other ranks run on after one exits with an error, and ends them only if a signal killed it.
-  virtual bool ignores_exit_status(const Environment& /*environment*/) const { return false; }
+  /// Only where it lets the other ranks run on after one exits with an error, and ends them if a signal killed it.
+  virtual std::optional<AbortRequest> abort_request(const Environment& /*environment*/) const { return std::nullopt; }
   virtual std::optional<Broadcast> broadcast(const std::string& /*from*/, const std::string& /*to*/,
                                              int /*nodes*/) const {
     return std::nullopt;
