@@ -83,7 +83,7 @@ class Follower {
     return signal_ != 0;
   }
 
-  /// Says whether the job's files have news, and brings the next question forward if that is of its end.
+  /// Says whether the job's files have changed. Polls the scheduler sooner if they show that the job is ending.
   bool read_files() {
     const StatusFile file = read_status_file(view_.record.directory);
     const auto signs =

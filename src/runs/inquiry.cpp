@@ -6,6 +6,7 @@
 #include <csignal>
 #include <map>
 
+#include "launch/site/site.hpp"
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
@@ -29,6 +30,26 @@ bool is_here(const ProcessId& owner) { return owner.host == sys::host_name(); }
 bool may_be_alive(const ProcessId& owner) {
   return !is_here(owner) ||
          (owner.boot == sys::boot_id() && owner.start_ticks != 0 && sys::start_ticks(owner.pid) == owner.start_ticks);
+}
+
+bool is_being_submitted(const Record& record) {
+  return record.job.id.empty() && may_be_alive(record.owner) &&
+         (is_here(record.owner) || sys::now_seconds() < record.created + 2 * std::int64_t{submit_patience_seconds});
+}
+
+/// The job, with its cluster named if we are on another one that shares the home directory.
+JobId job_from_here(const Record& record) {
+  static std::map<std::string, std::string> here;  // By scheduler.
+  JobId job = record.job;
+  if (!job.cluster.empty() || record.submitted_on.empty()) return job;
+  if (!here.contains(record.scheduler) || here[record.scheduler].empty())
+    here[record.scheduler] = cluster_name(scheduler_named(record.scheduler));
+  if (here[record.scheduler] != record.submitted_on) job.cluster = record.submitted_on;
+  return job;
+}
+
+std::string silence_of(const Record& record) {
+  return "the scheduler does not answer" + (record.submitted_on.empty() ? "" : " for cluster " + record.submitted_on);
 }
 
 /// One job or task as the scheduler sees it.
@@ -86,6 +107,11 @@ bool view_array(RunView& view, const JobReports& reports) {
     const StatusFile file =
         may_have_ended ? read_status_file(fmt::format("{}/{}", view.record.directory, task)) : StatusFile{};
     if (found == by_task.end() && file.status) report = nullptr;
+    // The task may have ended before the array was cancelled, or been taken off the queue without a trace.
+    const JobReport finished{.state = file.status == 0 ? State::succeeded : State::failed};
+    const JobReport removed{.state = State::cancelled};
+    if (report != nullptr && report->state == State::cancelled && file.status && file.is_set_up) report = &finished;
+    if (report == nullptr && !reports.empty() && file.attempts == 0) report = &removed;
     bool is_settled = false;
     Outcome outcome = assess(view.record, file, {report, view.scheduler_answered}, is_settled);
     if (outcome.state == State::running && report == on_all && file.attempts == 0) outcome.state = State::pending;
@@ -133,7 +159,7 @@ RunView view_of(const RunIndex& index, const Record& record, const std::optional
   if (view.outcome) view.state = view.outcome->state;
   if (!view.scheduler_answered && !(view.outcome && view.outcome->is_known())) {
     view.outcome.reset();
-    view.reason = "the scheduler does not answer";
+    view.reason = silence_of(record);
   }
   const auto count_tasks = [](const Record& counted) {
     std::size_t tasks = 0;
@@ -168,18 +194,24 @@ RunView attached_view(const RunIndex& index, const Record& known) {
   return view;
 }
 
+RunView view_without_id(const RunIndex& index, const Record& record) {
+  if (is_being_submitted(record)) return {.record = record, .reason = "being submitted"};
+  return view_of(index, record, JobReports{}, false);
+}
+
 Record with_id(Record record) {
   if (record.job.id.empty()) record.job.id = find_lost_job(record).value_or("");
   return record;
 }
 
 /// The accounting also knows of steps that ran out of memory, and of jobs that the queue has forgotten.
-void add_history(const Scheduler& scheduler, const Record& record, std::optional<JobReports>& reports) {
-  const auto question = scheduler.history(record.job);
+void add_history(const Scheduler& scheduler, const Record& record, const JobId& job,
+                 std::optional<JobReports>& reports) {
+  const auto question = scheduler.history(job);
   const auto is_active = [](const JobReport& report) { return !is_final(report.state); };
   if (!reports || !question || std::any_of(reports->begin(), reports->end(), is_active)) return;
   auto history = scheduler.parse_history(sys::capture(*question, query_patience_seconds));
-  // It hears of a job's end a moment after the queue does.
+  // The accounting learns of a job's end a moment after the queue does.
   const auto lags = [&](const JobReport& report) { return is_active(report) || report.has_open_step; };
   for (const double pause : {0.3, 0.7, 1.5, 2.5}) {
     if (!history || reports->empty() || record.min_poll_seconds > 0 ||
@@ -199,7 +231,7 @@ void add_history(const Scheduler& scheduler, const Record& record, std::optional
     if (past->second.state == State::out_of_memory) report.state = State::out_of_memory;
     merged.erase(past);
   }
-  // The queue's word comes last, and so counts.
+  // Callers use the last report, so the queue overrides the accounting.
   JobReports all;
   for (auto& [tasks, report] : merged) {
     if (is_final(report.state)) all.push_back(std::move(report));
@@ -211,6 +243,7 @@ void add_history(const Scheduler& scheduler, const Record& record, std::optional
 }  // namespace
 
 std::optional<JobReports> ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs) {
+  if (!jobs.empty() && !jobs[0].cluster.empty() && !scheduler.traits.reaches_other_clusters) return std::nullopt;
   return scheduler.parse_query(sys::capture(scheduler.query(jobs), query_patience_seconds));
 }
 
@@ -230,56 +263,66 @@ RunView inquire(const RunIndex& index, const Record& known) {
   }
   const Record record = with_id(index.reload(known));
   if (record.outcome) return inquire(index, record);
-  if (record.job.id.empty()) return view_of(index, record, JobReports{}, false);
+  if (record.job.id.empty()) return view_without_id(index, record);
   const Scheduler& scheduler = scheduler_named(record.scheduler);
-  auto reports = ask_scheduler(scheduler, {record.job});
+  const JobId job = job_from_here(record);
+  auto reports = ask_scheduler(scheduler, {job});
   if (reports) reports = about(record.job, *reports);
-  add_history(scheduler, record, reports);
+  add_history(scheduler, record, job, reports);
   return view_of(index, record, reports, true);
 }
 
 std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record>& records) {
-  using Site = std::pair<std::string, std::string>;
-  std::map<Site, std::vector<JobId>> open;
+  const auto cluster_of = [](const Record& record) {
+    return Words{record.scheduler, record.job.cluster, record.submitted_on};
+  };
+  std::map<Words, std::vector<JobId>> open;
   for (const auto& record : records) {
-    if (record.batch && !record.outcome && !record.job.id.empty())
-      open[{record.scheduler, record.job.cluster}].push_back(record.job);
+    if (!record.batch || record.outcome || record.job.id.empty()) continue;
+    std::vector<JobId>& jobs = open[cluster_of(record)];
+    jobs.push_back(jobs.empty() ? job_from_here(record) : record.job);
   }
-  std::map<Site, std::optional<std::map<std::string, JobReports>>> answers;
-  for (const auto& [site, jobs] : open) {
-    auto reports = ask_scheduler(scheduler_named(site.first), jobs);
+  std::map<Words, std::map<std::string, JobReports>> answers;
+  for (const auto& [cluster, jobs] : open) {
+    auto reports = ask_scheduler(scheduler_named(cluster[0]), jobs);
     if (!reports) continue;
-    auto& by_id = answers[site].emplace();
+    auto& by_id = answers[cluster];
     for (auto& report : *reports) by_id[report.id].push_back(std::move(report));
   }
+
+  const auto view = [&](const Record& record) {
+    if (record.outcome) return stored_view(record);
+    if (!record.batch) return attached_view(index, record);
+    if (record.job.id.empty()) return view_without_id(index, record);
+    const auto answer = answers.find(cluster_of(record));
+    if (answer == answers.end()) return view_of(index, record, std::nullopt, false);
+    const JobReports reports = about(record.job, answer->second[record.job.id]);
+    // Store a failure now, since the queue soon forgets it. A success is stored only after the accounting is asked too.
+    const auto is_failure = [](const JobReport& report) { return is_schedulers_doing(report.state); };
+    return view_of(index, record, reports, std::all_of(reports.begin(), reports.end(), is_failure));
+  };
   std::vector<RunView> views;
   views.reserve(records.size());
-  for (const auto& record : records) {
-    if (record.outcome || !record.batch) {
-      views.push_back(record.outcome ? stored_view(record) : attached_view(index, record));
-      continue;
-    }
-    auto& by_id = answers[{record.scheduler, record.job.cluster}];
-    std::optional<JobReports> reports;
-    if (by_id || record.job.id.empty()) reports = by_id ? about(record.job, (*by_id)[record.job.id]) : JobReports{};
-    // The queue alone can vouch for a failure, which it would soon forget. A success needs the accounting's word too.
-    const auto is_failure = [](const JobReport& report) { return is_schedulers_doing(report.state); };
-    views.push_back(
-        view_of(index, record, reports, reports && std::all_of(reports->begin(), reports->end(), is_failure)));
-  }
+  std::transform(records.begin(), records.end(), std::back_inserter(views), view);
   return views;
 }
 
 RunView cancel_run(const RunIndex& index, const Record& known) {
   RunView view = inquire(index, known);
+  // A job that we cannot find may yet start. Its driver then sees the mark, and so does a launch that is submitting it.
+  if (view.record.batch && view.record.job.id.empty()) {
+    mark_cancelled(view.record.directory);
+    if (!index.reload(view.record).job.id.empty()) view = inquire(index, known);
+  }
   const Record& record = view.record;
   if (view.outcome) return view;
   if (!view.scheduler_answered) {
-    throw Error(fmt::format("cannot cancel {}: the scheduler does not answer", record.job.id), "try again later",
-                exit_status::failed);
+    throw Error(fmt::format("cannot cancel {}: {}", record.job.id, silence_of(record)),
+                "try again later, on the cluster where it was submitted", exit_status::failed);
   }
-  if (record.batch) {
-    const Reply reply = sys::capture(scheduler_named(record.scheduler).cancel(record.job), query_patience_seconds);
+  if (record.batch && !record.job.id.empty()) {
+    const Reply reply =
+        sys::capture(scheduler_named(record.scheduler).cancel(job_from_here(record)), query_patience_seconds);
     if (reply.status != 0) {
       if (RunView now = inquire(index, record); now.outcome) return now;
       throw Error(fmt::format("cannot cancel {}: {}", record.job.id, trim(reply.errors)), "try again",

@@ -1,29 +1,66 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "launch/drive/run_files.hpp"
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/run.hpp"
 #include "launch/runs/run_directory.hpp"
+#include "launch/site/site.hpp"
+#include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 
 namespace launch {
+namespace {
+
+/// Only the reply names the job, so a signal to stop leaves the command some time to give it.
+Reply run_submit_command(const Command& command, const RunObserver& observer) {
+  constexpr int grace_seconds = 15;
+  std::optional<double> give_up_at;
+  return sys::capture(command, submit_patience_seconds, [&] {
+    if (!give_up_at && sys::has_stop_signal()) {
+      give_up_at = sys::steady_seconds() + grace_seconds;
+      observer.note(
+          fmt::format("waiting up to {} s for {} to say whether it took the job", grace_seconds, command.argv[0]));
+    }
+    return !give_up_at || sys::steady_seconds() < *give_up_at;
+  });
+}
+
+/// A site's wrapper may fail after the job is queued, and a refusal may have a number in it. The queue tells which.
+bool may_be_queued(const Scheduler& scheduler, const JobId& job, const Record& record) {
+  const auto reports = ask_scheduler(scheduler, {job});
+  const auto is_ours = [&](const JobReport& report) { return report.is_about(job); };
+  return !reports || std::any_of(reports->begin(), reports->end(), is_ours) ||
+         read_status_file(record.directory).attempts > 0;
+}
+
+}  // namespace
 
 void submit(const Composition& composition, const RunIndex& index, Record& record, const RunObserver& observer) {
-  constexpr double patience_seconds = 300;
-  const Reply reply = sys::capture(composition.submit, patience_seconds);
+  const Scheduler& scheduler = scheduler_named(record.scheduler);
+  const Reply reply = run_submit_command(composition.submit, observer);
   const std::string& command = composition.submit.argv[0];
   const std::string said(trim(reply.errors.empty() ? reply.output : reply.errors));
-
-  const auto named = reply.status == 0 ? scheduler_named(record.scheduler).parse_submitted(reply.output) : std::nullopt;
+  auto named = scheduler.parse_submitted(reply.output);
+  if (named) named->token = record.job.token;
   const bool never_ran = reply.status == exit_status::not_found || reply.status == exit_status::not_executable;
-  if (named) {
-    record.job.id = named->id;
-    record.job.cluster = named->cluster;
+  if (named && (reply.status == 0 || may_be_queued(scheduler, *named, record))) {
+    record.job = *named;
+    if (reply.status != 0)
+      observer.warn(fmt::format("{} exited with status {}, but gave the job id {}", command, reply.status, named->id));
     if (!trim(reply.errors).empty()) observer.warn(said);
   } else if (reply.status != 0 && (never_ran || !sounds_unreachable(reply))) {
-    index.forget(record);
-    remove_job(composition);
-    throw Error(fmt::format("{} did not take the job: {}", command, said), "--dry-run shows what was asked of it");
+    // A wrapper that fails late may also keep the id to itself.
+    record.job.id = never_ran ? "" : find_lost_job(record).value_or("");
+    if (record.job.id.empty()) {
+      index.forget(record);
+      remove_job(composition);
+      throw Error(fmt::format("{} did not take the job: {}", command, said), "--dry-run shows what was asked of it");
+    }
+    observer.warn(fmt::format("{} failed, but the job is in the queue: {}", command, said));
   }
+
   // The job may be in the queue though the reply never came. Submitting again could run it twice.
   for (int tries = 0; record.job.id.empty() && tries < 3; ++tries) {
     sys::wait_to_read({}, tries);
@@ -41,6 +78,8 @@ void submit(const Composition& composition, const RunIndex& index, Record& recor
   } catch (const Error& error) {
     observer.warn(fmt::format("job {} is submitted, but {}", record.job.id, error.what()));
   }
+  // `launch cancel` could only leave its mark while the job had no id.
+  if (was_cancelled(record.directory)) cancel_run(index, record);
 }
 
 }  // namespace launch

@@ -52,7 +52,8 @@ class Lsf : public Scheduler {
                    .config_files = {"/etc/lsf.conf"},
                    .job_id_variables = {"LSB_JOBID"},
                    .task_index_variable = "LSB_JOBINDEX",
-                   .host_file_variable = "LSB_DJOB_HOSTFILE"}) {}
+                   .host_file_variable = "LSB_DJOB_HOSTFILE",
+                   .has_launch_nodes = true}) {}
 
   Command requeue(const Environment& environment, const std::string& task) const override {
     return {{"brequeue", own_id(environment) + (task.empty() ? "" : "[" + task + "]")}};
@@ -67,10 +68,19 @@ class Lsf : public Scheduler {
       job.hosts = parse_hostfile(host_file, value_of(environment, traits.host_file_variable));
     }
     // Where jsrun is used, the first host is a launch node with one slot, on which no rank runs.
-    if (job.hosts.size() > 1 && job.hosts[0].slots <= 1 && job.hosts[1].slots > 1) job.hosts.erase(job.hosts.begin());
+    job.may_be_off_its_nodes = job.hosts.size() > 1 && job.hosts[0].slots <= 1 && job.hosts[1].slots > 1;
+    if (job.may_be_off_its_nodes) job.hosts.erase(job.hosts.begin());
     for (const auto& host : job.hosts) job.cpus.push_back(std::max(1, host.slots));
     job.nodes = size_of(job.hosts);
     return job;
+  }
+
+  std::optional<Command> name_query() const override { return Command{{"lsid"}}; }
+  std::string parse_name(std::string_view output) const override {
+    for (const auto& line : split(output, '\n')) {
+      if (line.starts_with("My cluster name is ")) return split_on_space(line).back();
+    }
+    return {};
   }
 
   bool describes_job(const std::string& variable) const override {

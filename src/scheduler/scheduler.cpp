@@ -51,7 +51,8 @@ bool sounds_unreachable(const Reply& reply) {
                                 "try again",      "temporarily", "did not answer",    "unexpected message"};
   const std::string said = lower_case(reply.errors);
   // Other high statuses say nothing: PBS exits with its error numbers.
-  const bool was_killed = reply.status == exit_status::time_limit || reply.status == exit_status::cancelled ||
+  const bool was_killed = reply.was_killed || reply.status == exit_status::time_limit ||
+                          reply.status == exit_status::signal_base + SIGHUP || reply.status == exit_status::cancelled ||
                           reply.status == exit_status::signal_base + SIGINT ||
                           reply.status == exit_status::signal_base + SIGKILL;
   return was_killed ||

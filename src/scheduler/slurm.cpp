@@ -91,7 +91,8 @@ class Slurm : public Scheduler {
              .variables_against_steps = {"SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_NTASKS_PER_NODE"},
 
              .carries_mpirun_environment = true,
-             .interactive_stays_on_login_node = true}) {}
+             .interactive_stays_on_login_node = true,
+             .reaches_other_clusters = true}) {}
 
   Command requeue(const Environment& environment, const std::string& task) const override {
     return {{"scontrol", "requeue", own_id(environment) + (task.empty() ? "" : "_" + task)}};
@@ -120,6 +121,14 @@ class Slurm : public Scheduler {
   std::vector<Command> cluster_queries() const override { return {slurm_nodes_query(), slurm_config_query()}; }
   Cluster parse_cluster(const Words& outputs) const override {
     return parse_slurm_cluster(outputs.at(0), outputs.at(1));
+  }
+
+  std::optional<Command> name_query() const override { return slurm_config_query(); }
+  std::string parse_name(std::string_view output) const override {
+    for (const auto& line : split(output, '\n')) {
+      if (const auto [key, value] = split_once(line, '='); trim(key) == "ClusterName") return std::string(trim(value));
+    }
+    return {};
   }
 
   SchedulerDefaults defaults(const Environment& environment, bool interactive) const override {
@@ -153,6 +162,7 @@ class Slurm : public Scheduler {
     for (std::size_t i = 0; i < job.hosts.size() && i < job.cpus.size(); ++i) job.hosts[i].slots = job.cpus[i];
     job.partition = value_of(environment, "SLURM_JOB_PARTITION");
     job.inside_step = environment.contains("SLURM_STEP_ID");
+    job.may_be_off_its_nodes = !environment.contains("SLURMD_NODENAME");
     return job;
   }
 

@@ -23,22 +23,6 @@ PlatformSource from_file(const std::string& path) {
   return {name, path, sys::read_input(path, "profile") + "\n", "", false};
 }
 
-/// Why `signs` show the scheduler to be in use; empty where they do not.
-std::string evidence_of(const SchedulerTraits& signs, const Environment& environment) {
-  const std::string command = sys::on_path(std::string(signs.command), environment);
-  if (command.empty()) return "";
-  for (const auto& variable : signs.config_variables) {
-    if (!value_of(environment, variable).empty())
-      return fmt::format("{} is on PATH and {} is set", signs.command, variable);
-  }
-  Words files = signs.config_files;
-  files.push_back(fmt::format("{}/etc/{}.conf", sys::parent_of(sys::parent_of(sys::real_path(command))), signs.name));
-  for (const auto& file : files) {
-    if (sys::exists(file)) return fmt::format("{} is on PATH and {} exists", signs.command, file);
-  }
-  return "";
-}
-
 }  // namespace
 
 std::vector<Config> read_configs(const Environment& environment, Words& warnings) {

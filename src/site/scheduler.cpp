@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "lookups.hpp"
 
@@ -28,6 +29,27 @@ std::optional<Allocation> current_allocation(const std::string& scheduler, const
     return job;
   }
   return std::nullopt;
+}
+
+std::string evidence_of(const SchedulerTraits& signs, const Environment& environment) {
+  const std::string command = sys::on_path(std::string(signs.command), environment);
+  if (command.empty()) return "";
+  for (const auto& variable : signs.config_variables) {
+    if (!value_of(environment, variable).empty())
+      return fmt::format("{} is on PATH and {} is set", signs.command, variable);
+  }
+  Words files = signs.config_files;
+  files.push_back(fmt::format("{}/etc/{}.conf", sys::parent_of(sys::parent_of(sys::real_path(command))), signs.name));
+  for (const auto& file : files) {
+    if (sys::exists(file)) return fmt::format("{} is on PATH and {} exists", signs.command, file);
+  }
+  return "";
+}
+
+std::string cluster_name(const Scheduler& scheduler) {
+  const auto query = scheduler.name_query();
+  if (!query || evidence_of(scheduler.traits, sys::current_environment()).empty()) return "";
+  return scheduler.parse_name(sys::capture(*query, scheduler_patience_seconds).output);
 }
 
 void count_allocated_gpus(Allocation& job, const Environment& environment) {

@@ -157,7 +157,8 @@ Reply capture(const Command& command, double seconds, const std::function<bool()
   Channel errors = open_channel();
   const int pid = fork_process();
   if (pid == 0) {
-    if (keep_waiting) leave_process_group();
+    for (const int number : keep_waiting ? std::vector{SIGINT, SIGHUP, SIGQUIT} : std::vector<int>{})
+      signal(number, SIG_IGN);
     become(command, {open_to_read("/dev/null").get(), output.writer.get(), errors.writer.get()});
   }
   output.writer = {};
@@ -186,6 +187,7 @@ Reply capture(const Command& command, double seconds, const std::function<bool()
                           ? "it was interrupted"
                           : fmt::format("{} did not answer within {} s", command.argv[0], seconds);
       reply.status = exit_status::time_limit;
+      reply.was_killed = true;
       return reply;
     }
     if (fds[0] >= 0 || fds[1] >= 0) {
@@ -198,6 +200,7 @@ Reply capture(const Command& command, double seconds, const std::function<bool()
   const double last_call = steady_seconds() + 1;
   while ((fds[0] >= 0 || fds[1] >= 0) && steady_seconds() < last_call && read_for(0.3)) continue;
   reply.status = ending.status();
+  reply.was_killed = ending.signal != 0;
   return reply;
 }
 

@@ -15,13 +15,6 @@ namespace {
 
 bool was_asked_to_stop = false;
 
-bool has_stop_signal() {
-  sigset_t pending;
-  sigpending(&pending);
-  return was_asked_to_stop || std::any_of(stop_signals().begin(), stop_signals().end(),
-                                          [&](int number) { return sigismember(&pending, number) == 1; });
-}
-
 }  // namespace
 
 SignalQueue::SignalQueue(const std::vector<int>& signals) {
@@ -52,6 +45,20 @@ bool ignores_hangups() {
   struct sigaction action {};
   sigaction(SIGHUP, nullptr, &action);
   return action.sa_handler == SIG_IGN;
+}
+
+bool has_stop_signal() {
+  sigset_t pending;
+  sigpending(&pending);
+  return was_asked_to_stop || std::any_of(stop_signals().begin(), stop_signals().end(),
+                                          [&](int number) { return sigismember(&pending, number) == 1; });
+}
+
+void await_input(int fd) {
+  while (wait_to_read({fd}, 0.2).empty() && !has_stop_signal()) continue;
+  if (has_stop_signal())
+    throw Error("a signal came while the input was being read, so nothing was started", "run the command again",
+                exit_status::cancelled);
 }
 
 bool await_room(int fd) {

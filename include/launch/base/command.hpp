@@ -44,6 +44,7 @@ struct Reply {
   int status = 0;
   std::string output;
   std::string errors;
+  bool was_killed = false;
 };
 
 /// `word`, quoted where a POSIX shell would otherwise change it.

@@ -112,6 +112,7 @@ struct Allocation {
   std::optional<int> gpus_per_node;  ///< The fewest; nothing where unknown.
   std::string partition;
   bool inside_step = false;
+  bool may_be_off_its_nodes = false;  ///< We may be on a login or launch node, as salloc's shell is.
 };
 
 }  // namespace launch

@@ -23,10 +23,11 @@ struct Record {
   std::int64_t created = 0;
   std::string name, platform, spec;
   Words program;
-  std::string scheduler;   ///< Empty for a local run.
-  bool batch = false;      ///< The scheduler holds it. Otherwise `owner` does.
-  JobId job;               ///< For a run that no scheduler numbers, the id is ours.
-  std::string allocation;  ///< The job that it is a step of.
+  std::string scheduler;     ///< Empty for a local run.
+  bool batch = false;        ///< The scheduler holds it. Otherwise `owner` does.
+  JobId job;                 ///< For a run that no scheduler numbers, the id is ours.
+  std::string submitted_on;  ///< The cluster that a batch job was submitted from; empty where unknown.
+  std::string allocation;    ///< The job that it is a step of.
   ProcessId owner;
   Words step_values;  ///< One for each step: the sweep's value, or nothing.
   TaskArray array;

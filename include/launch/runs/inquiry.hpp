@@ -10,6 +10,9 @@
 /// What has become of runs, from their files and their scheduler.
 namespace launch {
 
+/// The longest that a submission may take.
+constexpr int submit_patience_seconds = 300;
+
 /// Nothing where it does not answer.
 std::optional<JobReports> ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs);
 

@@ -82,6 +82,9 @@ struct SchedulerTraits {
 
   bool carries_mpirun_environment = false;       ///< Open MPI starts its daemons through it, with all variables.
   bool interactive_stays_on_login_node = false;  ///< It runs an interactive job's script where it was asked.
+  bool has_launch_nodes =
+      false;  ///< Where it hands out only whole nodes, a job's script runs on a node that is none of them.
+  bool reaches_other_clusters = false;  ///< Its commands can be sent to the cluster that a JobId names.
 };
 
 /// The user's defaults, from the scheduler's own variables.
@@ -110,6 +113,10 @@ class Scheduler {
   /// Commands whose output describes the cluster; none where it cannot be asked. The first has to succeed.
   virtual std::vector<Command> cluster_queries() const { return {}; }
   virtual Cluster parse_cluster(const Words& /*outputs*/) const { return {}; }
+  /// Asks for the name of the cluster that our commands go to, where its ids do not say...
+  virtual std::optional<Command> name_query() const { return std::nullopt; }
+  /// ...and reads the answer. Empty where there is none.
+  virtual std::string parse_name(std::string_view /*output*/) const { return {}; }
   virtual SchedulerDefaults defaults(const Environment& /*environment*/, bool /*interactive*/) const { return {}; }
 
   /// The job that we are inside, if any. `host_file` holds the file that `host_file_variable` names.

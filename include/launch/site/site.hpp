@@ -35,6 +35,11 @@ Machine load_platform(const PlatformSource& source);
 /// The job that we are inside: one of `scheduler`, or of any if that is empty.
 std::optional<Allocation> current_allocation(const std::string& scheduler, const Environment& environment);
 
+/// Why the scheduler seems to be in use here; empty where it does not.
+std::string evidence_of(const SchedulerTraits& signs, const Environment& environment);
+/// The cluster that the scheduler's commands go to from here; empty where it does not say.
+std::string cluster_name(const Scheduler& scheduler);
+
 /// Looks up all that the job of `request` depends on.
 Site gather_site(const Request& request, Machine machine, Environment environment, Purpose purpose);
 

@@ -58,7 +58,7 @@ Ending wait_for(int pid);
 std::optional<Ending> reap(bool* none_left = nullptr);
 
 /// Runs `command` without input and collects what it says. One that takes too long is killed, and has status 124.
-/// With `keep_waiting` it gets none of the signals for our process group, and is killed once that returns false.
+/// With `keep_waiting` it ignores Ctrl-C and a hang-up, and is killed once that returns false.
 Reply capture(const Command& command, double seconds, const std::function<bool()>& keep_waiting = {});
 
 /// Makes orphaned descendants our children, so that none can slip away.

@@ -38,12 +38,16 @@ const std::vector<int>& stop_signals();
 /// Every signal that a scheduler or a user may send to all processes of a job.
 const std::vector<int>& job_signals();
 
+/// Whether one of `stop_signals` has come. It stays in its queue.
+bool has_stop_signal();
 /// As under nohup.
 bool ignores_hangups();
 
 /// Waits until `fd` can take a line. False where it is stalled and a signal has asked us to stop.
 bool await_room(int fd);
 
+/// Waits until `fd` has data or its end. Throws once a signal has asked us to stop: that may be what ended its writer.
+void await_input(int fd);
 /// Waits until one of `fds` can be read or `seconds` have passed, and returns the positions of those that can.
 std::vector<int> wait_to_read(const std::vector<int>& fds, double seconds);
 
