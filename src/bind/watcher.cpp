@@ -16,6 +16,8 @@
 namespace launch {
 namespace {
 
+constexpr double together_seconds = 2;
+
 /// Signals that are due to the program, at times in seconds since the epoch.
 class Alarms {
  public:
@@ -114,8 +116,10 @@ sys::Ending Watcher::run(const Words& program) {
       ending = sys::reap();
     } while (ending && ending->pid != pid_);
   }
-  // Slurm signals a step's processes one by one, so ours may come just after the program has acted on its own.
+  // Slurm sends SIGCONT to a step's processes, and then SIGTERM to one after another. So ours may come after the
+  // program has acted on its own.
   wait(0);
+  while (continued_at_ && !stopped_at_ && sys::steady_seconds() < *continued_at_ + together_seconds) wait(0.05);
   report_.warned = alarms.has_warned();
   report_.out_of_memory = oom_kills(oom_file) > earlier_kills;
   // The starter ends whatever is left of a rank as soon as we exit.
@@ -151,7 +155,7 @@ void Watcher::notice(const sys::Signal& signal) {
   }
   if (signal.ends_ranks()) stopped_at_ = sys::steady_seconds();
   if (signal.ends_ranks() && setup_.temporary_binary) sys::remove_tree(sys::real_path("/proc/self/exe"));
-  constexpr double together_seconds = 2;
+
   if (continued_at_ && stopped_at_ && std::abs(*continued_at_ - *stopped_at_) < together_seconds)
     report_.interference = Interference::forced;
 }
