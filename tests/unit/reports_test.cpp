@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "launch/record/outcome.hpp"
+#include "launch/record/report_filter.hpp"
 
 namespace launch {
 namespace {
@@ -77,6 +78,22 @@ TEST(Reports, ThatAreCutShortCountForNothing) {
   const std::string line = report_line(ended(0));
   for (std::size_t length = 0; length + 1 < line.size(); ++length) EXPECT_FALSE(parse_report(line.substr(0, length)));
   EXPECT_TRUE(parse_report(line));
+}
+
+TEST(Reports, LeaveAStreamAsItWasHoweverItsBytesArrive) {
+  const std::string mark = report_mark("/run/reports.abc");
+  const std::string line = report_line(ended(1));
+  for (const std::string label : {"", " 1: "}) {
+    const std::string stream = "launch-re\nsome\n" + label + mark + line + "0: step 50" + mark + line + "launch";
+    for (std::size_t size = 1; size <= stream.size(); ++size) {
+      ReportFilter filter(mark, !label.empty());
+      std::string shown;
+      std::string reports;
+      for (std::size_t at = 0; at < stream.size(); at += size) shown += filter.add(stream.substr(at, size), reports);
+      ASSERT_EQ(shown.append(filter.flush()), "launch-re\nsome\n0: step 50launch") << size;
+      ASSERT_EQ(reports, line + line);
+    }
+  }
 }
 
 TEST(StatusFiles, OfALaterFormatAreNoSuccess) {

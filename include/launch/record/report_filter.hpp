@@ -18,10 +18,11 @@ class ReportFilter {
   bool is_holding() const { return !held_.empty(); }
 
  private:
-  std::size_t label_before(std::string_view text, std::size_t at) const;
+  std::size_t label_before(std::string_view text, std::size_t at, bool whole) const;
 
   std::string mark_;
   bool labelled_;
+  bool is_mid_line_ = false;
   std::string held_;
   std::string ready_;
 };
