@@ -71,8 +71,8 @@ int keep(int pid, int orders, sys::SignalQueue& signals) {
 
 // Under nohup the job must miss the SIGHUP that a closing shell sends to our group: Open MPI's mpirun acts on it
 // anyway. Outside the foreground group it could not read a terminal.
-Keeper::Keeper(const std::function<int()>& job, const sys::Streams& streams)
-    : has_own_group_(sys::ignores_hangups() && !sys::is_terminal(0)),
+Keeper::Keeper(const std::function<int()>& job, const sys::Streams& streams, bool may_leave_group)
+    : has_own_group_(may_leave_group && sys::ignores_hangups() && !sys::is_terminal(0)),
       orders_(sys::open_channel()),
       done_(sys::open_channel()) {
   sys::adopt_orphans();

@@ -11,7 +11,9 @@ namespace launch {
 class Keeper {
  public:
   /// `job` runs in a new process, and returns its status.
-  Keeper(const std::function<int()>& job, const sys::Streams& streams);
+  /// With `may_leave_group` it can get a process group of its own. A scheduler's signal to our group would then miss
+  /// it.
+  Keeper(const std::function<int()>& job, const sys::Streams& streams, bool may_leave_group);
 
   /// Sends `signal` to all the job's processes, unless it is 0, and kills what is left after a few seconds.
   void stop(int signal);

@@ -17,7 +17,7 @@ Supervisor::Supervisor(const Supervision& supervision, const std::function<int()
       observer_(observer),
       channels_{sys::open_channel(supervision.shows_output && sys::is_terminal(1) && !observer.take_output),
                 sys::open_channel(supervision.shows_output && sys::is_terminal(2))},
-      keeper_(job, {-1, channels_[0].writer.get(), channels_[1].writer.get()}),
+      keeper_(job, {-1, channels_[0].writer.get(), channels_[1].writer.get()}, supervision.ends_job),
       relay_(observer, [this] { return poll_signals(), !stopped_; }),
       began_(clock_.now()) {}
 

@@ -65,6 +65,7 @@ def test_time_limit(site):
 
 
 def test_cancel(site):
+    site.prefix = [*site.prefix, "nohup"]  # The stand-ins hand the ignored SIGHUP down to the job.
     job = running(site)
     assert site.state(job) == "running"
     site("cancel", job)
