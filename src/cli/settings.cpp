@@ -46,8 +46,9 @@ void add_word(Request& request, Text value) {
 }
 
 template <auto Field>
-void add_list(Request& request, Text value) {
-  const Words items = split_on_space(replace_all(value, ",", " "));
+void add_runs(Request& request, Text value) {
+  const bool is_directory = sys::exists(value + "/job.json");
+  const Words items = is_directory ? Words{value} : split_on_space(replace_all(value, ",", " "));
   // An empty $a in --after "$a" means that the first launch failed. Running at once would be the worst reading.
   if (items.empty()) throw Error("it is empty", "give the id that launch --no-wait printed");
   append(field(request, Field), items);
@@ -138,7 +139,8 @@ const std::vector<Setting>& all_settings() {
      add_word<&R::Work::setup>, adds, in_brief},
     {"job", {"env", "NAME=VALUE", "Set a variable for the job"}, "", "",
      [](R& r, Text v) { const auto parts = assignment(v); r.work.env[parts.first] = parts.second; }, adds, in_brief},
-    {"job", {"interactive", "", "Run attached to this terminal"}, "INTERACTIVE", "off",
+    {"job", {"input", "FILE", "A file for rank 0 to read; - reads a pipe"}, "", "standard input", set_text<&R::Work::input>, pathname},
+    {"job", {"interactive", "", "Run attached, with a terminal for rank 0"}, "INTERACTIVE", "off",
      set_switch<&R::Where::interactive>, single, in_brief},
     {"job", {"no-wait", "", "Submit, print the job's id and return"}, "NOWAIT", "off",
      set_switch<&R::Output::no_wait>, single, in_brief},
@@ -187,20 +189,20 @@ const std::vector<Setting>& all_settings() {
 
     {"workflow", {"array", "RANGE", "A task for each index: 1-15%4, 0-20:5, 1,7"}, "", "",
      [](R& r, Text v) { r.asks.array = TaskArray::parse(v); }},
-    {"workflow", {"after", "RUN", "Start once that run has succeeded"}, "", "", add_list<&R::Asks::after>, adds},
-    {"workflow", {"after-any", "RUN", "Start once that run has ended"}, "", "", add_list<&R::Asks::after_any>, adds},
-    {"workflow", {"signal", "SIG@TIME", "Warn every rank before the limit: USR1@5m"}, "", "", set_checkpoint},
-    {"workflow", {"requeue", "", "Run again after that, preemption or a lost node"}, "", "off",
+    {"workflow", {"after", "RUN", "Start once that run has succeeded"}, "", "", add_runs<&R::Asks::after>, adds},
+    {"workflow", {"after-any", "RUN", "Start once that run has ended"}, "", "", add_runs<&R::Asks::after_any>, adds},
+    {"workflow", {"signal", "SIG@TIME", "Signal every rank before the time limit: USR1@5m"}, "", "", set_checkpoint},
+    {"workflow", {"requeue", "", "Requeue after --signal, preemption or node failure"}, "", "off",
      set_switch<&R::Asks::requeue>},
     {"workflow", {"attempts", "N", "The most times that --requeue runs the job"}, "", "5",
      set_count<&R::Asks::attempts, 1, limits::attempts>},
-    {"workflow", {"sweep", "LIST", "One run for each %%VALUE%%: 8,64 or 32..4096"}, "", "",
+    {"workflow", {"sweep", "LIST", "One step for each %%VALUE%%: 8,64 or 32..4096"}, "", "",
      [](R& r, Text v) { r.work.sweep = parse_sweep(v); }},
     {"workflow", {"iterations", "N", "Run the program this many times in one job"}, "ITERATIONS", "1, or one per group",
      set_count<&R::Work::iterations, 1, limits::runs>},
     {"workflow", {"extra-args", "GROUPS", "Arguments for each iteration, joined by ;"}, "EXTRA_ARGS", "",
      [](R& r, Text v) { r.work.extra_args = split_shell_groups(v); }},
-    {"workflow", {"keep-going", "", "Go on with the next run after a failure"}, "", "off", set_switch<&R::Work::keep_going>},
+    {"workflow", {"keep-going", "", "Go on with the next step after a failure"}, "", "off", set_switch<&R::Work::keep_going>},
 
     {"runtime", {"runtime", "NAME", "auto, plain, legate, upcxx, torch or none"}, "NODRIVER", "auto",
      [](R& r, Text v) { r.work.runtime = name_or_auto(v, runtime_names()); }, single, in_brief},

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "input.hpp"
 #include "job_variables.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/model/wrapper_flags.hpp"
@@ -23,7 +24,8 @@ class Composer {
         request_(target.request),
         layout_(layout),
         booking_(booking),
-        checked_(preflight(target, layout)),
+        checked_(preflight(target, layout, booking.run_directory)),
+        input_(route_input(target, booking.run_directory)),
         context_{request_,
                  target.machine,
                  target.type,
@@ -72,6 +74,7 @@ class Composer {
             .attempts = asks.requeue ? asks.attempts : 0,
             .keep_going = request_.work.keep_going,
             .label = request_.output.label && has_ranks(),
+            .terminal = !input_.terminal.empty(),
             .file_wait_seconds = request_.output.file_wait_seconds,
             .node_binary = checked_.rank_binary == target_.site.node_binary.path ? checked_.rank_binary : ""};
     const int threshold = target_.machine.rules.broadcast_nodes;
@@ -93,6 +96,8 @@ class Composer {
                 .overlap = allocation && allocation->inside_step,
                 .partial = allocation && !layout_.resources.whole_nodes,
                 .as_root = target_.site.as_root,
+                .input_to_first = input_.through_starter,
+                .terminal = job_.terminal,
                 .mpi = checked_.mpi,
                 .mca = open_mpi.parameters,
                 .exports = open_mpi.variables,
@@ -130,6 +135,9 @@ class Composer {
       watch.deadline = blank::deadline;
       watch.stop_at_deadline = request_.asks.requeue;
     }
+    watch.input = input_.rank_file;
+    if (input_.offset > 0) watch.input_offset = std::to_string(input_.offset);
+    watch.terminal = input_.terminal;
     return watch;
   }
 
@@ -195,7 +203,11 @@ class Composer {
     const std::string& working_directory = target_.site.working_directory;
     ContainerContext context{working_directory, {working_directory, booking_.run_directory}};
     if (!layout_.plan.node.gpus.empty()) context.gpus = layout_.plan.node.gpus.front().vendor;
-    if (request_.work.container.engine == Engine::pyxis) context.own_paths.push_back(checked_.rank_binary);
+    // Under pyxis the watcher is inside the container too.
+    if (request_.work.container.engine == Engine::pyxis) {
+      context.own_paths.push_back(checked_.rank_binary);
+      if (!input_.copy && !input_.rank_file.empty()) context.own_paths.push_back(input_.rank_file);
+    }
     for (const auto& [name, value] : request_.work.env) context.variables.push_back(name);
     return context;
   }
@@ -259,6 +271,9 @@ class Composer {
     result_.shell = checked_.shell;
     result_.own_binary = target_.site.own_binary;
     result_.binary_copy = checked_.binary_copy;
+    result_.input_copy = input_.copy;
+    result_.leaves_pipe_unread = input_.leaves_pipe_unread;
+    result_.input_file = input_.driver_file;
     result_.array = request_.asks.array;
     result_.name = job_name_of(request_);
     const Resources& resources = layout_.resources;
@@ -267,11 +282,12 @@ class Composer {
                                       : std::int64_t{resources.nodes} * cpus / target_.type.threads_per_core;
     result_.waits_its_turn =
         target_.site.allocation && !target_.site.allocation->inside_step && starter_.traits.queues_steps;
-    for (const Words* notes : {&target_.notes, &layout_.notes, &checked_.notes, &runtime_.notes})
+    for (const Words* notes : {&target_.notes, &layout_.notes, &checked_.notes, &runtime_.notes, &input_.notes})
       append(result_.notes, *notes);
     if (request_.output.no_wait && job_.mode != JobMode::batch && request_.was_typed("no-wait"))
       result_.notes.emplace_back("--no-wait has no effect, since nothing is queued");
     append(result_.warnings, checked_.warnings);
+    append(result_.warnings, input_.warnings);
   }
 
   const Target& target_;
@@ -279,6 +295,7 @@ class Composer {
   const Layout& layout_;
   const Booking& booking_;
   const Preflight checked_;
+  const InputRoute input_;
   const RuntimeContext context_;
   const RuntimeSetup runtime_;
   const Starter& starter_;

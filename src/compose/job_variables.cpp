@@ -34,6 +34,8 @@ JobVariables job_variables(const Target& target, const RuntimeContext& context) 
     variables.exports["LD_LIBRARY_PATH"] = join(directories, ":");
   }
   clear_schedulers_variables(variables, target);
+  // A launch inside the job would take it for its own.
+  if (target.site.environment.contains("LAUNCH_INPUT")) variables.unset.emplace_back("LAUNCH_INPUT");
   for (const auto& [name, value] : work.env) variables.exports[name] = value;
   return variables;
 }

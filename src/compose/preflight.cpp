@@ -123,6 +123,31 @@ bool driver_stays_here(const Target& target) {
          (target.request.where.interactive && target.scheduler->traits.interactive_stays_on_login_node);
 }
 
+/// Whether the driver runs on a login or launch node, where no rank may.
+bool driver_is_off_the_nodes(const Target& target) {
+  if (target.scheduler == nullptr) return false;
+  const SchedulerTraits& traits = target.scheduler->traits;
+  if (target.submits())
+    return driver_stays_here(target) || (traits.has_launch_nodes && target.machine.rules.whole_nodes_only);
+  const Allocation& job = *target.site.allocation;
+  const auto is_here = [&](const Host& host) {
+    return split_once(host.name, '.').first == split_once(target.site.host_name, '.').first;
+  };
+  return job.may_be_off_its_nodes && !job.hosts.empty() && std::none_of(job.hosts.begin(), job.hosts.end(), is_here);
+}
+
+void check_login_node(const Target& target, Preflight& checked) {
+  if (checked.starter->traits.reaches_other_nodes || !driver_is_off_the_nodes(target)) return;
+  if (target.runtime->traits.has_ranks) {
+    throw Error(fmt::format("{}: {} would start the ranks on a login node, and not on the job's nodes",
+                            target.request.origin_of("starter"), checked.starter->traits.name),
+                "leave out --starter; --platform local runs them here on purpose");
+  }
+  checked.notes.push_back(
+      fmt::format("under --runtime none, {} runs on the login node; a launch inside it starts ranks on the job's nodes",
+                  target.request.program.at(0)));
+}
+
 void check_node_binary(const Target& target) {
   const Request& request = target.request;
   const NodeBinary& binary = target.site.node_binary;
@@ -135,7 +160,7 @@ void check_node_binary(const Target& target) {
     throw Error(named + " is not an executable", "name a launch that was built for the nodes");
 }
 
-void choose_binaries(const Target& target, Preflight& checked) {
+void choose_binaries(const Target& target, const std::string& run_directory, Preflight& checked) {
   const Site& site = target.site;
   const bool has_node_binary = !site.node_binary.path.empty() && !target.is_here();
   const std::string& architecture = target.type.architecture;
@@ -149,7 +174,7 @@ void choose_binaries(const Target& target, Preflight& checked) {
   const bool needs_ours = !has_node_binary || driver_stays_here(target);
   std::string ours = site.own_binary;
   if (target.submits() && needs_ours && site.output.allows_programs) {
-    ours = checked.binary_copy = site.output.binary_copy;
+    ours = checked.binary_copy = site.output.binary_copy.empty() ? run_directory + "/launch" : site.output.binary_copy;
   } else if (target.submits() && needs_ours) {
     checked.notes.push_back(fmt::format(
         "programs cannot run from {}, so the job uses {}; keep that in place until it ends", site.output.path, ours));
@@ -210,7 +235,7 @@ void check_workflow(const Target& target, int seconds) {
 
 }  // namespace
 
-Preflight preflight(const Target& target, const Layout& layout) {
+Preflight preflight(const Target& target, const Layout& layout, const std::string& run_directory) {
   const Request& request = target.request;
   Preflight checked;
   if (target.submits()) checked.submission = submission_for(target, layout, checked.warnings);
@@ -221,7 +246,8 @@ Preflight preflight(const Target& target, const Layout& layout) {
   checked.shell = choose_shell(target);
   check_tools(target);
   choose_mpi(target, layout, checked);
-  choose_binaries(target, checked);
+  check_login_node(target, checked);
+  choose_binaries(target, run_directory, checked);
   if (request.work.is_probe) checked.program.insert(checked.program.begin(), checked.rank_binary);
   return checked;
 }

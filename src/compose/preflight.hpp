@@ -21,6 +21,6 @@ struct Preflight {
 };
 
 /// Refuses what is sure to fail, before anything starts.
-Preflight preflight(const Target& target, const Layout& layout);
+Preflight preflight(const Target& target, const Layout& layout, const std::string& run_directory);
 
 }  // namespace launch

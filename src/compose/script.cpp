@@ -62,9 +62,10 @@ std::string pasteable_text(const Composition& composition) {
   if (!composition.binary_copy.empty())
     text += shell_words({"install", "-CD", composition.own_binary, composition.binary_copy}) + "\n";
   if (const auto& input = composition.input_copy) {
+    const std::string& path = input->stream.path.empty() ? input->named : input->stream.path;
     const std::string source =
-        input->path.empty() ? "cat" : shell_words({"tail", "-c", fmt::format("+{}", input->offset + 1), input->path});
-    text += fmt::format("{} | install -m 600 /dev/stdin {}\n", source, shell_word(directory + "/input"));
+        path.empty() ? "cat" : fmt::format("tail -c +{} <{}", input->stream.offset + 1, shell_word(path));
+    text += fmt::format("{} | install -m 600 /dev/stdin {}\n", source, shell_word(directory + "/" + input_copy_file));
   }
   if (!composition.submit.argv.empty()) return text + shell_text(composition.submit) + "\n";
   const std::string run =

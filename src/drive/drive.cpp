@@ -32,9 +32,9 @@ class Attempts {
   }
 
   Outcome run() {
-    const sys::InputStream input = sys::describe_input(0);
+    const InputStream input = sys::describe_input(0);
     do {
-      if (input.kind == sys::InputStream::file) sys::seek(0, input.offset);
+      if (input.kind == InputStream::file) sys::seek(0, input.offset);
       run_one();
     } while (scheduler_ == nullptr && !file().status);
     Outcome outcome = file().status ? judge(file(), std::nullopt) : Outcome{State::cancelled, exit_status::cancelled};

@@ -145,8 +145,7 @@ class StepDriver {
 
   /// A way for rank 0 to open our input itself, where the starter could not carry it.
   WatchSetup direct_input(const StarterLimits& limits, bool here) const {
-    if (limits.input_bytes == 0 || (input_.kind != sys::InputStream::file && input_.kind != sys::InputStream::pipe))
-      return {};
+    if (limits.input_bytes == 0 || (input_.kind != InputStream::file && input_.kind != InputStream::pipe)) return {};
     const std::string ours = fmt::format("/proc/{}/fd/0", sys::own_pid());
     const std::string path = here && sys::open_input(ours)            ? ours
                              : input_.bytes_left > limits.input_bytes ? input_.path
@@ -200,7 +199,7 @@ class StepDriver {
 
   StepEnding run_attached(const StepProcesses& processes) {
     if (!processes.log.empty()) sys::try_make_directories(sys::parent_of(processes.log));
-    if (input_.kind == sys::InputStream::file) sys::seek(0, input_.offset);
+    if (input_.kind == InputStream::file) sys::seek(0, input_.offset);
     std::optional<sys::TerminalMode> mode;
     if (job_.terminal) mode.emplace().pass_keys();
     return run_processes(processes, signals_);
@@ -248,7 +247,7 @@ class StepDriver {
   const Scheduler* scheduler_;
   std::string directory_;
   Blanks blanks_;
-  sys::InputStream input_;
+  InputStream input_;
   std::optional<Mpi> mpi_;
   std::string broadcast_;  ///< The copy's path on every node.
   bool is_broadcast_whole_ = false;

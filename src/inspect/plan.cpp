@@ -38,6 +38,7 @@ Request probe_request(Request request, const Words& arguments) {
   if (runtime == nullptr || !runtime->traits.changes_binding) work.runtime = plain_runtime().traits.name;
   request.output.no_wait = request.asks.requeue = work.valgrind = false;
   work.iterations = 0;
+  work.input.clear();
   work.extra_args.clear();
   work.sweep.clear();
   work.legate_args.clear();

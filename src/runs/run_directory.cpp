@@ -6,6 +6,7 @@
 
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/streams.hpp"
 
 namespace launch {
 namespace {
@@ -15,6 +16,16 @@ constexpr int date_levels = 3;
 bool has_runs(const std::string& output_directory) {
   const Words names = sys::list_directory(output_directory);
   return std::any_of(names.begin(), names.end(), [](const auto& name) { return name.size() == 4 && decimal(name); });
+}
+
+void copy_binary(const std::string& copy, const std::string& run_directory) {
+  const std::string directory = sys::parent_of(copy);
+  if (directory != run_directory && !sys::make_new_directory(directory, 0755) && !sys::only_we_can_change(directory))
+    throw Error(directory + " can be changed by another user",
+                "run the command again; it then keeps its copy of launch elsewhere");
+  const auto size = [](const std::string& path) { return sys::file_size(sys::open_to_read(path).get()); };
+  if (!sys::is_executable(copy) || !sys::only_we_can_change(copy) || size(copy) != size("/proc/self/exe"))
+    sys::copy_atomically("/proc/self/exe", copy);
 }
 
 }  // namespace
@@ -43,9 +54,16 @@ void write_job(const Composition& composition) {
   sys::write_atomically(directory + "/job.sh", composition.script, 0700);
   for (const auto& [name, content] : composition.files) sys::write_atomically(directory + "/" + name, content, 0600);
   const std::string& copy = composition.binary_copy;
-  if (copy.empty() || sys::is_executable(copy)) return;
-  sys::make_directories(sys::parent_of(copy));
-  sys::copy_atomically("/proc/self/exe", copy);
+  if (!copy.empty()) copy_binary(copy, directory);
+}
+
+void copy_input(const Composition& composition) {
+  if (!composition.input_copy) return;
+  const std::string& named = composition.input_copy->named;
+  const sys::Descriptor file = named.empty() ? sys::Descriptor() : sys::open_input(named);
+  if (!named.empty() && !file)
+    throw sys::system_error("read the input " + in_quotes(named), "check its name and permissions");
+  sys::copy_input(named.empty() ? 0 : file.get(), composition.job.run_directory + "/" + input_copy_file);
 }
 
 void remove_job(const Composition& composition) {

@@ -6,6 +6,7 @@
 #include "launch/record/plan_json.hpp"
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/run_directory.hpp"
+#include "launch/site/site.hpp"
 #include "launch/sys/process.hpp"
 
 namespace launch {
@@ -20,6 +21,7 @@ Record record_of(const RunStart& start) {
   record.program = start.request.program;
   record.scheduler = job.scheduler;
   record.batch = job.mode == JobMode::batch;
+  if (record.batch) record.submitted_on = cluster_name(scheduler_named(job.scheduler));
   record.allocation = start.site.allocation ? start.site.allocation->id : "";
   if (!record.batch) record.job.id = fmt::format("{}-{}", name_of(job.mode), sys::own_pid());
   for (const auto& step : job.steps) record.step_values.push_back(step.value);
@@ -40,21 +42,32 @@ void note_other_steps(const RunStart& start, const RunIndex& index, const RunObs
   }
 }
 
+void replace_input(const std::string& path) {
+  const sys::Descriptor file = sys::open_input(path);
+  if (!file) throw sys::system_error("read the input " + in_quotes(path), "check its name and permissions");
+  // A named pipe would seem to be at its end until its writer has opened it.
+  if (sys::describe_input(file.get()).kind == InputStream::pipe) sys::await_input(file.get());
+  sys::redirect({.input = file.get()});
+}
+
 /// Makes the run directory and all that is in it. A failure leaves nothing behind.
 Record create_run(RunStart& start, const RunIndex& index, const RunObserver& observer) {
-  return from_origin("the output directory, from " + start.request.origin_of("output-dir"), [&] {
-    const std::string directory = create_run_directory(start.composition.job.run_directory);
-    if (directory != start.composition.job.run_directory) start.composition = start.compose_for(directory);
-    try {
-      write_job(start.composition);
-      Record record = record_of(start);
-      if (const std::string complaint = index.save(record); !complaint.empty()) observer.warn(complaint);
-      return record;
-    } catch (const Error&) {
-      remove_job(start.composition);
-      throw;
-    }
-  });
+  const std::string origin = "the output directory, from " + start.request.origin_of("output-dir");
+  const std::string directory =
+      from_origin(origin, [&] { return create_run_directory(start.composition.job.run_directory); });
+  if (directory != start.composition.job.run_directory) start.composition = start.compose_for(directory);
+  try {
+    from_origin(origin, [&] { write_job(start.composition); });
+    copy_input(start.composition);
+    if (!start.composition.input_file.empty()) replace_input(start.composition.input_file);
+    Record record = record_of(start);
+    const std::string complaint = from_origin(origin, [&] { return index.save(record); });
+    if (!complaint.empty()) observer.warn(complaint);
+    return record;
+  } catch (const Error&) {
+    remove_job(start.composition);
+    throw;
+  }
 }
 
 /// Runs a job that no scheduler holds for us: a local one, a step or an interactive one.
@@ -63,10 +76,10 @@ Outcome run_attached(const Composition& composition, Record& record, sys::Signal
   const Job& job = composition.job;
   if (job.mode == JobMode::interactive) return attend_job(job, composition.submit, signals, observer);
   if (record.array.empty()) return drive_job(job, "", signals, observer);
-  const sys::InputStream input = sys::describe_input(0);
+  const InputStream input = sys::describe_input(0);
   std::optional<Outcome> cancelled;
   for (const int task : record.array.indices()) {
-    if (input.kind == sys::InputStream::file) sys::seek(0, input.offset);
+    if (input.kind == InputStream::file) sys::seek(0, input.offset);
     const Outcome outcome = cancelled ? *cancelled : drive_job(job, std::to_string(task), signals, observer);
     if (outcome.state == State::cancelled) cancelled = {outcome.state, outcome.status, outcome.detail};
     fold_task(record.task_groups, task, outcome);
@@ -91,6 +104,11 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
                        : await_dependencies(start.dependencies, index, output.file_wait_seconds, signals, observer);
   if (record.batch && !record.outcome) {
     submit(composition, index, record, observer);
+    // Only now, since whatever writes to the pipe has had time to start.
+    if (composition.leaves_pipe_unread && sys::unread_bytes(0) > 0)
+      observer.warn(
+          "standard input is a pipe or a here-document, and the job does not get its data; give --input - to pass it "
+          "on, or --input FILE");
     observer.note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
     return output.no_wait ? Followed{{.record = record}}
                           : follow(index, record, output.file_wait_seconds, signals, observer);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "launch/base/limits.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/settle.hpp"
@@ -7,6 +8,8 @@
 #include "launch/runtime/runtime.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/streams.hpp"
+#include "launch/sys/terminal.hpp"
 #include "lookups.hpp"
 
 namespace launch {
@@ -19,6 +22,16 @@ NodeBinary look_at_binary(const std::string& path) {
   // Every release has the first of these texts.
   return {sys::absolute_path(path), is_executable,
           contains(bytes, "is neither a SPEC nor a verb") && !contains(bytes, job_file_format)};
+}
+
+/// Output directories are often shared, and a job runs this file as its user.
+std::string place_for_binary(const std::string& output_directory) {
+  for (const std::string& name : {std::string(".launch"), fmt::format(".launch-{}", sys::user_id())}) {
+    const std::string directory = fmt::format("{}/{}", output_directory, name);
+    if (!sys::exists(directory) || sys::only_we_can_change(directory))
+      return fmt::format("{}/launch-{}", directory, sys::build_id().substr(0, 16));
+  }
+  return "";
 }
 
 class SiteGatherer {
@@ -39,6 +52,7 @@ class SiteGatherer {
     if (site_.purpose == Purpose::plan) return std::move(site_);
     find_files();
     if (!request_.work.is_probe) find_program();
+    if (!request_.work.is_probe) find_input();
     find_mpirun();
     return std::move(site_);
   }
@@ -104,6 +118,7 @@ class SiteGatherer {
     // Keep the name that the user came by, which on other nodes may lead elsewhere than the resolved one.
     const std::string typed = value_of(site_.environment, "PWD");
     if (typed.starts_with('/') && sys::real_path(typed) == site_.working_directory) site_.working_directory = typed;
+    site_.host_name = sys::host_name();
     site_.own_binary = sys::own_path();
     site_.architecture = sys::architecture();
     site_.as_root = sys::is_root();
@@ -117,7 +132,21 @@ class SiteGatherer {
     const sys::FileSystem file_system = sys::file_system_of(output.path);
     output.allows_programs = file_system.allows_programs;
     output.is_node_local = file_system.is_node_local;
-    output.binary_copy = fmt::format("{}/.launch/launch-{}", output.path, sys::build_id().substr(0, 16));
+    output.binary_copy = place_for_binary(output.path);
+  }
+
+  void find_input() {
+    const std::string& named = request_.work.input;
+    Input& input = site_.input;
+    input.stream = named.empty() || named == "-"
+                       ? sys::describe_input(0)
+                       : from_origin(request_.origin_of("input"), [&] { return sys::describe_input(named); });
+    if (input.stream.bytes_left > limits::copied_input_bytes)
+      input.is_node_local = sys::file_system_of(input.stream.path).is_node_local;
+    if (!sys::is_terminal(0)) return;
+    const sys::TerminalSize size = sys::terminal_size(0);
+    input.terminal = fmt::format("0{}{}:{}x{}", sys::is_terminal(1) ? "1" : "", sys::is_terminal(2) ? "2" : "",
+                                 size.rows, size.columns);
   }
 
   void find_program() {

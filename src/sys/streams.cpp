@@ -9,6 +9,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "launch/sys/signals.hpp"
+
 namespace launch::sys {
 namespace {
 
@@ -52,6 +54,16 @@ InputStream describe_input(int fd) {
           std::max<std::int64_t>(0, status.st_size - offset)};
 }
 
+InputStream describe_input(const std::string& path) {
+  struct stat status {};
+  const bool is_readable = access(path.c_str(), R_OK) == 0 && stat(path.c_str(), &status) == 0;
+  if (S_ISDIR(status.st_mode)) errno = EISDIR;
+  if (!is_readable || S_ISDIR(status.st_mode))
+    throw system_error("read " + in_quotes(path), "name a file that you can read, or - for standard input");
+  if (S_ISREG(status.st_mode)) return describe_input(open_to_read(path).get());
+  return {S_ISFIFO(status.st_mode) ? InputStream::pipe : InputStream::other};
+}
+
 int unread_bytes(int fd) {
   int bytes = 0;
   ioctl(fd, FIONREAD, &bytes);
@@ -69,13 +81,10 @@ void copy_input(int fd, const std::string& path) {
   const Descriptor copy(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   std::string block(std::size_t{1} << 17, '\0');
   for (off_t offset = lseek(fd, 0, SEEK_CUR); copy;) {
+    await_input(fd);
     const ssize_t count =
         offset < 0 ? read(fd, block.data(), block.size()) : pread(fd, block.data(), block.size(), offset);
-    if (count < 0 && errno == EAGAIN) {
-      pollfd readable{fd, POLLIN, 0};
-      poll(&readable, 1, -1);
-      continue;
-    }
+    if (count < 0 && errno == EAGAIN) continue;
     if (count < 0) throw system_error("read the input", "check where it comes from");
     if (count == 0 && flush(copy.get())) return;
     if (count == 0 || !write_all(copy.get(), {block.data(), static_cast<std::size_t>(count)})) break;

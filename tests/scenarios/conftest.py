@@ -101,6 +101,10 @@ class User:
         self.env["STAND_IN_STATE"] = str(self.queue)
         self.stand_in("schedulers", "bsub", "bjobs", "bkill", "jsrun", "qsub", "qstat", "qdel", "mpiexec", "flux")
 
+    def use_mpirun(self, family):
+        (self.bin / "mpirun").symlink_to(f"/usr/bin/mpirun.{family}")
+        (self.bin / "hydra_pmi_proxy").symlink_to("/usr/bin/hydra_pmi_proxy")
+
     def only(self, *names):
         """Leaves just these system commands on PATH, besides sh and python3."""
         for name in "sh", "python3", *names:

@@ -34,3 +34,41 @@ def test_a_daemon_that_a_tool_leaves_does_not_hold_us(launch):
         assert launch("--platform", "sapling2", "--no-wait", "1", "true", timeout=60).stdout == "7\n"
     finally:
         subprocess.run(["kill", (launch.cwd / "daemon").read_text().strip()], check=True)
+
+
+@pytest.mark.parametrize("family", ["openmpi", "mpich"])
+def test_a_secret_is_on_no_command_line(launch, mpi_hello, family):
+    script = f'{mpi_hello[family]} >/dev/null; echo $TOKEN; cat /proc/[0-9]*/cmdline 2>/dev/null | grep -c "hunter[2]"; true'
+    launch.write("job", f"#!/bin/sh\n{script}\n")
+    launch.use_mpirun(family)
+    assert sorted(launch("1:2", "./job", env={"LAUNCH_ENV": "TOKEN=hunter" + "2"}).stdout.split()) == ["0", "0", "hunter2", "hunter2"]
+
+
+def test_hydra_gets_more_arguments_than_it_can_hold(launch, mpi_hello):
+    launch.use_mpirun("mpich")
+    assert launch("1:2", "sh", "-c", 'echo $# "${1500}"', "sh", *(f"a {n}" for n in range(1, 3001))).stdout == "3000 a 1500\n" * 2
+
+
+def test_a_low_limit_on_open_files_is_raised_or_named(launch):
+    launch.run("prlimit", "--nofile=40:4096", "launch", "--oversubscribe", "1:16", "true")
+    assert "ulimit -Hn" in launch.run("prlimit", "--nofile=40", "launch", "--oversubscribe", "1:16", "true", status=125).stderr
+
+
+def test_a_job_under_nohup_outlives_its_terminal(launch):
+    process = launch.start("nohup", "launch", "1:2", "sh", "-c", "echo up; until [ -e go ]; do sleep 0.05; done", start_new_session=True)
+    assert process.stdout.readline() == "up\n"
+    os.killpg(process.pid, signal.SIGHUP)
+    time.sleep(1.5)
+    (launch.cwd / "go").touch()
+    assert process.wait(30) == 0
+
+
+def test_a_stop_that_reaches_the_program_before_its_watcher_is_no_success(launch):
+    """Slurm's order, slowed down: SIGCONT to all, and then SIGTERM to the youngest first."""
+    process = launch.start("launch", "1", "sh", "-c", 'trap "exit 0" TERM; echo $PPID $$; while sleep 0.05; do :; done')
+    watcher, program = map(int, process.stdout.readline().split())
+    os.kill(watcher, signal.SIGCONT)
+    os.kill(program, signal.SIGTERM)
+    time.sleep(0.4)
+    os.kill(watcher, signal.SIGTERM)
+    assert process.wait(30) == 143

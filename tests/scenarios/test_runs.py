@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 
 import pytest
@@ -180,3 +181,89 @@ def test_on_a_noexec_mount_the_job_runs_the_installed_file(launch):
     script = "mkdir disk; mount -t tmpfs -o noexec none disk; launch --dry-run --platform sapling2 --output-dir disk 1 true"
     result = launch.run("unshare", "-rm", "sh", "-c", script)
     assert "programs cannot run from" in result.stderr and "seems local" in result.stderr and ".launch/" not in result.stdout
+
+
+def test_a_job_is_asked_about_on_the_cluster_that_it_was_submitted_on(scripted):
+    scripted.env["SLURM_CONF"] = "/dev/null"
+    scripted.command("sbatch", "echo 519605")
+    scripted.command("scontrol", 'echo "ClusterName = $CLUSTER"')
+    scripted.command("scancel", 'echo "$*" >cancelled')
+    scripted.says("PENDING")
+    scripted.submit("1", "true", env={"CLUSTER": "north"})
+    scripted("status", env={"CLUSTER": "north"})
+    assert "--clusters" not in (scripted.home / "queries").read_text()
+    scripted("cancel", env={"CLUSTER": "south"})
+    assert (scripted.cwd / "cancelled").read_text() == "--clusters=north 519605\n"
+    scripted.command("squeue", 'echo "squeue: error: No cluster north known by database." >&2; exit 1')
+    assert "north" in scripted("cancel", env={"CLUSTER": "south"}, status=125).stderr
+    assert scripted.json("status", env={"CLUSTER": "south"})["status"] is None
+
+
+def slow_submission(scripted):
+    scripted.command("sbatch", "touch asked; until [ -e answer ]; do sleep 0.05; done; echo 519605")
+    scripted.command("scancel", 'echo "$*" >cancelled')
+    scripted.command("squeue", f'[ ! -e answer ] || echo "519605|N/A|PENDING|0|None|N/A|$(echo "{scripted.cwd}"/*/*/*/*/job.sh)"')
+    process = scripted.start("launch", "--no-wait", "1", "true", start_new_session=True)
+    eventually((scripted.cwd / "asked").exists)
+    return process
+
+
+def test_a_cancel_during_a_slow_submission_reaches_the_job(scripted):
+    process = slow_submission(scripted)
+    assert "nothing to cancel" not in scripted("cancel").stderr
+    (scripted.cwd / "answer").touch()
+    process.wait(30)
+    assert (scripted.cwd / "cancelled").read_text() == "519605\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT])
+def test_a_signal_during_a_submission_does_not_lose_the_job(scripted, number):
+    process = slow_submission(scripted)
+    os.killpg(process.pid, number)
+    assert "waiting up to" in eventually(lambda: (line := process.stderr.readline()) and "waiting" in line and line)
+    (scripted.cwd / "answer").touch()
+    process.wait(30)
+    assert scripted.json("status")["id"] == "519605"
+
+
+def test_an_id_counts_even_with_a_failing_status(scripted):
+    scripted.says("PENDING")
+    scripted.command("sbatch", "echo 519605; echo 'hook failed' >&2; exit 1")
+    assert scripted.submit("1", "true") == "519605"
+
+
+@pytest.mark.parametrize("kind", ["writable directory", "other content", "link"])
+def test_a_binary_that_someone_else_may_have_put_there_is_not_run(scripted, kind):
+    scripted.submit("1", "true")
+    [copy] = scripted.cwd.glob(".launch/launch-*")
+    copy.unlink()
+    planted = scripted.write("planted" if kind == "link" else copy, "#!/bin/sh\ntouch trapped\n")
+    if kind == "link":
+        copy.symlink_to(planted)
+    if kind == "writable directory":
+        copy.parent.chmod(0o777)
+    scripted.says("PENDING")
+    scripted.submit("1", "touch", "ran")
+    scripted.run("bash", scripted.directory() / "job.sh")
+    assert (scripted.cwd / "ran").exists() and not (scripted.cwd / "trapped").exists()
+
+
+def test_an_earlier_start_that_failed_does_not_fail_a_later_one(scripted):
+    scripted.submit("1", "sh", "-c", "[ -e second ] || { touch second; exit 3; }")
+    assert [scripted.run_job().returncode for _ in range(2)] == [3, 0]
+    scripted.says("COMPLETED")
+    scripted("wait")
+
+
+def test_a_cancelled_array_keeps_the_task_that_had_succeeded(scripted):
+    scripted.submit("--array", "1-3", "1", "true")
+    scripted.run("bash", *scripted.cwd.glob("*/*/*/*/job.sh"), env={"SLURM_ARRAY_TASK_ID": "1"})
+    scripted.command("squeue", f'echo "519605|1-2|CANCELLED|0|None|N/A|$(echo "{scripted.cwd}"/*/*/*/*/job.sh)"')
+    assert [(group["tasks"], group["state"]) for group in scripted.json("status")["tasks"]] == [("1", "succeeded"), ("2-3", "cancelled")]
+
+
+def test_directories_and_words_stay_text(launch):
+    directory = launch.cwd / "a %%VALUE%% b"
+    directory.mkdir()
+    assert launch("--array", "1-2", "1", "echo", "%%VALUE%%", cwd=directory).stdout == "1\n2\n"
+    assert launch("--after", launch.directory(), "--runtime", "none", "1", "echo", "launch-word=x").stdout == "launch-word=x\n"

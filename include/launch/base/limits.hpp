@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 /// Limits on input, each checked before the input is expanded. docs/limits.md lists them for users.
 namespace launch::limits {
@@ -15,6 +16,7 @@ constexpr int array_index = 100'000'000;
 constexpr int attempts = 1000;
 constexpr int minutes = 366 * 24 * 60;
 constexpr std::size_t file_bytes = std::size_t{16} << 20;
+constexpr std::int64_t copied_input_bytes = 16 << 20;  ///< A larger input file is read where it is.
 constexpr std::size_t host_name_bytes = 253;
 constexpr int local_ranks_per_core = 8;  ///< Without --oversubscribe.
 

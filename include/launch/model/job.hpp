@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "launch/base/input_stream.hpp"
 #include "launch/base/task_range.hpp"
 #include "launch/model/mpi.hpp"
 #include "launch/model/variables.hpp"
@@ -96,11 +97,12 @@ struct Job {
 /// The words that start a step, with their blanks. A starter that takes only `most_words` gets several in one.
 Words step_words(const StepLayout& layout, const StartCommand& start, const Step& step, int most_words = 0);
 
+constexpr const char* input_copy_file = "input";
+
 /// Input that is kept in the run's directory before the job is submitted.
 struct InputCopy {
-  std::string path;  ///< Empty for our standard input, if that is no named file.
-  std::int64_t offset = 0;
-  bool is_standard_input = true;
+  std::string named;  ///< By --input; empty for our standard input.
+  InputStream stream;
 };
 
 /// Everything that is needed to start a job, before any of it is done.
@@ -112,8 +114,9 @@ struct Composition {
   std::string own_binary;
   std::string binary_copy;  ///< Where the job expects a copy of it; empty if nowhere.
   std::optional<InputCopy> input_copy;
-  std::string input_file;  ///< Replaces the standard input of a job that is not submitted.
-  Command submit;          ///< No words where nothing is submitted.
+  bool leaves_pipe_unread = false;  ///< Our standard input is one, and the job will not get it.
+  std::string input_file;           ///< Replaces the standard input of a job that is not submitted.
+  Command submit;                   ///< No words where nothing is submitted.
   TaskArray array;
 
   std::string name;

@@ -112,6 +112,7 @@ struct Request {
   /// What runs around the program, and how often.
   struct Work {
     Words setup;
+    std::string input;  ///< A file for rank 0 to read, or "-" for our standard input.
     Environment env;
     std::string runtime;            ///< Empty to go by the program.
     std::string variables_runtime;  ///< One more runtime whose variables are set, as run.sh sets Legate's.

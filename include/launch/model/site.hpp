@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "launch/base/input_stream.hpp"
 #include "launch/model/cluster.hpp"
 #include "launch/model/machine.hpp"
 #include "launch/model/mpi.hpp"
@@ -33,7 +34,7 @@ struct OutputDirectory {
   bool is_a_file = false;
   bool allows_programs = true;
   bool is_node_local = false;
-  std::string binary_copy;  ///< Where queued jobs share a copy of this binary.
+  std::string binary_copy;  ///< Where queued jobs share a copy of this binary; empty where no such place is ours alone.
 };
 
 /// The launch that --node-binary names.
@@ -41,6 +42,13 @@ struct NodeBinary {
   std::string path;  ///< Absolute; empty where none is named.
   bool is_executable = false;
   bool is_too_old = false;  ///< It is a launch, but cannot read our job files.
+};
+
+/// What the job would read: the file that --input names, or our standard input.
+struct Input {
+  InputStream stream;
+  bool is_node_local = false;
+  std::string terminal;  ///< As WatchSetup::terminal has it; empty where our standard input is no terminal.
 };
 
 /// Every fact from outside that a request's job depends on. What the request does not need is left empty.
@@ -60,6 +68,7 @@ struct Site {
   std::string open_mpi_components;
   ValgrindFiles valgrind;
 
+  std::string host_name;
   std::string working_directory;
   std::string own_binary;
   std::string architecture;
@@ -67,6 +76,7 @@ struct Site {
   bool as_root = false;
   OutputDirectory output;
   NodeBinary node_binary;
+  Input input;
 };
 
 }  // namespace launch

@@ -15,6 +15,8 @@ std::string token_of(const std::string& run_directory);
 
 /// Writes job.sh, the job's other files, and the copy of the binary if that is missing.
 void write_job(const Composition& composition);
+/// Keeps the job's input in its directory, if it is to be. A pipe is read to its end.
+void copy_input(const Composition& composition);
 /// Takes back what `create_run_directory` and `write_job` made, for a job that never started.
 void remove_job(const Composition& composition);
 

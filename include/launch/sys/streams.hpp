@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "launch/base/input_stream.hpp"
 #include "launch/sys/files.hpp"
 
 /// Descriptors that we were handed, and that may lead to anything.
@@ -26,14 +27,9 @@ class Outlet {
   bool discards_ = false;
 };
 
-struct InputStream {
-  enum Kind { other, file, pipe, socket } kind = other;
-  std::string path;  ///< A file's, unless it has been deleted.
-  std::int64_t offset = 0;
-  std::int64_t bytes_left = 0;
-};
-
 InputStream describe_input(int fd);
+/// Opens no pipe, since its writer would notice. Throws for a directory, or what cannot be read.
+InputStream describe_input(const std::string& path);
 /// What could be read now from a pipe or a socket.
 int unread_bytes(int fd);
 /// Also a pipe that has no writer left. Empty where it cannot be opened.

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "launch/compose/compose.hpp"
+
+namespace launch {
+
+/// How input gets to rank 0.
+struct InputRoute {
+  std::optional<InputCopy> copy;
+  std::string rank_file;  ///< Rank 0 opens this itself, and reads it from `offset`.
+  std::int64_t offset = 0;
+  std::string driver_file;  ///< Replaces the driver's standard input.
+  std::string terminal;     ///< As WatchSetup::terminal has it.
+  bool through_starter = false;
+  bool leaves_pipe_unread = false;
+  Words notes;
+  Words warnings;
+};
+
+InputRoute route_input(const Target& target, const std::string& run_directory);
+
+}  // namespace launch

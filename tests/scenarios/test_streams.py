@@ -1,0 +1,166 @@
+"""Input, the two outputs and the terminal: locally, and on a real Slurm."""
+import fcntl
+import os
+import re
+import select
+import struct
+import subprocess
+import termios
+import time
+
+import pytest
+from conftest import eventually, need, slurm_cluster
+
+COUNT = ["sh", "-c", 'echo "$LAUNCH_RANK:$(wc -c)"']
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with slurm_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["local", "slurm"])
+def anywhere(request, launch):
+    return launch if request.param == "local" else request.getfixturevalue("site")
+
+
+class Terminal:
+    """A person at a terminal of 31 rows and 97 columns."""
+
+    def __init__(self, user, *argv):
+        self.fd, slave = os.openpty()
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 31, 97, 0, 0))
+        self.mode = termios.tcgetattr(self.fd)
+        self.process = user.start("setsid", "--wait", "--ctty", *argv, stdin=slave, stdout=slave, stderr=slave)
+        self.slave, self.seen = slave, ""
+
+    def expect(self, text):
+        deadline = time.time() + 60
+        while text not in self.seen:
+            assert time.time() < deadline, self.seen
+            if select.select([self.fd], [], [], 0.2)[0]:
+                self.seen += os.read(self.fd, 4096).decode()
+        self.seen = self.seen[self.seen.index(text) + len(text):]
+
+    def type(self, keys):
+        os.write(self.fd, keys.encode())
+
+
+def test_a_file_reaches_rank_0_of_a_batch_job_as_it_was_at_submission(site, cluster):
+    deck = site.write("deck", "skipped\n12345")
+    with open(deck, "rb", buffering=0) as file:
+        file.seek(8)
+        job = site.submit("--scheduler-arg", "--hold", "--iterations", "2", "2", *COUNT, stdin=file)
+        assert file.tell() == 8
+    deck.write_text("changed since then")
+    cluster("scontrol", "release", job)
+    assert sorted(re.findall(r"(?m)^\d:\d+$", site("logs", "--follow", job).stdout)) == ["0:5", "0:5", "1:0", "1:0"]
+    assert (site.directory() / "input").stat().st_mode & 0o077 == 0
+
+
+def test_a_large_file_is_read_in_place(site):
+    size = (16 << 20) + 1
+    with open(site.write("big", bytes(size))) as file:
+        result = site("--iterations", "2", "1", *COUNT, stdin=file)
+    assert result.stdout == f"0:{size}\n" * 2 and "in place" in result.stderr and not (site.directory() / "input").exists()
+
+
+def test_an_input_that_has_gone_fails_the_job(site, cluster):
+    big = site.write("big", bytes(17 << 20))
+    job = site.submit("--input", "big", "--scheduler-arg", "--hold", "1", "cat")
+    big.unlink()
+    cluster("scontrol", "release", job)
+    assert "cannot open the input" in site("logs", "--follow", job, status=None).stdout
+    site("wait", job, status=125)
+
+
+def test_a_pipe_is_left_to_the_loop_around_us(site):
+    result = site.run("sh", "-c", "printf 'a\\nb\\n' | while read x; do launch 1 echo $x; done")
+    assert result.stdout == "a\nb\n" and result.stderr.count("--input") == 2  # One warning, while b was waiting.
+
+
+@pytest.mark.parametrize("options, steps", [([], 1), (["--iterations", "2"], 2)])
+def test_input_names_a_pipe_or_a_file(anywhere, options, steps):
+    assert anywhere("--input", "-", *options, "1", "cat", input="piped\n").stdout == "piped\n" * steps
+    anywhere.write("a deck", "named\n")
+    assert anywhere("--input", "a deck", *options, "1", "cat", input="other\n").stdout == "named\n" * steps
+    anywhere.refused("--input", "missing", "1", "cat", saying=["--input", "missing"])
+    anywhere.refused("--input", ".", "1", "cat", saying=["directory"])
+
+
+def test_each_task_and_attempt_reads_the_file_from_the_start(launch):
+    with open(launch.write("deck", "abc")) as file:
+        assert launch("--array", "1-2", "1", *COUNT, stdin=file).stdout == "0:3\n0:3\n"
+    script = 'cat; [ "$LAUNCH_ATTEMPT" = 2 ] || { trap "exit 0" USR1; while sleep 0.1; do :; done; }'
+    with open(launch.cwd / "deck") as file:
+        assert launch("-t", "1", "--signal", "USR1@59s", "--requeue", "1", "sh", "-c", script, stdin=file, status=None).stdout.startswith("abcabc")
+
+
+def test_input_is_not_handed_to_a_launch_inside_the_job(launch):
+    launch.write("deck", "abc")
+    assert launch("1", "sh", "-c", "echo ${LAUNCH_INPUT-unset}", env={"LAUNCH_INPUT": "deck"}).stdout == "unset\n"
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_hydra_is_spared_a_long_input(launch, mpi_hello, piped):
+    launch.write("big", bytes(3 << 20))
+    launch.write("slow", f'#!/bin/sh\n{mpi_hello["mpich"]} >/dev/null </dev/null\nsleep 1\n[ $LAUNCH_RANK != 0 ] || wc -c\n')
+    launch.use_mpirun("mpich")
+    assert launch.run("sh", "-c", "cat big | launch 1:2 ./slow" if piped else "launch 1:2 ./slow <big").stdout == f"{3 << 20}\n"
+
+
+def test_the_outputs_stay_apart_and_the_log_has_both(anywhere):
+    result = anywhere("1", "sh", "-c", "echo one; sleep 0.2; echo two >/dev/stderr; sleep 0.2; echo three >/dev/stdout")
+    assert result.stdout == "one\nthree\n" and "two\n" in result.stderr
+    assert anywhere("logs").stdout == (anywhere.directory() / "out.txt").read_text()
+    assert re.findall("(?m)^(one|two|three)$", anywhere("logs").stdout) == ["one", "two", "three"]
+
+
+def test_a_filter_behind_a_rank_gets_to_finish(anywhere):
+    assert anywhere("1", "bash", "-c", "exec > >(sleep 1; cat); echo last words").stdout == "last words\n"
+
+
+@pytest.mark.parametrize("spec", ["1", "2"])
+def test_interactive_gives_rank_0_a_terminal(anywhere, spec):
+    anywhere.write("shell", '#!/bin/sh\n[ "$LAUNCH_RANK" != 0 ] || PS1="ready> " exec bash --norc\n[ -t 0 ] || echo "no terminal for 1"\n')
+    terminal = Terminal(anywhere, "launch", "--interactive", spec, "./shell")
+    terminal.expect("ready> ")
+    terminal.type("stty size; echo sleeping $((6 * 7)); sleep 600\r")
+    terminal.expect("31 97")
+    terminal.expect("sleeping 42")
+    time.sleep(0.3)
+    terminal.type("\x03")
+    terminal.expect("ready> ")
+    terminal.type("exit 7\r")
+    terminal.expect("exited with status 7")
+    assert terminal.process.wait(30) == 7 and termios.tcgetattr(terminal.fd) == terminal.mode
+    assert ("no terminal for 1" in anywhere("logs").stdout) == (spec == "2")
+
+
+def test_a_prompt_shows_before_its_line_ends(launch):
+    terminal = Terminal(launch, "launch", "1:2", "sh", "-c", '[ "$LAUNCH_RANK" = 1 ] || { printf "name? "; read x; echo "hello $x"; }')
+    terminal.expect("name? ")
+    terminal.type("you\n")
+    terminal.expect("hello you")
+    assert terminal.process.wait(30) == 0
+
+
+def test_a_log_that_cannot_grow_fails_a_run_only_if_it_was_the_only_copy(launch):
+    limited = ["prlimit", "--fsize=65536", "launch", "1", "head", "-c", "200000", "/dev/zero"]
+    shown = launch.run(*limited)
+    assert len(shown.stdout) == 200000 and "only shown" in shown.stderr
+    assert "output is lost" in launch.run(*limited, stdout=subprocess.DEVNULL, status=125).stderr
+
+
+def test_a_batch_job_whose_log_is_deleted_is_no_success(site):
+    assert "output is lost" in site("1", "sh", "-c", 'echo result; sleep 0.5; rm "$LAUNCH_RUN_DIR/out.txt"', "", status=125,
+                                    env={"LAUNCH_FILE_WAIT": "1s"}).stderr
+
+
+def test_a_batch_job_on_a_full_disk_is_no_success(launch):
+    need(os.geteuid() == 0, "mounting a small file system needs root")
+    launch.command("sbatch", 'bash "${@: -1}" >/dev/null 2>&1; echo $? >status; echo 7')
+    script = "mkdir out; mount -t tmpfs -o size=1m,noexec none out; launch --platform sapling2 --runtime none --no-wait --output-dir out 1 head -c 2M /dev/zero"
+    launch.run("unshare", "--mount", "sh", "-c", script)
+    assert eventually((launch.cwd / "status").read_text) == "125\n"
