@@ -147,8 +147,10 @@ Machine parse_profile(std::string_view text, const std::string& name, const std:
 
 std::vector<DetectionRule> parse_detection_rules(std::string_view text, const std::string& name,
                                                  const std::string& origin) {
-  // Every launch reads every built-in profile's rules, which stand before its first table.
-  const Value root = load(origin == "built in" ? text.substr(0, text.find("\n[")) : text, name, origin);
+  // Every launch reads every built-in profile's rules, which take one line.
+  if (const auto line = text.find("\ndetect = "); origin == "built in" && line != std::string_view::npos)
+    text = text.substr(line, text.find('\n', line + 1) - line);
+  const Value root = load(text, name, origin);
   Reader reader(root);
   return read_detection(reader);
 }

@@ -37,6 +37,7 @@ std::string proposed_run_directory(const std::string& output_directory) {
 std::string create_run_directory(const std::string& proposed) {
   for (int number = 1;; ++number) {
     std::string path = number == 1 ? proposed : fmt::format("{}-{}", proposed, number);
+    if (sys::exists(path)) continue;
     // Each time round, since a refused launch beside us may have removed the empty parents.
     sys::make_directories(sys::parent_of(proposed));
     if (sys::make_new_directory(path)) return path;

@@ -11,6 +11,9 @@ constexpr double tool_patience_seconds = 60;  // Legate's driver imports a lot, 
 void count_allocated_gpus(Allocation& job, const Environment& environment);
 Cluster ask_for_cluster(const Scheduler& scheduler);
 
+/// The libraries that a program loads, as ldd lists them. May be empty where it needs only the C library.
+std::string libraries_of(const std::string& path);
+
 /// The output of `ompi_info --parsable`; empty where there is none to be had.
 std::string open_mpi_components(const Mpi& mpi, const Environment& environment);
 ValgrindFiles find_valgrind_files(const Environment& environment);

@@ -1,8 +1,6 @@
-#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "launch/scheduler/slurm_cluster.hpp"
 #include "launch/sys/process.hpp"
@@ -16,28 +14,6 @@ struct LinkedMpi {
   std::string library;
   bool is_vendors = false;  ///< Cray's, which comes with a plugin of its own that the site has made the default.
 };
-
-/// The libraries that a program loads, as ldd would list them. Asking the loader itself takes a tenth of the time.
-std::string libraries_of(const std::string& path) {
-  std::string buffer;
-  const std::string_view head = sys::read_some(sys::open_to_read(path).get(), buffer);
-  Elf64_Ehdr file{};
-  Elf64_Phdr segment{};
-  if (!head.starts_with(ELFMAG) || head.size() < sizeof file) return "";
-  std::memcpy(&file, head.data(), sizeof file);
-  for (std::size_t i = 0, at = file.e_phoff; i < file.e_phnum && at <= head.size() - sizeof segment;
-       ++i, at += sizeof segment) {
-    std::memcpy(&segment, head.data() + at, sizeof segment);
-    if (segment.p_type != PT_INTERP || segment.p_offset >= head.size()) continue;
-    // Only the system's own loader, since a dry run must run nothing of the program's. It lists nothing where a library
-    // is missing.
-    const std::string loader = split_once(head.substr(segment.p_offset, segment.p_filesz), '\0').first;
-    const bool is_systems = loader.starts_with("/lib") && !contains(loader, "..");
-    const Reply listed = is_systems ? sys::capture({{loader, "--list", path}}, tool_patience_seconds) : Reply{1};
-    return listed.status == 0 ? listed.output : sys::capture({{"ldd", path}}, tool_patience_seconds).output;
-  }
-  return "";
-}
 
 std::string path_of(const std::string& program, const Environment& environment) {
   const std::string path = sys::on_path(program, environment);
