@@ -91,12 +91,8 @@ def dry_run() -> None:
 
 def start() -> None:
     mpirun = "mpirun.openmpi -n 2 /bin/true"
-    ratio("`launch --starter fork 1:2 /bin/true`, to Open MPI's mpirun", f"{LAUNCH} --starter fork 1:2 /bin/true", mpirun, 0.15, runs=10)
-    stages = {"detecting, probing and planning": f"{LAUNCH} --dry-run --starter fork 1:2 /bin/true", "bash": "bash -c :",
-              "gather": f"{LAUNCH} gather --ranks 2 -- /bin/true", "fork, with two ranks": f"{LAUNCH} fork --ranks 2 -- {LAUNCH} bind --watch failed -- /bin/true"}
-    for stage, seconds in zip(stages, medians(*stages.values(), runs=20)):
-        row(f"of that, alone: {stage}", 1000 * seconds, None, " ms")
-    ratio("`launch 1:2 /bin/true`, to mpirun", f"{LAUNCH} 1:2 /bin/true", mpirun, 1.3, runs=10)
+    ratio("`launch --starter fork 1:2 /bin/true`, to Open MPI's mpirun", f"{LAUNCH} --starter fork 1:2 /bin/true", mpirun, 0.15, runs=5, turns=30)
+    ratio("`launch 1:2 /bin/true`, to mpirun", f"{LAUNCH} 1:2 /bin/true", mpirun, 1.15, runs=5, turns=30)
 
 
 def stencil() -> None:
@@ -118,6 +114,8 @@ def planner() -> None:
     row("ten times the node and the ranks, to that", large / small, 15)
     row("its memory", peak_mib(f"{BUILD}/tests/bench_parts"), 30, " MiB")
     row("folding 72,000 check reports", float(output(f"{BUILD}/tests/bench_parts fold")), 1000, " ms")
+    row("judging the reports of 72,000 ranks", float(output(f"{BUILD}/tests/bench_parts judge")), 1000, " ms")
+    row("its memory", peak_mib(f"{BUILD}/tests/bench_parts judge"), 30, " MiB")
 
 
 def follower() -> None:

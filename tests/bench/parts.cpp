@@ -1,10 +1,11 @@
-// Times the planner and the folding of check reports by themselves. Prints JSON, for tests/bench/run.
+// Times the planner, the folding of check reports and the judging of a step by themselves. Prints JSON, for bench.py.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "launch/inspect/check.hpp"
 #include "launch/plan/planner.hpp"
+#include "launch/record/reports.hpp"
 #include "launch/sys/host.hpp"
 
 namespace launch {
@@ -46,12 +47,24 @@ double fold_ms() {
   });
 }
 
+double judge_ms() {
+  Words nodes(9000);
+  for (int rank = 0; rank < 72000; ++rank)
+    nodes[rank / 8] +=
+        "\n" + report_line({.rank = rank, .size = 72000, .host = fmt::format("frontier{:05}", rank / 8)});
+  return median_ms(5, [&] {
+    Tally tally(72000, false);
+    for (const auto& lines : nodes) tally.add(lines);
+    if (tally.judge(0, std::nullopt).status != 0) std::abort();
+  });
+}
+
 }  // namespace
 }  // namespace launch
 
-int main(int argc, char** /*argv*/) {
+int main(int argc, char** argv) {
   if (argc > 1) {
-    fmt::print("{}\n", launch::fold_ms());
+    fmt::print("{}\n", std::string_view(argv[1]) == "judge" ? launch::judge_ms() : launch::fold_ms());
   } else {
     fmt::print("[{}, {}]\n", launch::plan_ms(4), launch::plan_ms(40));
   }
