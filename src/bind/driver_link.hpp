@@ -17,6 +17,9 @@ class DriverLink {
   /// By the first way that works: a local driver's pipe, this node's file, or the starter's standard error.
   bool deliver(const RankReport& report) const;
 
+  /// Tells the driver to give the keys back to the user's terminal.
+  void release_terminal() const;
+
  private:
   sys::Descriptor open_drivers(const std::string& fd) const;
 

@@ -92,8 +92,15 @@ int Watcher::start(const Words& program) {
     if (!input)
       throw sys::system_error("open the input " + setup_.input, "keep it where rank 0 can read it until the job ends",
                               exit_status::failed);
+    if (const auto size = decimal(setup_.input_size); size && *size != sys::file_size(input.get())) {
+      throw Error(fmt::format("the input {} had {} bytes at submission, and now has {}", setup_.input, *size,
+                              sys::file_size(input.get())),
+                  "keep it unchanged until the job ends", exit_status::failed);
+    }
     sys::seek(input.get(), decimal(setup_.input_offset).value_or(0));
   }
+  // Hydra leaves the other ranks an input that never ends.
+  if (report_.rank != 0 && abort_request_) input = sys::open_to_read("/dev/null");
   sys::Streams streams{input.get(), output_.get(), errors_.get()};
   if (report_.rank == 0 && !setup_.terminal.empty()) {
     const bool shows_output = contains(split_once(setup_.terminal, ':').first, "1");
@@ -119,12 +126,18 @@ sys::Ending Watcher::run(const Words& program) {
   // Slurm sends SIGCONT to a step's processes, and then SIGTERM to one after another. So ours may come after the
   // program has acted on its own.
   wait(0);
-  while (continued_at_ && !stopped_at_ && sys::steady_seconds() < *continued_at_ + together_seconds) wait(0.05);
+  const auto expects_stop = [this] {
+    return continued_at_ && !stopped_at_ && sys::steady_seconds() < *continued_at_ + together_seconds;
+  };
+  while (ending->status() == 0 && expects_stop()) wait(0.05);
+  // A failure cannot wait: Open MPI sends the same two to a rank that calls MPI_Abort. The scheduler will be asked.
+  if (expects_stop()) report_.interference = std::max(report_.interference, Interference::notified);
   report_.warned = alarms.has_warned();
   report_.out_of_memory = oom_kills(oom_file) > earlier_kills;
   // The starter ends whatever is left of a rank as soon as we exit.
   const bool is_whole = sys::await_filters([this](double seconds) { return wait(seconds), !stopped_at_; });
   if (terminal_) terminal_->pump();
+  if (terminal_) link_.release_terminal();
   if (!is_whole && !stopped_at_) {
     sys::write_all(2, fmt::format("launch: warning: rank {} left a process behind that had not finished with its "
                                   "input; some output may be missing\n",

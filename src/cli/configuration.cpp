@@ -108,6 +108,10 @@ void drop_unmeant(std::map<std::string, Layer>& given, const Invocation& invocat
       if (given.contains(name) && (std::erase_if(given[name], is_old_variable), given[name].empty())) given.erase(name);
     }
   };
+  // A launch inside a job reads the same config files, and their input was meant for the job.
+  if (environment.contains("LAUNCH_RUN_DIR") && given.contains("input") &&
+      given["input"].back().source == Source::config_file)
+    given.erase("input");
   if (value("container").empty() || value("container") == "none") drop({"image", "mount"});
   const Runtime& chosen = choose_runtime(value("runtime"), invocation.program, [&](const std::string& tool) {
     return !sys::on_path(tool, environment).empty();

@@ -137,6 +137,7 @@ class Composer {
     }
     watch.input = input_.rank_file;
     if (input_.offset > 0) watch.input_offset = std::to_string(input_.offset);
+    if (input_.size > 0) watch.input_size = std::to_string(input_.size);
     watch.terminal = input_.terminal;
     return watch;
   }

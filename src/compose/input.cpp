@@ -20,10 +20,10 @@ InputRoute route_to_queued_job(const Target& target, const std::string& copy_pat
   // A pipe may feed a loop around us, as in: ... | while read x; do launch ...; done
   if (!is_named && stream.kind != InputStream::file)
     return {.leaves_pipe_unread = stream.kind != InputStream::other && !target.request.work.is_probe};
-  if (!is_named && stream.bytes_left == 0) return {};
+
   if (stream.path.empty() || stream.bytes_left <= limits::copied_input_bytes) return {copy_of(target), copy_path};
 
-  InputRoute route{.rank_file = stream.path, .offset = stream.offset};
+  InputRoute route{.rank_file = stream.path, .offset = stream.offset, .size = stream.offset + stream.bytes_left};
   const std::string fact = fmt::format("the input {} is over {} MiB, so the job reads it in place", stream.path,
                                        limits::copied_input_bytes >> 20);
   if (target.site.input.is_node_local) {

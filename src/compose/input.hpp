@@ -9,6 +9,7 @@ struct InputRoute {
   std::optional<InputCopy> copy;
   std::string rank_file;  ///< Rank 0 opens this itself, and reads it from `offset`.
   std::int64_t offset = 0;
+  std::int64_t size = 0;    ///< Of a file that is read in place.
   std::string driver_file;  ///< Replaces the driver's standard input.
   std::string terminal;     ///< As WatchSetup::terminal has it.
   bool through_starter = false;

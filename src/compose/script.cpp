@@ -74,7 +74,10 @@ std::string pasteable_text(const Composition& composition) {
   Words lists;
   for (const auto& range : composition.array.ranges)
     lists.push_back(fmt::format("$(seq {} {} {})", range.first, range.step, range.last));
-  return text + fmt::format("for task in {}; do LAUNCH_TASK=$task {}; done\n", join(lists, " "), run);
+  return text +
+         fmt::format(
+             "(first=0; for task in {}; do LAUNCH_TASK=$task {} || first=$((first ? first : $?)); done; exit $first)\n",
+             join(lists, " "), run);
 }
 
 }  // namespace launch

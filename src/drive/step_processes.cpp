@@ -9,9 +9,11 @@
 #include "launch/base/line_buffer.hpp"
 #include "launch/model/rank_setup.hpp"
 #include "launch/record/report_filter.hpp"
+#include "launch/record/reports.hpp"
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/terminal.hpp"
 
 namespace launch {
 namespace {
@@ -52,6 +54,8 @@ class StepRun {
   }
 
   StepEnding run() {
+    std::optional<sys::TerminalMode> mode;
+    if (step_.has_terminal) mode.emplace().pass_keys();
     try {
       start();
     } catch (const Error&) {
@@ -67,6 +71,8 @@ class StepRun {
         if (ready == size_of(sources_)) take_reports();
       }
       signals_.poll();
+      // From here on, Ctrl-C cancels the run again.
+      if (mode && contains(ending_.reports, terminal_closed_line)) mode.reset();
       reap();
       if (is_watched_) show_prompts();
     }

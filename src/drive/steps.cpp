@@ -10,7 +10,6 @@
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
-#include "launch/sys/terminal.hpp"
 #include "step_reports.hpp"
 
 namespace launch {
@@ -200,8 +199,7 @@ class StepDriver {
   StepEnding run_attached(const StepProcesses& processes) {
     if (!processes.log.empty()) sys::try_make_directories(sys::parent_of(processes.log));
     if (input_.kind == InputStream::file) sys::seek(0, input_.offset);
-    std::optional<sys::TerminalMode> mode;
-    if (job_.terminal) mode.emplace().pass_keys();
+
     return run_processes(processes, signals_);
   }
 

@@ -73,6 +73,7 @@ void Supervisor::take_signal(const sys::Signal& signal) {
   // Any other is the program's to handle, and a signal for the whole job reaches it directly.
   if (!signal.asks_to_stop()) return;
   if (!supervision_.ends_job && !signal.from_terminal) {
+    if (!signal.ends_ranks()) return;
     supervision_.take_events(event::milestone(Milestone::stopped));
     return keeper_.ask_to_stop();
   }

@@ -54,6 +54,7 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--reports", setup.watch.reports);
   flag("--input", setup.watch.input);
   flag("--input-offset", setup.watch.input_offset);
+  flag("--input-size", setup.watch.input_size);
   flag("--terminal", setup.watch.terminal);
   flag("--temporary-binary", setup.watch.temporary_binary);
   flag("--signal", setup.watch.signal);

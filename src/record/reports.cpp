@@ -97,7 +97,12 @@ StepResult Tally::judge(int starter_status, const std::optional<JobReport>& verd
   // A user may send the ranks a signal and leave the job running. Then it is the program's to handle.
   const bool is_users_signal =
       interference_ == Interference::asked && verdict && verdict->state == State::running && !verdict->is_ending;
-  const auto& failure = failure_ || !is_users_signal || !is_complete() ? failure_ : stopped_failure_;
+  // A starter that a signal from outside ends has a signal's status. With another, it stopped the ranks itself.
+  const bool is_starters_doing =
+      starter_status > 0 && starter_status < exit_status::signal_base && !(verdict && verdict->is_ending);
+  const bool blames_stopped_rank = (is_users_signal && is_complete()) || (is_starters_doing && stopped_failure_ &&
+                                                                          stopped_failure_->status == starter_status);
+  const auto& failure = failure_ || !blames_stopped_rank ? failure_ : stopped_failure_;
   StepResult result{.status = failure ? failure->status : starter_status};
   if (failure) result.failure = failure_of(*failure);
 
@@ -115,10 +120,13 @@ StepResult Tally::judge(int starter_status, const std::optional<JobReport>& verd
         fmt::format("several processes were each rank {}, so the starter did not make one job of them", *repeated_);
   } else if (!is_complete()) {
     result.detail = fmt::format(
-        "the starter exited with status {}, and there is no report from rank{} {}; a node may be lost, or a rank "
-        "killed or never started",
+        "the starter exited with status {}, and there is no report from rank{} {}; a rank may have called MPI_Abort, "
+        "been killed or never started, or a node may be lost",
         starter_status, expected() - reported_ == 1 ? "" : "s", missing_ranks());
     if (starter_status == 0) result.status = exit_status::failed;
+  } else if (interference_ >= Interference::asked && is_starters_doing) {
+    result.detail =
+        fmt::format("the starter stopped the ranks and exited with status {}; the output says why", starter_status);
   } else if (interference_ >= Interference::asked && !is_users_signal) {
     return {.status = exit_status::cancelled,
             .state = State::cancelled,

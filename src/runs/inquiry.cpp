@@ -67,7 +67,7 @@ Outcome assess(const Record& record, const StatusFile& file, const Sighting& sig
     return {report->state == State::running || has_started ? State::running : State::pending};
   }
   if (report != nullptr) {
-    is_settled = file.status.has_value() || is_schedulers_doing(report->state);
+    is_settled = file.status || file.stopped || is_schedulers_doing(report->state);
     return judge(file, *report);
   }
   if (!file.status && sighting.answered && was_cancelled(record.directory))

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "launch/drive/drive.hpp"
+#include "launch/drive/run_files.hpp"
 #include "launch/record/plan_json.hpp"
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/run_directory.hpp"
@@ -81,10 +84,37 @@ Outcome run_attached(const Composition& composition, Record& record, sys::Signal
   for (const int task : record.array.indices()) {
     if (input.kind == InputStream::file) sys::seek(0, input.offset);
     const Outcome outcome = cancelled ? *cancelled : drive_job(job, std::to_string(task), signals, observer);
-    if (outcome.state == State::cancelled) cancelled = {outcome.state, outcome.status, outcome.detail};
+    // A signal for one task's ranks alone leaves the others to run.
+    const bool ends_all = sys::has_stop_signal() || was_cancelled(job.run_directory) ||
+                          outcome.status == exit_status::signal_base + SIGPIPE;
+    if (outcome.state == State::cancelled && ends_all) cancelled = {outcome.state, outcome.status, outcome.detail};
     fold_task(record.task_groups, task, outcome);
   }
   return judge_array(record.task_groups);
+}
+
+Followed submit_and_follow(const RunStart& start, const RunIndex& index, Record& record, sys::SignalQueue& signals,
+                           const RunObserver& observer) {
+  bool watches_pipe = start.composition.leaves_pipe_unread;
+  const auto look_at_pipe = [&] {
+    if (!watches_pipe || sys::unread_bytes(0) == 0) return;
+    watches_pipe = false;
+    observer.warn(
+        "standard input is a pipe or a here-document, and the job does not get its data; give --input - to pass it on, "
+        "or --input FILE");
+  };
+  submit(start.composition, index, record, observer);
+  look_at_pipe();
+  observer.note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
+  if (start.request.output.no_wait) return {{.record = record}};
+
+  // Whatever writes to the pipe may be slow to start.
+  RunObserver watching = observer;
+  watching.progress = [&](const RunView& view) {
+    look_at_pipe();
+    if (observer.progress) observer.progress(view);
+  };
+  return follow(index, record, start.request.output.file_wait_seconds, signals, watching);
 }
 
 }  // namespace
@@ -102,17 +132,8 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
   record.outcome = record.batch
                        ? start.dependencies.blocked
                        : await_dependencies(start.dependencies, index, output.file_wait_seconds, signals, observer);
-  if (record.batch && !record.outcome) {
-    submit(composition, index, record, observer);
-    // Only now, since whatever writes to the pipe has had time to start.
-    if (composition.leaves_pipe_unread && sys::unread_bytes(0) > 0)
-      observer.warn(
-          "standard input is a pipe or a here-document, and the job does not get its data; give --input - to pass it "
-          "on, or --input FILE");
-    observer.note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
-    return output.no_wait ? Followed{{.record = record}}
-                          : follow(index, record, output.file_wait_seconds, signals, observer);
-  }
+  if (record.batch && !record.outcome) return submit_and_follow(start, index, record, signals, observer);
+
   if (std::exchange(record.batch, false)) record.job.id = fmt::format("unsubmitted-{}", sys::own_pid());
   if (!record.outcome) record.outcome = run_attached(composition, record, signals, observer);
   try {

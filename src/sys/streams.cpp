@@ -94,7 +94,7 @@ void copy_input(int fd, const std::string& path) {
 }
 
 int keep_across_exec(int fd) {
-  const int high = fcntl(fd, F_DUPFD, 57);
+  const int high = fcntl(fd, F_DUPFD, 187);
   return high >= 0 ? high : dup(fd);
 }
 

@@ -1,4 +1,4 @@
-/* Prints its rank and the size of its world. Given a rank and a status, that rank aborts with it. */
+/* Prints its rank and the size of its world. ABORT_RANK aborts with 9, and LEAVE_RANK skips MPI_Finalize. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   printf("rank %d of %d\n", rank, size);
   fflush(stdout);
   if (getenv("ABORT_RANK") != NULL && rank == atoi(getenv("ABORT_RANK"))) MPI_Abort(MPI_COMM_WORLD, 9);
+  if (getenv("LEAVE_RANK") != NULL && rank == atoi(getenv("LEAVE_RANK"))) return 0;
   MPI_Finalize();
   return 0;
 }

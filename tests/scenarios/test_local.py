@@ -273,3 +273,18 @@ def test_another_installations_mpirun_is_passed_over(launch, mpi_hello):
     launch.write(launch.home / "lib/libmpi.so", "")
     launch.command("mpirun", 'echo "Open MPI"')
     assert ranks_in(launch("1:2", mpi_hello["openmpi"]).stdout) == world(2)
+
+
+@pytest.mark.parametrize("family", ["openmpi", "mpich"])
+def test_mpi_abort_gives_its_status(launch, mpi_hello, family):
+    closing = launch("1:2", mpi_hello[family], env={"ABORT_RANK": "1"}, status=9).stderr.splitlines()[-1]
+    assert "rank 1 on" in closing or "MPI_Abort" in closing
+
+
+def test_a_rank_that_skips_mpi_finalize_fails_only_its_own_task(launch, mpi_hello):
+    launch("--array", "1-2", "1:2", "sh", "-c", '[ $LAUNCH_TASK = 2 ] || export LEAVE_RANK=1; exec "$@"', "sh", mpi_hello["openmpi"], status=1)
+    assert [group["state"] for group in launch.json("status")["tasks"]] == ["failed", "succeeded"]
+
+
+def test_a_pasted_array_has_the_status_of_its_first_failure(launch):
+    launch.run("bash", "-c", launch("--dry-run", "--array", "1-3", "1", "sh", "-c", "exit $((3 - LAUNCH_TASK))").stdout, status=2)

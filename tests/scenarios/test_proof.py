@@ -38,6 +38,13 @@ def test_preemption_with_a_grace_time_is_no_success(site, cluster, mode):
     assert process.wait(90) == 125 and site.state() == "preempted"
 
 
+def test_a_script_may_handle_sigquit_to_the_whole_job(site, cluster):
+    job = site.submit("--runtime", "none", "1", "sh", "-c", 'trap "touch quit" QUIT; touch up; until [ -e quit ]; do sleep 0.1; done; true')
+    eventually((site.cwd / "up").exists)
+    cluster("scancel", "--full", "--signal=QUIT", job)
+    site("wait", job)
+
+
 def test_a_users_signal_that_the_program_handles_keeps_its_status(site, cluster):
     process, job = started(site, "launch")
     cluster("scancel", "--full", "--signal=USR1", job)

@@ -66,12 +66,13 @@ def test_a_large_file_is_read_in_place(site):
     assert result.stdout == f"0:{size}\n" * 2 and "in place" in result.stderr and not (site.directory() / "input").exists()
 
 
-def test_an_input_that_has_gone_fails_the_job(site, cluster):
+@pytest.mark.parametrize("change, saying", [(os.unlink, "cannot open the input"), (lambda path: os.truncate(path, 0), "now has 0")])
+def test_an_input_that_has_changed_fails_the_job(site, cluster, change, saying):
     big = site.write("big", bytes(17 << 20))
     job = site.submit("--input", "big", "--scheduler-arg", "--hold", "1", "cat")
-    big.unlink()
+    change(big)
     cluster("scontrol", "release", job)
-    assert "cannot open the input" in site("logs", "--follow", job, status=None).stdout
+    assert saying in site("logs", "--follow", job, status=None).stdout
     site("wait", job, status=125)
 
 
@@ -164,3 +165,32 @@ def test_a_batch_job_on_a_full_disk_is_no_success(launch):
     script = "mkdir out; mount -t tmpfs -o size=1m,noexec none out; launch --platform sapling2 --runtime none --no-wait --output-dir out 1 head -c 2M /dev/zero"
     launch.run("unshare", "--mount", "sh", "-c", script)
     assert eventually((launch.cwd / "status").read_text) == "125\n"
+
+
+def test_ctrl_c_cancels_the_run_once_rank_0_has_ended(anywhere):
+    terminal = Terminal(anywhere, "launch", "--interactive", "2", "sh", "-c", '[ "$LAUNCH_RANK" = 0 ] || { sleep 1; echo alone; sleep 600; }')
+    terminal.expect("alone")
+    eventually(lambda: termios.tcgetattr(terminal.fd)[3] & termios.ISIG)
+    terminal.type("\x03")
+    terminal.expect("cancelled")
+    assert terminal.process.wait(30) == 130 and "terminal closed" not in anywhere("logs").stdout
+
+
+def test_a_pipe_that_fills_late_is_named_too(site):
+    assert "--input" in site.run("sh", "-c", "(sleep 1; echo data) | launch 1 sleep 2").stderr
+
+
+def test_a_file_without_a_size_is_not_taken_for_empty(site):
+    with open("/proc/version") as file:
+        assert site("1", "cat", stdin=file).stdout.startswith("Linux")
+
+
+def test_a_config_files_input_is_for_the_outermost_launch(launch):
+    launch.write("deck", "deck\n")
+    launch.write(".launch.toml", 'input = "deck"', 0o644)
+    assert launch("--runtime", "none", "1", "sh", "-c", "cat; echo piped | launch 1 cat").stdout == "deck\npiped\n"
+
+
+def test_under_hydra_the_other_ranks_read_nothing(launch):
+    launch.use_mpirun("mpich")
+    assert sorted(launch("1:2", *COUNT, input="abc").stdout.split()) == ["0:3", "1:0"]

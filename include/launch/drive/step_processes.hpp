@@ -15,7 +15,7 @@ struct StepProcesses {
   int local_ranks =
       0;  ///< How many ranks are our descendants. They write to us directly, and we keep their lines whole.
   bool label = false;
-  bool has_terminal = false;  ///< Rank 0's output is passed on at once.
+  bool has_terminal = false;  ///< Rank 0 gets every key while it runs, and its output is passed on at once.
   bool gives_input = true;    ///< Otherwise the command reads nothing, since rank 0 opens its input itself.
   std::string log;            ///< A file that gets a copy of the output.
   std::string report_mark;    ///< Empty where reports are not ours to take.

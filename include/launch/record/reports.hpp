@@ -42,6 +42,9 @@ std::optional<RankReport> parse_report(std::string_view line);
 /// step's report directory, whose name is random.
 std::string report_mark(std::string_view reports);
 
+/// Travels as a report does, but never by file: rank 0 has ended, and reads the terminal no more.
+constexpr std::string_view terminal_closed_line = "terminal closed\n";
+
 /// The file in a step's report directory that its first rank to fail creates. The others are named by host.
 constexpr const char* first_failure_file = ".first";
 
