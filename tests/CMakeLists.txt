@@ -8,6 +8,7 @@ target_link_libraries(unit_tests PRIVATE launch_inspect launch_site GTest::gtest
 # The tests compile in half the time unoptimised, and the code that they test is optimised all the same.
 target_compile_options(unit_tests PRIVATE -O0)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${LAUNCH_UNITY} UNITY_BUILD_BATCH_SIZE 4)
+target_compile_definitions(unit_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 add_executable(bench_parts bench/parts.cpp)

@@ -55,7 +55,7 @@ std::string value_of(const Environment& environment, std::string_view name) {
 }
 
 void EnvironmentChanges::apply_to(Environment& environment) const {
-  for (const auto& name : unset) environment.erase(name);
+  std::erase_if(environment, [this](const auto& variable) { return matches_any(unset, variable.first); });
   for (const auto& [name, value] : set) environment[name] = value;
 }
 

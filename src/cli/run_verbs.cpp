@@ -50,6 +50,10 @@ int list_runs(const Invocation& invocation) {
   std::vector<Record> records = index.latest(INT_MAX, warnings);
   std::reverse(records.begin(), records.end());
   const std::vector<RunView> views = inquire_all(index, records);
+  for (const auto& view : views) {
+    const std::string& complaint = view.scheduler_answered || view.outcome ? view.complaint : view.reason;
+    if (!complaint.empty() && !contains(warnings, complaint)) warnings.push_back(complaint);
+  }
   log::warnings(warnings);
   if (config.request.output.json) {
     log::result(list_json(views));
@@ -73,6 +77,7 @@ int list_runs(const Invocation& invocation) {
 int show_status(const Invocation& invocation, const std::string& run) {
   const Subject subject(invocation, run);
   const RunView view = inquire(subject.index, subject.record);
+  if (!view.complaint.empty()) log::warning(view.complaint);
   if (subject.config.request.output.json) {
     log::result(status_json(view));
     return 0;
@@ -118,6 +123,8 @@ int wait_for_run(const Invocation& invocation, const std::string& run) {
 int cancel(const Invocation& invocation, const std::string& run) {
   const Subject subject(invocation, run);
   const RunView before = cancel_run(subject.index, subject.record);
+  if (!before.scheduler_answered || !before.complaint.empty())
+    log::warning(before.complaint.empty() ? before.reason : before.complaint);
   if (before.outcome) {
     log::note(fmt::format("nothing to cancel: {} {}", run_name(before.record), outcome_text(*before.outcome)));
   } else {

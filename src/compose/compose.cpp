@@ -253,8 +253,11 @@ class Composer {
       submission.after = booking_.after;
       submission.after_any = booking_.after_any;
     }
+    result_.minutes = submission.minutes;
+    result_.cluster = target_.site.cluster_name;
     result_.request_text = describe(submission, target_);
-    Command& command = result_.submit = target_.scheduler->submit(submission);
+    Command& command = result_.submit =
+        target_.scheduler->addressed(target_.scheduler->submit(submission), target_.site.environment);
     const Environment& environment = target_.site.environment;
     bool is_nested = false;
     for (const auto& [name, value] : environment) {
@@ -287,8 +290,8 @@ class Composer {
       append(result_.notes, *notes);
     if (request_.output.no_wait && job_.mode != JobMode::batch && request_.was_typed("no-wait"))
       result_.notes.emplace_back("--no-wait has no effect, since nothing is queued");
-    append(result_.warnings, checked_.warnings);
-    append(result_.warnings, input_.warnings);
+    for (const Words* warnings : {&target_.warnings, &checked_.warnings, &input_.warnings})
+      append(result_.warnings, *warnings);
   }
 
   const Target& target_;

@@ -76,6 +76,25 @@ void choose_hosts(Target& target) {
   if (size_of(target.hosts) > nodes) target.hosts.resize(nodes);
 }
 
+/// This may be a login node.
+void check_foreign_scheduler(Target& target) {
+  const Request& request = target.request;
+  const std::string& name = target.machine.foreign_scheduler;
+  if (name.empty() || request.names_hosts() || target.site.purpose == Purpose::plan) return;
+  std::string need = request.spec.nodes > 1 ? fmt::format("SPEC {} asks for several nodes", request.spec.text) : "";
+  for (const char* setting : {"queue", "account", "qos", "cluster", "reservation"}) {
+    if (request.was_asked(setting)) need = request.origin_of(setting) + " is for a scheduler";
+  }
+  if (!need.empty()) {
+    throw Error(fmt::format("{}, but this machine has {}, which launch cannot drive", need, name),
+                "call launch with --hostfile inside a job script of your own, or give --platform local to run here");
+  }
+  target.warnings.push_back(
+      fmt::format("launch cannot drive {}, so the job runs on this machine, which may be a login node; --platform "
+                  "local says that you mean it",
+                  name));
+}
+
 void check_starter(const Target& target) {
   const Request& request = target.request;
   if (request.work.container.engine == Engine::pyxis &&
@@ -137,6 +156,8 @@ Target choose_target(const Request& request, const Site& site) {
   target.runtime = &choose_runtime(request.work.runtime, request.program,
                                    [&](const std::string& tool) { return contains(site.installed, tool); });
   target.request.shape = target.runtime->shape(request, site.runtime_build);
+  target.warnings = site.warnings;
+  check_foreign_scheduler(target);
   note_runtime(target);
   choose_engine(target);
   choose_hosts(target);

@@ -6,6 +6,7 @@
 
 #include "launch/model/job_file.hpp"
 #include "launch/record/outcome.hpp"
+#include "launch/site/queries.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/terminal.hpp"
 #include "steps.hpp"
@@ -13,8 +14,6 @@
 
 namespace launch {
 namespace {
-
-constexpr double scheduler_call_seconds = 30;
 
 /// The attempts of one job or task, and their status file.
 class Attempts {
@@ -165,7 +164,7 @@ class Attempts {
   /// The scheduler ends this process as it takes the job back.
   bool requeue(const Environment& environment) {
     const Command command = scheduler_->requeue(environment, task_);
-    const Reply reply = sys::capture(command, scheduler_call_seconds);
+    const Reply reply = tell_scheduler(*scheduler_, command);
     if (reply.status != 0) observer_.warn(fmt::format("{} failed: {}", shell_text(command), trim(reply.errors)));
     const double end = sys::steady_seconds() + (reply.status == 0 ? 60 : 1);
     while (sys::steady_seconds() < end) {
@@ -188,8 +187,7 @@ class Attempts {
 std::optional<JobReport> verdict_on(const Scheduler& scheduler, const std::string& id) {
   for (const double pause : {0.0, 0.2, 0.5, 1.0, 2.0, 3.0}) {
     sys::wait_to_read({}, pause);
-    const JobReports reports =
-        scheduler.parse_query(sys::capture(scheduler.query({{id}}), scheduler_call_seconds)).value_or(JobReports{});
+    const JobReports reports = ask_scheduler(scheduler, {{id}}).reports.value_or(JobReports{});
     const auto ours = std::find_if(reports.begin(), reports.end(),
                                    [&](const JobReport& report) { return scheduler.spells_id(id, report.id); });
     if (ours != reports.end() && is_schedulers_doing(ours->state)) return *ours;

@@ -6,6 +6,7 @@
 
 #include "launch/drive/lookups.hpp"
 #include "launch/model/wrapper_flags.hpp"
+#include "launch/site/queries.hpp"
 #include "launch/starter/starter.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
@@ -192,8 +193,12 @@ class StepDriver {
   std::optional<JobReport> ask_for_verdict() const {
     if (scheduler_ == nullptr) return std::nullopt;
     const Environment environment = sys::current_environment();
-    return scheduler_->parse_verdict(sys::capture(scheduler_->verdict_query(environment), command_patience_seconds),
-                                     environment);
+    const Reply reply = tell_scheduler(*scheduler_, scheduler_->verdict_query(environment));
+    if (auto verdict = scheduler_->parse_verdict(reply, environment); verdict || scheduler_->is_outage(reply))
+      return verdict;
+    const JobReports reports =
+        ask_scheduler(*scheduler_, {{scheduler_->own_id(environment)}}).reports.value_or(JobReports{});
+    return scheduler_->own_report(reports, environment);
   }
 
   StepEnding run_attached(const StepProcesses& processes) {

@@ -13,6 +13,7 @@ PlanView view_of(const Target& target, const Layout& layout) {
                 .plan = &layout.plan,
                 .notes = layout.notes,
                 .estimate = layout.is_estimate};
+  append(view.notes, target.warnings);
   for (const auto& host : layout.hosts) view.hosts.push_back(host.name);
   if (!target.request.shape.bind) view.notes.emplace_back("with --no-bind, none of this is applied");
   Environment inherited = job_environment(target.request, target.site.environment);

@@ -75,6 +75,7 @@ Outcome own_outcome(const StatusFile& file) {
 Outcome schedulers_outcome(const StatusFile& file, const JobReport& report) {
   Outcome outcome{report.state, status_for(report.state), advice_on(report.state)};
   if (report.state == State::cancelled && file.attempts == 0) outcome.detail = "before it started";
+  if (report.state == State::not_started && !report.reason.empty()) outcome.detail = report.reason;
   if (report.state == State::node_lost) outcome.detail = "the scheduler reports " + report.state_name;
   if (const StepResult* failed = first_failed(file);
       report.state == State::out_of_memory && failed != nullptr && file.status > 0 && !file.requeued) {

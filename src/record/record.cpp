@@ -45,6 +45,7 @@ Record record_from(const Json& json) {
                 .step_values = json.at("steps"),
                 .array = array_from(json.at("array")),
                 .attempts = json.at("attempts"),
+                .minutes = json.value("minutes", 0),
                 .cores = json.at("cores"),
                 .min_poll_seconds = json.at("min_poll_seconds")};
   if (record.batch) scheduler_named(record.scheduler);
@@ -121,6 +122,7 @@ std::string record_json(const Record& record) {
       {"steps", record.step_values},
       {"array", record.array.to_string()},
       {"attempts", record.attempts},
+      {"minutes", record.minutes},
       {"cores", record.cores},
       {"min_poll_seconds", record.min_poll_seconds},
       {"outcome", record.outcome ? outcome_json(*record.outcome) : Json()},

@@ -1,4 +1,5 @@
 #include "launch/runs/dependencies.hpp"
+#include "launch/site/queries.hpp"
 
 #include <fmt/core.h>
 
@@ -24,7 +25,7 @@ Dependency on_foreign_job(const Request& request, const Scheduler* scheduler, co
   if (!job)
     throw Error(in_quotes(run) + " is neither a job's id nor a run's directory",
                 "give the id that launch --no-wait printed");
-  const auto reports = request.output.dry_run ? std::nullopt : ask_scheduler(*scheduler, {*job});
+  const auto reports = request.output.dry_run ? std::nullopt : ask_scheduler(*scheduler, {*job}).reports;
   if (reports && reports->empty())
     throw Error("the scheduler knows no job " + in_quotes(run), "if it has ended, leave it out");
   return {whole == run ? job->id : run};

@@ -36,6 +36,7 @@ class Follower {
       if (!is_settled && (!view_.record.batch || polls_.is_due(now))) ask();
       if (observer_.progress && !view_.outcome) observer_.progress(view_);
       if (is_finished(now)) break;
+      give_up_if_unanswered(now);
       if (observer_.has_seen_enough && view_.status_file.attempts > 0 && !has_cancelled_ &&
           observer_.has_seen_enough()) {
         has_cancelled_ = true;
@@ -106,7 +107,24 @@ class Follower {
     polls_.asked(sys::steady_seconds());
     // Near the end of an array, the rest is likely to follow soon.
     if (count_over(fresh) > count_over(view_) && view_.record.array.count() - count_over(fresh) < 8) polls_.hurry();
+    if (!fresh.complaint.empty() && !std::exchange(has_complained_, true)) observer_.warn(fresh.complaint);
     view_ = std::move(fresh);
+  }
+
+  /// Only the job's files can end a wait that the scheduler does not answer, and a job that is killed leaves none.
+  void give_up_if_unanswered(double now) {
+    if (view_.scheduler_answered) answered_at_ = now;
+    const StatusFile& file = view_.status_file;
+    const bool is_ending = file.stopped || std::get<3>(signs_);
+    const double patience = std::max(1, file_wait_) * (is_ending ? 1.0 : view_.is_outage ? 100 : 10);
+    const double limit_seconds = 60.0 * (view_.record.minutes > 0 ? view_.record.minutes : 24 * 60);
+    const bool may_be_running =
+        !is_ending && file.attempts > 0 && sys::epoch_seconds() < file.started + limit_seconds + patience;
+    if (now < answered_at_ + patience || may_be_running || file.status) return;
+    throw Error(
+        fmt::format("cannot tell what has become of {}: {}", run_name(view_.record), view_.reason),
+        fmt::format("it may still be queued or running; come back with: launch wait {}", run_word(view_.record)),
+        std::get<3>(signs_) ? exit_status::cancelled : exit_status::failed);
   }
 
   bool lacks_output() const {
@@ -148,6 +166,8 @@ class Follower {
   RunView view_;
   std::tuple<bool, bool, bool, bool> signs_;
   std::optional<double> ending_since_;
+  double answered_at_ = sys::steady_seconds();
+  bool has_complained_ = false;
   bool has_cancelled_ = false;
   int signal_ = 0;
 };

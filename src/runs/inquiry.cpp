@@ -6,6 +6,7 @@
 #include <csignal>
 #include <map>
 
+#include "launch/site/queries.hpp"
 #include "launch/site/site.hpp"
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
@@ -14,8 +15,6 @@
 
 namespace launch {
 namespace {
-
-constexpr double query_patience_seconds = 30;
 
 JobReports about(const JobId& job, const JobReports& reports) {
   JobReports own;
@@ -43,13 +42,15 @@ JobId job_from_here(const Record& record) {
   JobId job = record.job;
   if (!job.cluster.empty() || record.submitted_on.empty()) return job;
   if (!here.contains(record.scheduler) || here[record.scheduler].empty())
-    here[record.scheduler] = cluster_name(scheduler_named(record.scheduler));
-  if (here[record.scheduler] != record.submitted_on) job.cluster = record.submitted_on;
+    here[record.scheduler] = cluster_name(scheduler_named(record.scheduler), true);
+  if (!here[record.scheduler].empty() && here[record.scheduler] != record.submitted_on)
+    job.cluster = record.submitted_on;
   return job;
 }
 
-std::string silence_of(const Record& record) {
-  return "the scheduler does not answer" + (record.submitted_on.empty() ? "" : " for cluster " + record.submitted_on);
+std::string silence_of(const Record& record, const std::string& complaint) {
+  return "the scheduler does not answer" + (record.submitted_on.empty() ? "" : " for cluster " + record.submitted_on) +
+         (complaint.empty() ? "" : ": " + complaint);
 }
 
 /// One job or task as the scheduler sees it.
@@ -137,10 +138,14 @@ RunView stored_view(const Record& record) {
       .record = record, .state = record.outcome->state, .outcome = record.outcome, .task_groups = record.task_groups};
 }
 
-/// `reports` are on this run alone; nothing where the scheduler did not answer.
-RunView view_of(const RunIndex& index, const Record& record, const std::optional<JobReports>& reports, bool may_store) {
-  RunView view{
-      .record = record, .status_file = read_status_file(record.directory), .scheduler_answered = reports.has_value()};
+/// The reports of `answer` are on this run alone.
+RunView view_of(const RunIndex& index, const Record& record, const Answer& answer, bool may_store) {
+  const std::optional<JobReports>& reports = answer.reports;
+  RunView view{.record = record,
+               .status_file = read_status_file(record.directory),
+               .scheduler_answered = reports.has_value(),
+               .complaint = answer.complaint,
+               .is_outage = answer.is_outage};
   const JobReport* report = reports && !reports->empty() ? &reports->back() : nullptr;
   bool is_settled = false;
   if (!record.array.empty()) {
@@ -159,7 +164,7 @@ RunView view_of(const RunIndex& index, const Record& record, const std::optional
   if (view.outcome) view.state = view.outcome->state;
   if (!view.scheduler_answered && !(view.outcome && view.outcome->is_known())) {
     view.outcome.reset();
-    view.reason = silence_of(record);
+    view.reason = silence_of(record, std::exchange(view.complaint, ""));
   }
   const auto count_tasks = [](const Record& counted) {
     std::size_t tasks = 0;
@@ -187,7 +192,7 @@ RunView attached_view(const RunIndex& index, const Record& known) {
   const Record record = index.reload(known);
   if (record.outcome) return stored_view(record);
   const JobReport running{.state = State::running};
-  RunView view = view_of(index, record, alive ? JobReports{running} : JobReports{}, false);
+  RunView view = view_of(index, record, {alive ? JobReports{running} : JobReports{}}, false);
   if (alive && !is_here(record.owner)) view.reason = "as far as can be told from here; it is on " + record.owner.host;
   if (view.outcome && !view.outcome->is_known())
     view.outcome->detail = "the launch that ran it was killed, and its ranks with it";
@@ -196,7 +201,7 @@ RunView attached_view(const RunIndex& index, const Record& known) {
 
 RunView view_without_id(const RunIndex& index, const Record& record) {
   if (is_being_submitted(record)) return {.record = record, .reason = "being submitted"};
-  return view_of(index, record, JobReports{}, false);
+  return view_of(index, record, {JobReports{}}, false);
 }
 
 Record with_id(Record record) {
@@ -205,12 +210,18 @@ Record with_id(Record record) {
 }
 
 /// The accounting also knows of steps that ran out of memory, and of jobs that the queue has forgotten.
-void add_history(const Scheduler& scheduler, const Record& record, const JobId& job,
-                 std::optional<JobReports>& reports) {
-  const auto question = scheduler.history(job);
+void add_history(const Scheduler& scheduler, const Record& record, const JobId& job, Answer& answer) {
+  std::optional<JobReports>& reports = answer.reports;
   const auto is_active = [](const JobReport& report) { return !is_final(report.state); };
-  if (!reports || !question || std::any_of(reports->begin(), reports->end(), is_active)) return;
-  auto history = scheduler.parse_history(sys::capture(*question, query_patience_seconds));
+  if (scheduler.history(job).empty() || answer.is_outage ||
+      (reports && std::any_of(reports->begin(), reports->end(), is_active)))
+    return;
+  const Answer past_jobs = ask_accounting(scheduler, job);
+  auto history = past_jobs.reports;
+  if (answer.complaint.empty()) answer.complaint = past_jobs.complaint;
+  // Where the queue refuses every question, the accounting is all that we have.
+  if (!reports && history && !about(record.job, *history).empty()) reports = about(record.job, *history);
+  if (!reports) return;
   // The accounting learns of a job's end a moment after the queue does.
   const auto lags = [&](const JobReport& report) { return is_active(report) || report.has_open_step; };
   for (const double pause : {0.3, 0.7, 1.5, 2.5}) {
@@ -218,9 +229,10 @@ void add_history(const Scheduler& scheduler, const Record& record, const JobId& 
         std::none_of(history->begin(), history->end(), lags))
       break;
     sys::wait_to_read({}, pause);
-    history = scheduler.parse_history(sys::capture(*question, query_patience_seconds));
+    history = ask_accounting(scheduler, job).reports;
   }
-  if (!history && reports->empty()) reports.reset();
+  answer.is_outage = past_jobs.is_outage && reports->empty();
+  if (answer.is_outage) reports.reset();
   if (!history) return;
   std::map<std::string, JobReport> merged;
   for (const auto& report : about(record.job, *history)) merged[report.tasks] = report;
@@ -242,14 +254,9 @@ void add_history(const Scheduler& scheduler, const Record& record, const JobId& 
 
 }  // namespace
 
-std::optional<JobReports> ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs) {
-  if (!jobs.empty() && !jobs[0].cluster.empty() && !scheduler.traits.reaches_other_clusters) return std::nullopt;
-  return scheduler.parse_query(sys::capture(scheduler.query(jobs), query_patience_seconds));
-}
-
 std::optional<std::string> find_lost_job(const Record& record) {
   if (std::string id = read_status_file(record.directory).job_id; !id.empty()) return id;
-  for (const auto& report : ask_scheduler(scheduler_named(record.scheduler), {}).value_or(JobReports{})) {
+  for (const auto& report : ask_scheduler(scheduler_named(record.scheduler), {}).reports.value_or(JobReports{})) {
     if (contains(report.paths, record.directory + "/")) return report.id;
   }
   return std::nullopt;
@@ -266,10 +273,10 @@ RunView inquire(const RunIndex& index, const Record& known) {
   if (record.job.id.empty()) return view_without_id(index, record);
   const Scheduler& scheduler = scheduler_named(record.scheduler);
   const JobId job = job_from_here(record);
-  auto reports = ask_scheduler(scheduler, {job});
-  if (reports) reports = about(record.job, *reports);
-  add_history(scheduler, record, job, reports);
-  return view_of(index, record, reports, true);
+  Answer answer = ask_scheduler(scheduler, {job});
+  if (answer.reports) answer.reports = about(record.job, *answer.reports);
+  add_history(scheduler, record, job, answer);
+  return view_of(index, record, answer, true);
 }
 
 std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record>& records) {
@@ -283,8 +290,10 @@ std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record
     jobs.push_back(jobs.empty() ? job_from_here(record) : record.job);
   }
   std::map<Words, std::map<std::string, JobReports>> answers;
+  std::map<Words, std::string> complaints;
   for (const auto& [cluster, jobs] : open) {
-    auto reports = ask_scheduler(scheduler_named(cluster[0]), jobs);
+    auto [reports, complaint, is_outage] = ask_scheduler(scheduler_named(cluster[0]), jobs);
+    complaints[cluster] = complaint;
     if (!reports) continue;
     auto& by_id = answers[cluster];
     for (auto& report : *reports) by_id[report.id].push_back(std::move(report));
@@ -295,11 +304,12 @@ std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record
     if (!record.batch) return attached_view(index, record);
     if (record.job.id.empty()) return view_without_id(index, record);
     const auto answer = answers.find(cluster_of(record));
-    if (answer == answers.end()) return view_of(index, record, std::nullopt, false);
+    if (answer == answers.end()) return view_of(index, record, {.complaint = complaints[cluster_of(record)]}, false);
     const JobReports reports = about(record.job, answer->second[record.job.id]);
     // Store a failure now, since the queue soon forgets it. A success is stored only after the accounting is asked too.
     const auto is_failure = [](const JobReport& report) { return is_schedulers_doing(report.state); };
-    return view_of(index, record, reports, std::all_of(reports.begin(), reports.end(), is_failure));
+    return view_of(index, record, {reports, complaints[cluster_of(record)]},
+                   std::all_of(reports.begin(), reports.end(), is_failure));
   };
   std::vector<RunView> views;
   views.reserve(records.size());
@@ -316,17 +326,18 @@ RunView cancel_run(const RunIndex& index, const Record& known) {
   }
   const Record& record = view.record;
   if (view.outcome) return view;
-  if (!view.scheduler_answered) {
-    throw Error(fmt::format("cannot cancel {}: {}", record.job.id, silence_of(record)),
-                "try again later, on the cluster where it was submitted", exit_status::failed);
-  }
+  // A query that failed does not stop the cancel.
   if (record.batch && !record.job.id.empty()) {
-    const Reply reply =
-        sys::capture(scheduler_named(record.scheduler).cancel(job_from_here(record)), query_patience_seconds);
-    if (reply.status != 0) {
-      if (RunView now = inquire(index, record); now.outcome) return now;
-      throw Error(fmt::format("cannot cancel {}: {}", record.job.id, trim(reply.errors)), "try again",
+    const Scheduler& scheduler = scheduler_named(record.scheduler);
+    const JobId job = job_from_here(record);
+    if (!job.cluster.empty() && !scheduler.traits.reaches_other_clusters)
+      throw Error(fmt::format("cannot cancel {} from here", job.id), "run this on cluster " + job.cluster,
                   exit_status::failed);
+    const Command command = scheduler.cancel(job);
+    if (const Reply reply = tell_scheduler(scheduler, command); reply.status != 0) {
+      if (RunView now = inquire(index, record); now.outcome) return now;
+      throw Error(fmt::format("cannot cancel {}: {}", job.id, complaint_of(command, reply)),
+                  job.cluster.empty() ? "try again" : "try again on cluster " + job.cluster, exit_status::failed);
     }
   }
   // The process that holds a run watches for this file, which reaches it on another host too.

@@ -9,7 +9,6 @@
 #include "launch/record/plan_json.hpp"
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/run_directory.hpp"
-#include "launch/site/site.hpp"
 #include "launch/sys/process.hpp"
 
 namespace launch {
@@ -24,7 +23,8 @@ Record record_of(const RunStart& start) {
   record.program = start.request.program;
   record.scheduler = job.scheduler;
   record.batch = job.mode == JobMode::batch;
-  if (record.batch) record.submitted_on = cluster_name(scheduler_named(job.scheduler));
+  if (record.batch) record.submitted_on = start.composition.cluster;
+  record.minutes = start.composition.minutes;
   record.allocation = start.site.allocation ? start.site.allocation->id : "";
   if (!record.batch) record.job.id = fmt::format("{}-{}", name_of(job.mode), sys::own_pid());
   for (const auto& step : job.steps) record.step_values.push_back(step.value);

@@ -6,6 +6,7 @@
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/run.hpp"
 #include "launch/runs/run_directory.hpp"
+#include "launch/site/queries.hpp"
 #include "launch/site/site.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
@@ -29,7 +30,7 @@ Reply run_submit_command(const Command& command, const RunObserver& observer) {
 
 /// A site's wrapper may fail after the job is queued, and a refusal may have a number in it. The queue tells which.
 bool may_be_queued(const Scheduler& scheduler, const JobId& job, const Record& record) {
-  const auto reports = ask_scheduler(scheduler, {job});
+  const auto reports = ask_scheduler(scheduler, {job}).reports;
   const auto is_ours = [&](const JobReport& report) { return report.is_about(job); };
   return !reports || std::any_of(reports->begin(), reports->end(), is_ours) ||
          read_status_file(record.directory).attempts > 0;
@@ -50,7 +51,7 @@ void submit(const Composition& composition, const RunIndex& index, Record& recor
     if (reply.status != 0)
       observer.warn(fmt::format("{} exited with status {}, but gave the job id {}", command, reply.status, named->id));
     if (!trim(reply.errors).empty()) observer.warn(said);
-  } else if (reply.status != 0 && (never_ran || !sounds_unreachable(reply))) {
+  } else if (reply.status != 0 && (never_ran || !scheduler.is_outage(reply))) {
     // A wrapper that fails late may also keep the id to itself.
     record.job.id = never_ran ? "" : find_lost_job(record).value_or("");
     if (record.job.id.empty()) {

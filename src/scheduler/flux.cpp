@@ -14,7 +14,7 @@ State flux_state(const std::string& status, const std::string& exception) {
   if (status == "CANCELED") return State::cancelled;
   if (status == "TIMEOUT") return State::time_limit;
   if (status != "FAILED") return status == "RUN" || status == "CLEANUP" ? State::running : State::pending;
-  if (exception == "dependency") return State::not_started;
+  if (exception == "dependency" || exception == "alloc") return State::not_started;
   if (exception == "preempt") return State::preempted;
   return exception == "node-failure" ? State::node_lost : State::failed;
 }
@@ -40,7 +40,7 @@ class Flux : public Scheduler {
   std::optional<Command> hosts_query() const override { return Command{{"flux", "getattr", "hostlist"}}; }
 
   bool describes_job(const std::string& variable) const override {
-    // FLUX_URI stays, so from inside a job a new one goes to that job's own instance.
+    // FLUX_URI stays, since --parent starts from it.
     return variable.starts_with("FLUX_JOB_") || variable.starts_with("FLUX_TASK_") || variable == "FLUX_ENCLOSING_ID";
   }
 
@@ -89,12 +89,27 @@ class Flux : public Scheduler {
     return job;
   }
 
-  bool spells_id(const std::string& typed, const std::string& id) const override { return ascii_id(typed) == id; }
+  bool spells_id(const std::string& typed, const std::string& id) const override {
+    return ascii_id(typed) == ascii_id(id);
+  }
 
   Command query(const std::vector<JobId>& jobs) const override {
-    Command command{.argv = {"flux", "jobs", "-n", "-o",
-                             "{id}|{status}|{returncode}|{exception.type}|{annotations.sched.reason_pending}"}};
+    Command command{
+        .argv = {"flux", "jobs", "-n", "-o",
+                 "{id}|{status}|{returncode}|{exception.type}|{annotations.sched.reason_pending}|{exception.note}"}};
     for (const auto& job : jobs) command.add(job.id);
+    return command;
+  }
+
+  std::vector<Command> plainer_queries(const std::vector<JobId>& jobs) const override {
+    Command command{.argv = {"flux", "jobs", "-n", "-o", "{id}|{status}|{returncode}||"}};
+    for (const auto& job : jobs) command.add(job.id);
+    return {command};
+  }
+
+  /// Inside a job, FLUX_URI leads to the job's own instance.
+  Command addressed(Command command, const Environment& environment) const override {
+    if (allocation(environment, "")) command.argv.insert(command.argv.begin() + 1, "--parent");
     return command;
   }
 
@@ -109,6 +124,9 @@ class Flux : public Scheduler {
                          .state = flux_state(fields[1], fields[3]),
                          .state_name = fields[1],
                          .reason = fields[4]});
+      // A job stays in RUN for a while after the exception that ends it.
+      reports.back().is_ending = !fields[3].empty() || fields[1] == "CLEANUP";
+      if (fields[1] == "FAILED" && fields[3] != "dependency" && fields.size() > 5) reports.back().reason = fields[5];
       const bool signalled = fields[2].starts_with('-');
       if (const auto code = decimal(fields[2].substr(signalled ? 1 : 0))) {
         reports.back().status = static_cast<int>(signalled ? exit_status::signal_base + (*code & 0x7f) : *code & 0xff);

@@ -23,6 +23,21 @@ State lsf_state(const std::string& name, const std::string& reason) {
   return contains(cause, "OWNER") || contains(cause, "ADMIN") ? State::cancelled : State::failed;
 }
 
+/// JOBID, USER, STAT and more, among them the job's name with any index in brackets.
+JobReports parse_bjobs_table(const std::string& output) {
+  JobReports reports;
+  for (const auto& line : split(output, '\n')) {
+    const Words words = split_on_space(line);
+    if (words.size() < 3 || !decimal(words[0])) continue;
+    const std::string index = split_once(split_once(line, '[').second, ']').first;
+    reports.push_back({.id = words[0],
+                       .tasks = decimal(index) ? index : "",
+                       .state = lsf_state(words[2], ""),
+                       .state_name = words[2]});
+  }
+  return reports;
+}
+
 void add_lsf_resources(Command& command, const Submission& job) {
   const Resources& resources = job.resources;
   // IBM's CSM systems, which run jsrun, hand out nodes. Plain LSF hands out slots.
@@ -75,12 +90,11 @@ class Lsf : public Scheduler {
     return job;
   }
 
-  std::optional<Command> name_query() const override { return Command{{"lsid"}}; }
-  std::string parse_name(std::string_view output) const override {
-    for (const auto& line : split(output, '\n')) {
-      if (line.starts_with("My cluster name is ")) return split_on_space(line).back();
-    }
-    return {};
+  /// A file is named for the cluster. With several of them, which is ours does not show.
+  std::string cluster_named_in(std::string_view /*text*/, const Words& file_names) const override {
+    Words names = file_names;
+    std::erase_if(names, [](const std::string& name) { return !name.starts_with("lsf.cluster."); });
+    return names.size() == 1 ? names[0].substr(names[0].rfind('.') + 1) : "";
   }
 
   bool describes_job(const std::string& variable) const override {
@@ -154,8 +168,16 @@ class Lsf : public Scheduler {
     return command;
   }
 
+  /// LSF before 10.1 has no JSON.
+  std::vector<Command> plainer_queries(const std::vector<JobId>& jobs) const override {
+    Command command{.argv = {"bjobs", "-a", "-w"}};
+    for (const auto& job : jobs) command.add(job.id);
+    return {command};
+  }
+
   std::optional<JobReports> parse_query(const Reply& reply) const override {
     auto records = json_records(reply.output, "RECORDS");
+    if (!records && contains(reply.output, "JOBID")) return parse_bjobs_table(reply.output);
     if (!records)
       return contains(reply.errors, "is not found") || contains(reply.errors, "No job found")
                  ? std::optional(JobReports{})
@@ -171,6 +193,7 @@ class Lsf : public Scheduler {
                        .paths = record["OUTPUT_FILE"] + record["SUB_CWD"]};
       if (!record["SUB_CWD"].empty()) report.paths += "/";
       report.state = lsf_state(report.state_name, report.reason);
+      if (report.state == State::not_started) report.reason.clear();
       if (const auto code = decimal(record["EXIT_CODE"])) report.status = static_cast<int>(*code & 0xff);
       if (report.state == State::succeeded) report.status = 0;
       reports.push_back(std::move(report));

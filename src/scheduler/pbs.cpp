@@ -22,13 +22,50 @@ void read_ending(Environment& record, JobReport& report) {
     report.state = State::out_of_memory;
   } else if (text.starts_with('-')) {
     report.state = State::node_lost;
-  } else if (text.empty() && !record["depend"].empty() && record["substate"] != "91") {
+  } else if (text.empty() && contains(record["depend"], "after") && record["substate"] != "91") {
     report.state = State::not_started;
   } else if (text.empty() || record["substate"] == "91" || status == signal_base + 15) {
     report.state = State::cancelled;
   } else {
     report.state = status == 0 ? State::succeeded : State::failed;
   }
+}
+
+Command qstat(const std::vector<JobId>& jobs, bool with_history) {
+  Command command{.argv = {"qstat"}};
+  // With no id that would be the whole server's history.
+  if (with_history && !jobs.empty()) command.add("-x");
+  if (!jobs.empty()) command.add("-t");
+  command.add("-f");
+  for (const auto& job : jobs) command.add(job.id);
+  return command;
+}
+
+/// qstat copies a job's variables into its JSON byte for byte.
+std::string without_variables(const std::string& json) {
+  constexpr std::string_view key = "\"Variable_List\":";
+  std::string kept;
+  std::string_view rest = json;
+  for (auto at = rest.find(key); at != std::string_view::npos; at = rest.find(key)) {
+    const std::size_t line = rest.rfind('\n', at) + 1;
+    const std::string closing = fmt::format("\n{}}}", rest.substr(line, at - line));
+    const auto end = rest.find(closing, at);
+    if (end == std::string_view::npos) break;
+    kept.append(rest.substr(0, at + key.size())).append("null");
+    rest.remove_prefix(end + closing.size());
+  }
+  return kept.append(rest);
+}
+
+/// "Job Id: ID", and then "    NAME = VALUE" lines that go on after a tab.
+std::vector<Environment> text_records(const std::string& output) {
+  std::vector<Environment> records;
+  for (const auto& line : split(replace_all(output, "\n\t", ""), '\n')) {
+    if (line.starts_with("Job Id:")) records.push_back({{"", std::string(trim(split_once(line, ':').second))}});
+    const auto [name, value] = split_once(line, '=');
+    if (line.starts_with("    ") && !records.empty()) records.back().try_emplace(std::string(trim(name)), trim(value));
+  }
+  return records;
 }
 
 std::string chunks(const Submission& job) {
@@ -128,15 +165,25 @@ class Pbs : public Scheduler {
   }
 
   Command query(const std::vector<JobId>& jobs) const override {
-    Command command{.argv = {"qstat", "-x", "-t", "-f", "-F", "json"}};
-    // With no id that would be the whole server's history.
-    if (jobs.empty()) command.argv = {"qstat", "-f", "-F", "json"};
-    for (const auto& job : jobs) command.add(job.id);
+    Command command = qstat(jobs, true);
+    command.argv.insert(command.argv.end() - size_of(jobs), {"-F", "json"});
+    // OpenPBS 23.06 otherwise prints only the first job as JSON.
+    if (jobs.size() > 1) command.argv.insert(command.argv.begin() + 1, "-E");
     return command;
   }
 
+  /// A job's variables can make the JSON invalid, and by default a server keeps no history.
+  std::vector<Command> plainer_queries(const std::vector<JobId>& jobs) const override {
+    return {qstat(jobs, true), qstat(jobs, false)};
+  }
+
+  bool is_routine_refusal(const Reply& reply) const override { return contains(reply.errors, "maintain job history"); }
+
   std::optional<JobReports> parse_query(const Reply& reply) const override {
-    auto records = json_records(reply.output, "Jobs");
+    if (is_routine_refusal(reply)) return std::nullopt;  // With status 0.
+    const bool is_text =
+        reply.output.starts_with("Job Id:") || contains(reply.output, "\nJob Id:") || trim(reply.output).empty();
+    auto records = is_text ? text_records(reply.output) : json_records(without_variables(reply.output), "Jobs");
     if (reply.status != 0 && (!records || records->empty())) {
       return contains(reply.errors, "Unknown Job Id") || contains(reply.errors, "Job has finished")
                  ? std::optional(JobReports{})

@@ -17,7 +17,11 @@ std::string Scheduler::own_id(const Environment& environment) const {
 }
 
 std::optional<JobReport> Scheduler::parse_verdict(const Reply& reply, const Environment& environment) const {
-  for (const auto& report : parse_query(reply).value_or(JobReports{})) {
+  return own_report(parse_query(reply).value_or(JobReports{}), environment);
+}
+
+std::optional<JobReport> Scheduler::own_report(const JobReports& reports, const Environment& environment) const {
+  for (const auto& report : reports) {
     const bool is_our_task = report.tasks.empty() || report.tasks == value_of(environment, traits.task_index_variable);
     if (spells_id(own_id(environment), report.id) && is_our_task) return report;
   }
@@ -45,11 +49,13 @@ const Scheduler& scheduler_named(std::string_view name) {
   throw Error(fmt::format("unknown scheduler {}", in_quotes(name)), "upgrade launch", exit_status::failed);
 }
 
-bool sounds_unreachable(const Reply& reply) {
+bool Scheduler::is_outage(const Reply& reply) const {
   static const Words phrases = {"timed out",      "timeout",     "unable to contact", "connect",
                                 "not responding", "zero bytes",  "communication",     "is down",
                                 "try again",      "temporarily", "did not answer",    "unexpected message"};
-  const std::string said = lower_case(reply.errors);
+  // Where the command gives its own reason, the lines before it are the site's, and may have any words.
+  const auto reason = reply.errors.rfind("submission failed:");
+  const std::string said = lower_case(reply.errors.substr(reason == std::string::npos ? 0 : reason));
   // Other high statuses say nothing: PBS exits with its error numbers.
   const bool was_killed = reply.was_killed || reply.status == exit_status::time_limit ||
                           reply.status == exit_status::signal_base + SIGHUP || reply.status == exit_status::cancelled ||

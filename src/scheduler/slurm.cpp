@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
 #include "launch/scheduler/scheduler.hpp"
 #include "launch/scheduler/slurm_cluster.hpp"
+#include "slurm_replies.hpp"
 
 namespace launch {
 namespace {
@@ -15,41 +15,6 @@ namespace {
 /// sbatch expands % patterns, unless the path has a backslash: then it drops single backslashes instead.
 std::string output_pattern(const std::string& path) {
   return contains(path, "\\") ? replace_all(path, "\\", "\\\\") : replace_all(path, "%", "%%");
-}
-
-State slurm_state(const std::string& name, const std::string& reason) {
-  static const std::map<std::string, State, std::less<>> states = {
-      {"COMPLETED", State::succeeded},  {"FAILED", State::failed},       {"CANCELLED", State::cancelled},
-      {"TIMEOUT", State::time_limit},   {"DEADLINE", State::time_limit}, {"OUT_OF_MEMORY", State::out_of_memory},
-      {"NODE_FAIL", State::node_lost},  {"BOOT_FAIL", State::node_lost}, {"PREEMPTED", State::preempted},
-      {"REVOKED", State::cancelled},    {"PENDING", State::pending},     {"REQUEUED", State::pending},
-      {"REQUEUE_HOLD", State::pending}, {"REQUEUE_FED", State::pending}, {"CONFIGURING", State::pending}};
-  if (reason == "DependencyNeverSatisfied") return State::not_started;
-  const auto found = states.find(name);
-  return found == states.end() ? State::running : found->second;
-}
-
-/// Rows of `count` fields that start with a job id. The last field is a path, which may hold bars and line breaks.
-std::vector<Words> rows_of(const std::string& output, std::size_t count) {
-  std::vector<Words> rows;
-  for (const auto& line : split(output, '\n')) {
-    Words fields = split(line, '|');
-    if (fields.size() >= count && decimal(line.substr(0, 1))) {
-      for (; fields.size() > count; fields.pop_back()) fields[fields.size() - 2] += "|" + fields.back();
-      rows.push_back(std::move(fields));
-    } else if (!rows.empty() && !line.empty()) {
-      rows.back().back() += "\n" + line;
-    }
-  }
-  return rows;
-}
-
-/// "[D-][HH:]MM:SS[.mmm]"
-double seconds_of(const std::string& text) {
-  const auto [days, clock] = contains(text, "-") ? split_once(text, '-') : std::pair{std::string(), text};
-  double seconds = 0;
-  for (const auto& field : split(clock, ':')) seconds = seconds * 60 + fraction(field).value_or(0);
-  return seconds + fraction(days).value_or(0) * 86400;
 }
 
 void add_slurm_resources(Command& command, const Resources& resources, const SiteRules& rules) {
@@ -83,6 +48,9 @@ class Slurm : public Scheduler {
              .command = "sbatch",
              .config_variables = {"SLURM_CONF", "SLURM_CONF_SERVER"},
              .config_files = {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"},
+             .sockets = {"/run/munge/munge.socket.2", "/run/slurm/sack.socket"},
+             .probe = {"scontrol", "ping"},
+             .unconfigured_text = "configuration source",
              .job_id_variables = {"SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID"},
              .task_index_variable = "SLURM_ARRAY_TASK_ID",
              // Since 23.02. A slow prolog counts against the limit.
@@ -102,33 +70,23 @@ class Slurm : public Scheduler {
   Command verdict_query(const Environment& environment) const override {
     Command command = query({{value_of(environment, "SLURM_JOB_ID")}});
     command.argv.end()[-2] = "--Format=JobID:|,State:|,Reason:|,PreemptTime:";
-    command.env.unset.emplace_back("SLURM_CLUSTERS");
+
     return command;
   }
 
   std::optional<JobReport> parse_verdict(const Reply& reply, const Environment& environment) const override {
-    // For the last task of an array, whose id is the array's, squeue lists every task.
-    for (const auto& row : rows_of(reply.output, 4)) {
-      if (row[0] != value_of(environment, "SLURM_JOB_ID")) continue;
-      JobReport report{.state = slurm_state(row[1], ""), .state_name = row[1], .is_ending = row[1] != "RUNNING"};
-      if (!is_final(report.state) && decimal(row[3].substr(0, 4))) report.state = State::preempted;
-      if (!is_final(report.state) && row[2] == "TimeLimit") report.state = State::time_limit;
-      return report;
-    }
-    return std::nullopt;
+    return parse_slurm_verdict(reply.output, value_of(environment, "SLURM_JOB_ID"));
   }
 
-  std::vector<Command> cluster_queries() const override { return {slurm_nodes_query(), slurm_config_query()}; }
+  std::vector<Command> cluster_queries() const override { return {slurm_nodes_query(""), slurm_config_query("")}; }
   Cluster parse_cluster(const Words& outputs) const override {
     return parse_slurm_cluster(outputs.at(0), outputs.at(1));
   }
 
-  std::optional<Command> name_query() const override { return slurm_config_query(); }
-  std::string parse_name(std::string_view output) const override {
-    for (const auto& line : split(output, '\n')) {
-      if (const auto [key, value] = split_once(line, '='); trim(key) == "ClusterName") return std::string(trim(value));
-    }
-    return {};
+  std::optional<Command> config_query() const override { return slurm_config_query(""); }
+
+  std::string cluster_named_in(std::string_view text, const Words& /*file_names*/) const override {
+    return lower_case(slurm_setting(text, "ClusterName"));
   }
 
   SchedulerDefaults defaults(const Environment& environment, bool interactive) const override {
@@ -240,92 +198,53 @@ class Slurm : public Scheduler {
   }
 
   Command query(const std::vector<JobId>& jobs) const override {
-    Command command{.argv = {"squeue", "--noheader", "--all", "--states=all",
-                             "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,Reason:|,StartTime:|,Command:"}};
-    // Each of these would filter or reformat the answer.
-    command.env.unset = {"SQUEUE_ACCOUNT",   "SQUEUE_FORMAT", "SQUEUE_FORMAT2", "SQUEUE_LICENSES",  "SQUEUE_NAMES",
-                         "SQUEUE_PARTITION", "SQUEUE_QOS",    "SQUEUE_USERS",   "SLURM_TIME_FORMAT"};
-    command.env.set = {{"SLURM_BITSTR_LEN", "0"}};
     // Asking for one job is cheap for the controller, and so is asking for one user's; a list of ids is not.
-    command.add(jobs.size() == 1 ? "--jobs=" + jobs[0].id : "--me");
-    return on_cluster(command, jobs.empty() ? JobId{} : jobs[0]);
+    return about(jobs, {"squeue", "--noheader", "--all", "--states=all",
+                        "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,Reason:|,StartTime:|,Command:",
+                        jobs.size() == 1 ? "--jobs=" + jobs[0].id : "--me"});
+  }
+
+  /// Sites replace squeue with programs of their own, and Slurm before 20.02 has no --me.
+  std::vector<Command> plainer_queries(const std::vector<JobId>& jobs) const override {
+    Words ids;
+    for (const auto& job : jobs) ids.push_back(job.id);
+    const Words which = jobs.empty() ? Words{} : Words{"-j", join(ids, ",")};
+    std::vector<Command> queries = {about(jobs, {"squeue", "-h", "-t", "all", "-o", "%F|%K|%T|%o"}),
+                                    about(jobs, {"squeue"})};
+    for (auto& command : queries) command.append(which);
+    queries.push_back(about(jobs, {"squeue"}));
+    return queries;
   }
 
   std::optional<JobReports> parse_query(const Reply& reply) const override {
-    if (reply.status != 0) return contains(reply.errors, "Invalid job id") ? std::optional(JobReports{}) : std::nullopt;
-    JobReports reports;
-    for (const auto& row : rows_of(reply.output, 7)) {
-      const auto blank = [](const std::string& text) {
-        return text == "N/A" || text == "None" || text == "(null)" ? "" : text;
-      };
-      const int wait_status = static_cast<int>(decimal(row[3]).value_or(0) & 0xffff);
-      reports.push_back(
-          {.id = row[0],
-           .tasks = split_once(blank(row[1]), '%').first,
-           .state = slurm_state(row[2], row[4]),
-           .state_name = row[2],
-           .reason = blank(row[4]),
-           .expected_start = blank(row[5]),
-           .status = (wait_status & 0x7f) != 0 ? exit_status::signal_base + (wait_status & 0x7f) : wait_status >> 8,
-           .paths = blank(row[6]),
-           .is_ending = row[2] == "COMPLETING"});
-      // A job of salloc's has no command, and is none of those that we submitted.
-      if (reports.back().paths.empty()) reports.back().paths = "-";
-    }
-    return reports;
+    if (reply.status == 0) return parse_squeue(reply.output);
+    return contains(reply.errors, "Invalid job id") ? std::optional(JobReports{}) : std::nullopt;
   }
 
-  std::optional<Command> history(const JobId& job) const override {
-    Command command{.argv = {"sacct", "--noheader", "--parsable2", "--units=K", "--jobs=" + job.id,
-                             "--format=JobID,State,ExitCode,ElapsedRaw,TotalCPU,MaxRSS,SubmitLine"}};
-    command.env.set = {{"SLURM_BITSTR_LEN", "0"}};
-    return on_cluster(command, job);
+  /// SubmitLine came with Slurm 21.08.
+  std::vector<Command> history(const JobId& job) const override {
+    std::vector<Command> queries;
+    for (const char* more : {",ElapsedRaw,TotalCPU,MaxRSS,SubmitLine", ""}) {
+      queries.push_back(about({job}, {"sacct", "--noheader", "--parsable2", "--units=K", "--jobs=" + job.id,
+                                      fmt::format("--format=JobID,State,ExitCode{}", more)}));
+    }
+    return queries;
   }
 
   std::optional<JobReports> parse_history(const Reply& reply) const override {
-    if (reply.status != 0)
-      return sounds_unreachable(reply) && reply.status != exit_status::not_found ? std::nullopt
-                                                                                 : std::optional(JobReports{});
-    JobReports reports;
-    for (const auto& row : rows_of(reply.output, 7)) {
-      const std::string state = split_once(row[1], ' ').first;  // "CANCELLED by 0"
-      if (contains(row[0], ".")) {
-        // A step. One that ran out of memory spoils its job, even where the script went on.
-        if (reports.empty()) continue;
-        JobReport& job = reports.back();
-        if (state == "OUT_OF_MEMORY" && (job.state == State::succeeded || job.state == State::failed))
-          job.state = State::out_of_memory;
-        job.has_open_step = job.has_open_step || state == "RUNNING";
-        const double peak = fraction(split_once(row[5], 'K').first).value_or(0);
-        job.usage.peak_memory_kib =
-            std::max(job.usage.peak_memory_kib, static_cast<std::int64_t>(std::min(peak, 1e15)));
-        continue;
-      }
-      const auto [id, tasks] = split_once(row[0], '_');
-      const auto [code, signal] = split_once(row[2], ':');
-      const auto number = [](const std::string& text) { return static_cast<int>(decimal(text).value_or(0) & 0xff); };
-      reports.push_back({.id = id,
-                         .tasks = split_once(replace_all(replace_all(tasks, "[", ""), "]", ""), '%').first,
-                         .state = slurm_state(state, ""),
-                         .state_name = state,
-                         .status = number(signal) != 0 ? exit_status::signal_base + number(signal) : number(code),
-                         .paths = row[6],
-                         .usage = {fraction(row[3]).value_or(0), seconds_of(row[4])}});
-    }
-    return reports;
+    if (reply.status == 0) return parse_sacct(reply.output);
+    const bool has_none = reply.status == exit_status::not_found || contains(reply.errors, "storage is disabled");
+    return has_none ? std::optional(JobReports{}) : std::nullopt;
   }
 
-  Command cancel(const JobId& job) const override {
-    Command command{.argv = {"scancel", job.id}};
-    command.env.unset = {"SCANCEL_ACCOUNT",   "SCANCEL_BATCH", "SCANCEL_INTERACTIVE", "SCANCEL_NAME",
-                         "SCANCEL_PARTITION", "SCANCEL_QOS",   "SCANCEL_STATE",       "SCANCEL_USER"};
-    return on_cluster(command, job);
-  }
+  Command cancel(const JobId& job) const override { return about({job}, {"scancel", job.id}); }
 
  private:
-  static Command on_cluster(Command command, const JobId& job) {
-    if (!job.cluster.empty()) command.argv.insert(command.argv.begin() + 1, "--clusters=" + job.cluster);
-    return command;
+  /// On the jobs' cluster, and without the user's variables that would filter or reformat.
+  static Command about(const std::vector<JobId>& jobs, Words argv) {
+    if (!jobs.empty() && !jobs[0].cluster.empty()) argv.insert(argv.begin() + 1, "--clusters=" + jobs[0].cluster);
+    return {std::move(argv),
+            {{{"SLURM_BITSTR_LEN", "0"}}, {"SQUEUE_*", "SACCT_*", "SCANCEL_*", "SLURM_TIME_FORMAT", "SLURM_CLUSTERS"}}};
   }
 };
 

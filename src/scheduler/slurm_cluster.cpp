@@ -42,18 +42,31 @@ std::vector<std::pair<std::string, int>> gpus_of(std::string gres) {
   return gpus;
 }
 
-}  // namespace
-
-Command slurm_nodes_query() {
-  // A line for each kind of node and not for each node, whatever the cluster's size.
-  return {.argv = {"sinfo", "--noheader", "--exact", "--all", "--format=%P|%a|%l|%s|%D|%X|%Y|%c|%m|%G|%f"},
-          .env = {{}, {"SINFO_PARTITION", "SINFO_FORMAT", "SINFO_SORT"}}};
+Command on_cluster(Words argv, const std::string& cluster) {
+  if (!cluster.empty()) argv.insert(argv.begin() + 1, "--clusters=" + cluster);
+  return {std::move(argv), {.unset = {"SINFO_*", "SLURM_CLUSTERS"}}};
 }
 
-Command slurm_config_query() { return {.argv = {"scontrol", "show", "config"}}; }
+}  // namespace
+
+Command slurm_nodes_query(const std::string& cluster) {
+  // A line for each kind of node and not for each node, whatever the cluster's size.
+  return on_cluster({"sinfo", "--noheader", "--exact", "--all", "--format=%P|%a|%l|%s|%D|%X|%Y|%c|%m|%G|%f|%B"},
+                    cluster);
+}
+
+Command slurm_config_query(const std::string& cluster) { return on_cluster({"scontrol", "show", "config"}, cluster); }
+
+std::string slurm_setting(std::string_view config, std::string_view name) {
+  for (const auto& line : split(config, '\n')) {
+    const auto [key, value] = split_once(split_once(line, '#').first, '=');
+    if (lower_case(trim(key)) == lower_case(name)) return replace_all(trim(value), "\"", "");
+  }
+  return {};
+}
 
 Cluster parse_slurm_cluster(std::string_view nodes, std::string_view config) {
-  Cluster cluster;
+  Cluster cluster{.name = lower_case(slurm_setting(config, "ClusterName"))};
   std::set<std::string> seen;
   while (!nodes.empty()) {
     const std::string_view line = nodes.substr(0, nodes.find('\n'));

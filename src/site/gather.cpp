@@ -100,7 +100,8 @@ class SiteGatherer {
         site_.allocation && (request_.spec.per == RanksPer::number || request_.spec.per == RanksPer::slot);
     if (queries.empty() || counts_suffice) return;
     const bool can_do_without = site_.purpose != Purpose::run || site_.allocation;
-    if (!can_do_without || look_for(queries.front().argv[0])) site_.cluster = ask_for_cluster(*scheduler_);
+    if (!can_do_without || look_for(queries.front().argv[0]))
+      site_.cluster = ask_for_cluster(*scheduler_, site_.warnings);
   }
 
   void load_topology() {
@@ -133,6 +134,8 @@ class SiteGatherer {
     output.allows_programs = file_system.allows_programs;
     output.is_node_local = file_system.is_node_local;
     output.binary_copy = place_for_binary(output.path);
+    site_.cluster_name =
+        site_.cluster && !site_.cluster->name.empty() ? site_.cluster->name : cluster_name(*scheduler_, false);
   }
 
   void find_input() {

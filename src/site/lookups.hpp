@@ -9,7 +9,13 @@ constexpr double tool_patience_seconds = 60;  // Legate's driver imports a lot, 
 
 /// Asks the scheduler for the job's GPUs, where its variables do not say.
 void count_allocated_gpus(Allocation& job, const Environment& environment);
-Cluster ask_for_cluster(const Scheduler& scheduler);
+/// Nothing, with `warnings`, where the site will not say. Throws for an outage.
+std::optional<Cluster> ask_for_cluster(const Scheduler& scheduler, Words& warnings);
+
+/// Why the scheduler seems to be in use here; empty where it does not. Throws where that cannot be told.
+std::string evidence_of(const SchedulerTraits& signs, const Environment& environment);
+/// The name of a scheduler that is configured here and that we cannot drive; empty for none.
+std::string foreign_scheduler(const Environment& environment);
 
 /// The libraries that a program loads, as ldd lists them. May be empty where it needs only the C library.
 std::string libraries_of(const std::string& path);

@@ -6,6 +6,7 @@
 #include "launch/site/site.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
+#include "lookups.hpp"
 
 namespace launch {
 namespace {
@@ -100,13 +101,20 @@ PlatformSource detect_platform(const Environment& environment) {
     if (std::string evidence = evidence_of(scheduler->traits, environment); !evidence.empty())
       return found(std::string(scheduler->traits.name), std::move(evidence));
   }
-  return found("local", "no profile matches, and no scheduler is configured");
+  const std::string foreign = foreign_scheduler(environment);
+  PlatformSource local = found("local", foreign.empty() ? "no profile matches, and no scheduler is configured"
+                                                        : foreign + " is configured, which launch cannot drive");
+  local.foreign_scheduler = foreign;
+  return local;
 }
 
 Machine load_platform(const PlatformSource& source) {
   if (!source.text.empty()) return parse_profile(source.text, source.name, source.origin);
   if (source.name == "local")
-    return {.name = "local", .description = "This machine, or a list of hosts", .origin = source.origin};
+    return {.name = "local",
+            .description = "This machine, or a list of hosts",
+            .origin = source.origin,
+            .foreign_scheduler = source.foreign_scheduler};
   return {.name = source.name,
           .description = fmt::format("Any site that runs {}", scheduler_named(source.name).traits.title),
           .origin = source.origin,

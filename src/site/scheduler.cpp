@@ -31,27 +31,6 @@ std::optional<Allocation> current_allocation(const std::string& scheduler, const
   return std::nullopt;
 }
 
-std::string evidence_of(const SchedulerTraits& signs, const Environment& environment) {
-  const std::string command = sys::on_path(std::string(signs.command), environment);
-  if (command.empty()) return "";
-  for (const auto& variable : signs.config_variables) {
-    if (!value_of(environment, variable).empty())
-      return fmt::format("{} is on PATH and {} is set", signs.command, variable);
-  }
-  Words files = signs.config_files;
-  files.push_back(fmt::format("{}/etc/{}.conf", sys::parent_of(sys::parent_of(sys::real_path(command))), signs.name));
-  for (const auto& file : files) {
-    if (sys::exists(file)) return fmt::format("{} is on PATH and {} exists", signs.command, file);
-  }
-  return "";
-}
-
-std::string cluster_name(const Scheduler& scheduler) {
-  const auto query = scheduler.name_query();
-  if (!query || evidence_of(scheduler.traits, sys::current_environment()).empty()) return "";
-  return scheduler.parse_name(sys::capture(*query, scheduler_patience_seconds).output);
-}
-
 void count_allocated_gpus(Allocation& job, const Environment& environment) {
   const Scheduler& scheduler = scheduler_named(job.scheduler);
   const auto query = scheduler.gpus_query(job);
@@ -59,18 +38,24 @@ void count_allocated_gpus(Allocation& job, const Environment& environment) {
   job.gpus_per_node = scheduler.parse_gpus(sys::capture(*query, scheduler_patience_seconds).output);
 }
 
-Cluster ask_for_cluster(const Scheduler& scheduler) {
+std::optional<Cluster> ask_for_cluster(const Scheduler& scheduler, Words& warnings) {
   Words outputs;
   for (const auto& query : scheduler.cluster_queries()) {
     Reply reply = sys::capture(query, scheduler_patience_seconds);
-    if (reply.status != 0 && outputs.empty()) {
-      throw Error(fmt::format("{} is configured here, but {} failed: {}", scheduler.traits.title, query.argv[0],
-                              trim(reply.errors)),
+    if (reply.status != 0 && outputs.empty() && scheduler.is_outage(reply)) {
+      throw Error(fmt::format("{} is configured here, but does not answer: {}", scheduler.traits.title,
+                              complaint_of(query, reply)),
                   "try again later; to run on this machine instead, give --platform local", exit_status::failed);
     }
+    if (reply.status != 0) warnings.push_back(complaint_of(query, reply));
+    if (reply.status != 0 && outputs.empty()) break;
     outputs.push_back(std::move(reply.output));
   }
-  return scheduler.parse_cluster(outputs);
+  if (Cluster cluster = outputs.empty() ? Cluster{} : scheduler.parse_cluster(outputs); !cluster.shapes.empty())
+    return cluster;
+  warnings.push_back(
+      fmt::format("{} does not describe its nodes, so the request goes by SPEC alone", scheduler.traits.title));
+  return std::nullopt;
 }
 
 }  // namespace launch

@@ -100,7 +100,7 @@ std::string srun_plugin_for(const Words& program, const Environment& environment
   if (family == MpiFamily::none) {
     const std::string mpirun = sys::on_path("mpirun", environment);
     if (mpirun.empty()) return "";
-    for (const auto& line : split(sys::capture(slurm_config_query(), tool_patience_seconds).output, '\n')) {
+    for (const auto& line : split(sys::capture(slurm_config_query(""), tool_patience_seconds).output, '\n')) {
       const auto [key, value] = split_once(line, '=');
       if (trim(key) == "MpiDefault" && trim(value) != "none" && trim(value) != "(null)") return "";
     }

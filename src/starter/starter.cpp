@@ -44,12 +44,8 @@ const Starter* choose_starter(const Request& request, const Starter* sites_own) 
 }
 
 bool misleads_starter(const std::string& variable) {
-  const auto matches = [&](std::string_view name) {
-    return name.ends_with('*') ? variable.starts_with(name.substr(0, name.size() - 1)) : variable == name;
-  };
   return std::any_of(all_starters().begin(), all_starters().end(), [&](const Starter* starter) {
-    const Words& names = starter->traits.misleading_variables;
-    return std::any_of(names.begin(), names.end(), matches);
+    return matches_any(starter->traits.misleading_variables, variable);
   });
 }
 

@@ -54,7 +54,12 @@ Environment current_environment() {
 }
 
 void change_environment(const EnvironmentChanges& changes) {
-  for (const auto& name : changes.unset) unsetenv(name.c_str());
+  for (const auto& pattern : changes.unset) {
+    unsetenv(pattern.c_str());
+    for (const auto& [name, value] : pattern.ends_with('*') ? current_environment() : Environment{}) {
+      if (matches_any({pattern}, name)) unsetenv(name.c_str());
+    }
+  }
   for (const auto& [name, value] : changes.set) setenv(name.c_str(), value.c_str(), 1);
 }
 

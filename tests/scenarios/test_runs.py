@@ -184,19 +184,20 @@ def test_on_a_noexec_mount_the_job_runs_the_installed_file(launch):
 
 
 def test_a_job_is_asked_about_on_the_cluster_that_it_was_submitted_on(scripted):
-    scripted.env["SLURM_CONF"] = "/dev/null"
+    north, south = ({"SLURM_CONF": str(scripted.write(name, f"ClusterName={name} # Ours\n"))} for name in ("north", "south"))
     scripted.command("sbatch", "echo 519605")
-    scripted.command("scontrol", 'echo "ClusterName = $CLUSTER"')
     scripted.command("scancel", 'echo "$*" >cancelled')
     scripted.says("PENDING")
-    scripted.submit("1", "true", env={"CLUSTER": "north"})
-    scripted("status", env={"CLUSTER": "north"})
+    scripted.submit("1", "true", env=north)
+    scripted("status", env=north)
     assert "--clusters" not in (scripted.home / "queries").read_text()
-    scripted("cancel", env={"CLUSTER": "south"})
+    scripted("cancel", env=south)
     assert (scripted.cwd / "cancelled").read_text() == "--clusters=north 519605\n"
-    scripted.command("squeue", 'echo "squeue: error: No cluster north known by database." >&2; exit 1')
-    assert "north" in scripted("cancel", env={"CLUSTER": "south"}, status=125).stderr
-    assert scripted.json("status", env={"CLUSTER": "south"})["status"] is None
+    for name in "squeue", "scancel":
+        scripted.command(name, 'echo "error: No cluster north known by database." >&2; exit 1')
+    (scripted.directory() / "cancelled").unlink()
+    assert "north" in scripted("cancel", env=south, status=125).stderr
+    assert scripted.json("status", env=south)["status"] is None
 
 
 def slow_submission(scripted):
@@ -267,3 +268,27 @@ def test_directories_and_words_stay_text(launch):
     directory.mkdir()
     assert launch("--array", "1-2", "1", "echo", "%%VALUE%%", cwd=directory).stdout == "1\n2\n"
     assert launch("--after", launch.directory(), "--runtime", "none", "1", "echo", "launch-word=x").stdout == "launch-word=x\n"
+
+
+@pytest.mark.parametrize("refusal", ['echo "squeue: this site takes only -j and -u" >&2; exit 2', "echo Queue: 519605 is waiting; exit 0"])
+def test_a_sites_own_squeue_is_asked_more_plainly(scripted, refusal):
+    scripted.submit("1", "true")
+    scripted.command("squeue", f'[ $# -le 3 ] || {{ {refusal}; }}\necho "JOBID PARTITION NAME USER ST"; echo "519605 gpu true me PD"')
+    result = scripted("status")
+    assert "is pending" in result.stdout and ("takes only -j" in result.stderr or "cannot read" in result.stderr)
+
+
+def test_an_sacct_that_lacks_a_field_is_asked_for_fewer(scripted):
+    scripted.submit("1", "true")
+    scripted.command("squeue", 'echo "slurm_load_jobs error: Invalid job id specified" >&2; exit 1')
+    scripted.command("sacct", '[[ $* != *SubmitLine* ]] || { echo "sacct: error: Invalid field requested" >&2; exit 1; }; echo "519605|TIMEOUT|0:0"')
+    assert "Invalid field" in scripted("wait", status=124).stderr
+
+
+def test_a_query_that_always_fails_blocks_neither_cancel_nor_wait(scripted):
+    scripted.submit("1", "true")
+    scripted.command("squeue", 'echo "squeue: ask the help desk" >&2; exit 1')
+    scripted.command("scancel", 'env | grep ^SCANCEL_; echo "$*" >cancelled; ! env | grep -q ^SCANCEL_')
+    assert "help desk" in scripted("wait", status=125, timeout=60).stderr
+    assert "help desk" in scripted("cancel", env={"SCANCEL_WCKEY": "other"}).stderr and (scripted.cwd / "cancelled").exists()
+    scripted("wait", status=143, timeout=60)

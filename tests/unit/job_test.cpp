@@ -63,9 +63,9 @@ TEST(Outcomes, RequeuedOrSuspendedIsNotFinished) {
 }
 
 TEST(Submissions, ARefusalIsToldFromALostReply) {
-  EXPECT_FALSE(sounds_unreachable({188, "", "qsub: Job violates queue and/or server resource limits"}));
-  EXPECT_TRUE(sounds_unreachable({1, "", "sbatch: error: Socket timed out on send/recv operation"}));
-  EXPECT_TRUE(sounds_unreachable({130}));
+  EXPECT_FALSE(slurm_scheduler().is_outage({188, "", "qsub: Job violates queue and/or server resource limits"}));
+  EXPECT_TRUE(slurm_scheduler().is_outage({1, "", "sbatch: error: Socket timed out on send/recv operation"}));
+  EXPECT_TRUE(slurm_scheduler().is_outage({130}));
 }
 
 TEST(Polling, BacksOffAndHeedsTheSitesMinimum) {

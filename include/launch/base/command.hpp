@@ -18,7 +18,7 @@ std::string value_of(const Environment& environment, std::string_view name);
 /// Changes to an inherited environment.
 struct EnvironmentChanges {
   Environment set;
-  Words unset;
+  Words unset;  ///< A last * matches any end.
 
   void apply_to(Environment& environment) const;
 };

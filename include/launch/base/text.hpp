@@ -24,6 +24,8 @@ std::string join(const Words& words, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool contains(std::string_view text, std::string_view part);
 bool contains(const Words& words, std::string_view word);
+/// Whether `name` is one of `patterns`, in which a last * matches any end.
+bool matches_any(const Words& patterns, std::string_view name);
 void append(Words& words, const Words& more);
 
 /// A number written in decimal digits alone. Nothing for any other text, or a number that does not fit.

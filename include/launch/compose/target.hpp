@@ -23,6 +23,7 @@ struct Target {
   const Starter* site_starter = nullptr;  ///< The one that the profile's starter_args are for.
   std::vector<Host> hosts;                ///< From the user or the allocation, cut to those that the job uses.
   Words notes;
+  Words warnings;
 
   bool submits() const { return scheduler != nullptr && !site.allocation; }
   JobMode mode() const {

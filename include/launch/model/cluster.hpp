@@ -22,6 +22,7 @@ struct NodeShape {
 };
 
 struct Cluster {
+  std::string name;
   std::vector<Queue> partitions;  ///< Those that are up.
   std::string default_partition;
   std::vector<NodeShape> shapes;

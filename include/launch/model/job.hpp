@@ -120,6 +120,8 @@ struct Composition {
   TaskArray array;
 
   std::string name;
+  int minutes = 0;              ///< What the scheduler is asked for.
+  std::string cluster;          ///< The one that we are on; empty where unknown.
   std::string request_text;     ///< What is asked of the scheduler, in a line.
   std::int64_t cores = 0;       ///< Held, over all nodes; 0 where unknown.
   bool waits_its_turn = false;  ///< As a step, it waits for others that hold its cores.

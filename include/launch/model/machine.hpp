@@ -92,7 +92,8 @@ struct Machine {
   Words sources;
   Words unverified;
   std::vector<DetectionRule> detection;
-  std::string scheduler;  ///< Empty where jobs run at once.
+  std::string scheduler;          ///< Empty where jobs run at once.
+  std::string foreign_scheduler;  ///< One that is configured here, and that we cannot drive.
   SiteRules rules;
   std::vector<Queue> queues;
   std::vector<NodeType> node_types;  ///< The default comes first.

@@ -59,6 +59,7 @@ struct Site {
   std::optional<Allocation> allocation;  ///< The job that we are inside, unless a new one is asked for.
   std::vector<Host> named_hosts;         ///< By --hosts or --hostfile.
   std::optional<Cluster> cluster;        ///< Where the machine has no profile, and its scheduler can be asked.
+  std::string cluster_name;              ///< Of the one that we are on, where that is known without asking.
   std::optional<Node> node;              ///< From --topology; or what we may use of this machine, if it has no profile.
 
   Words installed;  ///< Of the tools that the request may need, those on PATH.
@@ -77,6 +78,7 @@ struct Site {
   OutputDirectory output;
   NodeBinary node_binary;
   Input input;
+  Words warnings;  ///< About what could not be found out.
 };
 
 }  // namespace launch

@@ -32,6 +32,7 @@ struct Record {
   Words step_values;  ///< One for each step: the sweep's value, or nothing.
   TaskArray array;
   int attempts = 1;
+  int minutes = 0;         ///< A batch job's time limit; 0 where unknown.
   std::int64_t cores = 0;  ///< Held, over all nodes; 0 where unknown.
   int min_poll_seconds = 0;
   std::optional<Outcome> outcome;  ///< Once final and known.
@@ -57,6 +58,8 @@ struct RunView {
   StatusFile status_file;
   std::vector<TaskGroup> task_groups;  ///< With the states pending and running too.
   bool scheduler_answered = true;
+  std::string complaint;  ///< From a query that failed, where `reason` does not have it.
+  bool is_outage = false;
   std::optional<State> scheduler_state;
 };
 

@@ -13,9 +13,6 @@ namespace launch {
 /// The longest that a submission may take.
 constexpr int submit_patience_seconds = 300;
 
-/// Nothing where it does not answer.
-std::optional<JobReports> ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs);
-
 /// Asks the scheduler where need be. An outcome that cannot change any more is stored.
 RunView inquire(const RunIndex& index, const Record& known);
 /// The same for many runs, with one question to each scheduler and none to its accounting.

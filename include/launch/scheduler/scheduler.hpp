@@ -71,6 +71,10 @@ struct SchedulerTraits {
   std::string_view command;
   Words config_variables;
   Words config_files;
+  // Or it may find its configuration by itself. Where one of these exists, `probe` is worth running.
+  Words sockets;
+  Words probe;
+  std::string_view unconfigured_text;  ///< What a probe says that finds none.
 
   // Inside a job.
   Words job_id_variables;  ///< The first that is set counts.
@@ -110,13 +114,16 @@ class Scheduler {
   /// ...and reads the answer. Nothing where there is none.
   virtual std::optional<JobReport> parse_verdict(const Reply& reply, const Environment& environment) const;
 
+  /// The one of `reports` that is about the job or task that we are inside.
+  std::optional<JobReport> own_report(const JobReports& reports, const Environment& environment) const;
+
   /// Commands whose output describes the cluster; none where it cannot be asked. The first has to succeed.
   virtual std::vector<Command> cluster_queries() const { return {}; }
   virtual Cluster parse_cluster(const Words& /*outputs*/) const { return {}; }
-  /// Asks for the name of the cluster that our commands go to, where its ids do not say...
-  virtual std::optional<Command> name_query() const { return std::nullopt; }
-  /// ...and reads the answer. Empty where there is none.
-  virtual std::string parse_name(std::string_view /*output*/) const { return {}; }
+  /// The cluster that our commands go to: from the text of the config file, or the names in the config directory.
+  virtual std::string cluster_named_in(std::string_view /*text*/, const Words& /*file_names*/) const { return {}; }
+  /// Prints such a text, where no file has it.
+  virtual std::optional<Command> config_query() const { return std::nullopt; }
   virtual SchedulerDefaults defaults(const Environment& /*environment*/, bool /*interactive*/) const { return {}; }
 
   /// The job that we are inside, if any. `host_file` holds the file that `host_file_variable` names.
@@ -144,13 +151,24 @@ class Scheduler {
 
   /// One command for all of `jobs`, which are on one cluster. With none, for all the user's jobs.
   virtual Command query(const std::vector<JobId>& jobs) const = 0;
-  /// Nothing where the scheduler did not answer. No report on a job where it answered that it has none.
+  /// The same question in ever plainer forms, for a site that refuses the first.
+  virtual std::vector<Command> plainer_queries(const std::vector<JobId>& /*jobs*/) const { return {}; }
+  /// Reads any of those forms. Nothing where the scheduler did not answer. No report on a job where it answered that it
+  /// has none.
   virtual std::optional<JobReports> parse_query(const Reply& reply) const = 0;
   /// Asks the accounting, where that is a service of its own, which remembers longer and knows more.
-  virtual std::optional<Command> history(const JobId& /*job*/) const { return std::nullopt; }
+  /// The forms get ever plainer.
+  virtual std::vector<Command> history(const JobId& /*job*/) const { return {}; }
   virtual std::optional<JobReports> parse_history(const Reply& /*reply*/) const { return std::nullopt; }
 
   virtual Command cancel(const JobId& job) const = 0;
+
+  /// Whether a command failed because the scheduler could not be reached, and not because it refused.
+  virtual bool is_outage(const Reply& reply) const;
+  /// Whether a refused query is so common that it is not worth a message.
+  virtual bool is_routine_refusal(const Reply& /*reply*/) const { return false; }
+  /// Makes a command reach the scheduler that holds jobs, even from inside one.
+  virtual Command addressed(Command command, const Environment& /*environment*/) const { return command; }
 };
 
 const Scheduler& slurm_scheduler();
@@ -164,9 +182,6 @@ Words scheduler_names();
 const Scheduler& scheduler_named(std::string_view name);
 /// Null for an empty name.
 const Scheduler* scheduler_or_none(std::string_view name);
-
-/// Whether a failed submission may have gone through all the same, or at least was not the request's fault.
-bool sounds_unreachable(const Reply& reply);
 
 /// The paths by which a command names the run's files. LSF and PBS hand them to a shell, and LSF and Flux expand
 /// patterns in them that have no escape. So for any but a plain path, `command` is set to run in that directory.

@@ -8,8 +8,11 @@
 /// A Slurm site that has no profile, as Slurm itself describes it.
 namespace launch {
 
-Command slurm_nodes_query();
-Command slurm_config_query();
+/// `cluster` is empty for the one that we are on.
+Command slurm_nodes_query(const std::string& cluster);
+Command slurm_config_query(const std::string& cluster);
+/// A value from slurm.conf, or from what that query prints; empty where it is not set.
+std::string slurm_setting(std::string_view config, std::string_view name);
 Cluster parse_slurm_cluster(std::string_view nodes, std::string_view config);
 
 /// The fewest GPUs that a job has on a node, from the output of `scontrol --details show job`.

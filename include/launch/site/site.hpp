@@ -22,6 +22,7 @@ struct PlatformSource {
   std::string text;    ///< Empty for those that need no profile: local, slurm, lsf, pbs and flux.
   std::string reason;  ///< Why it was detected.
   bool is_built_in = true;
+  std::string foreign_scheduler;
 };
 
 /// The user's, then the built-in ones, then those without a profile. A name stands once.
@@ -35,10 +36,8 @@ Machine load_platform(const PlatformSource& source);
 /// The job that we are inside: one of `scheduler`, or of any if that is empty.
 std::optional<Allocation> current_allocation(const std::string& scheduler, const Environment& environment);
 
-/// Why the scheduler seems to be in use here; empty where it does not.
-std::string evidence_of(const SchedulerTraits& signs, const Environment& environment);
-/// The cluster that the scheduler's commands go to from here; empty where it does not say.
-std::string cluster_name(const Scheduler& scheduler);
+/// The cluster that the scheduler's commands go to from here; empty where that is not known.
+std::string cluster_name(const Scheduler& scheduler, bool may_ask);
 
 /// Looks up all that the job of `request` depends on.
 Site gather_site(const Request& request, Machine machine, Environment environment, Purpose purpose);

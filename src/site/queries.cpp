@@ -1,0 +1,64 @@
+#include "launch/site/queries.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
+
+namespace launch {
+namespace {
+
+/// Whether the output speaks of a job, and yet gave no report at all: a site's own command ignored our format.
+bool is_unreadable(const Reply& reply, const JobReports& reports, const std::vector<JobId>& jobs) {
+  if (!reports.empty() || reply.status != 0) return false;
+  const Words words = split_on_space(replace_all(reply.output, "|", " "));
+  return std::any_of(jobs.begin(), jobs.end(), [&](const JobId& job) { return contains(words, job.id); });
+}
+
+Answer first_answer(const Scheduler& scheduler, const std::vector<Command>& forms, const std::vector<JobId>& jobs,
+                    std::optional<JobReports> (Scheduler::*parse)(const Reply&) const) {
+  Answer answer;
+  for (const auto& command : forms) {
+    const Reply reply = tell_scheduler(scheduler, command);
+    answer.reports = (scheduler.*parse)(reply);
+    if (answer.reports && !is_unreadable(reply, *answer.reports, jobs)) break;
+    answer.reports.reset();
+    answer.is_outage = scheduler.is_outage(reply);
+    if (answer.is_outage || (answer.complaint.empty() && !scheduler.is_routine_refusal(reply)))
+      answer.complaint = complaint_of(command, reply);
+    if (answer.is_outage) break;
+  }
+  return answer;
+}
+
+}  // namespace
+
+Answer ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs) {
+  if (!jobs.empty() && !jobs[0].cluster.empty() && !scheduler.traits.reaches_other_clusters) return {};
+  std::vector<Command> forms = scheduler.plainer_queries(jobs);
+  forms.insert(forms.begin(), scheduler.query(jobs));
+  return first_answer(scheduler, forms, jobs, &Scheduler::parse_query);
+}
+
+Answer ask_accounting(const Scheduler& scheduler, const JobId& job) {
+  return first_answer(scheduler, scheduler.history(job), {job}, &Scheduler::parse_history);
+}
+
+Reply tell_scheduler(const Scheduler& scheduler, const Command& command) {
+  constexpr double patience_seconds = 30;
+  return sys::capture(scheduler.addressed(command, sys::current_environment()), patience_seconds);
+}
+
+std::string complaint_of(const Command& command, const Reply& reply) {
+  constexpr std::size_t longest = 300;
+  const std::string& name = command.argv.at(0);
+  if (reply.status == 0 && trim(reply.errors).empty()) return name + " printed something that launch cannot read";
+  const std::string said =
+      join(split_on_space(trim(reply.errors).empty() ? reply.output : reply.errors), " ").substr(0, longest);
+  if (said.empty()) return fmt::format("{} exited with status {}", name, reply.status);
+  return said.starts_with(name) ? said : fmt::format("{}: {}", name, said);
+}
+
+}  // namespace launch
