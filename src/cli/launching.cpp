@@ -30,10 +30,13 @@ std::optional<Followed> launch_job(const Target& target, const Layout& layout, c
   const RunIndex index(target.site.environment);
   const bool is_batch = target.mode() == JobMode::batch;
   const Dependencies dependencies = resolve_dependencies(request, is_batch ? target.scheduler : nullptr, index);
-  const auto compose_for = [&](const std::string& directory) {
-    return compose_job(target, layout, {directory, dependencies.after, dependencies.after_any});
+  const auto compose_for = [&](const std::string& directory, const Concessions& concessions) {
+    const Booking booking{directory, dependencies.after, dependencies.after_any};
+    if (concessions.left_out.empty() && concessions.withheld_cpus == 0) return compose_job(target, layout, booking);
+    const Target plainer = giving_way(target, concessions);
+    return compose_job(plainer, lay_out(plainer), booking);
   };
-  Composition composition = compose_for(proposed_run_directory(target.site.output.path));
+  Composition composition = compose_for(proposed_run_directory(target.site.output.path), {});
 
   Words notes = composition.notes;
   if (target.submits() && !dependencies.blocked)

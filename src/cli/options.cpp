@@ -21,7 +21,8 @@ const Option* find_option(const std::vector<Option>& options, std::string_view f
   return found == options.end() ? nullptr : &*found;
 }
 
-Error unknown_option(const std::vector<Option>& options, const std::string& flag) {
+Error unknown_option(const std::vector<Option>& options, const std::string& word) {
+  const std::string flag = split_once(word, '=').first;
   // What people bring from mpirun and sbatch.
   static const std::map<std::string, const char*> habits = {
       {"-n", "ranks go in SPEC: 1:4 is four on one node"},
@@ -40,8 +41,13 @@ Error unknown_option(const std::vector<Option>& options, const std::string& flag
     flags.push_back(fmt::format("--{}", option.name));
     if (option.name == "gpu" || option.name == "openmp") flags.push_back(fmt::format("--no-{}", option.name));
   }
-  return {what, suggest(flag.starts_with("--") ? flag : "-" + flag, flag.size() > 3 ? flags : Words{},
-                        "--help lists the options; the program's own go after its name")};
+  const std::string fallback = "--help lists the options; the program's own go after its name";
+  std::string way_out =
+      suggest(flag.starts_with("--") ? flag : "-" + flag, flag.size() > 3 ? flags : Words{}, fallback);
+  if (find_option(options, "--scheduler-arg") == nullptr) return {what, way_out};
+  const char* value = flag != word ? "" : flag.starts_with("--") ? "[=VALUE]" : " [--scheduler-arg VALUE]";
+  return {what, fmt::format("{}\n  for a flag of the scheduler, write: --scheduler-arg {}{}", way_out, shell_word(word),
+                            value)};
 }
 
 const CLI::Option* declare(CLI::App& app, const Option& option) {
@@ -75,7 +81,7 @@ Division divide(const std::vector<Option>& options, const Words& words, const St
     }
     const auto [flag, attached] = split_once(*word, '=');
     const Option* option = find_option(options, flag);
-    if (option == nullptr) throw unknown_option(options, flag);
+    if (option == nullptr) throw unknown_option(options, *word);
     division.named.push_back(option);
     if (option->value.empty()) {
       // CLI11 would read "-v=0" as three flags, and "--gpu=" as on.

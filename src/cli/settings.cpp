@@ -94,6 +94,17 @@ void set_checkpoint(Request& request, Text value) {
   if (contains(value, "@")) request.asks.checkpoint.lead_seconds = parse_seconds(lead);
 }
 
+void set_mail(Request& request, Text value) {
+  if (split_on_space(value).size() > 1 || value.starts_with('-'))
+    throw Error(in_quotes(value) + " is not an address", "write one such as name@example.org, or a user's name");
+  request.asks.mail = value;
+}
+
+void add_left_out(Request& request, Text value) {
+  for (const auto& word : split_on_space(replace_all(value, ",", " ")))
+    request.asks.left_out.insert(choice<Extra>(word));
+}
+
 void add_mounts(Request& request, Text value) {
   // MOUNTS holds several, with spaces or commas between them.
   const bool has_several = contains(value, " /") || contains(value, ",/");
@@ -132,7 +143,10 @@ const std::vector<Setting>& all_settings() {
     {"job", {"qos", "NAME", "Slurm's quality of service"}, "", "the queue's", set_name<&R::Asks::qos>},
     {"job", {"constraint", "TEXT", "Features that the nodes must have"}, "", "the node type's",
      set_name<&R::Asks::constraint>},
-    {"job", {"time", "TIME", "The limit: 90 (minutes), 1h30m, 1:30:00", 't'}, "TIMELIMIT",
+    {"job", {"cluster", "NAME", "Submit to another cluster of this site"}, "", "this one", set_name<&R::Asks::cluster>},
+      {"job", {"reservation", "NAME", "Run in this reservation"}, "", "", set_name<&R::Asks::reservation>},
+      {"job", {"mail", "ADDRESS", "Have the scheduler send mail at the end"}, "", "", set_mail},
+      {"job", {"time", "TIME", "The limit: 90 (minutes), 1h30m, 1:30:00", 't'}, "TIMELIMIT",
      "60m in a queue, else none", [](R& r, Text v) { r.asks.minutes = parse_minutes(v); }, single, in_brief},
     {"job", {"job-name", "NAME", "The name in the queue", 'J'}, "", "the program's", set_name<&R::Asks::job_name>},
     {"job", {"setup", "TEXT", "Shell code to run first, such as module loads"}, "", "",
@@ -151,7 +165,8 @@ const std::vector<Setting>& all_settings() {
     {"job", {"hostfile", "FILE", "Run on the hosts in this file"}, "", "", set_text<&R::Where::hostfile>, pathname},
     {"job", {"scheduler-arg", "WORD", "One more word for sbatch, bsub, qsub or flux"}, "", "",
      add_word<&R::Asks::scheduler_args>, adds},
-    {"job", {"starter-arg", "WORD", "One more word for srun, mpirun or the like"}, "", "",
+    {"job", {"leave-out", "LIST", "Do not ask for: memory, exclusive, cpus, time"}, "", "", add_left_out, adds},
+      {"job", {"starter-arg", "WORD", "One more word for srun, mpirun or the like"}, "", "",
      add_word<&R::Where::starter_args>, adds},
     {"job", {"node-binary", "FILE", "A launch built for the nodes' architecture"}, "", "this one",
      set_text<&R::Where::node_binary>, pathname},
@@ -167,7 +182,9 @@ const std::vector<Setting>& all_settings() {
      [](R& r, Text v) { r.shape.all_gpus_visible = parse_choice(v, {"own", "all"}) == 1; }},
     {"placement", {"mem", "SIZE", "Memory for each node, such as 32G"}, "", "the node's or the site's",
      [](R& r, Text v) { r.asks.memory_mib = parse_mib(v); }, single, in_brief},
-    {"placement", {"total-ranks", "N", "Leave the last node partly empty"}, "", "NODES x RANKS",
+    {"placement", {"mem-per-cpu", "SIZE", "Memory for each CPU, in place of --mem"}, "", "",
+       [](R& r, Text v) { r.asks.memory_per_cpu_mib = parse_mib(v); }},
+      {"placement", {"total-ranks", "N", "Leave the last node partly empty"}, "", "NODES x RANKS",
      set_count<&R::Shape::total_ranks, 1, limits::total_ranks>},
     {"placement", {"openmp", "", "A thread per core; --no-openmp gives one"}, "USE_OPENMP", "on; Legate: without GPUs",
      set_switch<&R::Shape::openmp>},
@@ -253,7 +270,8 @@ const std::vector<Setting>& all_settings() {
      set_switch<&R::Output::json>, single, in_brief},
     {"output", {"output-dir", "DIR", "Where run directories are made"}, "SCRATCH", ".",
      set_text<&R::Output::directory>, pathname, in_brief},
-    {"output", {"label", "", "Start each line with its rank"}, "", "off", set_switch<&R::Output::label>},
+    {"output", {"output-shared", "", "The nodes see it, though it seems local"}, "", "off", set_switch<&R::Output::is_shared>},
+      {"output", {"label", "", "Start each line with its rank"}, "", "off", set_switch<&R::Output::label>},
     {"output", {"picture", "", "Have plan draw the node even in a pipe"}, "", "on a terminal", set_switch<&R::Output::picture>},
     {"output", {"file-wait", "TIME", "How long to await files that show up late"}, "", "35s",
      [](R& r, Text v) { r.output.file_wait_seconds = parse_seconds(v); }},

@@ -95,6 +95,9 @@ class Composer {
                 .label = request_.output.label && !target_.is_here(),
                 .overlap = allocation && allocation->inside_step,
                 .partial = allocation && !layout_.resources.whole_nodes,
+                .names_gpus = allocation ? !layout_.resources.whole_nodes || allocation->has_loose_gpus
+                                         : target_.wishes.gpus && target_.wishes.gpus->per == Wishes::Gpus::task,
+                .gres_only = target_.machine.rules.gres_only == true,
                 .as_root = target_.site.as_root,
                 .input_to_first = input_.through_starter,
                 .terminal = job_.terminal,
@@ -256,19 +259,14 @@ class Composer {
     result_.minutes = submission.minutes;
     result_.cluster = target_.site.cluster_name;
     result_.request_text = describe(submission, target_);
-    Command& command = result_.submit =
-        target_.scheduler->addressed(target_.scheduler->submit(submission), target_.site.environment);
-    const Environment& environment = target_.site.environment;
-    bool is_nested = false;
-    for (const auto& [name, value] : environment) {
-      if (!target_.scheduler->describes_job(name) && !misleads_starter(name)) continue;
-      command.env.unset.push_back(name);
-      is_nested = true;
-    }
-    // GPUs that another job granted mean nothing on the new job's nodes.
-    for (const auto& name : is_nested ? gpu_mask_variables() : Words{}) {
-      if (environment.contains(name)) command.env.unset.push_back(name);
-    }
+    result_.extras = submission.extras;
+    if (target_.type.knowledge == Knowledge::counted) result_.counted_partitions = target_.type.queue;
+    if (target_.scheduler->traits.reaches_other_clusters) result_.other_cluster = submission.cluster;
+    result_.submit = target_.scheduler->addressed(target_.scheduler->submit(submission), target_.site.environment);
+    result_.trial = target_.scheduler->trial(submission);
+    const Words unset = variables_kept_from_job(target_);
+    append(result_.submit.env.unset, unset);
+    append(result_.trial.env.unset, unset);
   }
 
   void describe_run() {

@@ -1,5 +1,7 @@
 #include "job_variables.hpp"
 
+#include "launch/plan/gpu_mask.hpp"
+
 namespace launch {
 namespace {
 
@@ -13,8 +15,7 @@ void clear_schedulers_variables(JobVariables& variables, const Target& target) {
       variables.defaults["OMP_NUM_THREADS"] = threads;
     }
   }
-  if (!target.runtime->traits.has_ranks) return;
-  if (target.submits()) return append(variables.unset, target.scheduler->traits.variables_against_steps);
+  if (!target.runtime->traits.has_ranks || target.submits()) return;
   for (const auto& [name, value] : caller) {
     if (misleads_starter(name)) variables.unset.push_back(name);
   }
@@ -38,6 +39,21 @@ JobVariables job_variables(const Target& target, const RuntimeContext& context) 
   if (target.site.environment.contains("LAUNCH_INPUT")) variables.unset.emplace_back("LAUNCH_INPUT");
   for (const auto& [name, value] : work.env) variables.exports[name] = value;
   return variables;
+}
+
+Words variables_kept_from_job(const Target& target) {
+  const Environment& environment = target.site.environment;
+  const bool is_inside_job = !target.scheduler->own_id(environment).empty();
+  Words names;
+  for (const auto& [name, value] : environment) {
+    if (target.scheduler->describes_job(name, is_inside_job) || misleads_starter(name)) names.push_back(name);
+  }
+  // GPUs that another job granted mean nothing on the new job's nodes.
+  for (const auto& name : names.empty() ? Words{} : gpu_mask_variables()) {
+    if (environment.contains(name)) names.push_back(name);
+  }
+  append(names, target.overruled_variables);
+  return names;
 }
 
 }  // namespace launch

@@ -10,6 +10,7 @@
 #include "launch/plan/nics.hpp"
 #include "launch/plan/planner.hpp"
 #include "launch/plan/settle.hpp"
+#include "share.hpp"
 
 namespace launch {
 namespace {
@@ -50,18 +51,29 @@ class Divider {
   int cores() const { return size_of(node_.cores); }
   int gpus() const { return size_of(node_.gpus); }
 
+  /// On each node, where the allocation or the user's own words for the scheduler fix that.
+  std::optional<int> granted_gpus() const {
+    if (target_.site.allocation)
+      return target_.type.request_gpus ? target_.site.allocation->gpus_per_node : std::nullopt;
+    const auto& wish = target_.wishes.gpus;
+    if (!wish || wish->per == Wishes::Gpus::other) return std::nullopt;
+    if (wish->per == Wishes::Gpus::node) return wish->count;
+    if (wish->per == Wishes::Gpus::job) return wish->count / request_.spec.nodes;
+    if (request_.spec.per != RanksPer::number) return std::nullopt;
+    return std::min(wish->count, limits::ranks_per_node) * request_.spec.ranks;
+  }
+
   /// For 1/K, and for an allocation that is less than the profile's node.
   void take_part() {
     const int divisor = request_.spec.node_divisor;
     usable_cores_ = cores();
-    int usable_gpus = gpus();
+    usable_gpus_ = std::min(gpus(), granted_gpus().value_or(gpus()));
     const int allocated =
         target_.site.allocation && !guessed_ ? allocated_cpus(*target_.site.allocation, request_.spec) : 0;
     if (allocated > 0 && allocated < cores() * target_.type.threads_per_core) {
       usable_cores_ = std::max(1, allocated / target_.type.threads_per_core);
     }
-    if (target_.site.allocation && target_.type.request_gpus)
-      usable_gpus = std::min(gpus(), target_.site.allocation->gpus_per_node.value_or(gpus()));
+
     std::int64_t memory_mib = memory_mib_of(node_);
     // Where a profile's figures are budgets, the node has more than they say.
     if (request_.asks.memory_mib > memory_mib && memory_mib > 0 && target_.type.measured_memory && !guessed_) {
@@ -71,14 +83,14 @@ class Divider {
     }
     memory_mib = memory_mib * usable_cores_ / cores() / divisor;
     node_.memory_limit_mib = request_.asks.memory_mib > 0 ? request_.asks.memory_mib : memory_mib;
-    if (divisor == 1 && usable_cores_ == cores() && usable_gpus == gpus()) return;
+    if (divisor == 1 && usable_cores_ == cores() && usable_gpus_ == gpus()) return;
     if (divisor > usable_cores_ && !placement_.oversubscribe) {
       throw Error(fmt::format("SPEC {}: a node has {}, so that part has none", request_.spec.text,
                               count_of(usable_cores_, "core")),
                   fmt::format("take at least 1/{}", usable_cores_));
     }
     placement_.part_cores = std::max(1, usable_cores_ / divisor);
-    placement_.part_gpus = usable_gpus == 0 ? 0 : std::max(1, usable_gpus / divisor);
+    placement_.part_gpus = std::min(usable_gpus_, std::max(1, (usable_gpus_ + target_.type.other_gpus) / divisor));
   }
 
   void count_ranks() {
@@ -145,55 +157,18 @@ class Divider {
 
   /// Whether the job asks for part of a node, and if so for how many cores and GPUs.
   void size_request() {
-    Resources& resources = layout_.resources;
-    const SiteRules& rules = target_.machine.rules;
-    const int ranks = placement_.ranks;
-    const bool names_gpus = request_.origins.contains("gpus-per-rank") && request_.shape.gpus_per_rank > 0;
-    const bool is_sized = request_.spec.node_divisor == 1 && (request_.shape.cores_per_rank > 0 || names_gpus);
-    const int gpus_each = placement_.gpus_per_rank.value_or(std::min(1, gpus()));
-    const int cores_each = request_.shape.cores_per_rank > 0
-                               ? request_.shape.cores_per_rank
-                               : std::max(1, usable_cores_ * gpus_each / std::max(1, gpus()));
-    int asked_cores =
-        is_sized ? std::min(usable_cores_, ranks * cores_each) : usable_cores_ / request_.spec.node_divisor;
-    int asked_gpus = is_sized                    ? std::min(gpus(), ranks * gpus_each)
-                     : placement_.part_cores > 0 ? placement_.part_gpus
-                                                 : gpus();
-
-    bool is_part = target_.scheduler != nullptr &&
-                   (asked_cores < usable_cores_ || (is_sized && guessed_ && !target_.site.allocation));
-    if (target_.submits() && !rules.shared_queue.empty()) {
-      const bool may_share = !request_.where.interactive &&
-                             (request_.asks.qos.empty() || request_.asks.qos == rules.shared_queue) &&
-                             (request_.asks.queue == rules.shared_queue || !request_.was_asked("queue"));
-      is_part = layout_.in_shared_queue =
-          is_part && may_share && resources.nodes == 1 && 2 * asked_cores <= cores() && 2 * asked_gpus <= gpus();
+    const Share share = choose_share(target_, {placement_.ranks, usable_cores_, usable_gpus_, gpus(),
+                                               placement_.part_gpus, placement_.gpus_per_rank});
+    layout_.in_shared_queue = share.in_shared_queue;
+    layout_.resources = resources_for(target_, share, layout_.resources, node_.memory_limit_mib);
+    if (!share.note.empty()) layout_.notes.push_back(share.note);
+    if (!share.is_whole && share.cores_each > 0) {
+      placement_.cores_per_rank = share.cores_each;
+      if (placement_.ranks * share.gpus_each <= gpus() && share.gpus_each > 0)
+        placement_.gpus_per_rank = share.gpus_each;
+      if (request_.asks.memory_mib == 0) node_.memory_limit_mib = node_.memory_limit_mib * share.cores / usable_cores_;
     }
-    resources.whole_nodes = !is_part || rules.whole_nodes_only;
-    if (resources.whole_nodes) {
-      asked_cores = usable_cores_;
-      asked_gpus = gpus();
-    } else if (is_sized) {
-      placement_.cores_per_rank = cores_each;
-      if (ranks * gpus_each <= gpus() && gpus_each > 0) placement_.gpus_per_rank = gpus_each;
-    }
-    const int threads = target_.type.threads_per_core;
-    const bool knows_cpus = !guessed_ ||
-                            (target_.site.allocation && allocated_cpus(*target_.site.allocation, request_.spec) > 0) ||
-                            request_.shape.cores_per_rank > 0;
-    resources.cpus_per_rank = knows_cpus ? std::max(1, asked_cores / ranks * threads) : 0;
-    resources.node_cpus = knows_cpus ? usable_cores_ * threads : 0;
-    resources.overcommit = knows_cpus && ranks > std::max(1, asked_cores) * threads;
-    resources.gpus_per_node = target_.type.request_gpus && !(target_.site.allocation &&
-                                                             target_.site.allocation->gpus_per_node.value_or(0) == 0)
-                                  ? asked_gpus
-                                  : 0;
-    resources.gpu_type = target_.type.gpu_type.empty() ? request_.asks.gpu_type : target_.type.gpu_type;
-    resources.memory_mib = request_.asks.memory_mib;
-    if (resources.memory_mib == 0 && !resources.whole_nodes && !is_sized && rules.schedules_memory)
-      resources.memory_mib = node_.memory_limit_mib;
-    if (!resources.whole_nodes && is_sized && request_.asks.memory_mib == 0)
-      node_.memory_limit_mib = node_.memory_limit_mib * asked_cores / usable_cores_;
+    if (layout_.resources.memory_per_cpu_mib > 0) node_.memory_limit_mib = layout_.resources.memory_mib;
   }
 
   void plan() {
@@ -271,6 +246,7 @@ class Divider {
   Node node_;
   bool guessed_;
   int usable_cores_ = 0;
+  int usable_gpus_ = 0;
   bool is_uneven_ = false;
   Placement placement_;
   Layout layout_;

@@ -62,7 +62,8 @@ NodeType guess(const Target& target) {
   const Spec& spec = request.spec;
   const int cpus = target.site.allocation ? allocated_cpus(*target.site.allocation, spec) : 0;
   const int gpus = target.site.allocation ? target.site.allocation->gpus_per_node.value_or(0) : 0;
-  const bool can_count = spec.per == RanksPer::number || spec.per == RanksPer::slot ||
+  const int domains = target.site.numa_domains;
+  const bool can_count = domains > 0 || spec.per == RanksPer::number || spec.per == RanksPer::slot ||
                          (spec.per == RanksPer::core && cpus > 0) || (spec.per == RanksPer::gpu && gpus > 0);
   if (!can_count || (spec.node_divisor > 1 && cpus == 0)) {
     throw Error(fmt::format("SPEC {} depends on the nodes' hardware, which platform {} does not know", spec.text,
@@ -72,45 +73,89 @@ NodeType guess(const Target& target) {
   const int wanted_gpus =
       request.shape.gpus_per_rank.value_or(request.shape.gpu == true || !request.asks.gpu_type.empty() ? 1 : 0) *
       spec.ranks;
-  const int cores = cpus > 0 ? cpus : spec.ranks * std::max(1, request.shape.cores_per_rank);
+  const int cores = cpus > 0 ? cpus : std::max(domains, spec.ranks) * std::max(1, request.shape.cores_per_rank);
   return {.name = "node",
-          .node = estimated_node(1, std::min(cores, limits::os_id), 1,
+          .node = estimated_node(domains, std::min(cores, limits::os_id), 1,
                                  gpus > 0 ? gpus : std::min(wanted_gpus, limits::ranks_per_node), 0),
           .knowledge = Knowledge::guessed};
 }
 
-/// We always name the partition, so the user's own default has to come through us.
-std::string wanted_partition(const Target& target) {
-  const Request& request = target.request;
-  if (target.site.allocation) return target.site.allocation->partition;
-  if (!request.asks.queue.empty()) return request.asks.queue;
-  return target.scheduler->defaults(target.site.environment, request.where.interactive).partition;
-}
-
-NodeType from_cluster(Target& target, const Cluster& cluster) {
-  Words names;
-  for (const auto& queue : cluster.partitions) names.push_back(queue.name);
-  const std::string wanted = wanted_partition(target);
-  Words chosen = split(wanted.empty() ? cluster.default_partition : wanted, ',');
-  if (chosen[0].empty())
-    throw Error("this cluster has no default partition that is up", "name one with --queue: " + join(names, ", "));
+/// `wanted`, a comma list, as the cluster spells it.
+std::string known_partitions(const std::string& wanted, const Words& names, const Request& request) {
+  Words chosen = split(wanted, ',');
   for (auto& name : chosen) {
     const auto alike = std::find_if(names.begin(), names.end(),
                                     [&](const auto& other) { return lower_case(other) == lower_case(name); });
-    if (alike == names.end()) {
+    if (alike == names.end())
       throw Error(
-          fmt::format("{}: no partition that is up is called {}", target.request.origin_of("queue"), in_quotes(name)),
+          fmt::format("{}: no partition that takes jobs is called {}", request.origin_of("queue"), in_quotes(name)),
           suggest(name, names));
-    }
     if (!contains(names, name)) name = *alike;
   }
-  Machine& machine = target.machine;
-  machine.queues = cluster.partitions;
-  machine.rules.schedules_memory = cluster.rules.schedules_memory;
-  machine.rules.gres_only = cluster.rules.gres_only;
-  machine.rules.max_array_index = cluster.rules.max_array_index;
-  NodeType type = choose_nodes(cluster, join(chosen, ","), target.request);
-  type.queue = join(chosen, ",");
+  return join(chosen, ",");
+}
+
+std::string choose_partitions(Target& target, const Cluster& cluster) {
+  const Request& request = target.request;
+  Words names;
+  for (const auto& queue : cluster.partitions) names.push_back(queue.name);
+  std::string wanted = target.site.allocation ? target.site.allocation->partition : request.asks.queue;
+  // A profile's queue may be a partition under another name.
+  for (const auto& queue : target.machine.queues) {
+    if (queue.name == wanted && !target.site.allocation)
+      return queue.partition.empty() ? cluster.default_partition : queue.partition;
+  }
+  if (!wanted.empty()) return known_partitions(wanted, names, request);
+
+  target.leaves_queue_open = cluster.may_pick_partition;
+  const auto suits = [&](const std::string& name) { return has_nodes_for(cluster, name, request); };
+  const auto other = std::find_if(names.begin(), names.end(), suits);
+  if (cluster.may_pick_partition && !suits(cluster.default_partition) && other != names.end()) {
+    target.warnings.push_back(
+        fmt::format("the job is sized for partition {0}, but the site picks one; --queue {0} makes sure", *other));
+    return *other;
+  }
+  if (cluster.default_partition.empty())
+    throw Error("this cluster has no default partition that takes jobs", "name one with --queue: " + join(names, ", "));
+  return cluster.default_partition;
+}
+
+/// A profile's own keys win.
+void learn_rules(Machine& machine, const Cluster& cluster) {
+  for (const auto& partition : cluster.partitions) {
+    const auto is_namesake = [&](const Queue& queue) { return queue.name == partition.name; };
+    if (std::none_of(machine.queues.begin(), machine.queues.end(), is_namesake)) machine.queues.push_back(partition);
+  }
+  SiteRules& rules = machine.rules;
+  if (!rules.schedules_memory) rules.schedules_memory = cluster.rules.schedules_memory;
+  if (!rules.gres_only) rules.gres_only = cluster.rules.gres_only;
+  if (rules.max_array_index == 0) rules.max_array_index = cluster.rules.max_array_index;
+}
+
+/// Slurm counts sockets, and knows nothing of NUMA domains unless the site declares them as sockets.
+void count_domains(Target& target, NodeType& type) {
+  Node& node = type.node;
+  if (target.site.numa_domains > 0) {
+    node = estimated_node(target.site.numa_domains, size_of(node.cores), type.threads_per_core, size_of(node.gpus),
+                          memory_mib_of(node));
+    return;
+  }
+  target.warnings.push_back(
+      fmt::format("SPEC {}: the scheduler reports {} and not NUMA domains, so a node gets one rank for each socket; "
+                  "give a number, or make a profile with: launch platform capture",
+                  target.request.spec.text, count_of(size_of(node.domains), "socket")));
+}
+
+NodeType from_cluster(Target& target, const Cluster& cluster) {
+  const std::string partitions = choose_partitions(target, cluster);
+  const auto is_own = [&](const Queue& queue) { return queue.name == target.request.asks.queue; };
+  const bool is_profiles = std::any_of(target.machine.queues.begin(), target.machine.queues.end(), is_own);
+  learn_rules(target.machine, cluster);
+  if (contains(cluster.down_partitions, partitions) && target.submits())
+    target.warnings.push_back(fmt::format("partition {} is down, so the job waits until it is up again", partitions));
+  NodeType type = choose_nodes(cluster, partitions, target.request);
+  type.queue = is_profiles ? target.request.asks.queue : partitions;
+  if (target.request.spec.per == RanksPer::numa) count_domains(target, type);
   return type;
 }
 

@@ -197,10 +197,11 @@ void check_output_directory(const Target& target, Preflight& checked) {
                   [&](const auto& path) { return (directory + "/").starts_with(path + "/"); })) {
     checked.warnings.push_back(fmt::format("the compute nodes of {} cannot write to {}; choose another --output-dir",
                                            target.machine.name, directory));
-  } else if (target.site.output.is_node_local) {
-    checked.warnings.push_back(fmt::format(
-        "{} seems local to this node, and the job's nodes have to write there; choose a shared --output-dir",
-        directory));
+  } else if (target.site.output.is_node_local && !target.request.output.is_shared) {
+    checked.warnings.push_back(
+        fmt::format("{} seems local to this node, and the job's nodes have to write there; choose a shared "
+                    "--output-dir, or give --output-shared if it is",
+                    directory));
   }
 }
 

@@ -66,7 +66,7 @@ std::string objection(const Queue& queue, const Request& request) {
   return "";
 }
 
-Queue queue_that_fits(const Target& target, const Layout& layout) {
+Queue queue_that_fits(const Target& target, const Layout& layout, Words& warnings) {
   const Request& request = target.request;
   Queue queue = choose_queue(target, layout);
   const bool is_open = queue.name.empty() && !target.machine.queues.empty();
@@ -85,9 +85,30 @@ Queue queue_that_fits(const Target& target, const Layout& layout) {
     throw Error(fmt::format("no queue of {} takes SPEC {} for that time", target.machine.name, request.spec.text),
                 "launch platform show lists their limits; --queue names any other");
   }
+  if (target.leaves_queue_open && !others.empty()) {
+    warnings.push_back(fmt::format("partition {} takes {}; unless the site picks another, use --queue {}", queue.name,
+                                   why, join(others, " or ")));
+    return queue;
+  }
   throw Error(fmt::format("queue {} takes {}", queue.name, why),
               others.empty() ? "no queue that we know of takes that; launch platform show lists their limits"
                              : "use --queue " + join(others, " or "));
+}
+
+/// What the request gets that the user neither asked for nor has a wish of their own about.
+Extras extras_of(const Target& target, const Resources& resources) {
+  const Request& request = target.request;
+  Extras extras;
+  const bool asks_for_memory = request.asks.memory_mib + request.asks.memory_per_cpu_mib > 0;
+  if (!asks_for_memory && target.machine.rules.schedules_memory == true &&
+      (resources.whole_nodes || resources.memory_mib > 0))
+    extras.insert(Extra::memory);
+  if (resources.whole_nodes) extras.insert(Extra::exclusive);
+  if (resources.whole_nodes && resources.cpus_per_rank > 0 && request.shape.cores_per_rank == 0)
+    extras.insert(Extra::cpus);
+  if (request.asks.minutes == 0 && request.asks.checkpoint.signal.empty()) extras.insert(Extra::time);
+  std::erase_if(extras, [&](Extra extra) { return request.asks.left_out.contains(extra); });
+  return extras;
 }
 
 }  // namespace
@@ -107,18 +128,23 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
       .name = job_name_of(request),
       .account = request.asks.account,
       .constraint = request.asks.constraint.empty() ? target.type.constraint : request.asks.constraint,
-      .queue = queue_that_fits(target, layout),
+      .cluster = request.asks.cluster,
+      .reservation = request.asks.reservation,
+      .mail = request.asks.mail,
+      .queue = queue_that_fits(target, layout, warnings),
       .resources = layout.resources,
+      .extras = extras_of(target, layout.resources),
+      .wishes = target.wishes,
       .rules = rules,
       .extra_args = request.asks.scheduler_args,
       .interactive = request.where.interactive,
       .array = request.asks.array,
 
       .requeue = request.asks.requeue};
-  submission.minutes = minutes_in(submission.queue, request);
-  if (submission.account.empty()) {
-    submission.account = target.scheduler->defaults(target.site.environment, request.where.interactive).account;
-  }
+  if (request.asks.minutes > 0 || !request.asks.left_out.contains(Extra::time))
+    submission.minutes = minutes_in(submission.queue, request);
+  if (target.leaves_queue_open) submission.queue = {.qos = request.asks.qos};
+
   if (submission.account.empty() && rules.needs_account) {
     const Error missing(fmt::format("{} needs an account to charge, and none is set", target.machine.name),
                         "give --account NAME, set ACCOUNT, or put account = \"NAME\" in ~/.config/launch/config.toml");
@@ -146,7 +172,7 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
 std::string describe(const Submission& submission, const Target& target) {
   const Resources& resources = submission.resources;
   Words each = {count_of(resources.ranks_per_node, "rank")};
-  if (!resources.whole_nodes)
+  if (!resources.whole_nodes && resources.cpus_per_rank > 0)
     each.push_back(count_of(
         std::int64_t{resources.ranks_per_node} * std::max(1, resources.cpus_per_rank / target.type.threads_per_core),
         "core"));
@@ -161,20 +187,21 @@ std::string describe(const Submission& submission, const Target& target) {
       return all > 0 ? static_cast<double>(used) / static_cast<double>(all) : 0;
     };
     share = std::min(
-        1.0,
-        std::max({part(std::int64_t{resources.ranks_per_node} * resources.cpus_per_rank, resources.node_cpus),
-                  part(resources.gpus_per_node, size_of(node.gpus)), part(resources.memory_mib, memory_mib_of(node))}));
+        1.0, std::max({part(std::int64_t{resources.ranks_per_node} * resources.cpus_per_rank, resources.node_cpus),
+                       part(resources.gpus_per_node, size_of(node.gpus) + target.type.other_gpus),
+                       part(resources.memory_mib, memory_mib_of(node))}));
   }
   const int tasks = std::max(1, submission.array.count());
   const int attempts = submission.requeue ? target.request.asks.attempts : 1;
   const double node_hours = share * resources.nodes * submission.minutes / 60 * tasks * attempts;
-  return fmt::format("{}{} ({}{}) for {}{}{}: at most {} node-hours",
-                     tasks > 1 ? fmt::format("{} tasks, each ", tasks) : "",
+  const std::string cost = node_hours < 100 ? fmt::format(": at most {:.3g} node-hours", node_hours)
+                                            : fmt::format(": at most {:.0f} node-hours", node_hours);
+  return fmt::format("{}{} ({}{}){}{}{}{}", tasks > 1 ? fmt::format("{} tasks, each ", tasks) : "",
                      count_of(resources.nodes, resources.whole_nodes ? "whole node" : "shared node"), join(each, ", "),
-                     resources.nodes > 1 ? " each" : "", format_duration(std::int64_t{submission.minutes} * 60),
+                     resources.nodes > 1 ? " each" : "",
+                     submission.minutes > 0 ? " for " + format_duration(std::int64_t{submission.minutes} * 60) : "",
                      submission.queue.name.empty() ? "" : " in " + submission.queue.name,
-                     attempts > 1 ? fmt::format(", up to {} times", attempts) : "",
-                     node_hours < 100 ? fmt::format("{:.3g}", node_hours) : fmt::format("{:.0f}", node_hours));
+                     attempts > 1 ? fmt::format(", up to {} times", attempts) : "", submission.minutes > 0 ? cost : "");
 }
 
 }  // namespace launch

@@ -95,6 +95,42 @@ void check_foreign_scheduler(Target& target) {
                   name));
 }
 
+void take_wishes(Target& target) {
+  Request& request = target.request;
+  if (target.submits()) {
+    target.wishes = target.scheduler->wishes(request, target.machine.rules, target.site.environment);
+    request = with_wishes(request, target.wishes, target.machine.rules.queue_is_qos);
+    // Our own options win over a variable.
+    const bool sizes_gpus =
+        request.was_asked("gpus-per-rank") || request.was_asked("gpu-type") || request.shape.gpu == false;
+    if (const auto& gpus = target.wishes.gpus; gpus && !gpus->variable.empty() && sizes_gpus) {
+      target.overruled_variables.push_back(gpus->variable);
+      target.wishes.gpus.reset();
+    }
+  }
+  Request::Asks& asks = request.asks;
+  if (asks.memory_mib > 0 && asks.memory_per_cpu_mib > 0) {
+    const auto source = [&](const char* setting) { return request.origins[setting].source; };
+    if (source("mem") == source("mem-per-cpu"))
+      throw Error(
+          fmt::format("both {} and {} ask for memory", request.origin_of("mem"), request.origin_of("mem-per-cpu")),
+          "give one of them");
+    (source("mem") < source("mem-per-cpu") ? asks.memory_mib : asks.memory_per_cpu_mib) = 0;
+  }
+  const auto& job = target.site.allocation;
+  if (job && request.was_typed("cluster") && lower_case(asks.cluster) != job->cluster)
+    throw Error(fmt::format("--cluster {}: we are inside job {}, and would run in it", asks.cluster, job->id),
+                "submit a job of its own with --new-job");
+  if (!target.submits() && request.was_typed("mail"))
+    target.notes.emplace_back("--mail has no effect, since nothing is queued");
+}
+
+/// The CPUs that the scheduler counts for a core are those that the job may use.
+void limit_threads(Target& target) {
+  const int most = target.site.allocation ? target.site.allocation->threads_per_core : target.wishes.threads_per_core;
+  if (most > 0) target.type.threads_per_core = std::min(target.type.threads_per_core, most);
+}
+
 void check_starter(const Target& target) {
   const Request& request = target.request;
   if (request.work.container.engine == Engine::pyxis &&
@@ -148,6 +184,16 @@ int allocated_cpus(const Allocation& allocation, const Spec& spec) {
                            allocation.cpus.begin() + std::min(spec.nodes, size_of(allocation.cpus)));
 }
 
+Target giving_way(Target target, const Concessions& concessions) {
+  target.request.asks.left_out.insert(concessions.left_out.begin(), concessions.left_out.end());
+  Node& node = target.type.node;
+  const int threads = node.cores.front().cpus.size();
+  if (const int withheld = (concessions.withheld_cpus + threads - 1) / threads; withheld > 0)
+    node = estimated_node(size_of(node.domains), std::max(1, size_of(node.cores) - withheld), threads,
+                          size_of(node.gpus), memory_mib_of(node));
+  return target;
+}
+
 Target choose_target(const Request& request, const Site& site) {
   Target target{.site = site,
                 .request = request,
@@ -158,11 +204,13 @@ Target choose_target(const Request& request, const Site& site) {
   target.request.shape = target.runtime->shape(request, site.runtime_build);
   target.warnings = site.warnings;
   check_foreign_scheduler(target);
+  take_wishes(target);
   note_runtime(target);
   choose_engine(target);
   choose_hosts(target);
   check_gpus(target);
   target.type = choose_node_type(target);
+  limit_threads(target);
   if (target.request.shape.gpu == true && target.type.node.gpus.empty() &&
       target.type.knowledge != Knowledge::guessed) {
     throw Error(fmt::format("{} asks for GPUs, but {} has none that may be used", request.origin_of("gpu"),

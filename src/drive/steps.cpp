@@ -63,6 +63,8 @@ class StepDriver {
     }
     const JobVariables& variables = job_.variables;
     sys::change_environment({.unset = variables.unset});
+    if (job_.is_submitted() && job_.layouts.front().has_ranks)
+      sys::change_environment({.unset = scheduler_->traits.variables_against_steps});
     const Environment before = sys::current_environment();
     EnvironmentChanges changes;
     for (const auto& [name, value] : variables.defaults) {

@@ -91,6 +91,10 @@ int count_gpus(const NodeShape& shape, const std::string& type) {
   return std::min(count, limits::ranks_per_node);
 }
 
+bool has_nodes_for(const Cluster& cluster, const std::string& partitions, const Request& request) {
+  return !suitable(cluster, split(partitions, ','), request).empty();
+}
+
 NodeType choose_nodes(const Cluster& cluster, const std::string& partitions, const Request& request) {
   const auto shapes = suitable(cluster, split(partitions, ','), request);
   if (shapes.empty()) throw impossible(cluster, partitions, request);
@@ -107,6 +111,7 @@ NodeType choose_nodes(const Cluster& cluster, const std::string& partitions, con
       if (lower_case(name) == lower_case(request.asks.gpu_type)) type.gpu_type = name;
     }
   }
+  type.other_gpus = count_gpus(*smallest, "") - count_gpus(*smallest, request.asks.gpu_type);
   type.threads_per_core = smallest->cpus / smallest->cores;
   type.node = estimated_node(smallest->sockets, smallest->cores, type.threads_per_core, gpus, memory_mib);
   return type;

@@ -64,6 +64,11 @@ const Words& names_of(Engine /*unused*/) {
   return names;
 }
 
+const Words& names_of(Extra /*unused*/) {
+  static const Words names = {"memory", "exclusive", "cpus", "time"};
+  return names;
+}
+
 const Words& names_of(HcaPolicy /*unused*/) {
   static const Words names = {"latency", "bandwidth"};
   return names;

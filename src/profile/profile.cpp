@@ -52,6 +52,10 @@ std::vector<DetectionRule> read_detection(Reader& profile) {
 
 SiteRules read_rules(const Value& table) {
   Reader reader(table);
+  const auto said = [&](const char* key) {
+    const bool value = reader.flag(key);
+    return table.find(key) == nullptr ? std::nullopt : std::optional(value);
+  };
   SiteRules rules{.needs_account = reader.flag("needs_account"),
                   .account_flags = reader.texts("account_flags"),
                   .queue_is_qos = reader.flag("queue_is_qos"),
@@ -59,8 +63,8 @@ SiteRules read_rules(const Value& table) {
                   .shared_queue = reader.text("shared_queue"),
                   .whole_nodes_only = reader.flag("whole_nodes_only"),
                   .script_on_stdin = reader.flag("script_on_stdin"),
-                  .schedules_memory = reader.flag("schedules_memory"),
-                  .gres_only = reader.flag("gres_only"),
+                  .schedules_memory = said("schedules_memory"),
+                  .gres_only = said("gres_only"),
                   .submit_args = reader.texts("submit_args"),
                   .starter_args = reader.texts("starter_args"),
                   .read_only_paths = reader.texts("read_only_paths"),

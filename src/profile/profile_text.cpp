@@ -85,8 +85,8 @@ std::string site_text(const Machine& machine, const NodeType& type) {
 
   const SiteRules& rules = machine.rules;
   text += fmt::format("\n[site]\nneeds_account = {}\nwhole_nodes_only = {}\nschedules_memory = {}\n",
-                      rules.needs_account, rules.whole_nodes_only, rules.schedules_memory);
-  if (rules.gres_only) text += "gres_only = true\n";
+                      rules.needs_account, rules.whole_nodes_only, rules.schedules_memory == true);
+  if (rules.gres_only == true) text += "gres_only = true\n";
   if (rules.queue_is_qos) text += "queue_is_qos = true\n";
   if (rules.max_array_index > 0) text += fmt::format("max_array_index = {}\n", rules.max_array_index);
   for (const auto& [key, words] :

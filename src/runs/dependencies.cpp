@@ -1,5 +1,6 @@
 #include "launch/runs/dependencies.hpp"
 #include "launch/site/queries.hpp"
+#include "launch/site/site.hpp"
 
 #include <fmt/core.h>
 
@@ -21,10 +22,11 @@ struct Dependency {
 
 Dependency on_foreign_job(const Request& request, const Scheduler* scheduler, const std::string& run) {
   const std::string whole = split_once(run, '_').first;  // Slurm's name for one task of an array.
-  const auto job = scheduler->parse_id(whole);
+  auto job = scheduler->parse_id(whole);
   if (!job)
     throw Error(in_quotes(run) + " is neither a job's id nor a run's directory",
                 "give the id that launch --no-wait printed");
+  if (scheduler->traits.reaches_other_clusters) job->cluster = request.asks.cluster;
   const auto reports = request.output.dry_run ? std::nullopt : ask_scheduler(*scheduler, {*job}).reports;
   if (reports && reports->empty())
     throw Error("the scheduler knows no job " + in_quotes(run), "if it has ended, leave it out");
@@ -46,6 +48,13 @@ Dependency on_run(const Request& request, const Scheduler* scheduler, const RunI
   if (!record->batch || record->scheduler != scheduler->traits.name || view.record.job.id.empty()) {
     throw Error(in_quotes(run) + " is a run that this scheduler cannot wait for", "wait for it first with launch wait");
   }
+  // The id would be taken for another job's.
+  const std::string& cluster = view.record.job.cluster.empty() ? view.record.submitted_on : view.record.job.cluster;
+  const std::string wanted =
+      request.asks.cluster.empty() ? cluster_name(*scheduler, false) : lower_case(request.asks.cluster);
+  if (scheduler->traits.reaches_other_clusters && !cluster.empty() && !wanted.empty() && cluster != wanted)
+    throw Error(fmt::format("{} is on cluster {}, and this job is for {}", in_quotes(run), cluster, wanted),
+                "give --cluster " + cluster + ", or wait for it first with launch wait");
   return {view.record.job.id};
 }
 

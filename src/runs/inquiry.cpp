@@ -256,8 +256,10 @@ void add_history(const Scheduler& scheduler, const Record& record, const JobId& 
 
 std::optional<std::string> find_lost_job(const Record& record) {
   if (std::string id = read_status_file(record.directory).job_id; !id.empty()) return id;
-  for (const auto& report : ask_scheduler(scheduler_named(record.scheduler), {}).reports.value_or(JobReports{})) {
-    if (contains(report.paths, record.directory + "/")) return report.id;
+  const auto all = record.job.cluster.empty() ? std::vector<JobId>{} : std::vector{record.job};
+  for (const auto& report : ask_scheduler(scheduler_named(record.scheduler), all).reports.value_or(JobReports{})) {
+    // Slurm lists a job that it has refused as one that failed.
+    if (contains(report.paths, record.directory + "/") && report.state != State::failed) return report.id;
   }
   return std::nullopt;
 }

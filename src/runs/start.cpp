@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "give_way.hpp"
 #include "launch/drive/drive.hpp"
 #include "launch/drive/run_files.hpp"
 #include "launch/record/plan_json.hpp"
@@ -24,6 +25,8 @@ Record record_of(const RunStart& start) {
   record.scheduler = job.scheduler;
   record.batch = job.mode == JobMode::batch;
   if (record.batch) record.submitted_on = start.composition.cluster;
+  if (record.batch && !contains(start.composition.other_cluster, ","))
+    record.job.cluster = start.composition.other_cluster;
   record.minutes = start.composition.minutes;
   record.allocation = start.site.allocation ? start.site.allocation->id : "";
   if (!record.batch) record.job.id = fmt::format("{}-{}", name_of(job.mode), sys::own_pid());
@@ -58,7 +61,7 @@ Record create_run(RunStart& start, const RunIndex& index, const RunObserver& obs
   const std::string origin = "the output directory, from " + start.request.origin_of("output-dir");
   const std::string directory =
       from_origin(origin, [&] { return create_run_directory(start.composition.job.run_directory); });
-  if (directory != start.composition.job.run_directory) start.composition = start.compose_for(directory);
+  if (directory != start.composition.job.run_directory) start.composition = start.compose_for(directory, {});
   try {
     from_origin(origin, [&] { write_job(start.composition); });
     copy_input(start.composition);
@@ -73,11 +76,46 @@ Record create_run(RunStart& start, const RunIndex& index, const RunObserver& obs
   }
 }
 
+/// Whether the run now has a plainer request than the one that was refused.
+bool ask_for_less(RunStart& start, Record& record, const std::string& refusal, const RunObserver& observer) {
+  if (!give_way(start, refusal, observer)) return false;
+  record.minutes = start.composition.minutes;
+  record.cores = start.composition.cores;
+  if (start.request.output.verbose) observer.note(shell_text(start.composition.submit));
+  return true;
+}
+
+Outcome run_interactive(RunStart& start, Record& record, sys::SignalQueue& signals, const RunObserver& observer) {
+  constexpr std::size_t longest_refusal = 8192;
+  Reply reply{.status = 1};
+  RunObserver listening = observer;
+  listening.before_output = [&](std::string_view bytes) {
+    if (reply.errors.size() < longest_refusal) reply.errors += bytes;
+    if (observer.before_output) observer.before_output(bytes);
+  };
+  const Composition& composition = start.composition;
+  Outcome outcome = attend_job(composition.job, composition.submit, signals, listening);
+  const bool was_refused = outcome.state == State::not_started && scheduler_named(record.scheduler).was_refused(reply);
+  if (!was_refused || !ask_for_less(start, record, reply.errors, observer)) return outcome;
+  return attend_job(composition.job, composition.submit, signals, observer);
+}
+
+/// A job that is refused leaves nothing behind.
+void submit_or_give_way(RunStart& start, const RunIndex& index, Record& record, const RunObserver& observer) {
+  auto refusal = submit(start.composition, index, record, observer);
+  if (refusal && ask_for_less(start, record, *refusal, observer))
+    refusal = submit(start.composition, index, record, observer);
+  if (!refusal) return;
+  index.forget(record);
+  remove_job(start.composition);
+  throw Error(fmt::format("{} did not take the job: {}", start.composition.submit.argv[0], *refusal),
+              "--dry-run shows what was asked of it, and --leave-out drops what launch adds");
+}
+
 /// Runs a job that no scheduler holds for us: a local one, a step or an interactive one.
-Outcome run_attached(const Composition& composition, Record& record, sys::SignalQueue& signals,
-                     const RunObserver& observer) {
-  const Job& job = composition.job;
-  if (job.mode == JobMode::interactive) return attend_job(job, composition.submit, signals, observer);
+Outcome run_attached(RunStart& start, Record& record, sys::SignalQueue& signals, const RunObserver& observer) {
+  const Job& job = start.composition.job;
+  if (job.mode == JobMode::interactive) return run_interactive(start, record, signals, observer);
   if (record.array.empty()) return drive_job(job, "", signals, observer);
   const InputStream input = sys::describe_input(0);
   std::optional<Outcome> cancelled;
@@ -93,7 +131,7 @@ Outcome run_attached(const Composition& composition, Record& record, sys::Signal
   return judge_array(record.task_groups);
 }
 
-Followed submit_and_follow(const RunStart& start, const RunIndex& index, Record& record, sys::SignalQueue& signals,
+Followed submit_and_follow(RunStart& start, const RunIndex& index, Record& record, sys::SignalQueue& signals,
                            const RunObserver& observer) {
   bool watches_pipe = start.composition.leaves_pipe_unread;
   const auto look_at_pipe = [&] {
@@ -103,7 +141,7 @@ Followed submit_and_follow(const RunStart& start, const RunIndex& index, Record&
         "standard input is a pipe or a here-document, and the job does not get its data; give --input - to pass it on, "
         "or --input FILE");
   };
-  submit(start.composition, index, record, observer);
+  submit_or_give_way(start, index, record, observer);
   look_at_pipe();
   observer.note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
   if (start.request.output.no_wait) return {{.record = record}};
@@ -135,7 +173,7 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
   if (record.batch && !record.outcome) return submit_and_follow(start, index, record, signals, observer);
 
   if (std::exchange(record.batch, false)) record.job.id = fmt::format("unsubmitted-{}", sys::own_pid());
-  if (!record.outcome) record.outcome = run_attached(composition, record, signals, observer);
+  if (!record.outcome) record.outcome = run_attached(start, record, signals, observer);
   try {
     index.save(record);
   } catch (const Error& error) {

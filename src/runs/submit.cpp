@@ -5,7 +5,6 @@
 #include "launch/drive/run_files.hpp"
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/run.hpp"
-#include "launch/runs/run_directory.hpp"
 #include "launch/site/queries.hpp"
 #include "launch/site/site.hpp"
 #include "launch/sys/host.hpp"
@@ -38,7 +37,8 @@ bool may_be_queued(const Scheduler& scheduler, const JobId& job, const Record& r
 
 }  // namespace
 
-void submit(const Composition& composition, const RunIndex& index, Record& record, const RunObserver& observer) {
+std::optional<std::string> submit(const Composition& composition, const RunIndex& index, Record& record,
+                                  const RunObserver& observer) {
   const Scheduler& scheduler = scheduler_named(record.scheduler);
   const Reply reply = run_submit_command(composition.submit, observer);
   const std::string& command = composition.submit.argv[0];
@@ -54,11 +54,7 @@ void submit(const Composition& composition, const RunIndex& index, Record& recor
   } else if (reply.status != 0 && (never_ran || !scheduler.is_outage(reply))) {
     // A wrapper that fails late may also keep the id to itself.
     record.job.id = never_ran ? "" : find_lost_job(record).value_or("");
-    if (record.job.id.empty()) {
-      index.forget(record);
-      remove_job(composition);
-      throw Error(fmt::format("{} did not take the job: {}", command, said), "--dry-run shows what was asked of it");
-    }
+    if (record.job.id.empty()) return said;
     observer.warn(fmt::format("{} failed, but the job is in the queue: {}", command, said));
   }
 
@@ -81,6 +77,7 @@ void submit(const Composition& composition, const RunIndex& index, Record& recor
   }
   // `launch cancel` could only leave its mark while the job had no id.
   if (was_cancelled(record.directory)) cancel_run(index, record);
+  return std::nullopt;
 }
 
 }  // namespace launch

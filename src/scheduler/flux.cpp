@@ -39,7 +39,15 @@ class Flux : public Scheduler {
 
   std::optional<Command> hosts_query() const override { return Command{{"flux", "getattr", "hostlist"}}; }
 
-  bool describes_job(const std::string& variable) const override {
+  Wishes parse_wishes(const Words& arguments, const Environment& /*environment*/, bool /*interactive*/) const override {
+    Wishes wishes;
+    for (const auto& word : arguments) {
+      if (word.starts_with("-t") || word.starts_with("--time-limit")) wishes.left_out.insert(Extra::time);
+    }
+    return wishes;
+  }
+
+  bool describes_job(const std::string& variable, bool /*is_inside_job*/) const override {
     // FLUX_URI stays, since --parent starts from it.
     return variable.starts_with("FLUX_JOB_") || variable.starts_with("FLUX_TASK_") || variable == "FLUX_ENCLOSING_ID";
   }
@@ -53,14 +61,19 @@ class Flux : public Scheduler {
     const Resources& resources = job.resources;
     if (!job.queue.qos.empty()) refuse_option("Flux", "--qos", "choose a queue with --queue");
     if (!job.array.empty()) refuse_option("Flux", "--array", "use --sweep, or start one job for each index");
-    if (resources.memory_mib > 0) refuse_option("Flux", "--mem", "leave it out: Flux does not schedule memory");
+    if (!job.cluster.empty()) refuse_option("Flux", "--cluster", "log in to that cluster");
+    if (!job.reservation.empty()) refuse_option("Flux", "--reservation", "name its queue with --queue");
+    if (!job.mail.empty()) refuse_option("Flux", "--mail", "leave it out: Flux sends no mail");
+    if (resources.memory_mib > 0)
+      refuse_option("Flux", resources.memory_per_cpu_mib > 0 ? "--mem-per-cpu" : "--mem",
+                    "leave it out: Flux does not schedule memory");
     if (!resources.gpu_type.empty()) refuse_option("Flux", "--gpu-type", "name the nodes' property with --constraint");
     Command command{.argv = {"flux", job.interactive ? "alloc" : "batch", "--job-name=" + job.name}};
     if (!job.account.empty()) command.add("--setattr=bank=" + job.account);
     command.add_if_set("-q", job.queue.partition);
-    command.add("-t", fmt::format("{}m", job.minutes));
+    if (job.minutes > 0) command.add("-t", fmt::format("{}m", job.minutes));
     command.add("-N", resources.nodes);
-    if (resources.whole_nodes) {
+    if (job.extras.contains(Extra::exclusive)) {
       command.add("-x");
     } else {
       // One slot on each node.

@@ -49,11 +49,11 @@ void add_lsf_resources(Command& command, const Submission& job) {
   command.add("-n", std::int64_t{resources.nodes} * slots);
   command.add("-R", fmt::format("span[ptile={}]", slots));
   if (resources.memory_mib > 0) command.add("-R", fmt::format("rusage[mem={}MB/host]", resources.memory_mib));
-  if (resources.gpus_per_node > 0) {
+  if (resources.gpus_per_node > 0 && !job.wishes.gpus) {
     command.add("-gpu", fmt::format("num={}/host{}{}", resources.gpus_per_node,
                                     resources.gpu_type.empty() ? "" : ":gmodel=", resources.gpu_type));
   }
-  if (resources.whole_nodes) command.add("-x");
+  if (job.extras.contains(Extra::exclusive)) command.add("-x");
 }
 
 class Lsf : public Scheduler {
@@ -97,7 +97,20 @@ class Lsf : public Scheduler {
     return names.size() == 1 ? names[0].substr(names[0].rfind('.') + 1) : "";
   }
 
-  bool describes_job(const std::string& variable) const override {
+  Wishes parse_wishes(const Words& arguments, const Environment& environment, bool /*interactive*/) const override {
+    Wishes wishes;
+    for (const auto& [setting, variable] :
+         {std::pair{"queue", "LSB_DEFAULTQUEUE"}, std::pair{"account", "LSB_DEFAULTPROJECT"}}) {
+      const Words names = split_on_space(value_of(environment, variable));
+      if (names.size() == 1) wishes.settings[setting] = {names[0], variable};
+    }
+    if (contains(arguments, "-W")) wishes.left_out.insert(Extra::time);
+    if (contains(arguments, "-gpu")) wishes.gpus = {Wishes::Gpus::other};
+    return wishes;
+  }
+
+  bool describes_job(const std::string& variable, bool /*is_inside_job*/) const override {
+    if (variable == "LSB_JOB_REPORT_MAIL") return false;
     return variable.starts_with("LSB_JOB") || variable.starts_with("LSB_DJOB") ||
            variable.starts_with("JSM_NAMESPACE") ||
            contains(Words{"LSB_HOSTS", "LSB_MCPU_HOSTS", "LSB_AFFINITY_HOSTFILE", "LSB_BIND_CPU_LIST"}, variable);
@@ -125,7 +138,10 @@ class Lsf : public Scheduler {
     for (const auto& flag : job.rules.account_flags.empty() ? Words{"-P"} : job.rules.account_flags)
       command.add_if_set(flag, job.account);
     command.add_if_set("-q", job.queue.partition);
-    command.add("-W", job.minutes);
+    command.add_if_set("-clusters", replace_all(job.cluster, ",", " "));
+    command.add_if_set("-U", job.reservation);
+    if (!job.mail.empty()) command.append({"-u", job.mail, "-N"});
+    command.add_if_set("-W", job.minutes);
     add_lsf_resources(command, job);
     if (!job.constraint.empty()) command.add("-R", fmt::format("select[{}]", job.constraint));
     Words conditions;

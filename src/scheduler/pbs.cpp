@@ -107,9 +107,20 @@ class Pbs : public Scheduler {
     return job;
   }
 
-  bool describes_job(const std::string& variable) const override {
-    return variable.starts_with("PBS_JOB") || variable.starts_with("PBS_ARRAY") || variable.starts_with("PALS_") ||
-           variable == "PBS_NODEFILE" || variable == "NCPUS";
+  Wishes parse_wishes(const Words& arguments, const Environment& /*environment*/, bool /*interactive*/) const override {
+    Wishes wishes;
+    for (const auto& word : arguments) {
+      if (contains(word, "walltime=")) wishes.left_out.insert(Extra::time);
+      if (contains(word, "place=")) wishes.left_out.insert(Extra::exclusive);
+    }
+    return wishes;
+  }
+
+  bool describes_job(const std::string& variable, bool /*is_inside_job*/) const override {
+    static const Words of_a_job = {"PBS_JOB*",     "PBS_ARRAY*",  "PBS_NODEFILE", "NCPUS",
+                                   "PALS_APID",    "PALS_APINFO", "PALS_DEPTH",   "PALS_FD",
+                                   "PALS_LOCAL_*", "PALS_NODEID", "PALS_RANKID",  "PALS_SPOOL_DIR"};
+    return matches_any(of_a_job, variable);
   }
 
   std::string_view setting_instead_of(const std::string& word) const override {
@@ -119,17 +130,21 @@ class Pbs : public Scheduler {
 
   Command submit(const Submission& job) const override {
     if (!job.queue.qos.empty()) refuse_option("PBS", "--qos", "choose a queue with --queue");
+    if (!job.cluster.empty())
+      refuse_option("PBS", "--cluster", "name its server in the queue, as in --queue workq@server");
     if (!job.resources.gpu_type.empty())
       refuse_option("PBS", "--gpu-type", "name the site's resource, as in --constraint gpu_type=a100");
     if (job.array.ranges.size() > 1 || job.array.count() == 1)
       refuse_option("PBS", "--array with a list or a single task", "give one range, as in 1-15:2");
     Command command{.argv = {"qsub", "-N", job.name}};
     command.add_if_set("-A", job.account);
-    command.add_if_set("-q", job.queue.partition);
+    // A reservation is a queue, which is named by the first part of its id.
+    command.add_if_set("-q", job.reservation.empty() ? job.queue.partition : split_once(job.reservation, '.').first);
+    if (!job.mail.empty()) command.append({"-M", job.mail, "-m", "ae"});
     command.add("-l", chunks(job));
-    command.add("-l",
-                job.resources.whole_nodes && !job.rules.whole_nodes_only ? "place=scatter:excl" : "place=scatter");
-    command.add("-l", fmt::format("walltime={:02}:{:02}:00", job.minutes / 60, job.minutes % 60));
+    command.add("-l", job.extras.contains(Extra::exclusive) && !job.rules.whole_nodes_only ? "place=scatter:excl"
+                                                                                           : "place=scatter");
+    if (job.minutes > 0) command.add("-l", fmt::format("walltime={:02}:{:02}:00", job.minutes / 60, job.minutes % 60));
     command.add("-V");
     Words conditions;
     if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));

@@ -16,6 +16,12 @@ std::string Scheduler::own_id(const Environment& environment) const {
   return "";
 }
 
+Wishes Scheduler::wishes(const Request& request, const SiteRules& rules, const Environment& environment) const {
+  Words arguments = rules.submit_args;
+  append(arguments, request.asks.scheduler_args);
+  return parse_wishes(arguments, environment, request.where.interactive);
+}
+
 std::optional<JobReport> Scheduler::parse_verdict(const Reply& reply, const Environment& environment) const {
   return own_report(parse_query(reply).value_or(JobReports{}), environment);
 }

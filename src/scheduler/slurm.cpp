@@ -7,6 +7,7 @@
 #include "launch/base/units.hpp"
 #include "launch/scheduler/scheduler.hpp"
 #include "launch/scheduler/slurm_cluster.hpp"
+#include "slurm_options.hpp"
 #include "slurm_replies.hpp"
 
 namespace launch {
@@ -17,24 +18,36 @@ std::string output_pattern(const std::string& path) {
   return contains(path, "\\") ? replace_all(path, "\\", "\\\\") : replace_all(path, "%", "%%");
 }
 
-void add_slurm_resources(Command& command, const Resources& resources, const SiteRules& rules) {
+/// Per node: -G counts the whole job, and GPUs per task are hidden from each other, which breaks CUDA IPC.
+void add_slurm_gpus(Command& command, const Submission& job) {
+  const Resources& resources = job.resources;
+  if (resources.gpus_per_node == 0 || job.wishes.gpus) return;
+  const std::string gpus =
+      fmt::format("{}{}{}", resources.gpu_type, resources.gpu_type.empty() ? "" : ":", resources.gpus_per_node);
+  Words all = job.wishes.other_resources;
+  all.push_back("gpu:" + gpus);
+  // From 26.05, --gpus-per-node beside any --gres is fatal.
+  if (job.rules.gres_only == true || all.size() > 1) return command.add("--gres", join(all, ","));
+  command.add("--gpus-per-node", gpus);
+}
+
+void add_slurm_resources(Command& command, const Submission& job) {
+  const Resources& resources = job.resources;
+  const bool is_exclusive = job.extras.contains(Extra::exclusive);
   command.add("-N", resources.nodes);
   // On shared nodes Slurm would spread fewer ranks evenly, leaving no node the CPUs for a full set.
-  if (!resources.fills_nodes() && resources.whole_nodes) command.add("-n", resources.total_ranks);
+  if (!resources.fills_nodes() && is_exclusive) command.add("-n", resources.total_ranks);
   command.add("--ntasks-per-node", resources.ranks_per_node);
   command.add_if_set("-c", resources.cpus_per_rank);
-  // Per node: -G counts the whole job, and GPUs per task are hidden from each other, which breaks CUDA IPC.
-  if (resources.gpus_per_node > 0) {
-    const std::string gpus =
-        fmt::format("{}{}{}", resources.gpu_type, resources.gpu_type.empty() ? "" : ":", resources.gpus_per_node);
-    command.add(rules.gres_only ? "--gres" : "--gpus-per-node", (rules.gres_only ? "gpu:" : "") + gpus);
-  }
-  if (resources.memory_mib > 0) {
+  if (job.wishes.other_resources.empty()) add_slurm_gpus(command, job);
+  if (resources.memory_per_cpu_mib > 0) {
+    command.add("--mem-per-cpu", fmt::format("{}M", resources.memory_per_cpu_mib));
+  } else if (resources.memory_mib > 0) {
     command.add("--mem", fmt::format("{}M", resources.memory_mib));
-  } else if (resources.whole_nodes && rules.schedules_memory) {
+  } else if (job.extras.contains(Extra::memory)) {
     command.add("--mem", 0);  // --exclusive brings all the cores, but not all the memory.
   }
-  if (resources.whole_nodes) command.add("--exclusive");
+  if (is_exclusive) command.add("--exclusive");
   if (resources.overcommit) command.add("--overcommit");
 }
 
@@ -55,8 +68,11 @@ class Slurm : public Scheduler {
              .task_index_variable = "SLURM_ARRAY_TASK_ID",
              // Since 23.02. A slow prolog counts against the limit.
              .end_time_variable = "SLURM_JOB_END_TIME",
-             // Since 23.11 srun takes these from sbatch, and refuses or warns where its own options differ.
-             .variables_against_steps = {"SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_NTASKS_PER_NODE"},
+             // srun takes these from sbatch. It refuses options that differ, or gives each rank its own GPU mask.
+             .variables_against_steps = {"SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_NTASKS_PER_NODE",
+                                         "SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_GPUS_PER_SOCKET",
+                                         "SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES", "SLURM_CPUS_PER_GPU",
+                                         "SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURM_MEM_BIND*", "SLURM_HINT"},
 
              .carries_mpirun_environment = true,
              .interactive_stays_on_login_node = true,
@@ -78,7 +94,9 @@ class Slurm : public Scheduler {
     return parse_slurm_verdict(reply.output, value_of(environment, "SLURM_JOB_ID"));
   }
 
-  std::vector<Command> cluster_queries() const override { return {slurm_nodes_query(""), slurm_config_query("")}; }
+  std::vector<Command> cluster_queries(const std::string& cluster) const override {
+    return {slurm_nodes_query(cluster), slurm_config_query(cluster)};
+  }
   Cluster parse_cluster(const Words& outputs) const override {
     return parse_slurm_cluster(outputs.at(0), outputs.at(1));
   }
@@ -89,9 +107,16 @@ class Slurm : public Scheduler {
     return lower_case(slurm_setting(text, "ClusterName"));
   }
 
-  SchedulerDefaults defaults(const Environment& environment, bool interactive) const override {
-    const std::string prefix = interactive ? "SALLOC_" : "SBATCH_";
-    return {value_of(environment, prefix + "ACCOUNT"), value_of(environment, prefix + "PARTITION")};
+  std::optional<Command> withheld_cpus_query(const std::string& cluster) const override {
+    return slurm_node_details_query(cluster);
+  }
+
+  int parse_withheld_cpus(std::string_view output, const std::string& partitions) const override {
+    return parse_specialized_cpus(output, split(partitions, ','));
+  }
+
+  Wishes parse_wishes(const Words& arguments, const Environment& environment, bool interactive) const override {
+    return slurm_wishes(arguments, environment, interactive);
   }
 
   std::optional<Allocation> allocation(const Environment& environment, std::string_view /*host_file*/) const override {
@@ -118,6 +143,13 @@ class Slurm : public Scheduler {
     if (const int here = read({"SLURM_CPUS_ON_NODE"}, count); job.cpus.empty() && here > 0)
       job.cpus.assign(std::max(1, job.nodes), here);
     for (std::size_t i = 0; i < job.hosts.size() && i < job.cpus.size(); ++i) job.hosts[i].slots = job.cpus[i];
+    for (const char* form : {"SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_GPUS_PER_SOCKET", "SLURM_NTASKS_PER_GPU"})
+      job.has_loose_gpus = job.has_loose_gpus || environment.contains(form);
+    job.has_loose_gpus = job.has_loose_gpus || contains(value_of(environment, "SLURM_TRES_PER_TASK"), "gpu");
+    // SLURM_GPUS_ON_NODE is then only the first node's count.
+    if (job.has_loose_gpus && job.nodes > 1) job.gpus_per_node.reset();
+    job.threads_per_core = read({"SLURM_THREADS_PER_CORE"}, count);
+    job.cluster = value_of(environment, "SLURM_CLUSTER_NAME");
     job.partition = value_of(environment, "SLURM_JOB_PARTITION");
     job.inside_step = environment.contains("SLURM_STEP_ID");
     job.may_be_off_its_nodes = !environment.contains("SLURMD_NODENAME");
@@ -130,42 +162,53 @@ class Slurm : public Scheduler {
   }
   std::optional<int> parse_gpus(std::string_view output) const override { return parse_job_gpus(output); }
 
-  bool describes_job(const std::string& variable) const override {
-    static const Words settings = {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS",
-                                   "SLURM_JWT",  "SLURM_TIME_FORMAT", "SLURM_MPI_TYPE",
-                                   "SLURM_HINT", "SLURM_ACCOUNT",     "SLURM_DEBUG_FLAGS"};
-    return (variable.starts_with("SLURM") && !contains(settings, variable)) || variable == "SRUN_CPUS_PER_TASK" ||
-           // These would change the array, the output or the reply behind our back.
-           contains(Words{"SBATCH_ARRAY_INX", "SBATCH_ERROR", "SBATCH_WAIT"}, variable);
+  bool describes_job(const std::string& variable, bool is_inside_job) const override {
+    // These would change the size, the array, the streams or the reply behind our back.
+    static const Words harmful = {"SLURM_JOB*",
+                                  "SLURM_STEP*",
+                                  "SLURM_ARRAY_*",
+                                  "SLURM_NTASKS*",
+                                  "SLURM_NPROCS",
+                                  "SLURM_NNODES",
+                                  "SLURM_NODE*",
+                                  "SLURM_TASKS_*",
+                                  "SLURM_CPUS_*",
+                                  "SLURM_GPUS*",
+                                  "SLURM_GRES",
+                                  "SLURM_MEM_PER_*",
+                                  "SLURM_PROCID",
+                                  "SLURM_LOCALID",
+                                  "SLURM_STD*",
+                                  "SLURM_LABELIO",
+                                  "SLURM_PMIX_MAPPING_SERV",
+                                  "SLURMD_*",
+                                  "SRUN_CPUS_PER_TASK",
+                                  "SBATCH_ARRAY_INX",
+                                  "SBATCH_ERROR",
+                                  "SBATCH_WAIT"};
+    static const Words settings = {"SLURM_CONF*",    "SLURM_CLUSTERS", "SLURM_JWT",     "SLURM_TIME_FORMAT",
+                                   "SLURM_MPI_TYPE", "SLURM_HINT",     "SLURM_ACCOUNT", "SLURM_DEBUG_FLAGS",
+                                   "SLURM_PMIX_*",   "SLURM_NETWORK"};
+    return matches_any(harmful, variable) ||
+           (is_inside_job && variable.starts_with("SLURM") && !matches_any(settings, variable));
   }
 
   std::string_view setting_instead_of(const std::string& word) const override {
-    // Short options without a value may be bundled before one that has one.
-    const auto letter_at = std::min(word.size(), word.find_first_not_of("vHOks", 1));
-    const std::string flag =
-        word.starts_with("--") ? split_once(word, '=').first : word.substr(0, 1) + word.substr(letter_at, 1);
-    // sbatch takes any unambiguous beginning of a long option.
-    const auto is = [&](const char* letter, std::string_view whole) {
-      return flag == letter || (flag.size() > 3 && whole.starts_with(flag));
-    };
-    if (is("-a", "--array")) return "array";
-    if (is("-o", "--output") || is("-e", "--error") || is("--op", "--open-mode")) return "output-dir";
-    if (flag == "--requeue" || flag == "--no-requeue") return "requeue";
-    if (is("-d", "--dependency")) return "after";
-    if (is("-t", "--time")) return "time";
-    if (flag == "--wait" || flag == "-W" || flag == "--quiet" || flag == "-Q") return "no-wait";
-    return {};
+    return setting_instead_of_slurms(word);
   }
 
   Command submit(const Submission& job) const override {
     Command command{.argv = {job.interactive ? "salloc" : "sbatch"}};
     if (!job.interactive) command.add("--parsable");
     command.add("-J", job.name);
+    command.add_if_set("--clusters", job.cluster);
     command.add_if_set("-A", job.account);
     command.add_if_set("-p", job.queue.partition);
     command.add_if_set("-q", job.queue.qos);
-    command.add("-t", job.minutes);
-    add_slurm_resources(command, job.resources, job.rules);
+    command.add_if_set("--reservation", job.reservation);
+    if (!job.mail.empty()) command.append({"--mail-user", job.mail, "--mail-type=END,FAIL"});
+    command.add_if_set("-t", job.minutes);
+    add_slurm_resources(command, job);
     command.add_if_set("-C", job.constraint);
     Words conditions;
     if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));
@@ -179,9 +222,24 @@ class Slurm : public Scheduler {
     }
     command.append(job.rules.submit_args);
     command.append(job.extra_args);
+    // A --gres replaces any before it, so ours repeats the user's.
+    if (!job.wishes.other_resources.empty()) add_slurm_gpus(command, job);
     if (job.interactive) command.add("bash");
     command.add(job.run_directory + "/job.sh");
     return command;
+  }
+
+  /// salloc has no --test-only.
+  Command trial(const Submission& job) const override {
+    Submission batch = job;
+    batch.interactive = false;
+    Command command = submit(batch);
+    command.argv.insert(command.argv.begin() + 1, "--test-only");
+    return command;
+  }
+
+  bool was_refused(const Reply& reply) const override {
+    return Scheduler::was_refused(reply) && !contains(lower_case(reply.errors), "job allocation ");
   }
 
   std::optional<JobId> parse_submitted(std::string_view output) const override {
@@ -201,14 +259,14 @@ class Slurm : public Scheduler {
     // Asking for one job is cheap for the controller, and so is asking for one user's; a list of ids is not.
     return about(jobs, {"squeue", "--noheader", "--all", "--states=all",
                         "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,Reason:|,StartTime:|,Command:",
-                        jobs.size() == 1 ? "--jobs=" + jobs[0].id : "--me"});
+                        jobs.size() == 1 && !jobs[0].id.empty() ? "--jobs=" + jobs[0].id : "--me"});
   }
 
   /// Sites replace squeue with programs of their own, and Slurm before 20.02 has no --me.
   std::vector<Command> plainer_queries(const std::vector<JobId>& jobs) const override {
     Words ids;
     for (const auto& job : jobs) ids.push_back(job.id);
-    const Words which = jobs.empty() ? Words{} : Words{"-j", join(ids, ",")};
+    const Words which = join(ids, "").empty() ? Words{} : Words{"-j", join(ids, ",")};
     std::vector<Command> queries = {about(jobs, {"squeue", "-h", "-t", "all", "-o", "%F|%K|%T|%o"}),
                                     about(jobs, {"squeue"})};
     for (auto& command : queries) command.append(which);

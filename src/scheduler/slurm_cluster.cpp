@@ -14,6 +14,12 @@ int leading_number(std::string_view text, int most) {
       std::min<std::int64_t>(most, decimal(text.substr(0, text.find_first_not_of("0123456789"))).value_or(0)));
 }
 
+/// It writes a limit of 1024 nodes as "1K".
+int node_limit(const std::string& text) {
+  const int unit = text.ends_with('K') ? 1 << 10 : text.ends_with('M') ? 1 << 20 : 1;
+  return leading_number(text, limits::hosts / unit + 1) * unit;
+}
+
 /// "[D-][HH:]MM:SS"; 0 for "infinite".
 int minutes_of(const std::string& text) {
   const auto [days, clock] = contains(text, "-") ? split_once(text, '-') : std::pair{std::string(), text};
@@ -57,6 +63,25 @@ Command slurm_nodes_query(const std::string& cluster) {
 
 Command slurm_config_query(const std::string& cluster) { return on_cluster({"scontrol", "show", "config"}, cluster); }
 
+Command slurm_node_details_query(const std::string& cluster) {
+  return on_cluster({"scontrol", "--oneliner", "show", "node"}, cluster);
+}
+
+int parse_specialized_cpus(std::string_view details, const Words& partitions) {
+  int most = 0;
+  for (const auto& line : split(details, '\n')) {
+    Environment node;
+    for (const auto& word : split_on_space(line)) node.insert(split_once(word, '='));
+    const Words own = split(node["Partitions"], ',');
+    if (std::find_first_of(own.begin(), own.end(), partitions.begin(), partitions.end()) == own.end()) continue;
+    const auto number = [&](const char* key) { return leading_number(node[key], limits::os_id); };
+    // CPUEfctv came with Slurm 22.05.
+    most = std::max(most, node.contains("CPUEfctv") ? number("CPUTot") - number("CPUEfctv")
+                                                    : number("CoreSpecCount") * std::min(64, number("ThreadsPerCore")));
+  }
+  return most;
+}
+
 std::string slurm_setting(std::string_view config, std::string_view name) {
   for (const auto& line : split(config, '\n')) {
     const auto [key, value] = split_once(split_once(line, '#').first, '=');
@@ -72,28 +97,34 @@ Cluster parse_slurm_cluster(std::string_view nodes, std::string_view config) {
     const std::string_view line = nodes.substr(0, nodes.find('\n'));
     nodes.remove_prefix(std::min(nodes.size(), line.size() + 1));
     const Words row = split(line, '|');
-    if (row.size() < 11 || row[1] != "up") continue;
+    if (row.size() < 11 || (row[1] != "up" && row[1] != "down")) continue;
     const std::string name = replace_all(row[0], "*", "");
     if (name != row[0]) cluster.default_partition = name;
     if (seen.insert(name).second) {
+      if (row[1] == "down") cluster.down_partitions.push_back(name);
       const auto [least, most] = split_once(row[3], '-');
       cluster.partitions.push_back({.name = name,
                                     .partition = name,
-                                    .min_nodes = leading_number(least, limits::hosts),
-                                    .max_nodes = leading_number(contains(row[3], "-") ? most : least, limits::hosts),
+                                    .min_nodes = node_limit(least),
+                                    .max_nodes = node_limit(contains(row[3], "-") ? most : least),
                                     .max_minutes = minutes_of(row[2])});
     }
     const int sockets = std::max(1, leading_number(row[5], 1024));
-    const int cpus = std::max(1, leading_number(row[7], limits::os_id));
+    const int all_cpus = std::max(1, leading_number(row[7], limits::os_id));
+    const int all_cores = std::clamp(sockets * leading_number(row[6], limits::os_id), 1, all_cpus);
+    const int cap = row.size() > 11 ? leading_number(row[11], limits::os_id) : 0;  // MaxCPUsPerNode
+    const int cpus = cap > 0 ? std::min(cap, all_cpus) : all_cpus;
     cluster.shapes.push_back({name, leading_number(row[4], limits::hosts), sockets,
-                              std::clamp(sockets * leading_number(row[6], limits::os_id), 1, cpus), cpus,
-                              leading_number(row[8], 1 << 30), gpus_of(row[9]),
-                              row[10] == "(null)" ? Words{} : split(row[10], ',')});
+                              std::max(1, cpus / (all_cpus / all_cores)), cpus, leading_number(row[8], 1 << 30),
+                              gpus_of(row[9]), row[10] == "(null)" ? Words{} : split(row[10], ',')});
   }
   for (const auto& line : split(config, '\n')) {
     const auto [key, value] = split_once(line, '=');
     if (trim(key) == "SelectTypeParameters") cluster.rules.schedules_memory = contains(upper_case(value), "MEMORY");
     if (trim(key) == "SelectType") cluster.rules.gres_only = !contains(value, "cons_tres");
+    if ((trim(key) == "JobSubmitPlugins" || trim(key) == "CliFilterPlugins") &&
+        !contains(Words{"", "(null)", "none"}, trim(value)))
+      cluster.may_pick_partition = true;
     if (trim(key) == "MaxArraySize")
       cluster.rules.max_array_index = std::max(1, leading_number(trim(value), limits::array_index) - 1);
   }

@@ -84,7 +84,7 @@ class SiteGatherer {
   }
 
   void find_nodes(const Request::Shape& shape) {
-    if (site_.allocation && asks_for_gpus(request_.spec, shape))
+    if (site_.allocation && (asks_for_gpus(request_.spec, shape) || site_.allocation->has_loose_gpus))
       count_allocated_gpus(*site_.allocation, site_.environment);
     if (!request_.where.topology.empty()) return load_topology();
     if (!site_.machine.node_types.empty()) return;
@@ -95,13 +95,21 @@ class SiteGatherer {
       if (runtime_.traits.sizes_itself && shape.gpu != false) measure_gpu_memory(*site_.node, site_.environment);
       return;
     }
-    const std::vector<Command> queries = scheduler_->cluster_queries();
+    if (site_.allocation && !site_.allocation->may_be_off_its_nodes && request_.spec.per == RanksPer::numa)
+      site_.numa_domains = size_of(glance_at_node(current_grant().cpus, false).domains);
+    const std::vector<Command> queries = scheduler_->cluster_queries(asked_cluster());
     const bool counts_suffice =
         site_.allocation && (request_.spec.per == RanksPer::number || request_.spec.per == RanksPer::slot);
     if (queries.empty() || counts_suffice) return;
     const bool can_do_without = site_.purpose != Purpose::run || site_.allocation;
     if (!can_do_without || look_for(queries.front().argv[0]))
-      site_.cluster = ask_for_cluster(*scheduler_, site_.warnings);
+      site_.cluster = ask_for_cluster(*scheduler_, asked_cluster(), site_.warnings);
+  }
+
+  std::string asked_cluster() const {
+    if (site_.allocation) return "";
+    return with_wishes(request_, scheduler_->wishes(request_, site_.machine.rules, site_.environment), false)
+        .asks.cluster;
   }
 
   void load_topology() {
@@ -134,8 +142,9 @@ class SiteGatherer {
     output.allows_programs = file_system.allows_programs;
     output.is_node_local = file_system.is_node_local;
     output.binary_copy = place_for_binary(output.path);
-    site_.cluster_name =
-        site_.cluster && !site_.cluster->name.empty() ? site_.cluster->name : cluster_name(*scheduler_, false);
+    site_.cluster_name = site_.cluster && !site_.cluster->name.empty() && asked_cluster().empty()
+                             ? site_.cluster->name
+                             : cluster_name(*scheduler_, false);
   }
 
   void find_input() {

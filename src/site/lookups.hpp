@@ -10,7 +10,7 @@ constexpr double tool_patience_seconds = 60;  // Legate's driver imports a lot, 
 /// Asks the scheduler for the job's GPUs, where its variables do not say.
 void count_allocated_gpus(Allocation& job, const Environment& environment);
 /// Nothing, with `warnings`, where the site will not say. Throws for an outage.
-std::optional<Cluster> ask_for_cluster(const Scheduler& scheduler, Words& warnings);
+std::optional<Cluster> ask_for_cluster(const Scheduler& scheduler, const std::string& name, Words& warnings);
 
 /// Why the scheduler seems to be in use here; empty where it does not. Throws where that cannot be told.
 std::string evidence_of(const SchedulerTraits& signs, const Environment& environment);

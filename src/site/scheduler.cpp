@@ -38,9 +38,9 @@ void count_allocated_gpus(Allocation& job, const Environment& environment) {
   job.gpus_per_node = scheduler.parse_gpus(sys::capture(*query, scheduler_patience_seconds).output);
 }
 
-std::optional<Cluster> ask_for_cluster(const Scheduler& scheduler, Words& warnings) {
+std::optional<Cluster> ask_for_cluster(const Scheduler& scheduler, const std::string& name, Words& warnings) {
   Words outputs;
-  for (const auto& query : scheduler.cluster_queries()) {
+  for (const auto& query : scheduler.cluster_queries(name)) {
     Reply reply = sys::capture(query, scheduler_patience_seconds);
     if (reply.status != 0 && outputs.empty() && scheduler.is_outage(reply)) {
       throw Error(fmt::format("{} is configured here, but does not answer: {}", scheduler.traits.title,

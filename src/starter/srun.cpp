@@ -20,12 +20,14 @@ Words srun_options(const Start& start) {
     command.add("-c", resources.cpus_per_rank);
   }
   if (resources.overcommit) command.add("--overcommit");
-  if (start.partial) {
-    // A step holds all its job's GPUs and memory unless it says otherwise.
-    command.add("--exact");
+  // A step holds all its job's GPUs and memory unless it says otherwise.
+  if (start.partial) command.add("--exact");
+  if (start.names_gpus && start.gres_only && resources.gpus_per_node > 0) {
+    command.add("--gres", fmt::format("gpu:{}", resources.gpus_per_node));
+  } else if (start.names_gpus) {
     command.add_if_set("--gpus-per-node", resources.gpus_per_node);
-    if (resources.memory_mib > 0) command.add("--mem", fmt::format("{}M", resources.memory_mib));
   }
+  if (start.partial && resources.memory_mib > 0) command.add("--mem", fmt::format("{}M", resources.memory_mib));
   if (start.overlap) command.add("--overlap");
   if (start.cyclic) {
     command.add("--distribution=cyclic");
@@ -50,10 +52,11 @@ class Srun : public Starter {
       : Starter({.name = "srun",
                  .scheduler = "slurm",
                  .rank_variables = {{"SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS"}},
-                 .misleading_variables = {"SLURM_CPU_BIND*", "SLURM_GPU_BIND*", "SLURM_MEM_BIND*",
-                                          "SLURM_GPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND",
-                                          "SLURM_NTASKS_PER_GPU", "SLURM_CPUS_PER_GPU", "SLURM_NTASKS_PER_NODE",
-                                          "SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK"},
+                 .misleading_variables = {"SLURM_CPU_BIND*", "SLURM_GPU_BIND*", "SLURM_MEM_BIND*", "SLURM_GPUS",
+                                          "SLURM_GPUS_PER_TASK", "SLURM_GPUS_PER_SOCKET", "SLURM_NTASKS_PER_TRES",
+                                          "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND", "SLURM_NTASKS_PER_GPU",
+                                          "SLURM_CPUS_PER_GPU", "SLURM_NTASKS_PER_NODE", "SLURM_CPUS_PER_TASK",
+                                          "SRUN_CPUS_PER_TASK"},
                  .runs_pyxis = true,
                  .queues_steps = true,
                  .mpi_plugin_variable = "SLURM_MPI_TYPE",

@@ -22,13 +22,13 @@
 namespace launch {
 namespace {
 
-using Input = std::string_view;
+using Bytes = std::string_view;
 
 void require(bool holds) {
   if (!holds) std::abort();
 }
 
-void hosts(Input text) {
+void hosts(Bytes text) {
   Words names;
   for (const auto& host : parse_hostfile(text, "f")) names.push_back(host.name);
   const auto is_number = [](const std::string& name) { return decimal(name).has_value(); };
@@ -37,20 +37,20 @@ void hosts(Input text) {
     require(parse_host_list(fold_host_names(names)).size() == names.size());
 }
 
-void shell(Input text) {
+void shell(Bytes text) {
   const Words words = split(text, ' ');
   require(split_shell_words(shell_words(words)) == words && unshield_words(shield_words(words)) == words);
   require(unshield_words(pack_words(words)) == words);
   split_shell_groups(text);
 }
 
-void table(Input text) {
+void table(Bytes text) {
   const auto ids = text.size() < 200 ? parse_id_column(text) : std::vector<IdSet>{};
   require(ids.empty() || parse_id_column(column_text(ids).value()) == ids);
   parse_name_column(text);
 }
 
-void mask(Input text) {
+void mask(Bytes text) {
   const std::vector<Gpu> found = {{.vendor = GpuVendor::amd, .id = "0"},
                                   {.vendor = GpuVendor::amd, .id = "1", .uuid = "GPU-ab"}};
   const auto [outer, inner] = split_once(text, ' ');
@@ -58,7 +58,7 @@ void mask(Input text) {
     require(contains(outer, gpu.id));
 }
 
-void replies(Input text) {
+void replies(Bytes text) {
   for (const Scheduler* scheduler : all_schedulers()) {
     const Reply reply{0, std::string(text)};
     scheduler->parse_submitted(text);
@@ -67,24 +67,24 @@ void replies(Input text) {
   }
 }
 
-void status(Input text) {
+void status(Bytes text) {
   const Outcome outcome = judge(parse_status_file(text), std::nullopt);
   require(outcome.status != 0 || contains(text, "end"));
 }
 
-void cluster(Input text) {
+void cluster(Bytes text) {
   const Cluster site = parse_slurm_cluster(text, text);
   satisfies({"a"}, text);
   if (!site.shapes.empty() && site.shapes[0].cpus < 1000) choose_nodes(site, site.shapes[0].partition, {});
 }
 
-void reports(Input text) {
+void reports(Bytes text) {
   ReportFolder folder({.ranks = 4, .ranks_per_node = 2});
   folder.add(text);
   require(folder.finish().reported_ranks <= 4);
 }
 
-void endings(Input text) {
+void endings(Bytes text) {
   ReportFilter filter("mark: ", true);
   std::string lines;
   filter.add(text, lines);
@@ -97,18 +97,18 @@ void endings(Input text) {
 
 const std::vector<FuzzTarget>& fuzz_targets() {
   static const std::vector<FuzzTarget> targets = {
-      {"spec", [](Input text) { require(parse_spec(text).ranks > 0); }, "1/2:gpu"},
-      {"time", [](Input text) { require(parse_minutes(text) > 0); }, "1-01:30:00"},
-      {"size", [](Input text) { require(!shared_heap_variables(text).empty()); }, "1.5GB"},
+      {"spec", [](Bytes text) { require(parse_spec(text).ranks > 0); }, "1/2:gpu"},
+      {"time", [](Bytes text) { require(parse_minutes(text) > 0); }, "1-01:30:00"},
+      {"size", [](Bytes text) { require(!shared_heap_variables(text).empty()); }, "1.5GB"},
       {"array",
-       [](Input text) {
+       [](Bytes text) {
          require(TaskArray::parse(TaskArray::parse(text).to_string()).count() == TaskArray::parse(text).count());
        },
        "1-15:2,20%4"},
-      {"sweep", [](Input text) { require(!parse_sweep(text).empty()); }, "a,32..4096"},
-      {"counts", [](Input text) { require(!parse_repeat_counts(text).empty()); }, "72(x2),36"},
-      {"mount", [](Input text) { require(parse_mount(text).starts_with('/')); }, "/a:/b:ro"},
-      {"legate", [](Input text) { parse_legate_info(text), gpus_in_legate_flags(split(text, ' ')); },
+      {"sweep", [](Bytes text) { require(!parse_sweep(text).empty()); }, "a,32..4096"},
+      {"counts", [](Bytes text) { require(!parse_repeat_counts(text).empty()); }, "72(x2),36"},
+      {"mount", [](Bytes text) { require(parse_mount(text).starts_with('/')); }, "/a:/b:ro"},
+      {"legate", [](Bytes text) { parse_legate_info(text), gpus_in_legate_flags(split(text, ' ')); },
        "use_cuda : True\n --gpus 2"},
       {"hosts", hosts, "n[01-03,7]x slots=4 # c\r\nb:2\nb 3"},
       {"shell", shell, "a 'b c';\"d\\\"\" : -mca"},
@@ -121,13 +121,13 @@ const std::vector<FuzzTarget>& fuzz_targets() {
       {"cluster", cluster, "w*|up|1-00:00:00|1-64|8|2|4|16|500|gpu:a:4(S:0,1)|a,b\nMaxArraySize = 11\n"},
       {"reports", reports, "launch-report-1 0 0 n 0-1 prefer:0 G=0 - 0-1 prefer:0 G=0 - .\n"},
       {"endings", endings, "a\n1: mark: 0 2 0 0 0 0 - n .\nbmark: 1 2 0 0 0 0 - n .\n"},
-      {"job", [](Input text) { parse_job_file(text, "d"); },
+      {"job", [](Bytes text) { parse_job_file(text, "d"); },
        "launch-job-1 steps=1 mode=batch\nexport A=${task}\nlayout ranks=2 -- --size 2\nstart starter=srun -- \\\n "
        "srun\nwrapper -- l bind\nstep value=1 -- 'a b'\n"},
-      {"config", [](Input text) { parse_config(text, "f"); },
+      {"config", [](Bytes text) { parse_config(text, "f"); },
        "queue = 'a'\n[env]\nA = 1\n[platforms.x]\nsetup = [\"b\"]\n"},
-      {"profile", [](Input text) { parse_profile(text, "p", "f"); }, std::string(built_in_profiles().back().text)},
-      {"record", [](Input text) { record_json(parse_record(text, "f")); },
+      {"profile", [](Bytes text) { parse_profile(text, "p", "f"); }, std::string(built_in_profiles().back().text)},
+      {"record", [](Bytes text) { record_json(parse_record(text, "f")); },
        record_json({.array = TaskArray::parse("1-2"), .outcome = Outcome{State::failed, 3}})}};
   return targets;
 }

@@ -113,7 +113,8 @@ TEST(SlurmSites, AskForWhatEverySuitableNodeHas) {
 
 TEST(SlurmSites, LimitsAreRead) {
   const Cluster cluster = mixed_cluster();
-  ASSERT_EQ(cluster.partitions.size(), 2U);
+  ASSERT_EQ(cluster.partitions.size(), 3U);
+  EXPECT_EQ(cluster.down_partitions.size(), 1U);
   EXPECT_EQ(cluster.default_partition, "work");
   EXPECT_EQ(std::pair(cluster.partitions[0].max_minutes, cluster.partitions[0].max_nodes), std::pair(1440, 64));
   EXPECT_EQ(std::pair(cluster.partitions[1].max_minutes, cluster.partitions[1].max_nodes), std::pair(0, 0));

@@ -23,7 +23,9 @@ struct NodeShape {
 
 struct Cluster {
   std::string name;
-  std::vector<Queue> partitions;  ///< Those that are up.
+  std::vector<Queue> partitions;    ///< Those that take jobs.
+  Words down_partitions;            ///< They take jobs, but start none.
+  bool may_pick_partition = false;  ///< The site has a filter, which may choose for a job that names none.
   std::string default_partition;
   std::vector<NodeShape> shapes;
   SiteRules rules;
@@ -31,6 +33,9 @@ struct Cluster {
 
 /// Its GPUs of one type, or of any if `type` is empty.
 int count_gpus(const NodeShape& shape, const std::string& type);
+
+/// Whether `partitions`, a comma list, have enough nodes that suit the request.
+bool has_nodes_for(const Cluster& cluster, const std::string& partitions, const Request& request);
 
 /// The least that a node of `partitions`, a comma list, has if it suits the request. Refuses what none of them can
 /// take, naming a partition that can.

@@ -8,6 +8,7 @@
 #include "launch/base/input_stream.hpp"
 #include "launch/base/task_range.hpp"
 #include "launch/model/mpi.hpp"
+#include "launch/model/request.hpp"
 #include "launch/model/variables.hpp"
 
 namespace launch {
@@ -105,6 +106,12 @@ struct InputCopy {
   InputStream stream;
 };
 
+/// How a request gives way to a site that has refused it.
+struct Concessions {
+  Extras left_out;
+  int withheld_cpus = 0;  ///< Of each node's, those that no job gets.
+};
+
 /// Everything that is needed to start a job, before any of it is done.
 struct Composition {
   Job job;
@@ -117,6 +124,10 @@ struct Composition {
   bool leaves_pipe_unread = false;  ///< Our standard input is one, and the job will not get it.
   std::string input_file;           ///< Replaces the standard input of a job that is not submitted.
   Command submit;                   ///< No words where nothing is submitted.
+  Command trial;  ///< Asks whether the scheduler would take the job. No words where it cannot be asked.
+  Extras extras;  ///< Those that `submit` holds.
+  std::string counted_partitions;  ///< Where the scheduler's own counts have sized the request, those of its nodes.
+  std::string other_cluster;       ///< That the job is sent to, if it is not the one that we are on.
   TaskArray array;
 
   std::string name;

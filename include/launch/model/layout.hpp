@@ -18,7 +18,8 @@ struct Resources {
   int node_cpus = 0;      ///< Likewise, all of one node's.
   int gpus_per_node = 0;
   std::string gpu_type;
-  std::int64_t memory_mib = 0;  ///< Per node; 0 for the site's default.
+  std::int64_t memory_mib = 0;          ///< Per node; 0 for the site's default.
+  std::int64_t memory_per_cpu_mib = 0;  ///< Where not 0, the form in which the user asked for `memory_mib`.
   bool whole_nodes = true;
   bool overcommit = false;  ///< More ranks than CPUs.
 

@@ -29,6 +29,7 @@ struct NodeType {
   std::string gpu_type;
   bool measured_memory = false;  ///< The memory figures are the hardware's, and not budgets that leave room.
   bool request_gpus = true;      ///< False where the scheduler does not count GPUs.
+  int other_gpus = 0;            ///< Of other types than `gpu_type`, and so not in `node`.
   int threads_per_core = 1;      ///< As the scheduler counts CPUs.
 };
 
@@ -63,8 +64,9 @@ struct SiteRules {
   std::string shared_queue;  ///< For part of a node.
   bool whole_nodes_only = false;
   bool script_on_stdin = false;
-  bool schedules_memory = false;
-  bool gres_only = false;  ///< Slurm without cons_tres, which has no --gpus-per-node.
+  // Where a profile does not say, the scheduler may.
+  std::optional<bool> schedules_memory;
+  std::optional<bool> gres_only;  ///< Slurm without cons_tres, which has no --gpus-per-node.
   Words submit_args;
   Words starter_args;
   Words read_only_paths;  ///< Directories that compute nodes cannot write.
@@ -110,8 +112,10 @@ struct Allocation {
   std::vector<Host> hosts;  ///< Compute nodes, with their CPUs as slots.
   std::vector<int> cpus;    ///< Per node; empty where unknown.
   int cpus_per_task = 0;
+  int threads_per_core = 0;          ///< That its steps may use; 0 for all.
   std::optional<int> gpus_per_node;  ///< The fewest; nothing where unknown.
-  std::string partition;
+  bool has_loose_gpus = false;       ///< They were asked for by job or by task, which suits no step of another size.
+  std::string cluster, partition;
   bool inside_step = false;
   bool may_be_off_its_nodes = false;  ///< We may be on a login or launch node, as salloc's shell is.
 };

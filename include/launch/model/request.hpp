@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,10 +30,16 @@ enum class Transport { automatic, ucx, roce, yalla };
 enum class Engine { none, apptainer, shifter, podman_hpc, pyxis };
 enum class HcaPolicy { latency, bandwidth };
 
+/// What we ask a scheduler for although the user did not: all of a node's memory, the node to ourselves, a count of
+/// CPUs, and a time limit.
+enum class Extra { memory, exclusive, cpus, time };
+using Extras = std::set<Extra>;
+
 /// The names that users type, in the enumerators' order.
 const Words& names_of(Transport);
 const Words& names_of(Engine);
 const Words& names_of(HcaPolicy);
+const Words& names_of(Extra);
 
 template <typename Enum>
 const std::string& name_of(Enum value) {
@@ -88,10 +95,12 @@ struct Request {
   /// What the scheduler is asked for.
   struct Asks {
     std::string account, queue, qos, constraint, job_name;
+    std::string cluster, reservation, mail;
     int minutes = 0;
-    std::int64_t memory_mib = 0;
+    std::int64_t memory_mib = 0, memory_per_cpu_mib = 0;
     std::string gpu_type;
     Words scheduler_args;
+    Extras left_out;
     TaskArray array;
     Words after, after_any;
     CheckpointSignal checkpoint;
@@ -137,6 +146,7 @@ struct Request {
     bool label = false, picture = false, debug = false;
     int check_seconds = 60;
     int file_wait_seconds = 35;
+    bool is_shared = false;  ///< The user knows that the nodes see `directory`.
   };
 
   Spec spec;

@@ -10,9 +10,10 @@
 
 namespace launch {
 
-/// Submits the job and fills in its id. Throws where no job came of it, and then leaves nothing behind; or where that
-/// cannot be known, and then keeps the run.
-void submit(const Composition& composition, const RunIndex& index, Record& record, const RunObserver& observer);
+/// Submits the job and fills in its id. Returns the scheduler's words if it refused. Throws where it cannot be known
+/// whether a job came of it.
+std::optional<std::string> submit(const Composition& composition, const RunIndex& index, Record& record,
+                                  const RunObserver& observer);
 
 struct Followed {
   RunView view;    ///< Without an outcome where we stopped following first.

@@ -13,8 +13,8 @@ struct RunStart {
   const Site& site;
   Dependencies dependencies;
   Composition composition;
-  /// The same job for another run directory, since another run may take the first.
-  std::function<Composition(const std::string&)> compose_for;
+  /// The same job for another run directory, since another run may take the first; or a plainer one.
+  std::function<Composition(const std::string&, const Concessions&)> compose_for;
 };
 
 /// Makes the run's directory and record, starts its job and waits for it. A batch job is not waited for under

@@ -9,6 +9,7 @@
 #include "launch/model/machine.hpp"
 #include "launch/model/request.hpp"
 #include "launch/model/state.hpp"
+#include "launch/scheduler/wishes.hpp"
 
 namespace launch {
 
@@ -17,9 +18,12 @@ constexpr const char* scheduler_output_file = "scheduler.txt";
 
 struct Submission {
   std::string name, account, constraint;
+  std::string cluster, reservation, mail;
   Queue queue;
-  int minutes = 0;
+  int minutes = 0;  ///< 0 for the site's default.
   Resources resources;
+  Extras extras;
+  Wishes wishes;
   SiteRules rules;
   Words extra_args;
   bool interactive = false;
@@ -91,12 +95,6 @@ struct SchedulerTraits {
   bool reaches_other_clusters = false;  ///< Its commands can be sent to the cluster that a JobId names.
 };
 
-/// The user's defaults, from the scheduler's own variables.
-struct SchedulerDefaults {
-  std::string account;
-  std::string partition;
-};
-
 /// The commands of one batch system, and the reading of its replies. Nothing here runs anything.
 class Scheduler {
  public:
@@ -118,13 +116,20 @@ class Scheduler {
   std::optional<JobReport> own_report(const JobReports& reports, const Environment& environment) const;
 
   /// Commands whose output describes the cluster; none where it cannot be asked. The first has to succeed.
-  virtual std::vector<Command> cluster_queries() const { return {}; }
+  virtual std::vector<Command> cluster_queries(const std::string& /*cluster*/) const { return {}; }
   virtual Cluster parse_cluster(const Words& /*outputs*/) const { return {}; }
   /// The cluster that our commands go to: from the text of the config file, or the names in the config directory.
   virtual std::string cluster_named_in(std::string_view /*text*/, const Words& /*file_names*/) const { return {}; }
   /// Prints such a text, where no file has it.
   virtual std::optional<Command> config_query() const { return std::nullopt; }
-  virtual SchedulerDefaults defaults(const Environment& /*environment*/, bool /*interactive*/) const { return {}; }
+  /// Asks how many CPUs of a node no job gets, which `cluster_queries` does not show...
+  virtual std::optional<Command> withheld_cpus_query(const std::string& /*cluster*/) const { return std::nullopt; }
+  /// ...and reads the most that a node of `partitions`, a comma list, withholds.
+  virtual int parse_withheld_cpus(std::string_view /*output*/, const std::string& /*partitions*/) const { return 0; }
+
+  /// What the user's and the profile's own words and variables ask for.
+  Wishes wishes(const Request& request, const SiteRules& rules, const Environment& environment) const;
+  virtual Wishes parse_wishes(const Words& arguments, const Environment& environment, bool interactive) const = 0;
 
   /// The job that we are inside, if any. `host_file` holds the file that `host_file_variable` names.
   virtual std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const = 0;
@@ -133,13 +138,17 @@ class Scheduler {
   /// Asks for the fewest GPUs that the job has on a node, where its variables do not say.
   virtual std::optional<Command> gpus_query(const Allocation& /*job*/) const { return std::nullopt; }
   virtual std::optional<int> parse_gpus(std::string_view /*output*/) const { return std::nullopt; }
-  /// Whether a variable describes the job around us, and so must not reach a new one.
-  virtual bool describes_job(const std::string& variable) const = 0;
+  /// Whether a variable describes a job, such as the one around us, and so must not reach a new one.
+  virtual bool describes_job(const std::string& variable, bool is_inside_job) const = 0;
   /// Our setting that does what a word of --scheduler-arg would do behind our back; empty for a harmless word.
   virtual std::string_view setting_instead_of(const std::string& word) const = 0;
 
   /// Refuses, by name, what this scheduler cannot do.
   virtual Command submit(const Submission& submission) const = 0;
+  /// Asks whether it would take the job, and queues nothing. No words where it cannot be asked.
+  virtual Command trial(const Submission& /*submission*/) const { return {}; }
+  /// Whether a failed `submit` certainly made no job. An interactive one prints no id for `parse_submitted`.
+  virtual bool was_refused(const Reply& reply) const { return reply.status != 0 && !is_outage(reply); }
   /// The id among whatever else was printed.
   virtual std::optional<JobId> parse_submitted(std::string_view output) const = 0;
 
@@ -149,7 +158,7 @@ class Scheduler {
   /// Whether `typed` is a way to write `id`.
   virtual bool spells_id(const std::string& typed, const std::string& id) const { return typed == id; }
 
-  /// One command for all of `jobs`, which are on one cluster. With none, for all the user's jobs.
+  /// One command for all of `jobs`, which are on one cluster. With none, or one without an id, for all the user's jobs.
   virtual Command query(const std::vector<JobId>& jobs) const = 0;
   /// The same question in ever plainer forms, for a site that refuses the first.
   virtual std::vector<Command> plainer_queries(const std::vector<JobId>& /*jobs*/) const { return {}; }

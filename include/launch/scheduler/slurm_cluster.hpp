@@ -11,6 +11,11 @@ namespace launch {
 /// `cluster` is empty for the one that we are on.
 Command slurm_nodes_query(const std::string& cluster);
 Command slurm_config_query(const std::string& cluster);
+
+/// A line for each node, so it is for after a refusal.
+Command slurm_node_details_query(const std::string& cluster);
+/// The most CPUs that a node of `partitions` keeps for the system.
+int parse_specialized_cpus(std::string_view details, const Words& partitions);
 /// A value from slurm.conf, or from what that query prints; empty where it is not set.
 std::string slurm_setting(std::string_view config, std::string_view name);
 Cluster parse_slurm_cluster(std::string_view nodes, std::string_view config);

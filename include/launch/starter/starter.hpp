@@ -19,8 +19,10 @@ struct Start {
   std::string hostfile;     ///< Where a long list of hosts is to be found.
   bool cyclic = false;
   bool label = false;
-  bool overlap = false;  ///< We are inside a step ourselves.
-  bool partial = false;  ///< A step that leaves some of its allocation to others.
+  bool overlap = false;     ///< We are inside a step ourselves.
+  bool partial = false;     ///< A step that leaves some of its allocation to others.
+  bool names_gpus = false;  ///< The step must not inherit its job's request for them.
+  bool gres_only = false;
   bool as_root = false;
   bool input_to_first = false;  ///< Only rank 0 is to get our input.
   bool terminal = false;        ///< Rank 0 talks to a person, so nothing may wait for the end of a line.

@@ -1,0 +1,97 @@
+#include "share.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace launch {
+namespace {
+
+/// What the ranks need, whatever the site gives out.
+Share wanted_share(const Target& target, const NodeUse& use) {
+  const Request& request = target.request;
+  const int divisor = request.spec.node_divisor;
+  Share share{.cores = use.usable_cores / divisor,
+              .gpus = divisor > 1 ? use.part_gpus : use.usable_gpus,
+              .usable_cores = use.usable_cores};
+  const bool names_gpus = request.origins.contains("gpus-per-rank") && request.shape.gpus_per_rank > 0;
+  if (divisor > 1 || (request.shape.cores_per_rank == 0 && !names_gpus)) return share;
+
+  share.gpus_each = use.gpus_per_rank.value_or(std::min(1, use.gpus));
+  const int all_gpus = std::max(1, use.gpus + target.type.other_gpus);
+  share.cores_each = request.shape.cores_per_rank > 0 ? request.shape.cores_per_rank
+                                                      : std::max(1, use.usable_cores * share.gpus_each / all_gpus);
+  share.cores = std::min(use.usable_cores, use.ranks * share.cores_each);
+  share.gpus = std::min(use.gpus, use.ranks * share.gpus_each);
+  return share;
+}
+
+/// Where a site has a queue for shares, its other queues give out whole nodes.
+bool fits_shared_queue(const Target& target, const Share& share, const NodeUse& use) {
+  const Request& request = target.request;
+  const std::string& queue = target.machine.rules.shared_queue;
+  return !request.where.interactive && (request.asks.qos.empty() || request.asks.qos == queue) &&
+         (request.asks.queue == queue || !request.was_asked("queue")) && request.spec.nodes == 1 &&
+         2 * share.cores <= size_of(target.type.node.cores) && 2 * share.gpus <= use.gpus;
+}
+
+}  // namespace
+
+Share choose_share(const Target& target, const NodeUse& use) {
+  const SiteRules& rules = target.machine.rules;
+  const bool is_guessed = target.type.knowledge == Knowledge::guessed;
+  Share share = wanted_share(target, use);
+  const bool wants_part =
+      target.scheduler != nullptr &&
+      (share.cores < use.usable_cores || (share.cores_each > 0 && is_guessed && !target.site.allocation));
+  share.is_whole = !wants_part || rules.whole_nodes_only;
+  if (target.submits() && !rules.shared_queue.empty() && !share.is_whole) {
+    share.in_shared_queue = fits_shared_queue(target, share, use);
+    share.is_whole = !share.in_shared_queue;
+  }
+  if (!share.is_whole) return share;
+
+  // The planner speaks of what is idle in any other case.
+  if (wants_part && target.submits() && target.request.spec.node_divisor > 1) {
+    const std::string gpus =
+        share.gpus < use.gpus ? fmt::format(" and {} of {}", use.gpus - share.gpus, count_of(use.gpus, "GPU")) : "";
+    share.note =
+        fmt::format("this queue gives out whole nodes, so {} of {}{} are idle and charged; SPEC 1 uses them all",
+                    use.usable_cores - share.cores, count_of(use.usable_cores, "core"), gpus);
+  }
+  share.cores = use.usable_cores;
+  share.gpus = use.usable_gpus;
+  return share;
+}
+
+Resources resources_for(const Target& target, const Share& share, const Resources& counts, std::int64_t memory_mib) {
+  const Request& request = target.request;
+  const auto& allocation = target.site.allocation;
+  const int ranks = counts.ranks_per_node;
+  const int threads = target.type.threads_per_core;
+  const bool knows_cpus = target.type.knowledge != Knowledge::guessed ||
+                          (allocation && allocated_cpus(*allocation, request.spec) > 0) ||
+                          request.shape.cores_per_rank > 0;
+  Resources resources = counts;
+  resources.whole_nodes = share.is_whole;
+  if (knows_cpus) {
+    resources.cpus_per_rank = std::max(1, share.cores / ranks * threads);
+    resources.node_cpus = share.usable_cores * threads;
+    resources.overcommit = ranks > std::max(1, share.cores) * threads;
+  }
+  if (target.type.request_gpus && (!allocation || allocation->gpus_per_node > 0)) resources.gpus_per_node = share.gpus;
+  resources.gpu_type = target.type.gpu_type.empty() ? request.asks.gpu_type : target.type.gpu_type;
+
+  const Extras& left_out = request.asks.left_out;
+  resources.memory_per_cpu_mib = request.asks.memory_per_cpu_mib;
+  resources.memory_mib =
+      request.asks.memory_mib + resources.memory_per_cpu_mib * ranks * std::max(1, resources.cpus_per_rank);
+  const bool is_fraction = !share.is_whole && share.cores_each == 0;
+  if (resources.memory_mib == 0 && is_fraction && target.machine.rules.schedules_memory == true &&
+      !left_out.contains(Extra::memory))
+    resources.memory_mib = memory_mib;
+  if (target.submits() && left_out.contains(Extra::cpus)) resources.cpus_per_rank = 0;
+  return resources;
+}
+
+}  // namespace launch

@@ -1,0 +1,80 @@
+#include "launch/scheduler/concessions.hpp"
+
+#include <fmt/core.h>
+
+namespace launch {
+namespace {
+
+class ConcessionSearch {
+ public:
+  ConcessionSearch(int withheld_cpus, const std::function<Trial(const Concessions&)>& try_request)
+      : withheld_cpus_(withheld_cpus), try_request_(try_request) {}
+
+  std::optional<Extras> run(const Extras& extras) {
+    if (withheld_cpus_ > 0 && accepts({})) return Extras{};
+    // A site's default time may be minutes, so ours goes only where nothing else helps.
+    Extras resources = extras;
+    const bool has_time = resources.erase(Extra::time) > 0;
+    if (!resources.empty() && accepts(resources)) return put_back(resources);
+    if (has_time && accepts(extras))
+      return resources.empty() || accepts({Extra::time}) ? Extras{Extra::time} : put_back(extras);
+    // A site may insist on one of them, and refuse another.
+    for (const Extra extra : {Extra::exclusive, Extra::memory, Extra::cpus}) {
+      if (resources.size() > 1 && resources.contains(extra) && accepts({extra})) return Extras{extra};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  bool accepts(const Extras& left_out) {
+    if (trials_left_ == 0) return false;
+    const Trial trial = try_request_({left_out, withheld_cpus_});
+    trials_left_ = trial == Trial::unanswered ? 0 : trials_left_ - 1;
+    return trial == Trial::accepted;
+  }
+
+  /// Those that matter most come first.
+  std::optional<Extras> put_back(Extras left_out) {
+    for (const Extra extra : {Extra::cpus, Extra::exclusive, Extra::memory}) {
+      Extras fewer = left_out;
+      if (fewer.erase(extra) == 0 || (fewer.empty() && withheld_cpus_ > 0) || !accepts(fewer)) continue;
+      // The very request that was refused passes, so a trial cannot see the cause.
+      if (fewer.empty()) return std::nullopt;
+      left_out = fewer;
+    }
+    return left_out;
+  }
+
+  int withheld_cpus_;
+  const std::function<Trial(const Concessions&)>& try_request_;
+  int trials_left_ = most_trials;
+};
+
+}  // namespace
+
+std::optional<Concessions> find_concessions(const Extras& extras, int withheld_cpus,
+                                            const std::function<Trial(const Concessions&)>& try_request) {
+  const auto left_out = ConcessionSearch(withheld_cpus, try_request).run(extras);
+  return left_out ? std::optional(Concessions{*left_out, withheld_cpus}) : std::nullopt;
+}
+
+std::string describe(const Concessions& concessions) {
+  const Extras& left_out = concessions.left_out;
+  Words changes;
+  if (concessions.withheld_cpus > 0)
+    changes.push_back(fmt::format("for {} fewer on each node, which the site keeps for itself",
+                                  count_of(concessions.withheld_cpus, "CPU")));
+  if (left_out.contains(Extra::memory))
+    changes.emplace_back("without --mem, so the job gets the site's default memory");
+  if (left_out.contains(Extra::exclusive))
+    changes.emplace_back("without --exclusive, so other jobs may share its nodes");
+  if (left_out.contains(Extra::cpus)) {
+    changes.emplace_back(left_out.contains(Extra::exclusive)
+                             ? "without -c, so each rank may get only one CPU"
+                             : "without -c, so the ranks divide whatever CPUs the nodes give");
+  }
+  if (left_out.contains(Extra::time)) changes.emplace_back("without -t, so the site's default time limit holds");
+  return join(changes, ", and ");
+}
+
+}  // namespace launch
