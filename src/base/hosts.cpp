@@ -31,7 +31,7 @@ struct Segment {
 struct Pattern {
   std::vector<Segment> segments;
   std::int64_t count = 1;
-  int slots = 0;
+  Host host;  ///< All but the name.
 };
 
 Error too_many_hosts() {
@@ -75,7 +75,8 @@ Pattern parse_pattern(std::string_view entry) {
     pattern.segments.push_back(std::move(segment));
   }
   if (contains(entry, ":")) {
-    pattern.slots = from_origin("slots of " + name, [&, &text = slots] { return parse_count(text, 1, most_slots); });
+    pattern.host.slots =
+        from_origin("slots of " + name, [&, &text = slots] { return parse_count(text, 1, most_slots); });
   }
   return pattern;
 }
@@ -125,7 +126,7 @@ class HostReader {
       if (follows_name && contains(entry, "=")) {
         read_attribute(entry);
       } else if (follows_name && decimal(entry)) {  // LSF writes "host 42".
-        patterns_.back().slots = parse_count(entry, 1, most_slots);
+        patterns_.back().host.slots = parse_count(entry, 1, most_slots);
       } else {
         patterns_.push_back(parse_pattern(entry));
         if ((count_ += patterns_.back().count) > limits::hosts) throw too_many_hosts();
@@ -140,10 +141,11 @@ class HostReader {
       for (auto& name : expand(pattern)) {
         const auto [known, is_new] = position.try_emplace(lower_case(name), hosts.size());
         if (is_new) {
-          hosts.push_back({std::move(name), pattern.slots});
+          hosts.push_back(pattern.host);
+          hosts.back().name = std::move(name);
         } else {
           int& slots = hosts[known->second].slots;
-          slots = std::min(most_slots, std::max(slots, 1) + std::max(pattern.slots, 1));
+          slots = std::min(most_slots, std::max(slots, 1) + std::max(pattern.host.slots, 1));
         }
       }
     }
@@ -154,10 +156,23 @@ class HostReader {
  private:
   void read_attribute(const std::string& entry) {
     const auto [key, value] = split_once(entry, '=');
-    static const Words keys = {"slots", "cpu", "count", "max_slots", "max-slots"};
-    const bool is_maximum = keys[parse_choice(key, keys)].starts_with("max");
-    const int slots = from_origin(key, [&, &text = value] { return parse_count(text, 1, most_slots); });
-    if (!is_maximum || patterns_.back().slots == 0) patterns_.back().slots = slots;
+    static const Words keys = {"slots", "cpu", "count", "max_slots", "max-slots", "port", "user", "username", "ifhn"};
+    const std::string& name = keys[parse_choice(key, keys)];
+    Host& host = patterns_.back().host;
+    if (name.starts_with("user") || name == "ifhn") {
+      if (value.empty() || value.starts_with('-') || value.find_first_not_of(name_characters) != std::string::npos)
+        throw Error(fmt::format("{} is not a name", in_quotes(entry)),
+                    "use letters, digits, dots, hyphens and underscores");
+      (name == "ifhn" ? host.interface : host.user) = value;
+      return;
+    }
+    const int number =
+        from_origin(key, [&, &text = value] { return parse_count(text, 1, name == "port" ? UINT16_MAX : most_slots); });
+    if (name == "port") {
+      host.port = std::to_string(number);
+    } else if (!name.starts_with("max") || host.slots == 0) {
+      host.slots = number;
+    }
   }
 
   std::vector<Pattern> patterns_;

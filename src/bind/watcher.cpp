@@ -107,6 +107,7 @@ int Watcher::start(const Words& program) {
     terminal_.emplace(setup_.terminal, shows_output ? output_.get() : errors_.get()).attach(streams);
   }
   sys::change_environment({.unset = {collector_variable}});
+  if (setup_.one_world && report_.size != 1) guard_.emplace(report_.rank, sys::current_environment());
   sys::adopt_orphans();
   return sys::spawn_tied(program, streams);
 }
@@ -134,6 +135,7 @@ sys::Ending Watcher::run(const Words& program) {
   if (expects_stop()) report_.interference = std::max(report_.interference, Interference::notified);
   report_.warned = alarms.has_warned();
   report_.out_of_memory = oom_kills(oom_file) > earlier_kills;
+  if (report_.lone_mpi.family != MpiFamily::none) return {.code = exit_status::failed};
   // The starter ends whatever is left of a rank as soon as we exit.
   const bool is_whole = sys::await_filters([this](double seconds) { return wait(seconds), !stopped_at_; });
   if (terminal_) terminal_->pump();
@@ -149,9 +151,14 @@ sys::Ending Watcher::run(const Words& program) {
 void Watcher::wait(double seconds) {
   std::vector<int> fds = terminal_ ? terminal_->fds() : std::vector<int>{};
   fds.push_back(signals_.fd());
+  for (const int fd : guard_ ? guard_->fds() : std::vector<int>{}) fds.push_back(fd);
   if (seconds != 0) sys::wait_to_read(fds, terminal_ && terminal_->has_backlog() ? 0.02 : seconds);
   if (terminal_) terminal_->pump();
   while (const auto signal = signals_.next()) notice(*signal);
+  if (guard_) report_.lone_mpi = guard_->check();
+  if (report_.lone_mpi.family == MpiFamily::none) return;
+  sys::signal_descendants(SIGKILL);
+  guard_.reset();
 }
 
 void Watcher::notice(const sys::Signal& signal) {

@@ -8,6 +8,7 @@
 #include "launch/sys/process.hpp"
 #include "launch/sys/run_clock.hpp"
 #include "rank_terminal.hpp"
+#include "world_guard.hpp"
 
 namespace launch {
 
@@ -39,6 +40,7 @@ class Watcher {
   int pid_ = 0;
   sys::Descriptor output_, errors_;
   std::optional<RankTerminal> terminal_;
+  std::optional<WorldGuard> guard_;
   std::optional<double> continued_at_, stopped_at_;
 };
 

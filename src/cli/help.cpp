@@ -35,7 +35,7 @@ constexpr std::array<Entry, 7> topics = {{{"job", "", "Where and how a job is su
                                           {"placement", "", "Cores, GPUs and memory"},
                                           {"workflow", "", "Arrays, chains, checkpoints and sweeps"},
                                           {"runtime", "", "What each rank runs in"},
-                                          {"mpi", "", "Open MPI"},
+                                          {"mpi", "", "MPI"},
                                           {"upcxx", "", "UPC++"},
                                           {"output", "", "Output"}}};
 

@@ -18,14 +18,17 @@ namespace launch {
 namespace {
 
 int answer(const Words& words) {
-  static const Words questions = {"srun-plugin", "port", "first-host", "mpi"};  // In the order of Lookup.
+  static const Words questions = {"port", "first-host", "srun-plugin", "mpi"};  // First those of Lookup, in its order.
   const int question =
       from_origin("launch ask", [&] { return parse_choice(words.empty() ? "" : words[0], questions); });
-  const Words program(words.begin() + std::min(2, size_of(words)), words.end());
   const Environment environment = sys::current_environment();
   if (question < size_of(names_of(Lookup{})))
-    return log::result(look_up(static_cast<Lookup>(question), program, environment)), 0;
-  const Mpi mpi = late_mpi(program, environment);
+    return log::result(look_up(static_cast<Lookup>(question), environment)), 0;
+  const MpiEvidence evidence =
+      mpi_of({words.begin() + std::min(2, size_of(words)), words.end()}, environment, std::nullopt);
+  if (questions[question] != "mpi") return log::result(mpi_plugin(srun_starter(), evidence, environment)), 0;
+  Mpi mpi = late_mpi(evidence, environment);
+  if (uses_hydra(mpi.family)) mpi.family = MpiFamily::mpich;
   log::result(fmt::format("{} {}\n", name_of(mpi.family), mpi.mpirun));
   return 0;
 }
@@ -45,7 +48,9 @@ int fork_or_gather(bool forks, const Words& words) {
 
 /// The script looks for the file that --watch names, which the first rank to fail creates.
 int watch_for_script(bool binds, const Words& words) {
-  const RankSetup setup = parse_wrapper_words(words);
+  RankSetup setup = parse_wrapper_words(words);
+  // `launch ask` no longer reads scripts, as the job may expect. It then fails, and does not run as worlds of one.
+  setup.watch.one_world = true;
   const std::string& file = setup.watch.reports;
   const Delivery delivery = [&](const RankReport& report) {
     if (report.warned) sys::create_exclusively(sys::parent_of(file) + "/failed.warned", "");

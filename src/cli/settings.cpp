@@ -100,6 +100,12 @@ void set_mail(Request& request, Text value) {
   request.asks.mail = value;
 }
 
+void set_mpi(Request& request, Text value) {
+  // People write "Open MPI" and "open-mpi" too.
+  const std::string name = name_or_auto(replace_all(replace_all(value, " ", ""), "-", ""), names_of(MpiFamily{}));
+  request.work.mpi.family = name.empty() ? std::nullopt : std::optional(choice<MpiFamily>(name));
+}
+
 void add_left_out(Request& request, Text value) {
   for (const auto& word : split_on_space(replace_all(value, ",", " ")))
     request.asks.left_out.insert(choice<Extra>(word));
@@ -236,7 +242,8 @@ const std::vector<Setting>& all_settings() {
      [](R& r, Text v) { r.work.container.image = v; }, pathname},
     {"runtime", {"mount", "SRC[:DST]", "Show a directory in the container"}, "MOUNTS", "", add_mounts, adds},
 
-    {"mpi", {"transport", "NAME", "Open MPI's: auto, ucx, roce or yalla"}, "", "auto",
+    {"mpi", {"mpi", "NAME", "auto, openmpi, mpich, intel, cray or none"}, "", "auto", set_mpi},
+      {"mpi", {"transport", "NAME", "Open MPI's: auto, ucx, roce or yalla"}, "", "auto",
      [](R& r, Text v) { r.work.mpi.transport = choice<Transport>(v); }},
     {"mpi", {"mca", "NAME=VALUE", "An Open MPI parameter"}, "", "",
      [](R& r, Text v) { assignment(v); r.work.mpi.parameters.push_back(v); }, adds},

@@ -68,6 +68,7 @@ class Composer {
             .working_directory = target_.site.working_directory,
             .mode = target_.mode(),
             .scheduler = target_.machine.scheduler,
+            .mpi = request_.work.mpi.family,
             .array = !asks.array.empty(),
             .shell = request_.work.setup.empty() ? "" : checked_.shell,
             .seconds = !target_.submits() || !asks.checkpoint.signal.empty() ? checked_.seconds : 0,
@@ -90,7 +91,8 @@ class Composer {
     Start start{.resources = layout_.resources,
                 .here = target_.is_here(),
                 .hosts = layout_.hosts,
-                .hostfile = booking_.run_directory + "/hosts",
+
+                .hosts_come_later = target_.submits() && !target_.scheduler->traits.starts_mpirun_daemons,
                 .cyclic = request_.work.mpi.cyclic,
                 .label = request_.output.label && !target_.is_here(),
                 .overlap = allocation && allocation->inside_step,
@@ -126,8 +128,7 @@ class Composer {
     for (const auto& [name, value] : start.exports) variables.exports[name] = value;
     for (const auto& [name, value] : we_run_mpirun() ? decltype(start.mca){} : start.mca)
       variables.exports["OMPI_MCA_" + name] = value;
-    if (const std::string name(starter_.traits.mpi_plugin_variable); !name.empty())
-      variables.looked_up[name] = Lookup::mpi_plugin;
+    variables.defaults.merge(starter_.variables(start.mpi.family));
   }
 
   WatchSetup watch_setup() const {
@@ -142,39 +143,45 @@ class Composer {
     if (input_.offset > 0) watch.input_offset = std::to_string(input_.offset);
     if (input_.size > 0) watch.input_size = std::to_string(input_.size);
     watch.terminal = input_.terminal;
+    watch.one_world = has_ranks() && layout_.resources.total_ranks > 1 && request_.work.mpi.family != MpiFamily::none;
     return watch;
   }
 
-  StartCommand start_command(const Starter& starter, const Start& start, const std::string& hostfile_name) {
+  StartCommand start_command(const Starter& starter, Start start, const std::string& hostfile_name) {
     const bool is_alone = !starter.traits.reaches_other_nodes && (start.resources.total_ranks == 1 || !has_ranks());
-    const bool needs_telling = starter.traits.comes_with_mpi && start.mpi.family != MpiFamily::mpich &&
-                               !target_.is_here() &&
-                               (target_.scheduler == nullptr || !target_.scheduler->traits.carries_mpirun_environment);
-    if (std::string hosts = starter.hostfile_text(start); !hosts.empty())
-      result_.files[hostfile_name] = std::move(hosts);
+    const bool needs_telling = starter.traits.comes_with_mpi && !uses_hydra(start.mpi.family) && !target_.is_here() &&
+                               (target_.scheduler == nullptr || !target_.scheduler->traits.starts_mpirun_daemons);
     const std::string name(starter.traits.name);
-    return {name,
-            starter.traits.comes_with_mpi ? start.mpi.family : MpiFamily::none,
-            starter.words(start),
-            {checked_.rank_binary, has_ranks() ? "bind" : "watch", "--launcher", is_alone ? "local" : name},
-            needs_telling};
+    StartCommand command{
+        .starter = name,
+        .mpi = starter.traits.comes_with_mpi ? start.mpi.family : MpiFamily::none,
+        .wrapper = {checked_.rank_binary, has_ranks() ? "bind" : "watch", "--launcher", is_alone ? "local" : name},
+        .forwards_environment = needs_telling};
+    if (start.hosts_come_later && starter.traits.comes_with_mpi) {
+      start.hostfile = command.hostfile = task_directory() + "/hosts";
+      command.ranks_per_node = start.resources.ranks_per_node;
+    } else if (std::string hosts = starter.hostfile_text(start); !hosts.empty()) {
+      start.hostfile = booking_.run_directory + "/" + hostfile_name;
+      result_.files[hostfile_name] = std::move(hosts);
+    }
+    command.words = starter.words(start);
+    return command;
   }
 
-  /// A start for each MPI that the set-up may load, with the one that we can see now first.
-  std::vector<StartCommand> late_starts(const Start& start) {
-    std::vector<StartCommand> starts;
-    const MpiFamily expected =
-        starter_.traits.comes_with_mpi && start.mpi.family == MpiFamily::none ? MpiFamily::open_mpi : start.mpi.family;
-    for (const MpiFamily family : {MpiFamily::open_mpi, MpiFamily::mpich, MpiFamily::none}) {
-      if (family == MpiFamily::none && target_.starter != nullptr) continue;
-      Start one = start;
-      one.mpi.family = family;
-      if (family != expected) one.mpi.mpirun = Mpi{}.mpirun;
-      one.hostfile += "." + name_of(family);
-      starts.insert(family == expected ? starts.begin() : starts.end(),
-                    start_command(family == MpiFamily::none ? fork_starter() : mpirun_starter(), one,
-                                  "hosts." + name_of(family)));
+  /// The one for the MPI that we can see now, and then one for each that the job may yet find.
+  std::vector<StartCommand> start_commands(Start start) {
+    if (starter_.traits.comes_with_mpi && start.mpi.family == MpiFamily::none) start.mpi.family = MpiFamily::open_mpi;
+    if (const auto why = starter_.objection(start))
+      throw Error(request_.origin_of("hostfile") + ": " + why->what(), why->way_out());
+    std::vector<StartCommand> starts = {start_command(starter_, start, "hosts")};
+    if (!checked_.starter_is_late) return starts;
+    for (const MpiFamily family : {MpiFamily::open_mpi, MpiFamily::mpich, MpiFamily::intel}) {
+      start.mpi = {family};
+      if (family != starts.front().mpi && !mpirun_starter().objection(start))
+        starts.push_back(start_command(mpirun_starter(), start, "hosts." + name_of(family)));
     }
+    if (target_.starter == nullptr && starter_.traits.comes_with_mpi && !request_.work.setup.empty())
+      starts.push_back(start_command(fork_starter(), start, ""));
     return starts;
   }
 
@@ -194,7 +201,7 @@ class Composer {
     setup.watch = watch_setup();
     step.flags = wrapper_words(setup);
     step.flags.pop_back();
-    step.starts = checked_.starter_is_late ? late_starts(start) : std::vector{start_command(starter_, start, "hosts")};
+    step.starts = start_commands(start);
     return step;
   }
 

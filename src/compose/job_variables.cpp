@@ -35,6 +35,9 @@ JobVariables job_variables(const Target& target, const RuntimeContext& context) 
     variables.exports["LD_LIBRARY_PATH"] = join(directories, ":");
   }
   clear_schedulers_variables(variables, target);
+  // The watcher of a rank around us has set these, and would take a world of ours for its rank's.
+  if (value_of(target.site.environment, "OMPI_MCA_mpi_show_mca_params_file").starts_with("/proc/"))
+    variables.unset.emplace_back("OMPI_MCA_mpi_show_mca_params*");
   // A launch inside the job would take it for its own.
   if (target.site.environment.contains("LAUNCH_INPUT")) variables.unset.emplace_back("LAUNCH_INPUT");
   for (const auto& [name, value] : work.env) variables.exports[name] = value;

@@ -84,28 +84,35 @@ void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) 
   if (!may_use_mpirun && (checked.starter->traits.reaches_other_nodes || !has_several)) return;
 
   checked.mpi = target.site.mpi;
-  const bool is_linked = checked.mpi.linked != MpiFamily::none;
-  if (!may_use_mpirun) {
-    if (is_linked)
-      checked.warnings.push_back(request.program[0] +
-                                 " is an MPI program, and under fork each rank is a world of its own");
-    return;
+  const bool is_linked = checked.mpi.needed != MpiFamily::none;
+  const std::string needs = request.work.mpi.family
+                                ? fmt::format("{} names {}", request.origin_of("mpi"), name_of(checked.mpi.needed))
+                                : fmt::format("{} is linked with {}", request.program[0], name_of(checked.mpi.needed));
+  if (!may_use_mpirun && is_linked) {
+    throw Error(needs + ", and under fork each rank would be a world of its own",
+                "leave out --starter; or give --mpi none, if each rank is to work alone");
   }
-  checked.starter_is_late = !request.work.setup.empty();
+  if (!may_use_mpirun) return;
+
+  const bool has_setup = !request.work.setup.empty();
+  checked.starter_is_late =
+      has_setup || (!is_linked && has_several && !request.work.mpi.family && !request.work.is_probe);
   const bool is_missing = checked.mpi.family == MpiFamily::none;
-  if (is_missing && !checked.starter_is_late && !request.output.dry_run && (is_linked || !is_open)) {
-    throw Error(is_linked ? fmt::format("{} is linked with {}, whose mpirun is not on PATH", request.program[0],
-                                        name_of(checked.mpi.linked))
-                          : std::string("mpirun is not on PATH, and is needed to start these ranks"),
-                "load the MPI first, or with --setup");
+  if (checked.mpi.needed == MpiFamily::cray)
+    throw Error(needs + ", which has no mpirun", "start it with the site's srun or PALS, or choose another --mpi");
+  if (is_missing && !has_setup && !request.output.dry_run && (is_linked || !is_open)) {
+    throw Error(is_linked ? needs + ", whose mpirun is not on PATH"
+                          : "mpirun is not on PATH, and is needed to start these ranks",
+                is_linked ? "load the MPI first, or with --setup; or give --mpi none, if each rank is to work alone"
+                          : "load the MPI first, or with --setup");
   }
-  if (is_missing) checked.mpi.family = checked.mpi.linked;
+  if (is_missing) checked.mpi.family = checked.mpi.needed;
   const bool forks = is_missing && !is_linked && is_open;
   checked.starter = forks ? &fork_starter() : &mpirun_starter();
-  if (forks && !checked.starter_is_late) {
+  if (forks && !has_setup) {
     checked.notes.emplace_back("there is no mpirun, so launch starts the ranks itself, and they form no MPI world");
   }
-  if (request.work.mpi.transport == Transport::automatic || checked.starter_is_late || is_missing) return;
+  if (request.work.mpi.transport == Transport::automatic || has_setup || is_missing) return;
   if (checked.mpi.family == MpiFamily::open_mpi) {
     check_transport(request.work.mpi.transport, target.site.open_mpi_components, request.origin_of("transport"));
   } else if (request.work.mpi.transport == Transport::ucx) {

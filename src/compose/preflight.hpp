@@ -12,7 +12,7 @@ struct Preflight {
   std::string shell;
   Mpi mpi;
   const Starter* starter = &fork_starter();
-  bool starter_is_late = false;  ///< The set-up may load another MPI, so the job chooses again after it.
+  bool starter_is_late = false;  ///< The set-up or the ranks may show another MPI than the one that we expect.
   std::string driver_binary;
   std::string rank_binary;
   std::string binary_copy;  ///< Where one of those is to be a copy of ours.

@@ -8,18 +8,17 @@
 
 namespace launch {
 
-std::string look_up(Lookup lookup, const Words& program, const Environment& environment) {
-  if (lookup == Lookup::mpi_plugin) return srun_plugin_for(program, environment);
+std::string look_up(Lookup lookup, const Environment& environment) {
   if (lookup == Lookup::free_port) return std::to_string(sys::free_port());
   const auto job = current_allocation("", environment);
   return job && !job->hosts.empty() ? job->hosts.front().name : sys::host_name();
 }
 
-Mpi late_mpi(const Words& program, const Environment& environment) {
-  Mpi mpi = find_mpi(program, environment);
-  if (mpi.family != MpiFamily::none || mpi.linked == MpiFamily::none) return mpi;
-  throw Error(fmt::format("{} is linked with {}, whose mpirun is not on PATH", program.at(0), name_of(mpi.linked)),
-              "load it in --setup", exit_status::failed);
+Mpi late_mpi(const MpiEvidence& evidence, const Environment& environment) {
+  Mpi mpi = find_mpirun(evidence, environment);
+  if (mpi.family != MpiFamily::none || mpi.needed == MpiFamily::none) return mpi;
+  throw Error(fmt::format("the program's MPI is {}, whose mpirun is not on PATH", name_of(mpi.needed)),
+              "load it with --setup; or give --mpi none, if each rank is to work alone", exit_status::failed);
 }
 
 }  // namespace launch

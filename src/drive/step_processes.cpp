@@ -139,11 +139,16 @@ class StepRun {
   }
 
   std::size_t forward(OutputSource& source) {
+    if (source.filter) take_reports();
     const std::string_view bytes = sys::read_some(source.channel.reader.get(), buffer_);
     const std::string_view ready = source.lines    ? source.lines->add(bytes)
                                    : source.filter ? source.filter->add(bytes, ending_.reports)
                                                    : bytes;
-    write(source.stream, ready);
+    if (source.filter && !step_.sought.empty() && source.stream == 2 && contains(ready, step_.sought))
+      ending_.has_sought = true;
+    // A starter says at length that a rank has failed, which would mislead where the step starts again.
+    if (!source.filter || step_.local_ranks == 0 || !contains(ending_.reports, lone_mpi_mark))
+      write(source.stream, ready);
     if (is_watched_ && !bytes.empty()) source.held_since = sys::steady_seconds();
     return bytes.size();
   }

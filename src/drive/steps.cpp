@@ -6,17 +6,40 @@
 
 #include "launch/drive/lookups.hpp"
 #include "launch/model/wrapper_flags.hpp"
+#include "launch/runtime/open_mpi.hpp"
 #include "launch/site/queries.hpp"
 #include "launch/starter/starter.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
+#include "start_choice.hpp"
 #include "step_reports.hpp"
 
 namespace launch {
 namespace {
 
 constexpr double command_patience_seconds = 30;
+
+/// Our standard input at one moment, where that cannot be read twice.
+class PipeState {
+ public:
+  explicit PipeState(const InputStream& input)
+      : is_pipe_(input.kind == InputStream::pipe || input.kind == InputStream::socket),
+        bytes_(is_pipe_ ? sys::unread_bytes(0) : 0),
+        had_ended_(is_pipe_ && sys::has_hung_up(0)) {}
+
+  bool may_have_been_read() const {
+    constexpr int full_bytes = 65'536;  // Its writer may have filled it again.
+    if (!is_pipe_) return false;
+    const int now = sys::unread_bytes(0);
+    return now < bytes_ || (!had_ended_ && (bytes_ >= full_bytes || (now == 0 && sys::has_hung_up(0))));
+  }
+
+ private:
+  bool is_pipe_;
+  int bytes_;
+  bool had_ended_;
+};
 
 class StepDriver {
  public:
@@ -75,7 +98,7 @@ class StepDriver {
     for (const auto& [name, lookup] : variables.looked_up) {
       const Environment environment = sys::current_environment();
       if (!value_of(environment, name).empty()) continue;
-      const std::string value = look_up(lookup, program_head(job_.steps.front()), environment);
+      const std::string value = look_up(lookup, environment);
       if (!value.empty()) sys::change_environment({{{name, value}}, {}});
     }
   }
@@ -114,20 +137,6 @@ class StepDriver {
     return exit_status::cancelled;
   }
 
-  /// With several, the one for the MPI that the set-up has left.
-  StartCommand choose_start(const Step& step) {
-    const std::vector<StartCommand>& starts = job_.layouts[step.layout].starts;
-    if (starts.size() == 1) return starts.front();
-    if (!mpi_) mpi_ = late_mpi(program_head(step), sys::current_environment());
-    const auto found = std::find_if(starts.begin(), starts.end(),
-                                    [&](const StartCommand& start) { return start.mpi == mpi_->family; });
-    if (found == starts.end())
-      throw Error("mpirun is not on PATH, even after the set-up", "load an MPI in --setup", exit_status::not_found);
-    StartCommand start = *found;
-    if (!start.words.empty()) start.words.front() = mpi_->mpirun;
-    return start;
-  }
-
   /// Spares the shared file system thousands of ranks that all read one file. The job goes on without it if need be.
   bool broadcast(const Starter& starter) {
     if (job_.broadcast.empty() || is_broadcast_whole_) return is_broadcast_whole_;
@@ -145,9 +154,15 @@ class StepDriver {
     if (!broadcast_.empty() && !removal_.argv.empty()) sys::capture(removal_, command_patience_seconds);
   }
 
-  /// A way for rank 0 to open our input itself, where the starter could not carry it.
-  WatchSetup direct_input(const StarterLimits& limits, bool here) const {
-    if (limits.input_bytes == 0 || (input_.kind != InputStream::file && input_.kind != InputStream::pipe)) return {};
+  /// A way for rank 0 to open our input itself, where the starter could not carry it, or would use up a pipe that a
+  /// second start may need.
+  WatchSetup direct_input(const StarterLimits& limits, const StepLayout& layout, const StartCommand& start) const {
+    const bool here = layout.here;
+    const bool spares_pipe =
+        here && input_.kind == InputStream::pipe && layout.starts.size() > 1 && !start.words.empty();
+    if (!spares_pipe &&
+        (limits.input_bytes == 0 || (input_.kind != InputStream::file && input_.kind != InputStream::pipe)))
+      return {};
     const std::string ours = fmt::format("/proc/{}/fd/0", sys::own_pid());
     const std::string path = here && sys::open_input(ours)            ? ours
                              : input_.bytes_left > limits.input_bytes ? input_.path
@@ -158,12 +173,12 @@ class StepDriver {
   StepProcesses processes_of(int number) {
     const Step& step = job_.steps[number];
     StepLayout layout = job_.layouts[step.layout];
-    StartCommand start = choose_start(step);
+    EnvironmentChanges variables;
+    StartCommand start = choice_.choose(layout, program_head(step), variables);
     const Starter* starter = find_starter(start.starter);
-    if (starter == nullptr)
-      throw Error("unknown starter " + in_quotes(start.starter), "upgrade launch", exit_status::failed);
+    if (!start.hostfile.empty()) write_hostfile(start, blanks_.fill(start.hostfile), layout.ranks, job_.scheduler);
     const StarterLimits limits = starter->limits(start.mpi);
-    WatchSetup watch = direct_input(limits, layout.here);
+    WatchSetup watch = direct_input(limits, layout, start);
     watch.temporary_binary = broadcast(*starter);
     if (watch.temporary_binary) start.wrapper.at(0) = broadcast_;
     append(layout.flags, wrapper_words({.watch = watch}));
@@ -174,7 +189,9 @@ class StepDriver {
                             .label = job_.label,
                             .has_terminal = job_.terminal,
                             .gives_input = watch.input.empty(),
+                            .sought = starter->traits.mpi_plugin_variable.empty() ? "" : direct_launch_complaint,
                             .report_mark = report_mark(reports_path())};
+    processes.command.env = std::move(variables);
     for (const auto& [name, value] : step.env) processes.command.env.set[name] = blanks_.fill(value);
     if (start.forwards_environment) {
       Environment environment = sys::current_environment();
@@ -210,6 +227,17 @@ class StepDriver {
     return run_processes(processes, signals_);
   }
 
+  /// Whether the step is to start again, since a rank has shown its MPI and there is a better way to start that.
+  bool starts_again(const StepLayout& layout, const MpiLibrary& lone, const PipeState& input_before) {
+    if (lone.family == MpiFamily::none || signals_.told_to_stop() || input_before.may_have_been_read() ||
+        !choice_.learn(layout, lone))
+      return false;
+    const std::string name = name_of(with_vendor(lone).family);
+    sys::write_all(
+        2, fmt::format("launch: the ranks turn out to use {0}, so they start again; --mpi {0} avoids that\n", name));
+    return true;
+  }
+
   StepResult run_step(int number, bool& was_warned) {
     const StepLayout& layout = job_.layouts[job_.steps[number].layout];
     blanks_.step = sys::random_name();
@@ -217,6 +245,7 @@ class StepDriver {
     const StepProcesses processes = processes_of(number);
     std::optional<ReportDirectory> files;
     if (!layout.here) files.emplace(reports_path());
+    const PipeState input_before(input_);
     const double began = sys::epoch_seconds();
     const StepEnding ending = run_attached(processes);
     const double ended = sys::epoch_seconds();
@@ -229,8 +258,18 @@ class StepDriver {
     const int patience = ending.status == 0 ? job_.file_wait_seconds : std::min(job_.file_wait_seconds, 1);
     if (files && !(verdict && is_schedulers_doing(verdict->state))) files->await(tally, patience, signals_);
 
+    const bool lacked_plugin = ending.has_sought && tally.has_failure();
+    const MpiLibrary lone = tally.lone_rank() ? tally.lone_rank()->lone_mpi
+                                              : MpiLibrary{lacked_plugin ? MpiFamily::open_mpi : MpiFamily::none};
+    if (!(verdict && is_schedulers_doing(verdict->state)) && starts_again(layout, lone, input_before)) {
+      is_broadcast_whole_ = false;
+      return run_step(number, was_warned);
+    }
     StepResult result = tally.judge(ending.status, verdict);
     result.number = number;
+    if (lacked_plugin)
+      sys::write_all(
+          2, "launch: Open MPI cannot join its ranks under this plugin; give --mpi openmpi, or --starter mpirun\n");
     if (result.failure && !layout.has_ranks) result.failure->rank = "-";
     if (ending.status != 0 && !result.failure && !tally.is_complete() && !job_.node_binary.empty())
       result.detail += fmt::format("; or {} is too old to be this job's --node-binary", job_.node_binary);
@@ -253,7 +292,7 @@ class StepDriver {
   std::string directory_;
   Blanks blanks_;
   InputStream input_;
-  std::optional<Mpi> mpi_;
+  StartChoice choice_{job_};
   std::string broadcast_;  ///< The copy's path on every node.
   bool is_broadcast_whole_ = false;
   Command removal_;

@@ -18,6 +18,7 @@ void job_fields(Self& job, Field field) {
   field("mode", job.mode);
   field("scheduler", job.scheduler);
   field("directory", job.working_directory);
+  field("mpi", job.mpi);
   field("array", job.array);
   field("shell", job.shell);
   field("seconds", job.seconds);
@@ -42,6 +43,8 @@ template <typename Self, typename Field>
 void start_fields(Self& start, Field field) {
   field("starter", start.starter);
   field("mpi", start.mpi);
+  field("hostfile", start.hostfile);
+  field("ranks-per-node", start.ranks_per_node);
   field("forwards-environment", start.forwards_environment);
 }
 
@@ -88,6 +91,16 @@ void read_field(Value& value, const std::string& text) {
   }
 }
 
+template <typename Value>
+std::string field_text(const std::optional<Value>& value) {
+  return value ? field_text(*value) : "";
+}
+
+template <typename Value>
+void read_field(std::optional<Value>& value, const std::string& text) {
+  read_field(value.emplace(), text);
+}
+
 /// With its blanks as ${task} and the like.
 std::string file_word(std::string_view word) {
   const auto at = word.find('\0');
@@ -112,7 +125,7 @@ std::string fields_text(const Self& self) {
   std::string text;
   auto by_default = defaults.begin();
   each_field(self, [&](const char* name, const auto& value) {
-    if (field_text(value) != *by_default++) text += fmt::format(" {}={}", name, shell_word(field_text(value)));
+    if (field_text(value) != *by_default++) text += fmt::format(" {}={}", name, file_word(field_text(value)));
   });
   return text;
 }

@@ -45,12 +45,7 @@ Spec parse_spec(std::string_view text) {
 }
 
 const Words& names_of(Lookup /*unused*/) {
-  static const Words names = {"mpi-plugin", "port", "first-host"};
-  return names;
-}
-
-const Words& names_of(MpiFamily /*unused*/) {
-  static const Words names = {"none", "openmpi", "mpich"};
+  static const Words names = {"port", "first-host"};
   return names;
 }
 

@@ -52,6 +52,7 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--container", setup.engine);
   flag("--part", setup.parts);
   flag("--reports", setup.watch.reports);
+  flag("--one-world", setup.watch.one_world);
   flag("--input", setup.watch.input);
   flag("--input-offset", setup.watch.input_offset);
   flag("--input-size", setup.watch.input_size);

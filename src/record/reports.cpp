@@ -15,19 +15,35 @@ RankFailure failure_of(const RankReport& report) {
   return {report.status, std::to_string(report.rank), report.host, report.signal.empty() ? "-" : report.signal};
 }
 
+std::string lone_mpi_text(const MpiLibrary& library) {
+  if (library.family == MpiFamily::none) return "";
+  const std::string path = replace_all(replace_all(library.path, "%", "%25"), " ", "%20");
+  return fmt::format("{}{}:{:d}:{}", lone_mpi_mark, name_of(library.family), library.needs_pmix,
+                     split_on_space(path).size() == 1 ? path : "");
+}
+
+MpiLibrary parse_lone_mpi(const std::string& word) {
+  const auto [name, rest] = split_once(split_once(word, ':').second, ':');
+  const Words& names = names_of(MpiFamily{});
+  const auto family = std::find(names.begin(), names.end(), name);
+  if (family == names.end()) return {};
+  return {static_cast<MpiFamily>(family - names.begin()),
+          replace_all(replace_all(split_once(rest, ':').second, "%20", " "), "%25", "%"), rest.starts_with('1')};
+}
+
 }  // namespace
 
 std::string report_line(const RankReport& report) {
   const auto word = [](const std::string& text) { return trim(text).empty() ? "-" : join(split_on_space(text), "-"); };
-  return fmt::format("{} {} {} {} {:d} {:d} {} {} .\n", report.rank, report.size, report.status,
+  return fmt::format("{} {} {} {} {:d} {:d} {} {}{} .\n", report.rank, report.size, report.status,
                      static_cast<int>(report.interference), report.warned, report.out_of_memory, word(report.signal),
-                     word(report.host));
+                     word(report.host), lone_mpi_text(report.lone_mpi));
 }
 
 std::optional<RankReport> parse_report(std::string_view line) {
   const Words words = split_on_space(line);
   // The last word shows that the line is whole.
-  if (words.size() != 9 || words.back() != ".") return std::nullopt;
+  if (words.size() < 9 || words.size() > 10 || words.back() != ".") return std::nullopt;
   bool is_valid = true;
   const auto number = [&](int position, int most) {
     const std::int64_t value = decimal(words[position]).value_or(-1);
@@ -41,7 +57,8 @@ std::optional<RankReport> parse_report(std::string_view line) {
                     .interference = static_cast<Interference>(number(3, static_cast<int>(Interference::forced))),
                     .warned = number(4, 1) == 1,
                     .out_of_memory = number(5, 1) == 1,
-                    .host = words[7]};
+                    .host = words[7],
+                    .lone_mpi = parse_lone_mpi(words[8])};
   return is_valid ? std::optional(std::move(report)) : std::nullopt;
 }
 
@@ -61,6 +78,7 @@ void Tally::add(std::string_view lines) {
     seen_[report->rank] = true;
     auto& first = report->failed_by_itself() ? failure_ : stopped_failure_;
     if (report->status != 0 && !first) first = report;
+    if (report->lone_mpi.family != MpiFamily::none && !lone_rank_) lone_rank_ = report;
     if (report->out_of_memory && !out_of_memory_) out_of_memory_ = report;
     interference_ = std::max(interference_, report->interference);
     warned_ = warned_ || report->warned;
@@ -68,7 +86,9 @@ void Tally::add(std::string_view lines) {
 }
 
 void Tally::set_first_failure(std::string_view line) {
-  if (const auto report = parse_report(line); report && report->failed_by_itself()) failure_ = report;
+  const auto report = parse_report(line);
+  if (report && report->failed_by_itself()) failure_ = report;
+  if (report && report->lone_mpi.family != MpiFamily::none) lone_rank_ = report;
 }
 
 bool Tally::needs_verdict() const {
@@ -94,6 +114,12 @@ std::string Tally::missing_ranks() const {
 StepResult Tally::judge(int starter_status, const std::optional<JobReport>& verdict) const {
   if (verdict && is_schedulers_doing(verdict->state))
     return {.status = status_for(verdict->state), .state = verdict->state};
+  if (lone_rank_) {
+    return {.status = exit_status::failed,
+            .detail = fmt::format("the {} library of rank {} on {} started a world of its own; name the program's MPI "
+                                  "with --mpi, or give --mpi none if each rank is to work alone",
+                                  name_of(lone_rank_->lone_mpi.family), lone_rank_->rank, lone_rank_->host)};
+  }
   // A user may send the ranks a signal and leave the job running. Then it is the program's to handle.
   const bool is_users_signal =
       interference_ == Interference::asked && verdict && verdict->state == State::running && !verdict->is_ending;

@@ -44,7 +44,10 @@ OpenMpiSettings open_mpi_settings(const MpiOptions& options, const Node& node) {
       break;
   }
   if (options.log_level && options.transport != Transport::ucx) set("pml_base_verbose", level);
-  if (options.unbuffered) set("ess_base_stream_buffering", "0");
+  // Open MPI 4's name, and Open MPI 5's.
+  for (const char* name : {"ess_base_stream_buffering", "ompi_stream_buffering"}) {
+    if (options.unbuffered) set(name, "0");
+  }
   if (options.freeze) {
     set("mpi_abort_delay", "-1");
     settings.variables["UCX_HANDLE_ERRORS"] = "freeze";

@@ -74,7 +74,7 @@ class Slurm : public Scheduler {
                                          "SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES", "SLURM_CPUS_PER_GPU",
                                          "SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURM_MEM_BIND*", "SLURM_HINT"},
 
-             .carries_mpirun_environment = true,
+             .starts_mpirun_daemons = true,
              .interactive_stays_on_login_node = true,
              .reaches_other_clusters = true}) {}
 
@@ -102,6 +102,10 @@ class Slurm : public Scheduler {
   }
 
   std::optional<Command> config_query() const override { return slurm_config_query(""); }
+
+  bool has_default_mpi(std::string_view text) const override {
+    return !contains(Words{"", "none", "(null)"}, slurm_setting(text, "MpiDefault"));
+  }
 
   std::string cluster_named_in(std::string_view text, const Words& /*file_names*/) const override {
     return lower_case(slurm_setting(text, "ClusterName"));

@@ -6,6 +6,7 @@
 #include "launch/plan/settle.hpp"
 #include "launch/probe/probe.hpp"
 #include "launch/runtime/runtime.hpp"
+#include "launch/site/mpi.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
@@ -53,7 +54,7 @@ class SiteGatherer {
     find_files();
     if (!request_.work.is_probe) find_program();
     if (!request_.work.is_probe) find_input();
-    find_mpirun();
+    look_for_mpi();
     return std::move(site_);
   }
 
@@ -181,7 +182,7 @@ class SiteGatherer {
     if (head.find('\0') == std::string_view::npos) file.text = head;
   }
 
-  void find_mpirun() {
+  void look_for_mpi() {
     const Starter* starter = choose_starter(
         request_, site_starter(site_.machine, scheduler_ != nullptr ? scheduler_->traits.usual_starter : ""));
     const Spec& spec = request_.spec;
@@ -189,7 +190,10 @@ class SiteGatherer {
     const bool may_use_mpirun = starter == nullptr ? may_have_several : starter->traits.comes_with_mpi;
     const bool may_fork = starter != nullptr && !starter->traits.reaches_other_nodes && may_have_several;
     if (!runtime_.traits.has_ranks || (!may_use_mpirun && !may_fork)) return;
-    site_.mpi = find_mpi(request_.work.is_probe ? Words{} : request_.program, site_.environment, may_use_mpirun);
+    const auto named = request_.work.mpi.family;
+    const MpiEvidence evidence = mpi_of(request_.work.is_probe ? Words{} : request_.program, site_.environment, named);
+    site_.mpi = may_use_mpirun ? find_mpirun(evidence, site_.environment)
+                               : Mpi{.needed = evidence.is_certain ? evidence.library.family : MpiFamily::none};
     if (request_.work.mpi.transport != Transport::automatic && request_.work.setup.empty() &&
         site_.mpi.family == MpiFamily::open_mpi)
       site_.open_mpi_components = open_mpi_components(site_.mpi, site_.environment);

@@ -7,7 +7,18 @@
 namespace launch {
 namespace {
 
-bool needs_hostfile(const Start& start) { return start.hosts.size() > 64; }
+bool fills_hosts(const Start& start) {
+  return std::all_of(start.hosts.begin(), start.hosts.end(),
+                     [&](const Host& host) { return host.slots == start.resources.ranks_per_node; });
+}
+
+bool needs_hostfile(const Start& start) {
+  const auto has_options = [](const Host& host) { return !(host.user + host.port + host.interface).empty(); };
+  // Intel's mpirun takes no slots in a list.
+  return start.hosts_come_later || start.hosts.size() > 64 ||
+         std::any_of(start.hosts.begin(), start.hosts.end(), has_options) ||
+         (start.mpi.family == MpiFamily::intel && !fills_hosts(start));
+}
 
 bool starts_with_any(const std::string& name, const Words& prefixes) {
   return std::any_of(prefixes.begin(), prefixes.end(), [&](const auto& prefix) { return name.starts_with(prefix); });
@@ -22,7 +33,7 @@ void add_hosts(Command& command, const Start& start, const char* list_flag, cons
   if (needs_hostfile(start)) return command.add(file_flag, start.hostfile);
   Words entries;
   for (const auto& host : start.hosts) {
-    entries.push_back(fmt::format("{}:{}", host.name, host.slots));
+    entries.push_back(start.mpi.family == MpiFamily::intel ? host.name : fmt::format("{}:{}", host.name, host.slots));
   }
   command.add_if_set(list_flag, join(entries, ","));
 }
@@ -37,9 +48,10 @@ Command open_mpi_command(const Start& start) {
   add_hosts(command, start, "-H", "--hostfile");
   if (!contains(start.extra_args, "--map-by") && !start.here) {
     const std::string filled = fmt::format("ppr:{}:node", start.resources.ranks_per_node);
-    command.add("--map-by", start.cyclic                                           ? "node"
-                            : start.hosts.empty() || start.resources.fills_nodes() ? filled
-                                                                                   : "slot");
+    command.add("--map-by", start.cyclic ? "node"
+                            : (start.hosts.empty() && !start.hosts_come_later) || start.resources.fills_nodes()
+                                ? filled
+                                : "slot");
     // In an allocation it caps the slots at the tasks that were asked for, whatever the CPUs.
     if (!contains(start.extra_args, "--oversubscribe")) command.add("--oversubscribe");
   }
@@ -62,16 +74,19 @@ Command hydra_command(const Start& start) {
   Command command{.argv = {start.mpi.mpirun}};
   command.add("-n", start.resources.total_ranks);
   if (start.here && !contains(start.extra_args, "-launcher")) command.append({"-launcher", "fork"});
-  if (start.here) command.add("-hosts", fmt::format("localhost:{}", start.resources.total_ranks));
-  add_hosts(command, start, "-hosts", "-f");
-  const auto is_full = [&](const Host& host) { return host.slots == start.resources.ranks_per_node; };
+  const bool is_intels = start.mpi.family == MpiFamily::intel;
+  const bool deals_round = !start.here && start.cyclic && fills_hosts(start);
+  if (start.here)
+    command.add("-hosts", is_intels ? "localhost" : fmt::format("localhost:{}", start.resources.total_ranks));
+  const bool file_has_slots = needs_hostfile(start) && !(is_intels && deals_round);
+  add_hosts(command, start, "-hosts", is_intels && file_has_slots ? "-machinefile" : "-f");
   // -ppn overrides each host's slots.
-  if (!start.here && start.cyclic && std::all_of(start.hosts.begin(), start.hosts.end(), is_full)) {
+  if (deals_round) {
     command.add("-ppn", 1);
-  } else if (!start.here && start.hosts.empty()) {
+  } else if (!file_has_slots && (is_intels || (!start.here && start.hosts.empty()))) {
     command.add("-ppn", start.resources.ranks_per_node);
   }
-  if (!contains(start.extra_args, "-bind-to")) command.add("-bind-to", "none");
+  if (!is_intels && !contains(start.extra_args, "-bind-to")) command.add("-bind-to", "none");
   if (start.label) command.add("-prepend-rank");
   // Hydra passes the others on by itself.
   for (const auto& [name, value] : start.exports) {
@@ -95,20 +110,47 @@ class Mpirun : public Starter {
                  .comes_with_mpi = true}) {}
 
   Words words(const Start& start) const override {
-    return (start.mpi.family == MpiFamily::mpich ? hydra_command(start) : open_mpi_command(start)).argv;
+    return (uses_hydra(start.mpi.family) ? hydra_command(start) : open_mpi_command(start)).argv;
   }
 
   std::string hostfile_text(const Start& start) const override {
     std::string text;
     if (!needs_hostfile(start)) return text;
-    const char* separator = start.mpi.family == MpiFamily::mpich ? ":" : " slots=";
-    for (const auto& host : start.hosts) text += fmt::format("{}{}{}\n", host.name, separator, host.slots);
+    const bool is_hydras = uses_hydra(start.mpi.family);
+    const auto add_option = [&](const char* name, const std::string& value) {
+      if (!value.empty()) text += fmt::format(" {}={}", name, value);
+    };
+    for (const auto& host : start.hosts) {
+      text += fmt::format("{}{}{}", host.name, is_hydras ? ":" : " slots=", host.slots);
+      add_option(is_hydras ? "user" : "username", host.user);
+      add_option(is_hydras ? "ifhn" : "port", is_hydras ? host.interface : host.port);
+      text += "\n";
+    }
     return text;
+  }
+
+  std::optional<Error> objection(const Start& start) const override {
+    const bool is_hydras = uses_hydra(start.mpi.family);
+    for (const auto& host : start.hosts) {
+      if (is_hydras && !host.port.empty())
+        return Error(fmt::format("{} has port={}, which only Open MPI takes", host.name, host.port),
+                     "put the port in ~/.ssh/config");
+      if (!is_hydras && !host.interface.empty())
+        return Error(fmt::format("{} has ifhn={}, which only MPICH takes", host.name, host.interface),
+                     "give --mpi mpich, or name the interface with --mca btl_tcp_if_include=NAME");
+    }
+    return std::nullopt;
+  }
+
+  /// Intel's mpirun ignores -bind-to, and in an allocation -ppn too.
+  Environment variables(MpiFamily mpi) const override {
+    if (mpi != MpiFamily::intel) return {};
+    return {{"I_MPI_PIN", "off"}, {"I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "off"}};
   }
 
   /// Hydra 4.0 has room for 1,000 words in all, and gives up on input that a rank is slow to read.
   StarterLimits limits(MpiFamily mpi) const override {
-    return mpi == MpiFamily::mpich ? StarterLimits{200, 60'000} : StarterLimits{};
+    return uses_hydra(mpi) ? StarterLimits{200, 60'000} : StarterLimits{};
   }
 
   /// Over ssh, Open MPI passes on only the variables that it is told to.

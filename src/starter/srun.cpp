@@ -77,6 +77,17 @@ class Srun : public Starter {
     return options;
   }
 
+  std::optional<Command> plugins_query() const override { return Command{{"srun", "--mpi=list"}}; }
+
+  std::optional<std::string> plugin_for(const MpiLibrary& library, std::string_view offered) const override {
+    if (library.family == MpiFamily::none) return "none";
+    // Cray's MPI comes with a plugin of its own, which the site has made the default.
+    if (library.family == MpiFamily::cray) return "";
+    if ((library.needs_pmix || library.family == MpiFamily::open_mpi) && contains(offered, "pmix")) return "pmix";
+    if (!library.needs_pmix && contains(offered, "pmi2")) return "pmi2";
+    return std::nullopt;
+  }
+
   int local_size(const Environment& environment) const override {
     const auto node = decimal(value_of(environment, "SLURM_NODEID"));
     const std::string list = value_of(environment, "SLURM_STEP_TASKS_PER_NODE");

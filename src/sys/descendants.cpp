@@ -66,6 +66,28 @@ Filters find_filters(const struct stat& own_input) {
 
 }  // namespace
 
+std::vector<int> descendants() {
+  std::vector<int> pids;
+  visit_family({getpid()}, [&](int pid) { return pids.push_back(pid), true; });
+  return pids;
+}
+
+Words loaded_libraries(int pid) {
+  Words paths;
+  for (const auto& line : split(try_read(fmt::format("/proc/{}/maps", pid)).value_or(""), '\n')) {
+    const std::string path = line.substr(std::min(line.size(), line.find('/')));
+    if (contains(path, ".so") && (paths.empty() || paths.back() != path)) paths.push_back(path);
+  }
+  return paths;
+}
+
+Environment environment_of(int pid) {
+  Environment environment;
+  for (const auto& entry : split(try_read(fmt::format("/proc/{}/environ", pid)).value_or(""), '\0'))
+    environment.insert(split_once(entry, '='));
+  return environment;
+}
+
 void signal_descendants(int signal) {
   visit_family({getpid()}, [&](int pid) { return kill(pid, signal), true; });
 }

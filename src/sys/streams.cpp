@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+#include <array>
 
 #include "launch/sys/signals.hpp"
 
@@ -96,6 +97,23 @@ void copy_input(int fd, const std::string& path) {
 int keep_across_exec(int fd) {
   const int high = fcntl(fd, F_DUPFD, 187);
   return high >= 0 ? high : dup(fd);
+}
+
+Descriptor far_descriptor(int fd, bool keeps_across_exec) {
+  return Descriptor(fcntl(fd, keeps_across_exec ? F_DUPFD : F_DUPFD_CLOEXEC, 900));
+}
+
+std::pair<Descriptor, Descriptor> open_socket_pair() {
+  std::array ends{-1, -1};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+void shrink_pipe(int fd) { fcntl(fd, F_SETPIPE_SZ, 1); }
+
+bool has_hung_up(int fd) {
+  pollfd state{fd, POLLIN, 0};
+  return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0;
 }
 
 Descriptor adopt_descriptor(int fd) { return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 ? Descriptor(fd) : Descriptor(); }

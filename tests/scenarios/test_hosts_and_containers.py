@@ -74,3 +74,19 @@ def test_hydra_is_told_of_a_failure_that_it_missed(launch):
     # The child keeps the failed rank's streams to Hydra open, so Hydra has no cause to look.
     script = '[ "$LAUNCH_RANK" = 1 ] || exec sleep 300; sleep 300 >/proc/$PPID/fd/1 2>/proc/$PPID/fd/2 & sleep 0.2; exit 3'
     assert "rank 1" in launch("1:2", "sh", "-c", script, status=3, timeout=30).stderr
+
+
+def test_a_hostfile_keeps_how_its_hosts_are_reached(launch):
+    launch.write("ssh", 'a slots=2 port=2222 username=me\nb slots=2\n')
+    launch.write("hydra", "a:2 ifhn=a-ib user=me\nb:2\n")
+    written = lambda file, family: launch.dry("--hostfile", file, "--mpi", family, "2:2", "true")["files"]["hosts"]
+    assert written("ssh", "openmpi") == "a slots=2 username=me port=2222\nb slots=2\n"
+    assert written("hydra", "mpich") == "a:2 user=me ifhn=a-ib\nb:2\n"
+    launch.refused("--hostfile", "ssh", "--mpi", "mpich", "2:2", "true", saying=["port=2222", ".ssh/config"])
+
+
+def test_ssh_is_told_the_port_and_the_user(two_hosts):
+    agent = two_hosts.command("agent", 'echo "$@" >>"$HOME/calls"; exit 255')
+    two_hosts.write("hosts", "node1 slots=2 port=2222 username=me\n")
+    two_hosts("--hostfile", "hosts", "1:2", "true", status=None, env={"OMPI_MCA_plm_rsh_agent": str(agent)})
+    assert "me@node1 -p 2222 " in (two_hosts.home / "calls").read_text()

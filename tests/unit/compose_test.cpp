@@ -120,7 +120,7 @@ TEST(Compose, RefusesWhatIsSureToFail) {
          r.asks.checkpoint = {"USR1", 60};
        },
        "give --time"},
-      {"local", [](Request&, Site& s) { s.mpi = {.linked = MpiFamily::mpich}; }, "mpirun is not on PATH"}};
+      {"local", [](Request&, Site& s) { s.mpi = {.needed = MpiFamily::mpich}; }, "mpirun is not on PATH"}};
   for (const auto& c : cases) {
     const std::string said = refusal([&] { composed(std::get<0>(c), "1:2", std::get<1>(c)); });
     EXPECT_TRUE(contains(said, std::get<2>(c))) << std::get<2>(c) << ": " << said;

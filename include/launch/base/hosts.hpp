@@ -12,6 +12,9 @@ struct Host {
   std::string name;
   int slots = 0;  ///< The ranks that it offers; 0 where the list does not say.
 
+  // How to reach it, where a hostfile says.
+  std::string user, port, interface;
+
   friend bool operator==(const Host&, const Host&) = default;
 };
 

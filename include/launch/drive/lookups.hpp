@@ -1,15 +1,15 @@
 #pragma once
 
-#include "launch/model/mpi.hpp"
 #include "launch/model/variables.hpp"
+#include "launch/site/mpi.hpp"
 
 /// What a job finds out once its set-up has run.
 namespace launch {
 
 /// Empty where the variable is better left unset.
-std::string look_up(Lookup lookup, const Words& program, const Environment& environment);
+std::string look_up(Lookup lookup, const Environment& environment);
 
-/// The mpirun for `program`. Throws where it is linked with an MPI that has none on PATH.
-Mpi late_mpi(const Words& program, const Environment& environment);
+/// Throws where an MPI is certain, and has no mpirun here.
+Mpi late_mpi(const MpiEvidence& evidence, const Environment& environment);
 
 }  // namespace launch

@@ -32,8 +32,10 @@ struct Blanks {
 struct StartCommand {
   std::string starter;
   MpiFamily mpi = MpiFamily::none;
-  Words words;    ///< The starter's. None where the driver starts the ranks, or the program does.
-  Words wrapper;  ///< `launch bind --launcher NAME`. None where the program's words have the watcher in them.
+  Words words;             ///< The starter's. None where the driver starts the ranks, or the program does.
+  Words wrapper;           ///< `launch bind --launcher NAME`. None where the program's words have the watcher in them.
+  std::string hostfile;    ///< Where not empty, the driver lists the job's hosts in this file...
+  int ranks_per_node = 0;  ///< ...with this many slots each.
   bool forwards_environment = false;  ///< The starter must be told of each variable that the ranks are to get.
 
   friend bool operator==(const StartCommand&, const StartCommand&) = default;
@@ -42,11 +44,12 @@ struct StartCommand {
 /// A Layout, as the driver needs it.
 struct StepLayout {
   int ranks = 1;
-  bool here = false;                 ///< Every rank is a descendant of the driver.
-  bool has_ranks = true;             ///< False for one program that is neither a rank nor bound.
-  bool size_may_differ = false;      ///< The user gave words of their own to the starter.
-  Words flags;                       ///< The wrapper's, without the closing "--".
-  std::vector<StartCommand> starts;  ///< With several, the MPI that the set-up leaves decides; we expect the first.
+  bool here = false;             ///< Every rank is a descendant of the driver.
+  bool has_ranks = true;         ///< False for one program that is neither a rank nor bound.
+  bool size_may_differ = false;  ///< The user gave words of their own to the starter.
+  Words flags;                   ///< The wrapper's, without the closing "--".
+  /// One for each MPI that the program may turn out to have. We expect the first.
+  std::vector<StartCommand> starts;
 
   friend bool operator==(const StepLayout&, const StepLayout&) = default;
 };
@@ -77,7 +80,8 @@ struct Job {
   std::string run_directory;
   std::string working_directory;
   JobMode mode = JobMode::local;
-  std::string scheduler;  ///< That holds the job, or the allocation that it is a step of.
+  std::string scheduler;         ///< That holds the job, or the allocation that it is a step of.
+  std::optional<MpiFamily> mpi;  ///< As the user named it.
   bool array = false;
   std::string shell;  ///< Runs job.sh, where there is a set-up; else empty.
   int seconds = 0;    ///< The time limit, where the driver has to know it.

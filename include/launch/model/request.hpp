@@ -8,6 +8,7 @@
 
 #include "launch/base/command.hpp"
 #include "launch/base/task_range.hpp"
+#include "launch/model/mpi.hpp"
 #include "launch/model/origin.hpp"
 
 namespace launch {
@@ -47,6 +48,7 @@ const std::string& name_of(Enum value) {
 }
 
 struct MpiOptions {
+  std::optional<MpiFamily> family;  ///< Nothing to find out.
   Transport transport = Transport::automatic;
   std::optional<int> log_level;
   bool freeze = false;

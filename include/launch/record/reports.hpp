@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "launch/model/mpi.hpp"
 #include "launch/record/status_file.hpp"
 #include "launch/scheduler/scheduler.hpp"
 
@@ -28,6 +29,7 @@ struct RankReport {
   bool warned = false;         ///< It was sent the signal that comes before the time limit.
   bool out_of_memory = false;  ///< The kernel killed a process of its cgroup for memory.
   std::string host;
+  MpiLibrary lone_mpi;  ///< The one that was starting a world of its own, if the watcher stopped the program for that.
 
   /// A rank that was stopped from outside is not the cause, whatever status it ends with.
   bool failed_by_itself() const { return status != 0 && interference < Interference::asked; }
@@ -41,6 +43,9 @@ std::optional<RankReport> parse_report(std::string_view line);
 /// Where no file can carry a report, it goes through the starter's standard error behind this mark. `reports` is the
 /// step's report directory, whose name is random.
 std::string report_mark(std::string_view reports);
+
+/// Stands in a report that has a `lone_mpi`.
+constexpr std::string_view lone_mpi_mark = " mpi:";
 
 /// Travels as a report does, but never by file: rank 0 has ended, and reads the terminal no more.
 constexpr std::string_view terminal_closed_line = "terminal closed\n";
@@ -61,6 +66,8 @@ class Tally {
 
   bool is_complete() const { return reported_ >= expected(); }
   bool has_failure() const { return failure_.has_value(); }
+  /// The first rank whose MPI did not join the others.
+  const std::optional<RankReport>& lone_rank() const { return lone_rank_; }
   bool was_warned() const { return warned_; }
   /// Whether the scheduler may know better than the reports why the step ended.
   bool needs_verdict() const;
@@ -81,6 +88,7 @@ class Tally {
   std::optional<RankReport> failure_;
   std::optional<RankReport> stopped_failure_;
   std::optional<RankReport> out_of_memory_;
+  std::optional<RankReport> lone_rank_;
   Interference interference_ = Interference::none;
   bool warned_ = false;
 };

@@ -88,7 +88,7 @@ struct SchedulerTraits {
   std::string_view threads_variable;  ///< Where not empty, the scheduler overwrites OMP_NUM_THREADS with its value.
   Words variables_against_steps;      ///< Set from the job's request, they conflict with the starter's own options.
 
-  bool carries_mpirun_environment = false;       ///< Open MPI starts its daemons through it, with all variables.
+  bool starts_mpirun_daemons = false;            ///< Every mpirun gets its hosts from it, and passes all variables on.
   bool interactive_stays_on_login_node = false;  ///< It runs an interactive job's script where it was asked.
   bool has_launch_nodes =
       false;  ///< Where it hands out only whole nodes, a job's script runs on a node that is none of them.
@@ -122,6 +122,8 @@ class Scheduler {
   virtual std::string cluster_named_in(std::string_view /*text*/, const Words& /*file_names*/) const { return {}; }
   /// Prints such a text, where no file has it.
   virtual std::optional<Command> config_query() const { return std::nullopt; }
+  /// Whether, by such a text, the site has chosen how its starter joins ranks into an MPI world.
+  virtual bool has_default_mpi(std::string_view /*text*/) const { return false; }
   /// Asks how many CPUs of a node no job gets, which `cluster_queries` does not show...
   virtual std::optional<Command> withheld_cpus_query(const std::string& /*cluster*/) const { return std::nullopt; }
   /// ...and reads the most that a node of `partitions`, a comma list, withholds.

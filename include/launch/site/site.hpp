@@ -42,10 +42,4 @@ std::string cluster_name(const Scheduler& scheduler, bool may_ask);
 /// Looks up all that the job of `request` depends on.
 Site gather_site(const Request& request, Machine machine, Environment environment, Purpose purpose);
 
-/// The mpirun that fits `program`: that of the MPI it is linked with, or else the one on PATH.
-/// Without `wants_mpirun`, only what it is linked with.
-Mpi find_mpi(const Words& program, const Environment& environment, bool wants_mpirun = true);
-/// The --mpi plugin under which srun starts `program` as one world. Empty to leave it to the site.
-std::string srun_plugin_for(const Words& program, const Environment& environment);
-
 }  // namespace launch

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "launch/base/error.hpp"
 #include "launch/model/layout.hpp"
 #include "launch/model/machine.hpp"
 #include "launch/model/mpi.hpp"
@@ -14,9 +15,10 @@ namespace launch {
 /// How ranks are to be started.
 struct Start {
   Resources resources;
-  bool here = false;        ///< All ranks run on this machine.
-  std::vector<Host> hosts;  ///< With each one's ranks as its slots. Empty where the scheduler tells the starter.
-  std::string hostfile;     ///< Where a long list of hosts is to be found.
+  bool here = false;              ///< All ranks run on this machine.
+  std::vector<Host> hosts;        ///< With each one's ranks as its slots. Empty where the scheduler tells the starter.
+  std::string hostfile;           ///< Where a long list of hosts is to be found.
+  bool hosts_come_later = false;  ///< The driver writes that file, once the scheduler has picked them.
   bool cyclic = false;
   bool label = false;
   bool overlap = false;     ///< We are inside a step ourselves.
@@ -86,6 +88,19 @@ class Starter {
   virtual std::optional<Words> options_for_runtime(const Start& /*start*/) const { return std::nullopt; }
   /// What `start.hostfile` must hold; empty where the hosts fit on the command line.
   virtual std::string hostfile_text(const Start& /*start*/) const { return {}; }
+  /// Why it could not reach the hosts of `start`, if so.
+  virtual std::optional<Error> objection(const Start& /*start*/) const { return std::nullopt; }
+
+  /// Defaults for its environment.
+  virtual Environment variables(MpiFamily /*mpi*/) const { return {}; }
+
+  /// Lists the values that `mpi_plugin_variable` may take here...
+  virtual std::optional<Command> plugins_query() const { return std::nullopt; }
+  /// ...of which this is the one for `library`. Empty to leave it to the site, and nothing where none would do.
+  virtual std::optional<std::string> plugin_for(const MpiLibrary& /*library*/, std::string_view /*offered*/) const {
+    return "";
+  }
+
   virtual StarterLimits limits(MpiFamily /*mpi*/) const { return {}; }
   /// Options for `words` that pass the variables of `environment` on. With `same_gpus`, GPU masks are among them.
   virtual Words forwarding(const Words& /*words*/, const Environment& /*environment*/, bool /*same_gpus*/) const {

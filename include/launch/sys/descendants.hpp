@@ -4,8 +4,19 @@
 #include <functional>
 #include <vector>
 
+#include "launch/base/command.hpp"
+
 /// The processes below this one, as /proc shows them.
 namespace launch::sys {
+
+/// Parents first.
+std::vector<int> descendants();
+
+/// The paths of the libraries that a process has loaded.
+Words loaded_libraries(int pid);
+
+/// The variables that a process was started with.
+Environment environment_of(int pid);
 
 void signal_descendants(int signal);
 /// Signals the processes `roots`, and every one below them.

@@ -38,6 +38,18 @@ Descriptor open_input(const std::string& path);
 void copy_input(int fd, const std::string& path);
 /// Lets `fd` stay open in the programs that this process becomes, under a number that scripts do not use.
 int keep_across_exec(int fd);
+/// A copy of `fd` under a number that few processes ever reach. Empty where the limit on open files forbids that.
+Descriptor far_descriptor(int fd, bool keeps_across_exec);
+
+/// Two joined sockets; the first does not block. Empty where there are none to be had.
+std::pair<Descriptor, Descriptor> open_socket_pair();
+
+/// Makes a pipe hold one page at most, so that its writer has to wait for its reader.
+void shrink_pipe(int fd);
+
+/// Whether a pipe has no writer left.
+bool has_hung_up(int fd);
+
 /// Takes over a descriptor that was kept so.
 Descriptor adopt_descriptor(int fd);
 

@@ -1,0 +1,71 @@
+#include "world_guard.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/sys/descendants.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/sys/streams.hpp"
+
+namespace launch {
+namespace {
+
+constexpr const char* show_variable = "OMPI_MCA_mpi_show_mca_params";
+constexpr const char* show_file_variable = "OMPI_MCA_mpi_show_mca_params_file";
+
+bool has_any(const Environment& environment, const Words& patterns) {
+  return std::any_of(environment.begin(), environment.end(),
+                     [&](const auto& entry) { return matches_any(patterns, entry.first); });
+}
+
+/// A library that is linked statically does not show, and is taken for `speaker`.
+MpiLibrary lone_library(MpiFamily speaker) {
+  MpiLibrary found{speaker};
+  for (const int pid : sys::descendants()) {
+    const MpiLibrary library = mpi_among(sys::loaded_libraries(pid));
+    if (library.family == MpiFamily::none) continue;
+    // The rank has called an mpirun of its own.
+    if (speaker == MpiFamily::open_mpi && value_of(sys::environment_of(pid), "OMPI_COMM_WORLD_SIZE") == "1") return {};
+    if (found.path.empty() || library.family == speaker) found = library;
+  }
+  return found;
+}
+
+}  // namespace
+
+WorldGuard::WorldGuard(int rank, const Environment& environment) {
+  EnvironmentChanges changes;
+  // Cray's and IBM's MPIs have ways of their own to their starters, and so has Intel's through that library.
+  if (!has_any(environment,
+               {"PMI_FD", "PMI_PORT", "PMI_RANK", "PMI_CONTROL_PORT", "PALS_RANKID", "JSM_NAMESPACE_RANK"}) &&
+      !(environment.contains("I_MPI_PMI_LIBRARY") && environment.contains("PMIX_RANK"))) {
+    greetings_ = sys::open_socket_pair();
+    greetings_.second = sys::far_descriptor(greetings_.second.get(), true);
+    if (!greetings_.second) greetings_.first = {};
+    if (greetings_.second) changes.set["PMI_FD"] = std::to_string(greetings_.second.get());
+  }
+  // The true rank 0 would write too, and the other ranks are enough to tell.
+  if (!environment.contains(show_variable) && (rank != 0 || !environment.contains("PMIX_RANK"))) {
+    parameters_ = sys::open_channel();
+    sys::shrink_pipe(parameters_.writer.get());
+    // An mpirun inside the rank takes the path to other hosts, where it must name nothing.
+    parameters_.writer = sys::far_descriptor(parameters_.writer.get(), false);
+    if (!parameters_.writer) parameters_.reader = {};
+    if (parameters_.writer) {
+      changes.set[show_variable] = "all";
+      changes.set[show_file_variable] = fmt::format("/proc/{}/fd/{}", sys::own_pid(), parameters_.writer.get());
+    }
+  }
+  sys::change_environment(changes);
+}
+
+MpiLibrary WorldGuard::check() {
+  if (greetings_.first && !sys::read_some(greetings_.first.get(), buffer_).empty())
+    return lone_library(MpiFamily::mpich);
+  const bool is_alone =
+      parameters_.reader && contains(sys::read_some(parameters_.reader.get(), buffer_), "(out of a total of 1)");
+  return is_alone ? lone_library(MpiFamily::open_mpi) : MpiLibrary{};
+}
+
+}  // namespace launch

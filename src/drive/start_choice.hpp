@@ -1,0 +1,33 @@
+#pragma once
+
+#include "launch/model/job.hpp"
+#include "launch/site/mpi.hpp"
+
+namespace launch {
+
+/// How each step's ranks are started, by what is known of their MPI so far.
+class StartChoice {
+ public:
+  explicit StartChoice(const Job& job) : job_(job) {}
+
+  /// One of the layout's, for `program`. Sets the starter's variables in `changes`. Throws where none would do.
+  StartCommand choose(const StepLayout& layout, const Words& program, EnvironmentChanges& changes);
+
+  /// Takes in what a rank has loaded. Says whether `choose` now gives something other than it last did.
+  bool learn(const StepLayout& layout, const MpiLibrary& library);
+
+ private:
+  const MpiEvidence& evidence(const Words& program);
+
+  const Job& job_;
+  std::optional<MpiEvidence> evidence_;
+  bool has_learnt_ = false;
+  std::optional<Mpi> mpirun_;
+  std::optional<std::string> plugin_;
+  std::string last_;  ///< The mpirun or the plugin.
+};
+
+/// Lists the hosts of the job that we are inside, for a start that needs that.
+void write_hostfile(const StartCommand& start, const std::string& path, int ranks, const std::string& scheduler);
+
+}  // namespace launch
