@@ -9,6 +9,7 @@
 #include "launch/probe/probe.hpp"
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/rank_environment.hpp"
+#include "launch/runtime/runtime.hpp"
 #include "launch/starter/starter.hpp"
 #include "launch/sys/affinity.hpp"
 #include "launch/sys/host.hpp"
@@ -66,7 +67,8 @@ void check_hand_table(RankSetup& setup, const RankIdentity& identity, const Gran
 }
 
 /// Leaves a table that holds on this node in `setup`, and returns the rank's row in it.
-int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, Words& warnings) {
+int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, Words& warnings,
+                 std::optional<Plan>& new_plan) {
   const int planned = setup.set_size > 0 ? setup.set_size : setup.placement.ranks;
   const int ranks = setup.set_size > 0 ? planned : std::max(planned, identity.local_size);
   const int row = setup.set_size > 0 ? identity.local_rank % std::max(1, planned) : identity.local_rank;
@@ -79,7 +81,7 @@ int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, W
     identity.local_size =
         setup.size % ranks == 0 ? ranks : std::min(ranks, setup.size - (identity.rank - identity.local_rank));
   }
-  if (setup.unbound) return row;
+  if (setup.unbound || setup.observes) return row;
 
   const IdSet usable = grant.cpus - setup.reserved_cpus;
   const auto has_rows = [&](const auto& column) { return column.empty() || size_of(column) == ranks; };
@@ -97,9 +99,9 @@ int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, W
   setup.planned_cores = setup.planned_cores * present / ranks;
   setup.planned_gpus = setup.planned_gpus * present / ranks;
   try {
-    const Plan plan = settle(granted_part(probe_node(), grant, setup), setup, present);
+    const Plan& plan = new_plan.emplace(settle(granted_part(probe_node(), grant, setup), setup, present));
     setup.table = table_of(plan);
-    setup.threads = plan.ranks.front().cores;
+    setup.threads = plan.threads;
     if (!plan.node.gpus.empty()) setup.gpu_vendor = plan.node.gpus.front().vendor;
     warnings = plan.notes;
   } catch (const Error& error) {
@@ -121,7 +123,7 @@ std::string intent_of(const Binding& binding, const RankSetup& setup, const Gran
   const bool needs_policy = memory_bound || (binding.numa.size() == 1 && grant.memory_nodes.size() > 1);
   return join({(binding.cpus.empty() ? grant.cpus : binding.cpus).to_string(),
                (needs_policy ? policy : sys::memory_policy()).to_string(), variable(gpu_mask_variables()),
-               variable({"UCX_NET_DEVICES", "FI_CXI_DEVICE_NAME"})},
+               variable({"UCX_NET_DEVICES", "GASNET_IBV_PORTS", "GASNET_OFI_DEVICE"})},
               "\n");
 }
 
@@ -129,24 +131,36 @@ std::string intent_of(const Binding& binding, const RankSetup& setup, const Gran
 Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
   Words warnings;
   int row = identity.local_rank;
+  std::optional<Plan> new_plan;
   if (setup.size == 0) {
     check_hand_table(setup, identity, grant);
   } else {
-    row = settle_table(setup, identity, grant, warnings);
+    row = settle_table(setup, identity, grant, warnings, new_plan);
+    if (!setup.table.nics.empty()) setup.leaves_ucx = setup.leaves_ucx || node_configures_ucx();
   }
   // A step need not start on its allocation's first node, so only the starter can tell which that is.
   const Starter* starter = setup.torch ? find_starter(setup.launcher) : nullptr;
   const std::string hosts = starter == nullptr ? "" : value_of(grant.environment, starter->traits.hosts_variable);
   if (!hosts.empty()) identity.first_host = parse_host_list(hosts).front().name;
-  Binding binding = binding_for(setup, identity, row, grant.environment);
+  // What is observed must not be taken for the user's own wish.
+  Binding binding = binding_for(setup, identity, row, setup.observes ? Environment{} : grant.environment);
   append(warnings, binding.warnings);
   for (const auto& warning : row == 0 ? warnings : Words{}) say_once(setup, "warning", warning);
 
+  if (setup.observes) {
+    Binding told;
+    set_rank_variables(told, identity, setup, grant.environment);
+    told.env.set[intent_variable] = intent_of(binding, setup, grant, !binding.numa.empty());
+    sys::change_environment(told.env);
+    return program_of(setup, identity.rank);
+  }
   if (!binding.cpus.empty()) sys::bind_cpus(binding.cpus);
   const bool memory_bound =
       !binding.numa.empty() && sys::bind_memory(binding.numa, setup.strict_memory || setup.size == 0);
   if (setup.report) binding.env.set[intent_variable] = intent_of(binding, setup, grant, memory_bound);
   Words program = with_rank(setup.size == 0 ? setup.program : program_of(setup, identity.rank), identity);
+  if (const Runtime* runtime = new_plan && !setup.sizing.empty() ? find_runtime(setup.sizing[0]) : nullptr)
+    program = runtime->resize(std::move(program), *new_plan, setup.sizing);
   hand_over(setup.engine, binding, program);
   if (setup.debug) {
     say(fmt::format("rank {} on {}: CPUs {}, memory {}: {}", identity.rank, sys::host_name(),

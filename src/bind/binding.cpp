@@ -29,7 +29,7 @@ Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int ro
   Binding binding;
   set_rank_variables(binding, identity, setup, inherited);
   if (setup.placement.gpus_per_rank == 0) hide_gpus(binding.env);
-  if (setup.unbound) return binding;
+  if (setup.unbound) return mend_nic_policy(binding, setup, inherited), binding;
 
   if (!table.cpus.empty()) binding.cpus = table.cpus[row];
   if (!table.numa.empty()) binding.numa = table.numa[row];
@@ -41,9 +41,9 @@ Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int ro
       names.resize(std::min(names.size(), table.gpus.size()));
     set_gpu_mask(binding.env, setup.gpu_vendor.value_or(GpuVendor::nvidia), names, inherited);
   }
-  // A table given by hand is the user's word, and a later one than the environment.
-  if (!table.nics.empty()) set_nic_variables(binding, table.nics[row], table.nics, by_hand ? Environment{} : inherited);
+  if (!table.nics.empty()) set_nic_variables(binding, row, setup, inherited);
   if (!by_hand) set_thread_variables(binding, setup.threads, setup, inherited);
+  if (!by_hand) mend_nic_policy(binding, setup, inherited);
   return binding;
 }
 

@@ -22,7 +22,7 @@ int answer(const Words& words) {
   const int question =
       from_origin("launch ask", [&] { return parse_choice(words.empty() ? "" : words[0], questions); });
   const Environment environment = sys::current_environment();
-  if (question < size_of(names_of(Lookup{})))
+  if (question <= static_cast<int>(Lookup::first_host))
     return log::result(look_up(static_cast<Lookup>(question), environment)), 0;
   const MpiEvidence evidence =
       mpi_of({words.begin() + std::min(2, size_of(words)), words.end()}, environment, std::nullopt);

@@ -30,6 +30,7 @@ class Composer {
                  target.machine,
                  target.type,
                  layout,
+                 target.site.environment,
                  target.site.runtime_build,
                  checked_.starter->traits.name,
                  !checked_.starter->traits.hosts_variable.empty(),
@@ -198,6 +199,7 @@ class Composer {
     }
     RankSetup setup = has_ranks() ? layout_.setup : RankSetup{};
     setup.strict_memory = setup.strict_memory || runtime_.strict_memory;
+    setup.sizing = runtime_.sizing;
     setup.watch = watch_setup();
     step.flags = wrapper_words(setup);
     step.flags.pop_back();
@@ -223,6 +225,17 @@ class Composer {
     return context;
   }
 
+  /// The probe's wrapper inside a runtime that binds the ranks itself. The probe ignores the words that follow it.
+  Words observer_words() const {
+    RankSetup setup = layout_.setup;
+    setup.table = runtime_.table;
+    setup.observes = setup.strict_memory = true;
+    Words words = {checked_.rank_binary, "bind", "--launcher", runtime_.starter};
+    append(words, wrapper_words(setup));
+    append(words, checked_.program);
+    return words;
+  }
+
   Step step_for(const Run& run, const Start& start, const std::string& directory) const {
     const Request::Work& work = request_.work;
     Step step{.value = run.value};
@@ -241,6 +254,7 @@ class Composer {
     if (work.valgrind)
       append(words.wrapper, valgrind_words(target_.site.valgrind.suppressions, with_value(work.valgrind_args, value)));
     if (runtime_starts()) {
+      if (work.is_probe) append(words.wrapper, observer_words());
       Words watcher = {checked_.rank_binary, "watch", "--launcher", runtime_.starter};
       append(watcher, wrapper_words({.watch = watch_setup()}));
       append(watcher, shield_words(words.wrapper));

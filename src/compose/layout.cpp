@@ -215,6 +215,8 @@ class Divider {
                      .engine = request_.work.container.engine,
                      .report = request_.work.is_probe,
                      .debug = request_.output.debug};
+    layout_.setup.leaves_ucx = target_.site.nic_configs.ucx;
+    layout_.site_picks_nics = target_.site.nic_configs.ucx || target_.site.nic_configs.nccl;
     target_.runtime->describe_rank(layout_.setup, request_);
   }
 
@@ -223,7 +225,7 @@ class Divider {
     const Plan& plan = layout_.plan;
     RankSetup& setup = layout_.setup;
     setup.table = table_of(plan);
-    setup.threads = plan.ranks.front().cores;
+    setup.threads = plan.threads;
     if (!plan.node.gpus.empty() && !layout_.is_estimate) setup.gpu_vendor = plan.node.gpus.front().vendor;
     if (layout_.sets) {
       setup.set_size = std::exchange(setup.placement.ranks, 0) / layout_.sets->per_node;

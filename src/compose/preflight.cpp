@@ -62,7 +62,7 @@ std::string choose_shell(const Target& target) {
 
 void check_tools(const Target& target) {
   const Request& request = target.request;
-  if (request.output.dry_run || !target.is_here() || !request.work.setup.empty()) return;
+  if (request.output.dry_run || !target.is_here() || !request.work.setup.empty() || request.work.is_probe) return;
   const bool is_inside = request.work.container.engine != Engine::none;
   Words needed;
   if (is_inside) needed.push_back(name_of(request.work.container.engine));

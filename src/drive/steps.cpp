@@ -6,6 +6,7 @@
 
 #include "launch/drive/lookups.hpp"
 #include "launch/model/wrapper_flags.hpp"
+#include "launch/probe/probe.hpp"
 #include "launch/runtime/open_mpi.hpp"
 #include "launch/site/queries.hpp"
 #include "launch/starter/starter.hpp"
@@ -181,7 +182,9 @@ class StepDriver {
     WatchSetup watch = direct_input(limits, layout, start);
     watch.temporary_binary = broadcast(*starter);
     if (watch.temporary_binary) start.wrapper.at(0) = broadcast_;
-    append(layout.flags, wrapper_words({.watch = watch}));
+    // The set-up may have loaded a UCX with a config file of its own.
+    const bool leaves_ucx = !job_.shell.empty() && find_nic_configs(sys::current_environment()).ucx;
+    append(layout.flags, wrapper_words({.leaves_ucx = leaves_ucx, .watch = watch}));
     layout.flags.pop_back();
 
     StepProcesses processes{.copies = starter->traits.reaches_other_nodes ? 0 : layout.ranks,

@@ -45,7 +45,7 @@ Spec parse_spec(std::string_view text) {
 }
 
 const Words& names_of(Lookup /*unused*/) {
-  static const Words names = {"port", "first-host"};
+  static const Words names = {"port", "first-host", "host-addresses"};
   return names;
 }
 

@@ -38,6 +38,9 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--nics", setup.table.nics);
   flag("--spare-gpus", setup.table.spare_gpus);
   flag("--threads", setup.threads);
+  flag("--leave-ucx", setup.leaves_ucx);
+  flag("--observe", setup.observes);
+  flag("--sizing", setup.sizing);
   flag("--no-bind", setup.unbound);
   flag("--strict-memory", setup.strict_memory);
   flag("--all-gpus", setup.placement.interleave);

@@ -147,6 +147,7 @@ void set_gpu_mask(EnvironmentChanges& changes, GpuVendor vendor, const Words& na
 void hide_gpus(EnvironmentChanges& changes) {
   changes.set["CUDA_VISIBLE_DEVICES"] = "";
   changes.set["ROCR_VISIBLE_DEVICES"] = "";
+  changes.set["ZE_AFFINITY_MASK"] = "-1";  // Level Zero reads an empty mask as no mask.
   changes.unset.emplace_back("HIP_VISIBLE_DEVICES");
 }
 

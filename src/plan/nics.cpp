@@ -41,7 +41,32 @@ class Locator {
   std::vector<Reach> nics_;
 };
 
-/// The positions of the NICs that are nearest to a rank.
+/// How many bridges two devices have in common. With more than the host's, their traffic can stay below it.
+int shared_bridges(const std::string& a, const std::string& b) {
+  if (a.empty() || b.empty()) return 0;
+  const Words first = split(a, '/');
+  const Words second = split(b, '/');
+  return static_cast<int>(std::mismatch(first.begin(), first.end(), second.begin(), second.end()).first -
+                          first.begin());
+}
+
+/// The positions of the NICs that share a PCIe switch with the rank's GPUs; none unless each GPU has one.
+std::vector<int> nics_beside_gpus(const Node& node, const Locator& locator, const RankPlan& rank) {
+  const IdSet packages = rank.gpus.empty() ? IdSet{} : locator.reach(rank.cpus).packages;
+  IdSet chosen;
+  for (const auto& gpu : rank.gpus) {
+    std::map<int, IdSet> by_bridges;
+    for (int i = 0; i < size_of(node.nics); ++i) {
+      if (locator.nic(i).packages.intersects(packages))
+        by_bridges[shared_bridges(gpu.pcie_path, node.nics[i].pcie_path)].insert(i);
+    }
+    if (by_bridges.empty() || by_bridges.rbegin()->first < 2) return {};
+    chosen.insert(by_bridges.rbegin()->second);
+  }
+  return {chosen.begin(), chosen.end()};
+}
+
+/// The positions of the NICs that are nearest to a rank by NUMA domain.
 std::vector<int> nearest_nics(const Node& node, const Locator& locator, const RankPlan& rank) {
   const Reach own = locator.reach(rank.cpus);
   // A GPU's traffic should not cross to another domain, though its rank has cores there.
@@ -87,7 +112,8 @@ void assign_nics(Plan& plan) {
   // Ranks with few choices choose first.
   std::map<std::pair<int, std::vector<int>>, std::vector<RankPlan*>> rivals;
   for (auto& rank : plan.ranks) {
-    auto nearest = nearest_nics(plan.node, locator, rank);
+    auto nearest = nics_beside_gpus(plan.node, locator, rank);
+    if (nearest.empty()) nearest = nearest_nics(plan.node, locator, rank);
     const int choices = size_of(nearest);
     rivals[{choices, std::move(nearest)}].push_back(&rank);
   }

@@ -188,6 +188,12 @@ Plan make_plan(Node node, const Placement& placement) {
   plan.idle_cores = static_cast<int>(std::count(core_used.begin(), core_used.end(), false));
   plan.idle_gpus = static_cast<int>(std::count(gpu_used.begin(), gpu_used.end(), false));
   assign_nics(plan);
+  plan.threads = plan.ranks.front().cores;
+  if (const int quota = plan.node.cpu_quota; quota > 0 && std::max(1, quota / placement.ranks) < plan.threads) {
+    plan.threads = std::max(1, quota / placement.ranks);
+    plan.notes.push_back(fmt::format("the CPU quota here is {}, so each rank gets {}", count_of(quota, "CPU"),
+                                     count_of(plan.threads, "thread")));
+  }
   if (placement.interleave && gpus_each == 1 && placement.ranks > size_of(plan.node.gpus)) interleave(plan.ranks);
   add_notes(plan, placement, gpus_each);
   return plan;

@@ -167,6 +167,26 @@ std::vector<Gpu> driver_gpus(const std::string& root) {
   return gpus;
 }
 
+void find_pcie_paths(const std::string& root, Node& node) {
+  const auto path_of = [](const std::string& device) {
+    const std::string above = sys::parent_of(sys::real_path(device));
+    const auto host_bridge = above.rfind("/pci");
+    return host_bridge == std::string::npos || !contains(above.substr(host_bridge), ":")
+               ? ""
+               : above.substr(host_bridge + 1);
+  };
+  for (auto& gpu : node.gpus) gpu.pcie_path = path_of(pci_directory(root, gpu.pci));
+  for (auto& nic : node.nics) {
+    nic.pcie_path =
+        path_of(fmt::format("{}/sys/class/{}/{}/device", root, nic.fabric == Fabric::slingshot ? "cxi" : "infiniband",
+                            split_once(nic.name, ':').first));
+  }
+}
+
+bool is_routable_gid(std::string_view gid) {
+  return gid.starts_with("0000:0000:0000:0000:0000:ffff:") || gid.starts_with('2') || gid.starts_with("fd");
+}
+
 std::vector<Nic> active_nics(const std::string& root) {
   std::vector<Nic> nics;
   for (const auto& name : sys::list_directory(root + "/sys/class/infiniband")) {
@@ -177,6 +197,11 @@ std::vector<Nic> active_nics(const std::string& root) {
       };
       const std::string layer = attribute("link_layer");
       if (!attribute("state").starts_with("4:") || (layer != "InfiniBand" && layer != "Ethernet")) continue;
+      bool is_set_up = layer == "InfiniBand";
+      for (int i = 0; i < 8 && !is_set_up; ++i)
+        is_set_up = is_routable_gid(attribute(fmt::format("gids/{}", i).c_str()));
+      // An RNIC speaks iWARP, which UCX does not.
+      if (!is_set_up || (layer == "Ethernet" && contains(sys::read_line(device + "/node_type"), "RNIC"))) continue;
       nics.push_back({.name = port == "1" ? name : name + ":" + port,
                       .fabric = layer == "InfiniBand" ? Fabric::infiniband : Fabric::ethernet,
                       .rate_gbps = static_cast<int>(std::strtol(attribute("rate").c_str(), nullptr, 10)),

@@ -18,6 +18,12 @@ bool has_driver(const std::string& root, GpuVendor vendor);
 /// The GPUs, partitions and MIG instances that we may open, numbered as their driver will number them for us.
 std::vector<Gpu> driver_gpus(const std::string& root);
 
+/// Fills in those of the node's GPUs and NICs.
+void find_pcie_paths(const std::string& root, Node& node);
+
+/// Whether a GID is made from an IP address that other hosts can reach, as that of a RoCE port that is set up is.
+bool is_routable_gid(std::string_view gid);
+
 /// The active InfiniBand, RoCE and Slingshot ports.
 std::vector<Nic> active_nics(const std::string& root);
 

@@ -26,7 +26,9 @@ Node probe_node(const std::string& root) {
   }
   node.gpus = std::move(gpus);
   node.nics = devices::active_nics(root);
+  devices::find_pcie_paths(root, node);
   node.memory_limit_mib = cgroup_memory_limit_mib(root);
+  node.cpu_quota = cgroup_cpu_quota(root);
   return node;
 }
 

@@ -135,6 +135,15 @@ std::vector<hwloc_obj_t> os_devices(hwloc_obj_t pci) {
   return found;
 }
 
+std::string pcie_path_of(hwloc_obj_t pci) {
+  Words bridges;
+  for (hwloc_obj_t above = pci->parent; above != nullptr && above->type == HWLOC_OBJ_BRIDGE; above = above->parent) {
+    const auto& below = above->attr->bridge.downstream.pci;
+    bridges.insert(bridges.begin(), fmt::format("{:04x}:{:02x}", below.domain, below.secondary_bus));
+  }
+  return join(bridges, "/");
+}
+
 /// Adds a card, or each of its partitions, under the driver's own number where the file records that.
 void add_gpu(hwloc_obj_t pci, Gpu card, Node& node) {
   std::vector<Gpu> numbered;
@@ -172,7 +181,8 @@ void add_ports(hwloc_obj_t pci, const IdSet& near, Node& node) {
                               (device->subtype != nullptr && std::string_view(device->subtype) == "Slingshot");
     if (device->attr->osdev.type == HWLOC_OBJ_OSDEV_NETWORK && is_slingshot) {
       // A file has only the IP interface, hsnN or hsiN, which by convention belongs to cxiN.
-      node.nics.push_back({"cxi" + name.substr(name.find_last_not_of("0123456789") + 1), Fabric::slingshot, 0, near});
+      node.nics.push_back({"cxi" + name.substr(name.find_last_not_of("0123456789") + 1), Fabric::slingshot, 0, near,
+                           pcie_path_of(pci)});
     }
     for (int port = 1; device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS; ++port) {
       const std::string state = info(device, fmt::format("Port{}State", port));
@@ -180,10 +190,13 @@ void add_ports(hwloc_obj_t pci, const IdSet& near, Node& node) {
       // On Ethernet a port has no local identifier.
       const bool is_ethernet = identity.class_id == 0x0200 ||
                                (identity.class_id != 0x0207 && info(device, fmt::format("Port{}LID", port)) == "0x0");
+      bool is_set_up = !is_ethernet;
+      for (int i = 0; i < 8; ++i)
+        is_set_up = is_set_up || devices::is_routable_gid(info(device, fmt::format("Port{}GID{}", port, i)));
       // Amazon's EFA poses as such a port, and is for libfabric alone.
-      if (state != "4" || identity.vendor_id == amazon_vendor_id) continue;
+      if (state != "4" || !is_set_up || identity.vendor_id == amazon_vendor_id) continue;
       node.nics.push_back({port == 1 ? name : fmt::format("{}:{}", name, port),
-                           is_ethernet ? Fabric::ethernet : Fabric::infiniband, 0, near});
+                           is_ethernet ? Fabric::ethernet : Fabric::infiniband, 0, near, pcie_path_of(pci)});
     }
   }
 }
@@ -199,7 +212,7 @@ void read_devices(hwloc_topology_t topology, Node& node) {
     const auto& id = pci->attr->pcidev;
     const IdSet near = ids_of(hwloc_get_non_io_ancestor_obj(topology, pci)->cpuset);
     if (const auto vendor = devices::gpu_vendor_of(id.vendor_id, id.class_id, id.bus)) {
-      add_gpu(pci, {.vendor = *vendor, .pci = address(pci), .near = near}, node);
+      add_gpu(pci, {.vendor = *vendor, .pci = address(pci), .near = near, .pcie_path = pcie_path_of(pci)}, node);
     } else {
       add_ports(pci, near, node);
     }

@@ -103,13 +103,17 @@ void read_devices(Reader& reader, Node& node) {
                          .pci = gpu.text("pci"),
                          .near = read_locality(gpu, table, node),
                          .memory_mib = memory_mib,
-                         .tiles = tiles});
+                         .tiles = tiles,
+                         .pcie_path = gpu.text("pcie_path")});
     gpu.finish();
   }
   const auto fabric = static_cast<Fabric>(choice("fabric", fabric_names(), 2));
   for (const auto& table : reader.items("nics", Value::Kind::array)) {
     Reader nic(table);
-    node.nics.push_back({.name = nic.text("name"), .fabric = fabric, .near = read_locality(nic, table, node)});
+    node.nics.push_back({.name = nic.text("name"),
+                         .fabric = fabric,
+                         .near = read_locality(nic, table, node),
+                         .pcie_path = nic.text("pcie_path")});
     nic.finish();
     nic.require("name");
   }

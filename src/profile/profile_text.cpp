@@ -57,8 +57,8 @@ std::string node_text(const Node& node) {
     if (first.tiles > 1) text += fmt::format("gpu_tiles = {}\n", first.tiles);
     text += "# id goes into the GPU mask; near is the CPUs next to the GPU, if they are known.\ngpus = [\n";
     for (const auto& gpu : node.gpus) {
-      text += fmt::format("  {{id = {}, pci = {}, near = \"{}\"}},\n", quoted(gpu.id), quoted(gpu.pci),
-                          (gpu.near & cpus).to_string());
+      text += fmt::format("  {{id = {}, pci = {}, near = \"{}\", pcie_path = {}}},\n", quoted(gpu.id), quoted(gpu.pci),
+                          (gpu.near & cpus).to_string(), quoted(gpu.pcie_path));
     }
     text += "]\n";
   }
@@ -66,7 +66,8 @@ std::string node_text(const Node& node) {
     text += fmt::format("fabric = \"{}\"\nnics = [\n",
                         fabric_names().at(static_cast<std::size_t>(node.nics.front().fabric)));
     for (const auto& nic : node.nics)
-      text += fmt::format("  {{name = {}, near = \"{}\"}},\n", quoted(nic.name), (nic.near & cpus).to_string());
+      text += fmt::format("  {{name = {}, near = \"{}\", pcie_path = {}}},\n", quoted(nic.name),
+                          (nic.near & cpus).to_string(), quoted(nic.pcie_path));
     text += "]\n";
   }
   return text;

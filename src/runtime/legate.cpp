@@ -140,12 +140,18 @@ LegateSplit split_for_legate(const Request& request, const Plan& plan, const Leg
   return split;
 }
 
-Words legate_binding_flags(const Plan& plan, const LegateSplit& split) {
+BindingTable legate_table(const Plan& plan, const LegateSplit& split) {
   BindingTable table = table_of(plan);
   // Legate binds memory strictly, so a rank whose budget its own domains cannot hold has to be allowed the others.
   if (!split.uses_numa_memory && table.gpus.empty() && !budgets_fit_domains(plan)) {
     table.numa.assign(table.numa.size(), domains_of(plan.node, cpus_of(plan.node)));
   }
+  // It would give their names to UCX and NCCL, which know none of them.
+  if (!plan.node.nics.empty() && plan.node.nics.front().fabric == Fabric::slingshot) table.nics.clear();
+  return table;
+}
+
+Words legate_binding_flags(const BindingTable& table) {
   Command flags;
   flags.add_if_set("--cpu-bind", column_text(table.cpus).value_or(""));
   flags.add_if_set("--mem-bind", column_text(table.numa).value_or(""));
@@ -169,7 +175,12 @@ namespace {
 
 class Legate : public Runtime {
  public:
-  Legate() : Runtime({.name = "legate", .tool = "legate", .old_variables = {"extra-args"}, .sizes_itself = true}) {}
+  Legate()
+      : Runtime({.name = "legate",
+                 .tool = "legate",
+                 .old_variables = {"extra-args"},
+                 .sizes_itself = true,
+                 .changes_binding = true}) {}
 
   void refuse_own_options(const Request& request, std::string_view chosen) const override {
     if (request.work.legate_args.empty()) return;
@@ -200,7 +211,47 @@ class Legate : public Runtime {
 
   RuntimeSetup prepare(const RuntimeContext& context) const override {
     LegateSplit split = split_of(context);
-    return {own_launcher(context), split.uses_numa_memory, std::move(split.notes)};
+    const Request::Shape& shape = context.request.shape;
+    const bool is_guess = context.type.knowledge == Knowledge::guessed;
+    const std::string openmp = shape.openmp                              ? (*shape.openmp ? "on" : "off")
+                               : parse_legate_info(context.build).openmp ? "auto"
+                                                                         : "off";
+    const std::string sizing = fmt::format(
+        "{}:{}:{}", openmp, shape.reserved_cores ? std::to_string(*shape.reserved_cores) : "",
+        context.request.asks.memory_mib > 0 || !is_guess
+            ? context.layout.plan.ranks.front().memory_mib * (context.type.measured_memory || is_guess ? 1 : 2)
+            : 0);
+    return {own_launcher(context), own_table(context, split),
+            context.request.work.is_probe ? Words{} : Words{"legate", sizing}, split.uses_numa_memory && !is_guess,
+            is_guess ? Words{} : split.notes};
+  }
+
+  /// `sizing` is OPENMP:RESERVED_CORES:MOST_MEMORY_MIB.
+  Words resize(Words program, const Plan& plan, const Words& sizing) const override {
+    Words asked = split(sizing.back(), ':');
+    asked.resize(3);
+    Request request;
+    if (asked[0] != "auto") request.shape.openmp = asked[0] == "on";
+    if (!asked[1].empty()) request.shape.reserved_cores = parse_count(asked[1], 0, limits::os_id);
+    request.origins["reserved-cores"] = {.text = "--reserved-cores"};
+    Plan capped = plan;
+    RankPlan& rank = capped.ranks.front();
+    rank.cores = plan.threads;
+    if (const std::int64_t most = decimal(asked[2]).value_or(0); most > 0)
+      rank.memory_mib = std::min(rank.memory_mib, most);
+    Words flags = split_for_legate(request, capped, {}, true).flags;
+
+    // The sizes stand between these two flags, before any word of the user's.
+    const auto count = std::find(program.begin(), program.end(), "--ranks-per-node");
+    const auto end = std::find_if(count, program.end(), [](const std::string& word) {
+      return word == "--verbose" || word.starts_with("--wrapper=");
+    });
+    if (end - count < 4) return program;
+    // The kernel does not tell an NVIDIA GPU's memory.
+    if (end[-2] == "--fbmem" && !contains(flags, "--fbmem") && !rank.gpus.empty())
+      flags.insert(flags.end(), end - 2, end);
+    program.insert(program.erase(count + 2, end), flags.begin(), flags.end());
+    return program;
   }
 
   void set_variables(JobVariables& variables, const RuntimeContext& context) const override {
@@ -214,13 +265,12 @@ class Legate : public Runtime {
     const Layout& layout = context.layout;
     const LegateSplit split = split_of(context);
     const std::string launcher = own_launcher(context);
+    if (launcher.empty() && context.request.work.is_probe) return Runtime::wrap(step, context);
     Command command{.argv = {"legate", "--launcher", launcher.empty() ? "none" : launcher}};
     command.add("--nodes", layout.resources.nodes);
     command.add("--ranks-per-node", layout.resources.ranks_per_node);
     command.append(split.flags);
-    const bool leaves_some = layout.plan.idle_cores > 0 || layout.plan.idle_gpus > 0;
-    if (!launcher.empty() && (layout.resources.ranks_per_node > 1 || leaves_some))
-      command.append(legate_binding_flags(layout.plan, split));
+    command.append(legate_binding_flags(own_table(context, split)));
     // Legate splits each of these two as a shell would.
     if (!step.starter_options.empty()) command.add("--launcher-extra=" + shell_words(step.starter_options));
     if (!step.wrapper.empty()) command.add("--wrapper=" + shell_words(step.wrapper));
@@ -233,8 +283,21 @@ class Legate : public Runtime {
 
  private:
   static LegateSplit split_of(const RuntimeContext& context) {
-    return split_for_legate(context.request, context.layout.plan, parse_legate_info(context.build),
+    // Only the node can tell whether a reserve fits.
+    Request request = context.request;
+    if (context.type.knowledge == Knowledge::guessed) request.shape.reserved_cores.reset();
+    return split_for_legate(request, context.layout.plan, parse_legate_info(context.build),
                             context.type.measured_memory);
+  }
+
+  /// Empty where Legate's driver binds nothing.
+  static BindingTable own_table(const RuntimeContext& context, const LegateSplit& split) {
+    const Layout& layout = context.layout;
+    const bool leaves_some = layout.plan.idle_cores > 0 || layout.plan.idle_gpus > 0;
+    if (own_launcher(context).empty() || (layout.resources.ranks_per_node == 1 && !leaves_some)) return {};
+    BindingTable table = legate_table(layout.plan, split);
+    if (layout.site_picks_nics) table.nics.clear();
+    return table;
   }
 
   /// On whole nodes that a profile describes, Legate's driver starts and binds the ranks, with the launcher returned.

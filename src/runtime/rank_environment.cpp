@@ -35,7 +35,14 @@ void set_rank_variables(Binding& binding, const RankIdentity& identity, const Ra
     const int nodes = std::max(1, (identity.size + per_node - 1) / per_node);
     set["GROUP_RANK"] = std::to_string(setup.cyclic ? identity.rank % nodes : identity.rank / per_node);
     set["GROUP_WORLD_SIZE"] = std::to_string(nodes);
+    set["ROLE_RANK"] = set["RANK"];
+    if (identity.size > 0) set["ROLE_WORLD_SIZE"] = set["WORLD_SIZE"];
+    set["TORCHELASTIC_RESTART_COUNT"] = std::to_string(decimal(value_of(inherited, "LAUNCH_ATTEMPT")).value_or(1) - 1);
     if (!identity.first_host.empty()) set_unless_inherited(binding, inherited, "MASTER_ADDR", identity.first_host);
+    const std::string master = set.contains("MASTER_ADDR") ? set["MASTER_ADDR"] : value_of(inherited, "MASTER_ADDR");
+    for (const auto& entry : split(value_of(inherited, addresses_variable), ',')) {
+      if (entry.starts_with(master + "=")) set["MASTER_ADDR"] = split_once(entry, '=').second;
+    }
   }
   if (!setup.preload.empty()) {
     Words libraries = setup.preload;
@@ -64,31 +71,44 @@ void set_thread_variables(Binding& binding, int cores, const RankSetup& setup, c
   }
 }
 
-void set_nic_variables(Binding& binding, const Words& own, const std::vector<Words>& table,
-                       const Environment& inherited) {
+void set_nic_variables(Binding& binding, int row, const RankSetup& setup, const Environment& inherited) {
+  const Words& own = setup.table.nics[row];
   if (own.empty()) return;
+  // A table given by hand is the user's word, and a later one than the environment.
+  const bool by_hand = setup.size == 0;
   const auto set = [&](const std::string& name, const std::string& value) {
-    set_unless_inherited(binding, inherited, name, value);
+    binding.env.set[name] = value;
+    if (!by_hand) set_unless_inherited(binding, inherited, name, value);
   };
   if (own.front().starts_with("cxi")) {
-    set("FI_CXI_DEVICE_NAME", join(own, ","));
+    // It hides the other NICs from every library, and NCCL then takes each rank's for the same one.
+    if (by_hand) set("FI_CXI_DEVICE_NAME", join(own, ","));
     set("GASNET_OFI_DEVICE", own.front());
-    // Cray MPICH's NUMA policy, the default on Frontier, aborts a rank that spans domains.
     if (binding.numa.size() > 1) set("MPICH_OFI_NIC_POLICY", "BLOCK");
     return;
   }
   Words ports;
   for (const auto& nic : own) ports.push_back(contains(nic, ":") ? nic : nic + ":1");
-  set("UCX_NET_DEVICES", join(ports, ","));
+  if (!setup.leaves_ucx) set("UCX_NET_DEVICES", join(ports, ","));
   set("GASNET_IBV_PORTS", join(own, "+"));
   set("GASNET_NUM_QPS", std::to_string(own.size()));
-  // NCCL chooses for itself, and wants the same list on every rank of a node. "=" asks for exact names.
+  // NCCL follows the PCIe tree by itself, so we know no better.
+  if (!by_hand) return;
+  // It wants the same list on every rank of a node. "=" asks for exact names.
   Words all;
-  for (const auto& group : table) {
+  for (const auto& group : setup.table.nics) {
     std::copy_if(group.begin(), group.end(), std::back_inserter(all),
                  [&](const auto& nic) { return !contains(all, nic); });
   }
   set("NCCL_IB_HCA", "=" + join(all, ","));
+}
+
+void mend_nic_policy(Binding& binding, const RankSetup& setup, const Environment& inherited) {
+  const std::vector<IdSet>& domains = setup.table.numa;
+  const bool spans =
+      setup.unbound || std::any_of(domains.begin(), domains.end(), [](const IdSet& own) { return own.size() > 1; });
+  if (spans && upper_case(value_of(inherited, "MPICH_OFI_NIC_POLICY")) == "NUMA")
+    binding.env.set["MPICH_OFI_NIC_POLICY"] = "BLOCK";
 }
 
 Words with_rank(Words program, const RankIdentity& identity) {

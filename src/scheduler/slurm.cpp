@@ -160,6 +160,14 @@ class Slurm : public Scheduler {
     return job;
   }
 
+  std::optional<Command> addresses_query(const Words& nodes) const override {
+    Command command = slurm_node_details_query("");
+    command.add(fold_host_names(nodes));
+    return command;
+  }
+
+  Environment parse_addresses(std::string_view output) const override { return parse_node_addresses(output); }
+
   /// The shell that salloc starts is told nothing of them.
   std::optional<Command> gpus_query(const Allocation& job) const override {
     return Command{{"scontrol", "--details", "show", "job", job.id}};

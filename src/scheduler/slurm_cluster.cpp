@@ -48,6 +48,12 @@ std::vector<std::pair<std::string, int>> gpus_of(std::string gres) {
   return gpus;
 }
 
+Environment node_fields(const std::string& line) {
+  Environment node;
+  for (const auto& word : split_on_space(line)) node.insert(split_once(word, '='));
+  return node;
+}
+
 Command on_cluster(Words argv, const std::string& cluster) {
   if (!cluster.empty()) argv.insert(argv.begin() + 1, "--clusters=" + cluster);
   return {std::move(argv), {.unset = {"SINFO_*", "SLURM_CLUSTERS"}}};
@@ -67,11 +73,19 @@ Command slurm_node_details_query(const std::string& cluster) {
   return on_cluster({"scontrol", "--oneliner", "show", "node"}, cluster);
 }
 
+Environment parse_node_addresses(std::string_view details) {
+  Environment addresses;
+  for (const auto& line : split(details, '\n')) {
+    Environment node = node_fields(line);
+    if (!node["NodeAddr"].empty()) addresses[node["NodeName"]] = node["NodeAddr"];
+  }
+  return addresses;
+}
+
 int parse_specialized_cpus(std::string_view details, const Words& partitions) {
   int most = 0;
   for (const auto& line : split(details, '\n')) {
-    Environment node;
-    for (const auto& word : split_on_space(line)) node.insert(split_once(word, '='));
+    Environment node = node_fields(line);
     const Words own = split(node["Partitions"], ',');
     if (std::find_first_of(own.begin(), own.end(), partitions.begin(), partitions.end()) == own.end()) continue;
     const auto number = [&](const char* key) { return leading_number(node[key], limits::os_id); };

@@ -50,6 +50,8 @@ class SiteGatherer {
     find_tools();
     find_hosts();
     find_nodes(runtime_.shape(request_, site_.runtime_build));
+    if (scheduler_ != nullptr || request_.names_hosts() || !site_.node || !site_.node->nics.empty())
+      site_.nic_configs = find_nic_configs(job_environment(request_, site_.environment));
     if (site_.purpose == Purpose::plan) return std::move(site_);
     find_files();
     if (!request_.work.is_probe) find_program();

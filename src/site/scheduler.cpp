@@ -31,6 +31,21 @@ std::optional<Allocation> current_allocation(const std::string& scheduler, const
   return std::nullopt;
 }
 
+std::string host_addresses(const Allocation& job) {
+  constexpr int most_hosts = 1000;  // Linux caps one variable at 128 KiB.
+  const Scheduler& scheduler = scheduler_named(job.scheduler);
+  Words names;
+  for (int i = 0; i < std::min(most_hosts, size_of(job.hosts)); ++i) names.push_back(job.hosts[i].name);
+  const auto query = scheduler.addresses_query(names);
+  // A static binary cannot resolve names itself.
+  if (!query || names.empty() || sys::capture({{"getent", "ahosts", names[0]}}, scheduler_patience_seconds).status == 0)
+    return "";
+  Words entries;
+  for (const auto& [name, address] : scheduler.parse_addresses(sys::capture(*query, scheduler_patience_seconds).output))
+    entries.push_back(fmt::format("{}={}", name, address));
+  return join(entries, ",");
+}
+
 void count_allocated_gpus(Allocation& job, const Environment& environment) {
   const Scheduler& scheduler = scheduler_named(job.scheduler);
   const auto query = scheduler.gpus_query(job);

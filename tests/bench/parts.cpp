@@ -36,7 +36,7 @@ double plan_ms(int packages) {
 double fold_ms() {
   std::string output;
   for (int rank = 0; rank < 72000; ++rank) {
-    const std::string holdings = fmt::format("{}-{} prefer:{} ROCR_VISIBLE_DEVICES={} FI_CXI_DEVICE_NAME=cxi{}",
+    const std::string holdings = fmt::format("{}-{} prefer:{} ROCR_VISIBLE_DEVICES={} GASNET_OFI_DEVICE=cxi{}",
                                              rank % 8 * 8 + 1, rank % 8 * 8 + 7, rank % 8 / 2, rank % 8, rank % 8 / 2);
     output += fmt::format("launch-report-1 {0} {1} frontier{2:05} {3} {3} .\n", rank, rank % 8, rank / 8, holdings);
   }

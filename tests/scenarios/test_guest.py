@@ -34,6 +34,9 @@ echo 3 >/sys/fs/cgroup/job/cpuset.mems
 echo $$ >/sys/fs/cgroup/job/task/cgroup.procs
 case_ cgroup_plan launch plan 1:2 --json
 case_ cgroup launch 1:2 ./where
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+echo '250000 100000' >/sys/fs/cgroup/job/cpu.max
+case_ quota launch 1 sh -c 'echo $OMP_NUM_THREADS'
 """
 
 
@@ -53,7 +56,7 @@ DOMAINS = ["0 0-3 prefer:0 2", "1 4-7 prefer:1 2", "2 8-11 prefer:2 2", "3 12-15
 
 @pytest.mark.parametrize("case, lines", [
     ("domains", DOMAINS), ("stale", DOMAINS), ("sockets", ["0 0-7 prefer (many):0-1 4", "1 8-15 prefer (many):2-3 4"]), ("strict", ["0 0-3 bind:0 2"]),
-    ("masked", ["0 4-7 prefer:1 2", "1 8-11 prefer:2 2"]), ("by_hand", ["0 2-3 bind:4"]), ("cgroup", ["0 8-11 default 2", "1 12-15 prefer:3 2"])])
+    ("masked", ["0 4-7 prefer:1 2", "1 8-11 prefer:2 2"]), ("by_hand", ["0 2-3 bind:4"]), ("quota", ["2"]), ("cgroup", ["0 8-11 default 2", "1 12-15 prefer:3 2"])])
 def test_the_kernel_shows_the_binding(guest, case, lines):
     assert (sorted(guest[case][0]), guest[case][1]) == (lines, 0)
 

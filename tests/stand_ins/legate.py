@@ -1,4 +1,4 @@
-"""Legate's driver, reduced to the options that launch uses. It starts ranks as Legate does, but binds nothing."""
+"""Legate's driver, reduced to the options that launch uses. It starts ranks as Legate does, and binds their CPUs and memory if STAND_IN_BINDS is set."""
 import argparse
 import json
 import os
@@ -26,6 +26,8 @@ assert os.path.isdir(args.logdir)
 total, each = str(args.nodes * args.ranks_per_node), str(args.ranks_per_node)
 launcher = {"none": [], "srun": ["srun", "-n", total, "--ntasks-per-node", each],
             "jsrun": ["jsrun", "-n", str(args.nodes), "-r", "1", "-a", each, "-c", "ALL_CPUS", "-g", "ALL_GPUS", "-b", "none"]}[args.launcher]
+if os.environ.get("STAND_IN_BINDS"):
+    args.wrapper.insert(0, f"launch bind --cpus {args.cpu_bind} --mems {args.mem_bind} --")
 os.environ["LEGATE_FLAGS"] = json.dumps(vars(args))
 argv = [*launcher, *(word for text in args.launcher_extra + args.wrapper for word in shlex.split(text)), sys.executable, *args.command]
 os.execvp(argv[0], argv)

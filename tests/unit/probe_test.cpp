@@ -135,6 +135,51 @@ TEST_F(Discovery, UsesActivePortsOfTheFastFabric) {
   EXPECT_EQ(nics_text(make_plan(probe_node(root), {.ranks = 2})), "cxi1/cxi0");
 }
 
+TEST_F(Discovery, OnlyRocePortsThatAreSetUpCount) {
+  for (const char* name : {"iw0", "mlx5_0", "mlx5_1"}) add_port(name, "4: ACTIVE", "Ethernet", 0);
+  write("/sys/class/infiniband/iw0/node_type", "4: RNIC");
+  write("/sys/class/infiniband/mlx5_0/ports/1/gids/0", "fe80:0000:0000:0000:0202:c9ff:fe00:0001");
+  for (const char* name : {"iw0", "mlx5_1"})
+    write(fmt::format("/sys/class/infiniband/{}/ports/1/gids/2", name), "0000:0000:0000:0000:0000:ffff:0a00:0001");
+  EXPECT_EQ(nics_text(make_plan(probe_node(root), {})), "mlx5_1");
+}
+
+TEST_F(Discovery, APortSharesItsGpusSwitch) {
+  const auto hang = [&](const std::string& link, const std::string& place) {
+    const std::string device = root + "/sys/devices/pci0000:10/" + place;
+    sys::make_directories(sys::parent_of(device));
+    ASSERT_TRUE(sys::rename_file(root + link, device));
+    sys::make_link(device, root + link);
+  };
+  add_nvidia("0000:1b:00.0", 0, 0, true);
+  add_nvidia("0000:2b:00.0", 0, 1, true);
+  hang("/sys/bus/pci/devices/0000:1b:00.0", "port1/switch/a/gpu");
+  hang("/sys/bus/pci/devices/0000:2b:00.0", "port2/switch/a/gpu");
+  // The first is for storage.
+  const Words places = {"port3/nic", "port2/switch/b/nic", "port1/switch/b/nic"};
+  for (int i = 0; i < size_of(places); ++i) {
+    add_port(fmt::format("mlx5_{}", i), "4: ACTIVE", "InfiniBand", 0);
+    hang(fmt::format("/sys/class/infiniband/mlx5_{}/device", i), places[i]);
+  }
+  EXPECT_EQ(nics_text(make_plan(probe_node(root), {.ranks = 2})), "mlx5_2/mlx5_1");
+  EXPECT_EQ(nics_text(make_plan(probe_node(root), {})), "mlx5_1,mlx5_2");
+}
+
+TEST_F(Discovery, ThreadsFollowTheLeastCpuQuota) {
+  write("/proc/self/cgroup", "0::/pod/box");
+  write("/sys/fs/cgroup/pod/box/cpu.max", "max 100000");
+  EXPECT_EQ(make_plan(probe_node(root), {}).threads, 4);
+  write("/sys/fs/cgroup/pod/cpu.max", "350000 100000");
+  EXPECT_EQ(make_plan(probe_node(root), {}).threads, 3);
+  EXPECT_EQ(make_plan(probe_node(root), {.ranks = 2}).threads, 1);
+  write("/proc/self/cgroup", "4:cpu,cpuacct:/docker/id");
+  write("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000");
+  write("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1");
+  EXPECT_EQ(cgroup_cpu_quota(root), 0);
+  write("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000");
+  EXPECT_EQ(cgroup_cpu_quota(root), 1);
+}
+
 TEST_F(Discovery, AGlanceGivesTheFingerprintOfAProbe) {
   add_nvidia("0000:e7:00.0", 1, 0, true);
   add_port("mlx5_0", "4: ACTIVE", "InfiniBand", 0);

@@ -43,6 +43,7 @@ struct Layout {
   std::optional<ResourceSets> sets;
   bool is_estimate = false;
   bool in_shared_queue = false;
+  bool site_picks_nics = false;  ///< In the config file of a library.
   Words notes;
 };
 

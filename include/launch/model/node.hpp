@@ -41,6 +41,7 @@ struct Gpu {
   IdSet near;        ///< The nearest CPUs; empty where unknown.
   std::int64_t memory_mib = 0;
   int tiles = 1;
+  std::string pcie_path;  ///< The bridges above it, from the host's down, joined by "/". Empty where unknown.
 };
 
 /// An active port of a fast fabric.
@@ -49,6 +50,7 @@ struct Nic {
   Fabric fabric = Fabric::infiniband;
   int rate_gbps = 0;  ///< 0 where unknown.
   IdSet near;
+  std::string pcie_path;
 };
 
 /// The hardware of one node that a job may use.
@@ -57,6 +59,7 @@ struct Node {
   std::vector<Domain> domains;
   std::vector<Gpu> gpus;  ///< In the driver's order.
   std::vector<Nic> nics;
+  int cpu_quota = 0;  ///< The whole CPUs' worth of time that a cgroup allows, and at least 1; 0 for no limit.
   std::int64_t memory_limit_mib = 0;  ///< From a cgroup or the scheduler; 0 for none.
 };
 

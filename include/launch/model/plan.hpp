@@ -34,6 +34,7 @@ struct RankPlan {
 struct Plan {
   Node node;  ///< What was divided.
   std::vector<RankPlan> ranks;
+  int threads = 0;  ///< For each rank: its cores, or its part of a CPU quota.
   int idle_cores = 0;
   int idle_gpus = 0;
   bool shares_cores = false;

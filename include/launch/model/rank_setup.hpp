@@ -42,6 +42,8 @@ struct RankSetup {
   int hcas = 0;  ///< Where not 0, NICs are chosen for GASNet, by `hca_policy`.
   HcaPolicy hca_policy = HcaPolicy::latency;
 
+  bool leaves_ucx = false;  ///< A ucx.conf names its devices.
+  bool observes = false;    ///< A runtime has applied the table, and the wrapper only says what it meant.
   bool unbound = false;
   bool strict_memory = false;
   bool pin_threads = false;
@@ -49,6 +51,7 @@ struct RankSetup {
   bool torch = false;
   bool cyclic = false;  ///< Ranks are dealt round the nodes; only torch needs to know.
   int reserved_cores = 0;
+  Words sizing;  ///< A runtime's name, and what it needs to size itself again on a node that plans anew.
   Words preload;
   Engine engine = Engine::none;
 

@@ -51,6 +51,12 @@ struct Input {
   std::string terminal;  ///< As WatchSetup::terminal has it; empty where our standard input is no terminal.
 };
 
+/// The libraries whose config files name the NICs that they are to use.
+struct NicConfigs {
+  bool ucx = false;
+  bool nccl = false;
+};
+
 /// Every fact from outside that a request's job depends on. What the request does not need is left empty.
 struct Site {
   Purpose purpose = Purpose::run;
@@ -65,6 +71,7 @@ struct Site {
   int numa_domains = 0;  ///< Of this host, where SPEC counts them and it is a node of our allocation.
 
   Words installed;  ///< Of the tools that the request may need, those on PATH.
+  NicConfigs nic_configs;
   std::string runtime_build;
   ProgramFile program;
   Mpi mpi;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "launch/model/plan.hpp"
+#include "launch/model/site.hpp"
 
 /// This node's hardware. `root` goes before /proc, /sys and /dev, so that tests can stand a tree in for them.
 namespace launch {
@@ -24,6 +25,15 @@ Node load_synthetic_topology(const std::string& description);
 
 /// The least of the memory limits of our cgroups and their ancestors, v1 or v2. 0 for none.
 std::int64_t cgroup_memory_limit_mib(const std::string& root = "");
+
+/// Likewise for CPU time, as Node::cpu_quota has it.
+int cgroup_cpu_quota(const std::string& root = "");
+
+/// Whether this node's own ucx.conf names UCX's devices.
+bool node_configures_ucx(const std::string& root = "");
+
+/// Looks at every ucx.conf and nccl.conf that the libraries would read, as far as the environment shows where.
+NicConfigs find_nic_configs(const Environment& environment);
 
 /// The file in which our cgroup counts the processes that the kernel killed for memory...
 std::string cgroup_oom_file(const std::string& root = "");

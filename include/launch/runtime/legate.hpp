@@ -25,8 +25,10 @@ struct LegateSplit {
 /// `measured` says that the plan's memory figures are the hardware's, and not budgets that already leave room.
 LegateSplit split_for_legate(const Request& request, const Plan& plan, const LegateBuild& build, bool measured);
 
-/// The --*-bind tables by which Legate's driver binds the ranks itself.
-Words legate_binding_flags(const Plan& plan, const LegateSplit& split);
+/// The table by which Legate's driver binds the ranks itself...
+BindingTable legate_table(const Plan& plan, const LegateSplit& split);
+/// ...and the --*-bind flags that give it.
+Words legate_binding_flags(const BindingTable& table);
 
 /// The value of the last --gpus among flags for Legate, which the scheduler has to hear of too.
 std::optional<int> gpus_in_legate_flags(const Words& flags);

@@ -9,9 +9,14 @@ void set_rank_variables(Binding& binding, const RankIdentity& identity, const Ra
                         const Environment& inherited);
 /// OMP_NUM_THREADS for a rank of `cores` cores, whose CPUs are in `binding` already.
 void set_thread_variables(Binding& binding, int cores, const RankSetup& setup, const Environment& inherited);
-/// `own` is the rank's NICs and `table` every local rank's.
-void set_nic_variables(Binding& binding, const Words& own, const std::vector<Words>& table,
-                       const Environment& inherited);
+/// For the rank at `row` of the table.
+void set_nic_variables(Binding& binding, int row, const RankSetup& setup, const Environment& inherited);
+
+/// Cray MPICH's NUMA policy, which Frontier exports for everyone, aborts a rank that spans domains.
+void mend_nic_policy(Binding& binding, const RankSetup& setup, const Environment& inherited);
+
+/// "NAME=ADDRESS,..." for the job's nodes, where their names do not resolve.
+constexpr const char* addresses_variable = "LAUNCH_HOST_ADDRESSES";
 
 /// The program with the rank tokens replaced.
 Words with_rank(Words program, const RankIdentity& identity);

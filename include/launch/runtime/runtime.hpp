@@ -28,6 +28,7 @@ struct RuntimeContext {
   const Machine& machine;
   const NodeType& type;
   const Layout& layout;
+  const Environment& inherited;
   std::string_view build;  ///< What its `build_query` printed.
   std::string_view starter;
   bool starter_names_hosts = false;  ///< Each rank can find the first host of its step by itself.
@@ -38,6 +39,8 @@ struct RuntimeContext {
 /// What a runtime adds to a job.
 struct RuntimeSetup {
   std::string starter;  ///< Where not empty, the runtime starts and binds the ranks itself, with this starter.
+  BindingTable table;   ///< By which it binds them.
+  Words sizing;         ///< For `resize`.
   bool strict_memory = false;
   Words notes;
 };
@@ -78,6 +81,9 @@ class Runtime {
 
   virtual RuntimeSetup prepare(const RuntimeContext& /*context*/) const { return {}; }
   virtual void set_variables(JobVariables& /*variables*/, const RuntimeContext& /*context*/) const {}
+  /// On a node that has planned anew: the words from `wrap`, sized for `plan`.
+  virtual Words resize(Words program, const Plan& /*plan*/, const Words& /*sizing*/) const { return program; }
+
   /// What each rank runs; or what runs once, where the runtime starts the ranks.
   virtual Words wrap(const StepWords& step, const RuntimeContext& context) const;
 };

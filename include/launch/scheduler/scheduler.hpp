@@ -137,6 +137,10 @@ class Scheduler {
   virtual std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const = 0;
   /// Prints the job's hosts, where its variables do not name them.
   virtual std::optional<Command> hosts_query() const { return std::nullopt; }
+  /// Asks for the network addresses of nodes, where those may differ from their names.
+  virtual std::optional<Command> addresses_query(const Words& /*nodes*/) const { return std::nullopt; }
+  virtual Environment parse_addresses(std::string_view /*output*/) const { return {}; }
+
   /// Asks for the fewest GPUs that the job has on a node, where its variables do not say.
   virtual std::optional<Command> gpus_query(const Allocation& /*job*/) const { return std::nullopt; }
   virtual std::optional<int> parse_gpus(std::string_view /*output*/) const { return std::nullopt; }

@@ -14,6 +14,7 @@ Command slurm_config_query(const std::string& cluster);
 
 /// A line for each node, so it is for after a refusal.
 Command slurm_node_details_query(const std::string& cluster);
+Environment parse_node_addresses(std::string_view details);
 /// The most CPUs that a node of `partitions` keeps for the system.
 int parse_specialized_cpus(std::string_view details, const Words& partitions);
 /// A value from slurm.conf, or from what that query prints; empty where it is not set.

@@ -36,6 +36,9 @@ Machine load_platform(const PlatformSource& source);
 /// The job that we are inside: one of `scheduler`, or of any if that is empty.
 std::optional<Allocation> current_allocation(const std::string& scheduler, const Environment& environment);
 
+/// "NAME=ADDRESS,..." for the job's first nodes, where the scheduler's names for them do not resolve; else empty.
+std::string host_addresses(const Allocation& job);
+
 /// The cluster that the scheduler's commands go to from here; empty where that is not known.
 std::string cluster_name(const Scheduler& scheduler, bool may_ask);
 
