@@ -86,8 +86,9 @@ int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, W
   const IdSet usable = grant.cpus - setup.reserved_cpus;
   const auto has_rows = [&](const auto& column) { return column.empty() || size_of(column) == ranks; };
   const BindingTable& table = setup.table;
-  if (!setup.fingerprint.empty() && !usable.empty() && has_rows(table.cpus) && has_rows(table.numa) &&
-      has_rows(table.gpus) && has_rows(table.nics)) {
+  const bool sees_whole_node = setup.share_cores > 0 && grant.cpus.size() >= sys::online_cpus();
+  if (!sees_whole_node && !setup.fingerprint.empty() && !usable.empty() && has_rows(table.cpus) &&
+      has_rows(table.numa) && has_rows(table.gpus) && has_rows(table.nics)) {
     const Node seen = granted_part(glance_at_node(usable, setup.placement.gpus_per_rank != 0), grant, setup);
     const bool same_vendor = seen.gpus.empty() || seen.gpus.front().vendor == setup.gpu_vendor;
     if (same_vendor && fingerprint_of(seen) == setup.fingerprint) return row;
@@ -99,7 +100,9 @@ int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, W
   setup.planned_cores = setup.planned_cores * present / ranks;
   setup.planned_gpus = setup.planned_gpus * present / ranks;
   try {
-    const Plan& plan = new_plan.emplace(settle(granted_part(probe_node(), grant, setup), setup, present));
+    const Node granted = granted_part(probe_node(), grant, setup);
+    Plan& plan = new_plan.emplace(settle(granted, setup, present));
+    if (sees_whole_node) release_cores(plan, granted, setup);
     setup.table = table_of(plan);
     setup.threads = plan.threads;
     if (!plan.node.gpus.empty()) setup.gpu_vendor = plan.node.gpus.front().vendor;

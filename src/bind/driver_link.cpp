@@ -19,6 +19,11 @@ sys::Descriptor DriverLink::output(int rank, int stream) const {
   return open_drivers(position < size_of(fds) ? fds[position] : "");
 }
 
+bool DriverLink::claim_abort() const {
+  const std::string claim = reports_ + "/.abort";
+  return sys::create_exclusively(claim, "") || !sys::exists(claim);
+}
+
 void DriverLink::release_terminal() const {
   const sys::Descriptor pipe = open_drivers(collector_[1]);
   sys::write_all(pipe ? pipe.get() : 2, (pipe ? "" : report_mark(reports_)).append(terminal_closed_line));

@@ -17,6 +17,9 @@ class DriverLink {
   /// By the first way that works: a local driver's pipe, this node's file, or the starter's standard error.
   bool deliver(const RankReport& report) const;
 
+  /// Whether it falls to this rank to end the step. Of those that share a file system, it does to one.
+  bool claim_abort() const;
+
   /// Tells the driver to give the keys back to the user's terminal.
   void release_terminal() const;
 

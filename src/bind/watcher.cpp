@@ -72,6 +72,15 @@ void abort_later(const AbortRequest& request) {
   sys::leave(0);
 }
 
+/// The pause lets the rank's last output through, and a step whose ranks all fail end by itself.
+void abort_later(const Command& command) {
+  if (sys::fork_process() != 0) return;
+  const sys::Descriptor nothing = sys::open_to_write("/dev/null");
+  sys::redirect({nothing.get(), nothing.get(), nothing.get()});
+  sys::wait_to_read({}, 0.5);
+  sys::leave(sys::capture(command, 60).status);
+}
+
 }  // namespace
 
 Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment,
@@ -81,7 +90,9 @@ Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Env
       link_(setup.watch.reports, environment),
       delivery_(std::move(delivery)),
       abort_request_(abort_request_of(setup.launcher, environment)),
-      signals_(sys::job_signals()) {}
+      signals_(sys::job_signals()) {
+  if (const Starter* starter = find_starter(setup.launcher)) abort_command_ = starter->abort_command(environment);
+}
 
 int Watcher::start(const Words& program) {
   output_ = link_.output(report_.rank, 1);
@@ -188,6 +199,7 @@ int Watcher::end_as(const sys::Ending& ending) {
   // Told of a failure, the starter would end the ranks that are still saving. The driver has our report.
   if (ending.status() == 0 || (report_.warned && report_.failed_by_itself() && is_delivered)) return 0;
   if (abort_request_ && report_.failed_by_itself()) abort_later(*abort_request_);
+  if (abort_command_ && link_.claim_abort()) abort_later(*abort_command_);
   if (ending.signal != 0) sys::die_by(ending.signal);
   if (abort_request_) sys::die_by(SIGKILL);
   return ending.status();

@@ -35,6 +35,7 @@ class Watcher {
   DriverLink link_;
   Delivery delivery_;
   std::optional<AbortRequest> abort_request_;
+  std::optional<Command> abort_command_;
   sys::SignalQueue signals_;
   sys::RunClock clock_;
   int pid_ = 0;

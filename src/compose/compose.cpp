@@ -79,11 +79,21 @@ class Composer {
             .terminal = !input_.terminal.empty(),
             .file_wait_seconds = request_.output.file_wait_seconds,
             .node_binary = checked_.rank_binary == target_.site.node_binary.path ? checked_.rank_binary : ""};
+    if (target_.submits()) describe_queueing();
     const int threshold = target_.machine.rules.broadcast_nodes;
     const bool is_large = job_.mode == JobMode::batch && threshold > 0 && layout_.resources.nodes > threshold;
     if (is_large && starter_.broadcast("", "", 0) && !runtime_starts() &&
         request_.work.container.engine != Engine::pyxis)
       job_.broadcast = checked_.rank_binary;
+  }
+
+  void describe_queueing() {
+    const Scheduler& scheduler = *target_.scheduler;
+    if (scheduler.traits.is_late_with_verdicts) job_.seconds = checked_.seconds;
+    if (!scheduler.takes_indices(request_.asks.array)) job_.task_list = request_.asks.array.ranges_text();
+    job_.needs = booking_.checked;
+    job_.restores_environment = target_.machine.rules.environment_by_file;
+    if (job_.restores_environment) result_.environment = target_.site.environment;
   }
 
   Start describe_start() const {
@@ -104,6 +114,7 @@ class Composer {
                 .as_root = target_.site.as_root,
                 .input_to_first = input_.through_starter,
                 .terminal = job_.terminal,
+                .forms_no_world = request_.work.mpi.family == MpiFamily::none,
                 .mpi = checked_.mpi,
                 .mca = open_mpi.parameters,
                 .exports = open_mpi.variables,

@@ -14,6 +14,10 @@ void clear_schedulers_variables(JobVariables& variables, const Target& target) {
     } else if (!threads.empty()) {
       variables.defaults["OMP_NUM_THREADS"] = threads;
     }
+    // It also sets it for a starter's daemons on the other nodes. An empty value overrides that, and the wrapper fills
+    // it in.
+    if (target.request.shape.bind && target.runtime->traits.has_ranks && !target.runtime->traits.sizes_itself)
+      variables.defaults.emplace("OMP_NUM_THREADS", "");
   }
   if (!target.runtime->traits.has_ranks || target.submits()) return;
   for (const auto& [name, value] : caller) {
@@ -35,6 +39,11 @@ JobVariables job_variables(const Target& target, const RuntimeContext& context) 
     variables.exports["LD_LIBRARY_PATH"] = join(directories, ":");
   }
   clear_schedulers_variables(variables, target);
+  if (target.scheduler != nullptr && target.starter == target.site_starter &&
+      target.type.knowledge == Knowledge::described) {
+    for (const auto& assignment : target.machine.rules.step_env) variables.exports.insert(split_once(assignment, '='));
+    append(variables.unset, target.machine.rules.step_unset);
+  }
   // The watcher of a rank around us has set these, and would take a world of ours for its rank's.
   if (value_of(target.site.environment, "OMPI_MCA_mpi_show_mca_params_file").starts_with("/proc/"))
     variables.unset.emplace_back("OMPI_MCA_mpi_show_mca_params*");

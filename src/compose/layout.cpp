@@ -143,10 +143,14 @@ class Divider {
   }
 
   void fill_hosts() {
+    // One of LSF's slots may have several cores.
+    const int cpus = target_.site.allocation && !request_.names_hosts()
+                         ? allocated_cpus(*target_.site.allocation, request_.spec)
+                         : 0;
     int left = layout_.resources.total_ranks;
     for (auto& host : layout_.hosts) {
       const int ranks = std::min(left, placement_.ranks);
-      if (host.slots > 0 && ranks > host.slots && !placement_.oversubscribe) {
+      if (host.slots > 0 && ranks > std::max(host.slots, cpus) && !placement_.oversubscribe) {
         throw Error(fmt::format("SPEC {} puts {} on {}, which has {}", request_.spec.text, count_of(ranks, "rank"),
                                 host.name, count_of(host.slots, "slot")),
                     "run fewer ranks per node, or add --oversubscribe");
@@ -161,6 +165,7 @@ class Divider {
                                                placement_.part_gpus, placement_.gpus_per_rank});
     layout_.in_shared_queue = share.in_shared_queue;
     layout_.resources = resources_for(target_, share, layout_.resources, node_.memory_limit_mib);
+    if (!share.is_whole) share_cores_ = std::max(1, share.cores);
     if (!share.note.empty()) layout_.notes.push_back(share.note);
     if (!share.is_whole && share.cores_each > 0) {
       placement_.cores_per_rank = share.cores_each;
@@ -215,6 +220,7 @@ class Divider {
                      .engine = request_.work.container.engine,
                      .report = request_.work.is_probe,
                      .debug = request_.output.debug};
+    layout_.setup.share_cores = share_cores_;
     layout_.setup.leaves_ucx = target_.site.nic_configs.ucx;
     layout_.site_picks_nics = target_.site.nic_configs.ucx || target_.site.nic_configs.nccl;
     target_.runtime->describe_rank(layout_.setup, request_);
@@ -249,6 +255,7 @@ class Divider {
   bool guessed_;
   int usable_cores_ = 0;
   int usable_gpus_ = 0;
+  int share_cores_ = 0;
   bool is_uneven_ = false;
   Placement placement_;
   Layout layout_;

@@ -23,6 +23,37 @@ bool meets(const NodeType& type, const std::string& constraint, const std::vecto
   return satisfies(features, constraint);
 }
 
+/// A scarce node type gives way to its larger one, unless the user insists.
+NodeType with_enough_nodes(Target& target, const NodeType& type) {
+  const Request& request = target.request;
+  const auto& all = target.machine.node_types;
+  const auto larger =
+      std::find_if(all.begin(), all.end(), [&](const NodeType& other) { return other.name == type.larger; });
+  if (!target.submits() || type.nodes == 0) return type;
+  const bool is_chosen = !request.where.node_type.empty() || !request.asks.constraint.empty() || larger == all.end();
+  const bool fits = request.spec.nodes <= type.nodes;
+  const std::string count = fmt::format("node type {} has {}", type.name, count_of(type.nodes, "node"));
+  if (!fits && is_chosen && request.asks.constraint.empty()) {
+    throw Error(fmt::format("SPEC {}: {}", request.spec.text, count),
+                larger == all.end() ? "ask for fewer" : "use --node-type " + larger->name);
+  }
+  if (is_chosen) return type;
+  target.notes.push_back(
+      fits ? fmt::format("{}; --node-type {} has {}, and may start sooner", count, larger->name, larger->nodes)
+           : fmt::format("{}, so this job is for node type {}", count, larger->name));
+  if (!fits && request.spec.nodes > larger->nodes && larger->nodes > 0)
+    throw Error(
+        fmt::format("SPEC {}: node type {} has {}", request.spec.text, larger->name, count_of(larger->nodes, "node")),
+        "ask for fewer");
+  return fits ? type : *larger;
+}
+
+/// The profile's queue that the user has named, or that our allocation is in.
+const Queue* named_queue(const Target& target) {
+  if (target.site.allocation) return find_queue(target.machine, target.site.allocation->partition);
+  return target.request.was_asked("queue") ? find_queue(target.machine, target.request.asks.queue) : nullptr;
+}
+
 NodeType from_profile(const Target& target) {
   const Request& request = target.request;
   const auto& all = target.machine.node_types;
@@ -43,6 +74,8 @@ NodeType from_profile(const Target& target) {
     if (applies && std::any_of(types.begin(), types.end(), suits)) std::erase_if(types, std::not_fn(suits));
   };
   narrow(!request.asks.gpu_type.empty(), [&](const NodeType& type) { return type.gpu_type == request.asks.gpu_type; });
+  const Queue* queue = named_queue(target);
+  narrow(queue != nullptr, [&](const NodeType& type) { return type.name == queue->node_type; });
   narrow(!request.asks.queue.empty(), [&](const NodeType& type) { return type.queue == request.asks.queue; });
   narrow(request.shape.gpu == false || request.shape.gpus_per_rank == 0,
          [](const NodeType& type) { return type.node.gpus.empty(); });
@@ -168,7 +201,10 @@ NodeType choose_node_type(Target& target) {
     throw Error(fmt::format("{}: platform {} has no node types", request.origin_of("node-type"), target.machine.name),
                 "choose nodes with --queue, --constraint or --gpu-type");
   }
-  NodeType type = has_profile ? from_profile(target) : NodeType{.name = "node", .measured_memory = true};
+  if (const Queue* queue = named_queue(target); queue != nullptr && queue->is_undescribed) return guess(target);
+  NodeType type =
+      has_profile ? with_enough_nodes(target, from_profile(target)) : NodeType{.name = "node", .measured_memory = true};
+  if (!type.shared_queue.empty()) target.machine.rules.shared_queue = type.shared_queue;
   if (!request.where.topology.empty()) {
     type.node = *target.site.node;
     type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::described;

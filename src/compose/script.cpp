@@ -61,6 +61,8 @@ std::string pasteable_text(const Composition& composition) {
   for (const auto& [name, content] : composition.files) text += here_document("600", directory + "/" + name, content);
   if (!composition.binary_copy.empty())
     text += shell_words({"install", "-CD", composition.own_binary, composition.binary_copy}) + "\n";
+  if (composition.job.restores_environment)
+    text += fmt::format("env -0 | install -m 600 /dev/stdin {}\n", shell_word(directory + "/" + environment_file));
   if (const auto& input = composition.input_copy) {
     const std::string& path = input->stream.path.empty() ? input->named : input->stream.path;
     const std::string source =

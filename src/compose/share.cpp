@@ -26,6 +26,24 @@ Share wanted_share(const Target& target, const NodeUse& use) {
   return share;
 }
 
+/// The least share of the site's shared queue that holds `share`.
+Share as_sold(const Target& target, Share share, const NodeUse& use) {
+  share.in_shared_queue = true;
+  const Queue* queue = find_queue(target.machine, target.machine.rules.shared_queue);
+  if (queue == nullptr || queue->cpus_per_gpu == 0 || use.gpus == 0) return share;
+  const Request::Asks& asks = target.request.asks;
+  const int threads = target.type.node.cores.front().cpus.size();
+  const auto gpus_for = [&](std::int64_t wanted, int each) {
+    return each == 0 ? 0 : static_cast<int>(std::min<std::int64_t>(use.gpus, (wanted + each - 1) / each));
+  };
+  const std::int64_t cpus = std::int64_t{share.cores} * threads;
+  share.gpus = std::max({share.gpus, gpus_for(cpus, queue->cpus_per_gpu),
+                         gpus_for(asks.memory_mib + asks.memory_per_cpu_mib * cpus, queue->memory_mib_per_gpu)});
+  share.cores = share.gpus * queue->cpus_per_gpu / threads;
+  share.is_exact = true;
+  return share;
+}
+
 /// Where a site has a queue for shares, its other queues give out whole nodes.
 bool fits_shared_queue(const Target& target, const Share& share, const NodeUse& use) {
   const Request& request = target.request;
@@ -41,13 +59,20 @@ Share choose_share(const Target& target, const NodeUse& use) {
   const SiteRules& rules = target.machine.rules;
   const bool is_guessed = target.type.knowledge == Knowledge::guessed;
   Share share = wanted_share(target, use);
+  const Queue* named = target.submits() && target.request.was_asked("queue")
+                           ? find_queue(target.machine, target.request.asks.queue)
+                           : nullptr;
+  const bool is_shared = named != nullptr && named->is_shared;
   const bool wants_part =
-      target.scheduler != nullptr &&
-      (share.cores < use.usable_cores || (share.cores_each > 0 && is_guessed && !target.site.allocation));
-  share.is_whole = !wants_part || rules.whole_nodes_only;
-  if (target.submits() && !rules.shared_queue.empty() && !share.is_whole) {
-    share.in_shared_queue = fits_shared_queue(target, share, use);
-    share.is_whole = !share.in_shared_queue;
+      target.scheduler != nullptr && (share.cores < use.usable_cores ||
+                                      (is_guessed && !target.site.allocation && (share.cores_each > 0 || is_shared)));
+  const bool step_divides =
+      target.site.allocation && target.starter != nullptr && target.starter->traits.divides_any_node;
+  share.is_whole = !wants_part || (rules.whole_nodes_only && !is_shared && !step_divides);
+  if (target.submits() && !rules.shared_queue.empty() && !share.is_whole && !is_shared) {
+    const Share sold = as_sold(target, share, use);
+    if (fits_shared_queue(target, sold, use)) return sold;
+    share.is_whole = true;
   }
   if (!share.is_whole) return share;
 
@@ -77,6 +102,7 @@ Resources resources_for(const Target& target, const Share& share, const Resource
   if (knows_cpus) {
     resources.cpus_per_rank = std::max(1, share.cores / ranks * threads);
     resources.node_cpus = share.usable_cores * threads;
+    if (share.is_exact) resources.exact_cpus = share.cores * threads;
     resources.overcommit = ranks > std::max(1, share.cores) * threads;
   }
   if (target.type.request_gpus && (!allocation || allocation->gpus_per_node > 0)) resources.gpus_per_node = share.gpus;

@@ -19,6 +19,7 @@ struct NodeUse {
 struct Share {
   bool is_whole = true;
   bool in_shared_queue = false;
+  bool is_exact = false;  ///< The queue takes no fewer cores.
   int cores = 0;
   int gpus = 0;
   int cores_each = 0;  ///< These two are 0 unless the user has sized each rank.

@@ -24,11 +24,9 @@ Queue choose_queue(const Target& target, const Layout& layout) {
 
   Queue queue{.name = name};
   (rules.queue_is_qos ? queue.qos : queue.partition) = name;
-  for (const auto& known : target.machine.queues) {
-    if (known.name == name ||
-        (lower_case(known.name) == lower_case(name) && queue.name == name && queue.max_minutes == 0))
-      queue = known;
-  }
+  if (const Queue* known = find_queue(target.machine, name)) queue = *known;
+  const Queue* larger = find_queue(target.machine, queue.larger);
+  if (larger != nullptr && request.spec.nodes > queue.max_nodes && request.asks.qos.empty()) queue = *larger;
   if (!request.asks.qos.empty()) {
     // The limits that we know are those of the queue's own QOS.
     const auto has_it = [&](const Queue& known) {
@@ -57,9 +55,10 @@ std::string objection(const Queue& queue, const Request& request) {
     return fmt::format("at most {}, and SPEC {} has {}", count_of(queue.max_nodes, "node"), request.spec.text, nodes);
   if (minutes_in(queue, request) < queue.min_minutes)
     return fmt::format("at least {}, and {}", in_words(queue.min_minutes), time);
-  if (nodes <= queue.small_nodes && request.asks.minutes > queue.small_max_minutes) {
-    return fmt::format("at most {} on up to {}, and {}", in_words(queue.small_max_minutes),
-                       count_of(queue.small_nodes, "node"), time);
+  for (const auto& limit : queue.time_limits) {
+    if (nodes <= limit.max_nodes && request.asks.minutes > limit.max_minutes)
+      return fmt::format("at most {} on up to {}, and {}", in_words(limit.max_minutes),
+                         count_of(limit.max_nodes, "node"), time);
   }
   if (queue.max_minutes > 0 && minutes_in(queue, request) > queue.max_minutes)
     return fmt::format("at most {}, and {}", in_words(queue.max_minutes), time);
@@ -76,7 +75,9 @@ Queue queue_that_fits(const Target& target, const Layout& layout, Words& warning
   for (const auto& other : target.machine.queues) {
     const bool is_special = (other.name == target.machine.rules.shared_queue && other.max_nodes <= 1) ||
                             other.name == target.machine.rules.interactive_queue;
-    if (is_special || !objection(other, request).empty()) continue;
+    const bool has_other_nodes =
+        other.is_undescribed || (!other.node_type.empty() && other.node_type != target.type.name);
+    if (is_special || has_other_nodes || !objection(other, request).empty()) continue;
     // A profile that names no default lists its queues in order of preference.
     if (is_open) return request.asks.qos.empty() ? other : Queue{other.name, other.partition, request.asks.qos};
     if (others.size() < 4) others.push_back(other.name);
@@ -143,6 +144,12 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
       .requeue = request.asks.requeue};
   if (request.asks.minutes > 0 || !request.asks.left_out.contains(Extra::time))
     submission.minutes = minutes_in(submission.queue, request);
+  for (const auto& [variable, unless, args] : rules.conditional_args) {
+    const bool is_dealt_with =
+        !unless.empty() && contains("\n" + join(request.asks.scheduler_args, "\n"), "\n" + unless);
+    if (!value_of(target.site.environment, variable).empty() && !is_dealt_with)
+      append(submission.rules.submit_args, args);
+  }
   if (target.leaves_queue_open) submission.queue = {.qos = request.asks.qos};
 
   if (submission.account.empty() && rules.needs_account) {

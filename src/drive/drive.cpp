@@ -9,6 +9,7 @@
 #include "launch/site/queries.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/terminal.hpp"
+#include "queued_job.hpp"
 #include "steps.hpp"
 #include "supervisor.hpp"
 
@@ -72,6 +73,8 @@ class Attempts {
 
   /// In the child: what the set-up and the ranks alike are to find.
   int start_steps(AttemptLink link) const {
+    if (scheduler_ != nullptr)
+      sys::change_environment(callers_variables(job_, *scheduler_, sys::current_environment()));
     EnvironmentChanges changes{{{"LAUNCH_RUN_DIR", job_.run_directory}}, {}};
     if (job_.array) changes.set["LAUNCH_TASK"] = task_;
     if (job_.attempts > 0) changes.set["LAUNCH_ATTEMPT"] = std::to_string(link.attempt);
@@ -93,6 +96,7 @@ class Attempts {
     // The cancel may have come while the job was being submitted.
     if (was_cancelled(job_.run_directory))
       return end_as({State::cancelled, exit_status::cancelled, "by launch cancel"});
+    if (const auto blocked = unmet_need(job_)) return end_as(*blocked);
     if (job_.attempts > 0 && attempt > job_.attempts) {
       record(event::milestone(Milestone::exhausted));
       return end(exit_status::failed);
@@ -118,6 +122,9 @@ class Attempts {
         supervision, [&] { return start_steps(link); }, signals_, observer_);
     ending_ = supervisor.run();
     const std::int64_t output_bytes = log.finish();
+    if (file().stopped && is_at_time_limit(job_, link.deadline))
+      return end_as({State::time_limit, exit_status::time_limit, "ask for more with --time"},
+                    is_batch ? output_bytes : 0);
     conclude(supervisor, is_batch ? output_bytes : 0, environment);
   }
 
@@ -250,12 +257,7 @@ int drive_directory(const std::string& run_directory, const std::string& attempt
   const Job job = parse_job_file(*text, run_directory);
   if (!attempt.empty()) return run_steps(job, AttemptLink::parse(attempt));
 
-  const std::string_view variable =
-      job.is_submitted() ? scheduler_named(job.scheduler).traits.task_index_variable : "LAUNCH_TASK";
-  const std::string task = job.array ? value_of(sys::current_environment(), variable) : "";
-  if (job.array && !decimal(task))
-    throw Error(fmt::format("this job is an array, and {} is {}", variable, in_quotes(task)),
-                "set it to a task's index", exit_status::failed);
+  const std::string task = own_task(job, sys::current_environment());
   sys::SignalQueue signals = hold_signals();
   return drive_job(job, task, signals, observer).status;
 }

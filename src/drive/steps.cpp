@@ -13,6 +13,7 @@
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
+#include "queued_job.hpp"
 #include "start_choice.hpp"
 #include "step_reports.hpp"
 
@@ -206,6 +207,7 @@ class StepDriver {
     Step filled = step;
     for (auto& program : filled.programs) program.argv = blanks_.fill(program.argv);
     processes.command.argv = blanks_.fill(step_words(layout, start, filled, limits.program_words));
+    starter->protect(processes.command, start.words.size());
     if (job_.steps.size() > 1) processes.log = fmt::format("{}/{}/out.txt", directory_, number);
     return processes;
   }
@@ -214,6 +216,7 @@ class StepDriver {
 
   std::optional<JobReport> ask_for_verdict() const {
     if (scheduler_ == nullptr) return std::nullopt;
+    if (is_at_time_limit(job_, link_.deadline)) return JobReport{.state = State::time_limit};
     const Environment environment = sys::current_environment();
     const Reply reply = tell_scheduler(*scheduler_, scheduler_->verdict_query(environment));
     if (auto verdict = scheduler_->parse_verdict(reply, environment); verdict || scheduler_->is_outage(reply))

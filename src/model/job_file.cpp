@@ -20,6 +20,8 @@ void job_fields(Self& job, Field field) {
   field("directory", job.working_directory);
   field("mpi", job.mpi);
   field("array", job.array);
+  field("task-list", job.task_list);
+  field("restores-environment", job.restores_environment);
   field("shell", job.shell);
   field("seconds", job.seconds);
   field("attempts", job.attempts);
@@ -194,7 +196,9 @@ Item& last_of(std::vector<Item>& items) {
 
 void read_line(Job& job, const Words& line) {
   const std::string& keyword = line.front();
-  if (keyword == "unset") {
+  if (keyword == "needs") {
+    job.needs.assign(line.begin() + 1, line.end());
+  } else if (keyword == "unset") {
     job.variables.unset.insert(job.variables.unset.end(), line.begin() + 1, line.end());
   } else if (keyword == "default" || keyword == "export") {
     read_assignments(keyword == "default" ? job.variables.defaults : job.variables.exports, line);
@@ -227,6 +231,7 @@ void read_line(Job& job, const Words& line) {
 std::string job_file_text(const Job& job) {
   const JobVariables& variables = job.variables;
   std::string text = fmt::format("{} steps={}{}\n", job_file_format, job.steps.size(), fields_text(job));
+  if (!job.needs.empty()) text += "needs" + file_words(job.needs) + "\n";
   if (!variables.unset.empty()) text += "unset" + file_words(variables.unset) + "\n";
   text += assignments_line("default", variables.defaults) + assignments_line("export", variables.exports) +
           assignments_line("look-up", variables.looked_up);

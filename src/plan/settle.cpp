@@ -70,4 +70,18 @@ Plan settle(const Node& granted, const RankSetup& setup, int ranks) {
   return plan;
 }
 
+void release_cores(Plan& plan, const Node& granted, const RankSetup& setup) {
+  if (size_of(granted.cores) <= setup.share_cores) return;
+  plan.threads = std::clamp(setup.share_cores / size_of(plan.ranks), 1, plan.threads);
+  const IdSet cpus = cpus_of(granted);
+  for (auto& rank : plan.ranks) {
+    rank.cpus = cpus;
+    rank.numa = {};
+  }
+  plan.notes.push_back(
+      fmt::format("the scheduler does not say which {} of the node's {} are ours, so the ranks are not bound to cores; "
+                  "a whole node would allow that",
+                  setup.share_cores, count_of(size_of(granted.cores), "core")));
+}
+
 }  // namespace launch

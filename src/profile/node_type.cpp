@@ -128,6 +128,9 @@ NodeType read_node_type(const Value& table) {
                 .architecture = reader.text("architecture"),
                 .constraint = reader.text("constraint"),
                 .queue = reader.text("queue"),
+                .shared_queue = reader.text("shared_queue"),
+                .nodes = reader.number("nodes"),
+                .larger = lower_case(reader.text("larger")),
                 .gpu_type = reader.text("gpu_type"),
                 .measured_memory = reader.flag("measured_memory"),
                 .request_gpus = reader.flag("request_gpus", true)};

@@ -66,11 +66,20 @@ SiteRules read_rules(const Value& table) {
                   .schedules_memory = said("schedules_memory"),
                   .gres_only = said("gres_only"),
                   .submit_args = reader.texts("submit_args"),
+                  .environment_by_file = reader.flag("environment_by_file"),
                   .starter_args = reader.texts("starter_args"),
+                  .step_env = reader.texts("step_env"),
+                  .step_unset = reader.texts("step_unset"),
                   .read_only_paths = reader.texts("read_only_paths"),
                   .min_poll_seconds = reader.number("min_poll_seconds"),
                   .max_array_index = reader.number("max_array_index"),
                   .broadcast_nodes = reader.number("broadcast_nodes")};
+  for (const auto& item : reader.items("conditional_args", Value::Kind::array)) {
+    Reader condition(item);
+    rules.conditional_args.push_back({condition.text("variable"), condition.text("unless"), condition.texts("args")});
+    condition.finish();
+    condition.require("variable");
+  }
   reader.finish();
   return rules;
 }
@@ -84,8 +93,21 @@ Queue read_queue(const Value& table, bool is_qos) {
               .max_nodes = reader.number("max_nodes"),
               .min_minutes = reader.number("min_minutes"),
               .max_minutes = reader.number("max_minutes"),
-              .small_nodes = reader.number("small_nodes"),
-              .small_max_minutes = reader.number("small_max_minutes")};
+              .larger = reader.text("larger"),
+              .node_type = lower_case(reader.text("node_type")),
+              .is_undescribed = reader.flag("undescribed"),
+              .is_shared = reader.flag("shared"),
+              .cpus_per_gpu = reader.number("cpus_per_gpu"),
+              .memory_mib_per_gpu = reader.number("memory_mib_per_gpu")};
+  for (const auto& item : reader.items("time_limits", Value::Kind::array)) {
+    Reader limit(item);
+    queue.time_limits.push_back({limit.number("max_nodes"), limit.number("max_minutes")});
+    limit.finish();
+  }
+  // These two give one such limit. A profile that extends another may set just one of them.
+  TimeLimit small = queue.time_limits.empty() ? TimeLimit{} : queue.time_limits.front();
+  small = {reader.number("small_nodes", small.max_nodes), reader.number("small_max_minutes", small.max_minutes)};
+  if (table.find("small_nodes") != nullptr || table.find("small_max_minutes") != nullptr) queue.time_limits = {small};
   reader.finish();
   return queue;
 }
@@ -105,6 +127,21 @@ std::vector<NodeType> read_node_types(std::vector<Value> tables) {
     earlier.push_back(types.back().name);
   }
   return types;
+}
+
+void check_references(const Machine& machine) {
+  Words types, queues;
+  for (const auto& type : machine.node_types) types.push_back(type.name);
+  for (const auto& queue : machine.queues) queues.push_back(queue.name);
+  const auto check = [&](const std::string& key, const std::string& name, const Words& names) {
+    if (!name.empty())
+      from_origin(fmt::format("{}: {}", machine.origin, key), [&] { return parse_choice(name, names); });
+  };
+  for (const auto& type : machine.node_types) check("node_types." + type.name + ".larger", type.larger, types);
+  for (const auto& queue : machine.queues) {
+    check("queues." + queue.name + ".larger", queue.larger, queues);
+    check("queues." + queue.name + ".node_type", queue.node_type, types);
+  }
 }
 
 }  // namespace
@@ -146,6 +183,7 @@ Machine parse_profile(std::string_view text, const std::string& name, const std:
   // Leaving it out by mistake would run jobs on a login node.
   reader.require("scheduler");
   machine.node_types = read_node_types(node_types);
+  check_references(machine);
   return machine;
 }
 

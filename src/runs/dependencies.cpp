@@ -18,6 +18,7 @@ Outcome blocked_by(const std::string& run) {
 struct Dependency {
   std::string word;  ///< What to wait for; empty where it has ended.
   bool has_failed = false;
+  std::string directory;  ///< Of a batch run of ours.
 };
 
 Dependency on_foreign_job(const Request& request, const Scheduler* scheduler, const std::string& run) {
@@ -55,7 +56,7 @@ Dependency on_run(const Request& request, const Scheduler* scheduler, const RunI
   if (scheduler->traits.reaches_other_clusters && !cluster.empty() && !wanted.empty() && cluster != wanted)
     throw Error(fmt::format("{} is on cluster {}, and this job is for {}", in_quotes(run), cluster, wanted),
                 "give --cluster " + cluster + ", or wait for it first with launch wait");
-  return {view.record.job.id};
+  return {view.record.job.id, false, record->directory};
 }
 
 }  // namespace
@@ -67,7 +68,11 @@ Dependencies resolve_dependencies(const Request& request, const Scheduler* sched
       const Dependency dependency = from_origin(request.origin_of(needs_success ? "after" : "after-any"),
                                                 [&] { return on_run(request, scheduler, index, run); });
       if (needs_success && dependency.has_failed) open.blocked = blocked_by(run);
-      if (!dependency.word.empty()) (needs_success ? open.after : open.after_any).push_back(dependency.word);
+      const bool is_ours_to_check =
+          needs_success && !dependency.directory.empty() && scheduler->traits.drops_dependents;
+      if (is_ours_to_check) open.checked.push_back(dependency.directory);
+      if (!dependency.word.empty())
+        (needs_success && !is_ours_to_check ? open.after : open.after_any).push_back(dependency.word);
     }
   }
   return open;

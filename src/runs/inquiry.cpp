@@ -82,11 +82,14 @@ bool is_over(const Outcome& outcome) { return is_final(outcome.state); }
 bool view_array(RunView& view, const JobReports& reports) {
   std::map<int, const JobReport*> by_task;
   const JobReport* on_all = nullptr;
+  const TaskArray& array = view.record.array;
+  const std::vector<int> indices = array.indices();
+  const bool is_by_place = view.record.batch && !scheduler_named(view.record.scheduler).takes_indices(array);
   for (const auto& report : reports) {
     if (report.tasks.empty()) on_all = &report;
     try {
       for (const int task : report.tasks.empty() ? std::vector<int>{} : TaskArray::parse(report.tasks).indices())
-        by_task[task] = &report;
+        by_task[is_by_place && task < size_of(indices) ? indices[task] : task] = &report;
     } catch (const Error&) {
       on_all = &report;  // A list that the scheduler cut short.
     }
@@ -97,7 +100,7 @@ bool view_array(RunView& view, const JobReports& reports) {
     for (const int task : tasks) remembered[task] = outcome;
   }
   bool all_settled = true;
-  for (const int task : view.record.array.indices()) {
+  for (const int task : indices) {
     if (remembered.contains(task)) {
       fold_task(view.task_groups, task, remembered[task]);
       continue;
@@ -107,7 +110,7 @@ bool view_array(RunView& view, const JobReports& reports) {
     const bool may_have_ended = report == nullptr || is_final(report->state) || found == by_task.end();
     const StatusFile file =
         may_have_ended ? read_status_file(fmt::format("{}/{}", view.record.directory, task)) : StatusFile{};
-    if (found == by_task.end() && file.status) report = nullptr;
+    if (found == by_task.end() && file.status && !(is_by_place && indices.size() == 1)) report = nullptr;
     // The task may have ended before the array was cancelled, or been taken off the queue without a trace.
     const JobReport finished{.state = file.status == 0 ? State::succeeded : State::failed};
     const JobReport removed{.state = State::cancelled};

@@ -54,6 +54,10 @@ void write_job(const Composition& composition) {
   // Only their owner may read them: --env and --setup can hold secrets.
   sys::write_atomically(directory + "/job.sh", composition.script, 0700);
   for (const auto& [name, content] : composition.files) sys::write_atomically(directory + "/" + name, content, 0600);
+  std::string variables;
+  for (const auto& [name, value] : composition.environment)
+    variables.append(name).append("=").append(value).push_back('\0');
+  if (composition.job.restores_environment) sys::write_atomically(directory + "/" + environment_file, variables, 0600);
   const std::string& copy = composition.binary_copy;
   if (!copy.empty()) copy_binary(copy, directory);
 }

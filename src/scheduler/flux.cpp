@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "launch/base/error.hpp"
+#include "launch/base/limits.hpp"
 #include "launch/scheduler/scheduler.hpp"
 
 namespace launch {
@@ -28,7 +29,8 @@ class Flux : public Scheduler {
                    .command = "flux",
                    .config_variables = {"FLUX_URI"},
                    .config_files = {"/run/flux/local"},
-                   .job_id_variables = {"FLUX_ENCLOSING_ID"}}) {}
+                   .job_id_variables = {"FLUX_ENCLOSING_ID"},
+                   .is_late_with_verdicts = true}) {}
 
   /// Inside a job is a Flux instance of its own, whose size only `flux` can tell.
   std::optional<Allocation> allocation(const Environment& environment, std::string_view /*host_file*/) const override {
@@ -38,6 +40,23 @@ class Flux : public Scheduler {
   }
 
   std::optional<Command> hosts_query() const override { return Command{{"flux", "getattr", "hostlist"}}; }
+
+  std::optional<Command> size_query(const Allocation& /*job*/, bool needs_gpus, bool needs_cpus) const override {
+    if (!needs_gpus && !needs_cpus) return std::nullopt;
+    return Command{{"flux", "resource", "list", "-s", "all", "-n", "-o", "{nnodes} {ncores} {ngpus}"}};
+  }
+
+  void parse_size(Allocation& job, std::string_view output) const override {
+    const Words counts = split_on_space(output);
+    const std::int64_t nodes = counts.size() == 3 ? decimal(counts[0]).value_or(0) : 0;
+    if (nodes == 0) return;
+    const auto each = [&](int at) {
+      return static_cast<int>(std::min<std::int64_t>(decimal(counts[at]).value_or(0) / nodes, limits::ranks_per_node));
+    };
+    job.cpus.assign(std::max(1, job.nodes), each(1));
+    job.threads_per_core = 1;
+    job.gpus_per_node = each(2);
+  }
 
   Wishes parse_wishes(const Words& arguments, const Environment& /*environment*/, bool /*interactive*/) const override {
     Wishes wishes;
@@ -88,7 +107,7 @@ class Flux : public Scheduler {
     command.append(job.rules.submit_args);
     command.append(job.extra_args);
     if (job.interactive) command.add("bash");
-    command.add(job.run_directory + "/job.sh");
+    command.add(job.interactive ? run_file(job, "job.sh", command) : job.run_directory + "/job.sh");
     return command;
   }
 

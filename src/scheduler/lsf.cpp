@@ -42,6 +42,9 @@ void add_lsf_resources(Command& command, const Submission& job) {
   const Resources& resources = job.resources;
   // IBM's CSM systems, which run jsrun, hand out nodes. Plain LSF hands out slots.
   if (job.rules.whole_nodes_only) {
+    if (!job.constraint.empty())
+      refuse_option("LSF on whole nodes", "--constraint",
+                    "-nnodes and -R exclude each other; choose nodes with --queue");
     command.add("-nnodes", resources.nodes);
     return;
   }
@@ -68,6 +71,8 @@ class Lsf : public Scheduler {
                    .job_id_variables = {"LSB_JOBID"},
                    .task_index_variable = "LSB_JOBINDEX",
                    .host_file_variable = "LSB_DJOB_HOSTFILE",
+                   .cpu_file_variable = "LSB_AFFINITY_HOSTFILE",
+                   .is_late_with_verdicts = true,
                    .has_launch_nodes = true}) {}
 
   Command requeue(const Environment& environment, const std::string& task) const override {
@@ -82,12 +87,20 @@ class Lsf : public Scheduler {
     } else if (!trim(host_file).empty()) {
       job.hosts = parse_hostfile(host_file, value_of(environment, traits.host_file_variable));
     }
-    // Where jsrun is used, the first host is a launch node with one slot, on which no rank runs.
-    job.may_be_off_its_nodes = job.hosts.size() > 1 && job.hosts[0].slots <= 1 && job.hosts[1].slots > 1;
-    if (job.may_be_off_its_nodes) job.hosts.erase(job.hosts.begin());
+    job.may_list_launch_node = job.hosts.size() > 1 && job.hosts[0].slots <= 1 && job.hosts[1].slots > 1;
     for (const auto& host : job.hosts) job.cpus.push_back(std::max(1, host.slots));
     job.nodes = size_of(job.hosts);
     return job;
+  }
+
+  /// A line for each slot, with its host and its CPUs, which may be several.
+  void count_cpus(Allocation& job, std::string_view cpu_file) const override {
+    std::map<std::string, std::set<std::string>> cpus;
+    for (const auto& line : split(cpu_file, '\n')) {
+      const Words words = split_on_space(line);
+      for (const auto& cpu : words.size() > 1 ? split(words[1], ',') : Words{}) cpus[words[0]].insert(cpu);
+    }
+    for (int i = 0; i < size_of(job.hosts); ++i) job.cpus[i] = std::max(job.cpus[i], size_of(cpus[job.hosts[i].name]));
   }
 
   /// A file is named for the cluster. With several of them, which is ours does not show.

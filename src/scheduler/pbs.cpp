@@ -94,7 +94,10 @@ class Pbs : public Scheduler {
                    .job_id_variables = {"PBS_ARRAY_ID", "PBS_JOBID"},
                    .task_index_variable = "PBS_ARRAY_INDEX",
                    .host_file_variable = "PBS_NODEFILE",
-                   .threads_variable = "NCPUS"}) {}
+                   .path_variable = "PBS_O_PATH",
+                   .is_late_with_verdicts = true,
+                   .threads_variable = "NCPUS",
+                   .drops_dependents = true}) {}
 
   std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const override {
     Allocation job{.scheduler = "pbs", .id = value_of(environment, "PBS_JOBID")};
@@ -128,15 +131,21 @@ class Pbs : public Scheduler {
     return word.starts_with("-J") ? "array" : "";
   }
 
+  /// qsub takes one range of at least two.
+  bool takes_indices(const TaskArray& array) const override { return array.ranges.size() <= 1 && array.count() != 1; }
+
   Command submit(const Submission& job) const override {
     if (!job.queue.qos.empty()) refuse_option("PBS", "--qos", "choose a queue with --queue");
     if (!job.cluster.empty())
       refuse_option("PBS", "--cluster", "name its server in the queue, as in --queue workq@server");
     if (!job.resources.gpu_type.empty())
       refuse_option("PBS", "--gpu-type", "name the site's resource, as in --constraint gpu_type=a100");
-    if (job.array.ranges.size() > 1 || job.array.count() == 1)
-      refuse_option("PBS", "--array with a list or a single task", "give one range, as in 1-15:2");
-    Command command{.argv = {"qsub", "-N", job.name}};
+    TaskArray array = job.array;
+    if (!takes_indices(array))
+      array = array.count() == 1 ? TaskArray{} : TaskArray{{{0, array.count() - 1}}, array.at_once};
+    std::string name = job.name;
+    for (char& c : name) c = is_variable_name(std::string("_") + c) || c == '.' || c == '-' || c == '+' ? c : '_';
+    Command command{.argv = {"qsub", "-N", name.substr(0, 200)}};
     command.add_if_set("-A", job.account);
     // A reservation is a queue, which is named by the first part of its id.
     command.add_if_set("-q", job.reservation.empty() ? job.queue.partition : split_once(job.reservation, '.').first);
@@ -145,7 +154,7 @@ class Pbs : public Scheduler {
     command.add("-l", job.extras.contains(Extra::exclusive) && !job.rules.whole_nodes_only ? "place=scatter:excl"
                                                                                            : "place=scatter");
     if (job.minutes > 0) command.add("-l", fmt::format("walltime={:02}:{:02}:00", job.minutes / 60, job.minutes % 60));
-    command.add("-V");
+    if (!job.rules.environment_by_file) command.add("-V");
     Words conditions;
     if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));
     if (!job.after_any.empty()) conditions.push_back("afterany:" + join(job.after_any, ":"));
@@ -154,8 +163,8 @@ class Pbs : public Scheduler {
       command.add("-I");
     } else {
       // PBS insists that an array can be run again.
-      command.add("-r", job.array.empty() ? "n" : "y");
-      command.add_if_set("-J", job.array.to_string());
+      command.add("-r", array.empty() ? "n" : "y");
+      command.add_if_set("-J", array.to_string());
       command.append({"-j", "oe", "-o", run_file(job, scheduler_output_file, command)});
     }
     command.append(job.rules.submit_args);

@@ -37,8 +37,10 @@ void add_slurm_resources(Command& command, const Submission& job) {
   command.add("-N", resources.nodes);
   // On shared nodes Slurm would spread fewer ranks evenly, leaving no node the CPUs for a full set.
   if (!resources.fills_nodes() && is_exclusive) command.add("-n", resources.total_ranks);
-  command.add("--ntasks-per-node", resources.ranks_per_node);
-  command.add_if_set("-c", resources.cpus_per_rank);
+  const bool is_one_task =
+      resources.cpus_per_rank > 0 && resources.exact_cpus > resources.ranks_per_node * resources.cpus_per_rank;
+  command.add("--ntasks-per-node", is_one_task ? 1 : resources.ranks_per_node);
+  command.add_if_set("-c", is_one_task ? resources.exact_cpus : resources.cpus_per_rank);
   if (job.wishes.other_resources.empty()) add_slurm_gpus(command, job);
   if (resources.memory_per_cpu_mib > 0) {
     command.add("--mem-per-cpu", fmt::format("{}M", resources.memory_per_cpu_mib));
@@ -169,10 +171,14 @@ class Slurm : public Scheduler {
   Environment parse_addresses(std::string_view output) const override { return parse_node_addresses(output); }
 
   /// The shell that salloc starts is told nothing of them.
-  std::optional<Command> gpus_query(const Allocation& job) const override {
+  std::optional<Command> size_query(const Allocation& job, bool needs_gpus, bool /*needs_cpus*/) const override {
+    if (job.gpus_per_node || (!needs_gpus && !job.has_loose_gpus)) return std::nullopt;
     return Command{{"scontrol", "--details", "show", "job", job.id}};
   }
-  std::optional<int> parse_gpus(std::string_view output) const override { return parse_job_gpus(output); }
+
+  void parse_size(Allocation& job, std::string_view output) const override {
+    job.gpus_per_node = parse_job_gpus(output);
+  }
 
   bool describes_job(const std::string& variable, bool is_inside_job) const override {
     // These would change the size, the array, the streams or the reply behind our back.

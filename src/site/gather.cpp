@@ -87,8 +87,12 @@ class SiteGatherer {
   }
 
   void find_nodes(const Request::Shape& shape) {
-    if (site_.allocation && (asks_for_gpus(request_.spec, shape) || site_.allocation->has_loose_gpus))
-      count_allocated_gpus(*site_.allocation, site_.environment);
+    if (site_.allocation) {
+      const bool is_part = request_.spec.node_divisor > 1 || shape.cores_per_rank > 0;
+      measure_allocation(*site_.allocation, asks_for_gpus(request_.spec, shape),
+                         is_part || request_.spec.per == RanksPer::core, site_.environment);
+      if (site_.machine.rules.whole_nodes_only) drop_launch_node(*site_.allocation);
+    }
     if (!request_.where.topology.empty()) return load_topology();
     if (!site_.machine.node_types.empty()) return;
     if (scheduler_ == nullptr) {

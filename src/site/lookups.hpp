@@ -7,8 +7,9 @@ namespace launch {
 
 constexpr double tool_patience_seconds = 60;  // Legate's driver imports a lot, often from a slow file system.
 
-/// Asks the scheduler for the job's GPUs, where its variables do not say.
-void count_allocated_gpus(Allocation& job, const Environment& environment);
+/// Asks the scheduler for the job's GPUs or CPUs, where its variables do not say.
+void measure_allocation(Allocation& job, bool needs_gpus, bool needs_cpus, const Environment& environment);
+
 /// Nothing, with `warnings`, where the site will not say. Throws for an outage.
 std::optional<Cluster> ask_for_cluster(const Scheduler& scheduler, const std::string& name, Words& warnings);
 

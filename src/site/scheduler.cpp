@@ -25,6 +25,11 @@ std::optional<Allocation> current_allocation(const std::string& scheduler, const
     if (!candidate->allocation(environment, "")) continue;
     const std::string path = value_of(environment, candidate->traits.host_file_variable);
     auto job = candidate->allocation(environment, path.empty() ? "" : sys::try_read(path).value_or(""));
+    if (const std::string cpus = value_of(environment, candidate->traits.cpu_file_variable); !cpus.empty())
+      candidate->count_cpus(*job, sys::try_read(cpus).value_or(""));
+    if (job->may_list_launch_node &&
+        (environment.contains("CSM_ALLOCATION_ID") || !sys::on_path("jsrun", environment).empty()))
+      drop_launch_node(*job);
     if (const auto query = candidate->hosts_query()) ask_for_hosts(*job, *query);
     return job;
   }
@@ -46,11 +51,11 @@ std::string host_addresses(const Allocation& job) {
   return join(entries, ",");
 }
 
-void count_allocated_gpus(Allocation& job, const Environment& environment) {
+void measure_allocation(Allocation& job, bool needs_gpus, bool needs_cpus, const Environment& environment) {
   const Scheduler& scheduler = scheduler_named(job.scheduler);
-  const auto query = scheduler.gpus_query(job);
-  if (!query || job.gpus_per_node || sys::on_path(query->argv[0], environment).empty()) return;
-  job.gpus_per_node = scheduler.parse_gpus(sys::capture(*query, scheduler_patience_seconds).output);
+  const auto query = scheduler.size_query(job, needs_gpus, needs_cpus);
+  if (!query || sys::on_path(query->argv[0], environment).empty()) return;
+  scheduler.parse_size(job, sys::capture(*query, scheduler_patience_seconds).output);
 }
 
 std::optional<Cluster> ask_for_cluster(const Scheduler& scheduler, const std::string& name, Words& warnings) {

@@ -50,6 +50,8 @@ IdSet allowed_cpus() {
   return ids_of(mask);
 }
 
+int online_cpus() { return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)); }
+
 IdSet allowed_memory_nodes() {
   Mask mask(most_memory_nodes / word_bits);
   syscall(SYS_get_mempolicy, nullptr, mask.data(), most_memory_nodes, nullptr, ask_allowed_nodes);

@@ -24,7 +24,7 @@ AWKWARD = ["", "a b", "it's", '"q"', "x\ny", "$(id)", "$HOME", "`id`", "*", "%j"
 REPORT = """#!/usr/bin/python3 -S
 import json, os, sys
 # By way of a file, since srun tears long lines.
-path = os.environ["HOME"] + "/report." + os.urandom(8).hex()
+path = os.environ.get("REPORTS_IN", os.environ["HOME"]) + "/report." + os.urandom(8).hex()
 with open(path, "w") as file:
     json.dump({"args": sys.argv[1:], "cpus": sorted(os.sched_getaffinity(0)), "cwd": os.getcwd(), "host": os.uname()[1], "env": dict(os.environ)}, file)
 os.write(1, f"report in {path}\\n".encode())
@@ -100,6 +100,21 @@ class User:
         self.queue.mkdir()
         self.env["STAND_IN_STATE"] = str(self.queue)
         self.stand_in("schedulers", "bsub", "bjobs", "bkill", "jsrun", "qsub", "qstat", "qdel", "mpiexec", "flux")
+
+    def use_scheduler(self, name):
+        """LSF, PBS or Flux: a stand-in, or with TEST_REAL set the one on PATH. docs/machines.md says how."""
+        self.scheduler = name
+        self.is_real = bool(os.environ.get("TEST_REAL"))
+        self.env.update(LAUNCH_OVERSUBSCRIBE="1", LAUNCH_OUTPUT_SHARED="1")
+        if not self.is_real:
+            self.env.update(LAUNCH_PLATFORM={"lsf": "summit", "pbs": "polaris", "flux": "tuolumne"}[name], LAUNCH_ACCOUNT="x", LAUNCH_FILE_WAIT="2s")
+            self.stand_in_schedulers()
+        elif shutil.which({"lsf": "bsub", "pbs": "qsub", "flux": "flux"}[name]):
+            self.env = {**os.environ, **self.env, "PATH": f"{self.bin}:{os.environ['PATH']}", "XDG_STATE_HOME": str(self.home / ".local/state"),
+                        "REPORTS_IN": str(self.home)}
+        else:
+            pytest.skip(f"TEST_REAL is set, and {name} is not on PATH")
+        return self
 
     def use_mpirun(self, family):
         (self.bin / "mpirun").symlink_to(f"/usr/bin/mpirun.{family}")

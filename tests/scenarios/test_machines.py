@@ -213,3 +213,51 @@ def test_the_large_machines_quirks(launch):
     assert variables("2", "--platform", "frontier")["MPICH_OFI_NIC_POLICY"] == "BLOCK"
     launch.refused("--platform", "frontier", "-A", "x", "-t", "10h", "2:8", "true", saying=["2h00m", "--queue extended"])
     launch.refused("--platform", "lumi", "-A", "x", "-t", "60h", "1:8", "true", saying=["--queue small-g"])
+
+
+def asks(launch, platform, *args, **how):
+    return " ".join(launch.dry("--platform", platform, "-A", "x", *args, "true", **how)["submit"])
+
+
+def test_perlmutters_scarce_nodes_are_the_default_only_where_the_job_fits(launch):
+    result = launch("--dry-run", "--platform", "perlmutter", "-A", "x", "256:4", "true")
+    assert "hbm80g" in result.stdout and "--node-type gpu has 1792" in result.stderr
+    result = launch("--dry-run", "--platform", "perlmutter", "-A", "x", "512:4", "true")
+    assert " -C gpu " in result.stdout and "this job is for node type gpu" in result.stderr
+    launch.refused("--platform", "perlmutter", "-A", "x", "--node-type", "gpu80", "512:4", "true", saying=["256 nodes", "--node-type gpu"])
+
+
+@pytest.mark.parametrize("platform, args, has, lacks", [
+    ("perlmutter", "--cores-per-rank 4 1", "-q shared -t 60 -N 1 --ntasks-per-node 1 -c 32 --gpus-per-node 1", "--exclusive"),
+    ("perlmutter", "--cores-per-rank 20 1", "-c 64 --gpus-per-node 2", "--exclusive"),
+    ("perlmutter", "--mem 100G 1/4", "-c 64 --gpus-per-node 2", "--exclusive"),
+    ("perlmutter", "1/4:3", "--ntasks-per-node 1 -c 32 --gpus-per-node 1", "--exclusive"),
+    ("perlmutter", "--mem 200G 1/4", "-q regular", "shared"),
+    ("lumi", "--queue dev-g --gpus-per-rank 1 1", "-c 7 --gpus-per-node 1", "--exclusive"),
+    ("lumi", "--queue small-g --gpus-per-rank 1 2:6", "-c 7 --gpus-per-node 6", "--exclusive"),
+    ("lumi", "--queue standard 2:8", "-p standard -t 60 -N 2 --ntasks-per-node 8 -c 16", "--gpus"),
+    ("lumi", "--no-gpu 1/8", "-p small ", "--gpus"),
+    ("alps", "--queue xfer 1", "-p xfer", "--gpus"), ("alps", "--queue xfer 1", "-N 1", "--exclusive"),
+    ("frontier", "-t 6h 100", "-t 360", "extended"), ("leonardo", "65:4", "-p boost_usr_prod -q boost_qos_bprod", "dbg"), ("leonardo", "64:4", "-N 64", "bprod"),
+    ("sapling2", "--queue cpu 2:2", "-p cpu", "--gpus"), ("aurora", "2", "-q debug", " -V")])
+def test_each_queue_is_asked_for_what_it_has(launch, platform, args, has, lacks):
+    command = asks(launch, platform, *args.split())
+    assert has in command and lacks not in command
+
+
+def test_what_a_site_forbids_is_refused(launch):
+    launch.refused("--platform", "frontier", "-A", "x", "-t", "7h", "100", "true", saying=["6h00m on up to 183"])
+    launch.refused("--platform", "frontier", "-A", "x", "-t", "13h", "200", "true", saying=["12h00m"])
+    launch.refused("--platform", "summit", "-A", "x", "--constraint", "big", "1", "true", saying=["--constraint", "-nnodes"])
+
+
+def test_a_uenv_session_reaches_the_job(launch):
+    inside = {"UENV_MOUNT_LIST": "a:/user-environment"}
+    assert "--uenv-passthrough=use" in asks(launch, "alps", "1", env=inside) and "--uenv" not in asks(launch, "alps", "1")
+    assert "passthrough" not in asks(launch, "alps", "--scheduler-arg", "--uenv=b", "1", env=inside)
+
+
+@pytest.mark.parametrize("name", ["juwels-booster", "jupiter"])
+def test_parastation_is_kept_from_dealing_out_the_gpus(launch, name):
+    job = launch.dry("--platform", name, "-A", "x", "2:4", "true")
+    assert job["steps"][0]["env"]["CUDA_VISIBLE_DEVICES"] == "0,1,2,3" and "unset __AUTO_CUDA_VISIBLE_DEVICES" in job["files"]["steps"]

@@ -63,8 +63,7 @@ def test_an_argument_is_not_the_program(launch, mpi_hello):
     launch("1:2", "ls", "-l", mpi_hello["openmpi"])
 
 
-@pytest.mark.parametrize("inner", ["launch 1", "launch --platform local --starter mpirun 1", "env -i PATH=/usr/bin OMPI_MCA_mpi_show_mca_params=all "
-                                   "OMPI_MCA_mpi_show_mca_params_file=$OMPI_MCA_mpi_show_mca_params_file mpirun.openmpi --allow-run-as-root -n 1"])
+@pytest.mark.parametrize("inner", ["launch 1", "launch --platform local --starter mpirun 1", "mpirun.openmpi --allow-run-as-root -n 1"])
 def test_a_rank_may_start_a_world_of_its_own_on_purpose(launch, mpi_hello, inner):
     assert ranks_in(launch("--starter", "fork", "1:2", *hidden(f"cd; {inner} {mpi_hello['openmpi']}")).stdout) == 2 * world(1)
 

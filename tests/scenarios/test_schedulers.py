@@ -1,10 +1,10 @@
-"""One table of scenarios against all four schedulers. Slurm is real; LSF, PBS and Flux are stand-ins."""
+"""One table of scenarios against all four schedulers. Slurm is real; LSF, PBS and Flux are stand-ins unless TEST_REAL is set."""
 import json
+import shutil
 
 import pytest
 from conftest import AWKWARD, eventually, reports, slurm_cluster, value_of
 
-PLATFORMS = {"slurm": "slurm", "lsf": "summit", "pbs": "polaris", "flux": "tuolumne"}
 SUBMIT = {"slurm": "sbatch", "lsf": "bsub", "pbs": "qsub", "flux": "flux"}
 
 
@@ -14,15 +14,14 @@ def cluster():
         yield cluster
 
 
-@pytest.fixture(params=PLATFORMS)
+@pytest.fixture(params=SUBMIT)
 def site(request, launch):
-    launch.scheduler = request.param
-    launch.env.update(LAUNCH_PLATFORM=PLATFORMS[request.param], LAUNCH_ACCOUNT="x", LAUNCH_OVERSUBSCRIBE="1", LAUNCH_FILE_WAIT="2s")
-    if request.param == "slurm":
-        launch.cluster = request.getfixturevalue("cluster")
-        return launch.cluster.serve(launch)
-    launch.stand_in_schedulers()
-    return launch
+    if request.param != "slurm":
+        return launch.use_scheduler(request.param)
+    launch.scheduler, launch.is_real = "slurm", True
+    launch.env.update(LAUNCH_PLATFORM="slurm", LAUNCH_OVERSUBSCRIBE="1", LAUNCH_FILE_WAIT="2s")
+    launch.cluster = request.getfixturevalue("cluster")
+    return launch.cluster.serve(launch)
 
 
 @pytest.fixture
@@ -44,6 +43,8 @@ def edit(path, **changes):
 
 @pytest.mark.parametrize("mode", ["batch", "interactive"])
 def test_success_with_everything_whole(site, mode):
+    if site.is_real and (site.scheduler, mode) == ("pbs", "interactive"):
+        pytest.skip("qsub -I needs a terminal")
     result = site(f"--interactive={mode == 'interactive'}", "--output-dir", "out 1%J{{id}}", "--setup", "export A=1", "2:2", "./report.py", *AWKWARD)
     found = reports(result.stdout)
     assert [(r["env"]["LAUNCH_RANK"], r["env"]["LAUNCH_LOCAL_RANK"], r["env"]["A"], r["cwd"], r["args"]) for r in found] == [
@@ -57,11 +58,11 @@ def test_failure(site):
 
 
 def test_time_limit(site):
-    site.env["STAND_IN_MINUTE"] = "0.4"
-    job = running(site, "--time", "5")
+    site.env.update(STAND_IN_MINUTE="0.4", STAND_IN_HISTORY="1")
+    job = running(site, "--time", "1" if site.is_real else "5")
     if site.scheduler == "slurm":
         site.cluster("scontrol", "update", f"job={job}", "endtime=now+1")
-    assert "time limit" in site("wait", job, status=124).stderr
+    assert "time limit" in site("wait", job, status=124, timeout=300).stderr
 
 
 def test_cancel(site):
@@ -75,16 +76,17 @@ def test_cancel(site):
 
 def test_a_banner_before_the_id(site):
     name = SUBMIT[site.scheduler]
-    real = f"/usr/bin/{name}" if site.scheduler == "slurm" else (site.bin / name).rename(site.bin / "real")
+    real = shutil.which(name) if site.is_real else (site.bin / name).rename(site.bin / "real")
     site.command(name, f'echo "Welcome to Frontera3"; echo "7 messages, 1.5 TB free"; exec {real} "$@"')
     site("wait", site.submit("1", "sh", "-c", "exit 4"), status=4)
 
 
 def test_an_unknown_job_is_not_a_success_and_cannot_be_hit(site):
     job = running(site)
+    site.env["LAUNCH_FILE_WAIT"] = "2s"
     record = site.directory(job) / "job.json"
     for path in record, *site.home.glob(".local/state/launch/*.json"):
-        edit(path, id={"pbs": "9999.server", "flux": "f9999"}.get(site.scheduler, "9999"))
+        edit(path, id={"pbs": "9999." + job.partition(".")[2], "flux": "f9999"}.get(site.scheduler, "9999"))
     assert "outcome unknown" in site("wait", status=125).stderr
     assert "nothing to cancel" in site("cancel").stderr
     edit(record, id=job)
@@ -110,7 +112,7 @@ def test_a_plain_site_settles_the_shape_on_the_node(launch, platform):
 
 
 @pytest.mark.parametrize("platform, args, saying", [("flux", ["--array", "1-3"], "--array"), ("flux", ["--mem", "1G"], "--mem"), ("pbs", ["--requeue"], "--requeue"),
-                                                    ("pbs", ["--array", "1,5"], "--array"), ("lsf", ["--qos", "x"], "--qos"), ("lsf", ["--array", "0-3"], "--array")])
+                                                    ("pbs", ["--cluster", "x"], "--cluster"), ("lsf", ["--qos", "x"], "--qos"), ("lsf", ["--array", "0-3"], "--array")])
 def test_what_a_scheduler_lacks_is_refused_by_name(launch, platform, args, saying):
     launch.refused("--platform", platform, *args, "1", "true", saying=[saying])
 
@@ -158,3 +160,14 @@ def test_a_reused_id_is_another_job(lsf):
 def test_a_site_may_want_the_script_on_standard_input(lsf):
     lsf.write("stdin.toml", 'extends = "summit"\n[site]\nscript_on_stdin = true')
     assert "hi\n" in lsf("--platform", "stdin.toml", "1", "echo", "hi").stdout
+
+
+def test_lsfs_first_host_is_a_launch_node_only_under_jsrun(launch):
+    job = {"LSB_JOBID": "5", "LSB_MCPU_HOSTS": "a 1 b 3"}
+    assert launch.json("plan", "2", env=job)["hosts"] == ["a", "b"]
+    assert launch.json("plan", "1", env={**job, "CSM_ALLOCATION_ID": "9"})["hosts"] == ["b"]
+
+
+def test_a_slot_of_lsfs_may_have_several_cores(launch):
+    job = {"LSB_JOBID": "5", "LSB_MCPU_HOSTS": "a 2", "LSB_AFFINITY_HOSTFILE": str(launch.write("affinity", "a 0,1,2,3 0 1\na 4,5,6,7 0 1\n"))}
+    assert [rank["cores"] for rank in launch.json("plan", "1:4", env=job)["ranks"]] == [2] * 4

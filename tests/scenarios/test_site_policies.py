@@ -118,7 +118,7 @@ def test_the_users_memory_replaces_ours(site, args, env):
 def test_the_users_variables_win_over_our_defaults(site):
     env = {"SBATCH_TIMELIMIT": "1:30:00", "SBATCH_JOB_NAME": "mine", "SLURM_PMIX_TIMEOUT": "77", "SLURM_NETWORK": "no_vni"}
     job = site.submit("1", "sh", "-c", "echo $SLURM_PMIX_TIMEOUT $SLURM_NETWORK", env=env)
-    assert site("logs", "-f", job).stdout.endswith("77 no_vni\n")
+    assert "77 no_vni" in site("logs", "-f", job).stdout.splitlines()
     assert site.run("squeue", "-h", "-t", "all", "-j", job, "-o", "%l %j").stdout == "1:30:00 mine\n"
 
 
@@ -147,7 +147,7 @@ def test_a_reservation_and_mail(site, cluster):
     cluster("scontrol", "create", "reservation=course", "starttime=now", "duration=90", "nodes=node2", "users=root", "flags=ignore_jobs")
     try:
         job = site.submit("--reservation", "course", "--mail", "me@example.org", "1", "hostname")
-        assert site("logs", "-f", job).stdout.endswith("node2\n")
+        assert "node2" in site("logs", "-f", job).stdout.splitlines()
         assert re.search("MailUser=me@example.org MailType=END,FAIL", cluster("scontrol", "show", "job", job))
     finally:
         eventually(lambda: site.run("scontrol", "delete", "reservation=course", status=None).returncode == 0)

@@ -1,7 +1,8 @@
-"""LSF, PBS and Flux, with jsrun and PALS, as their manuals describe them. Called by each command's name.
+"""LSF, PBS and Flux, with jsrun and PALS, as tests/fixtures/replies and the manuals show them. Called by each command's name.
 
 Jobs really run, on this machine. STAND_IN_STATE is a directory for the queue; a file "hold" there keeps jobs pending,
 and a file "down" makes every command fail. STAND_IN_MINUTE is the seconds that pass for a minute of a time limit.
+PBS keeps a history only with STAND_IN_HISTORY set.
 """
 import json
 import os
@@ -45,34 +46,44 @@ def every_job():
     return [load(path.stem) for path in STATE.glob("*.json")]
 
 
-def submit(argv, output, minutes, variables, needs=(), attached=False):
+def run_job(job, argv, output, minutes, variables, limit_signal):
+    """Signals the job at its time limit, and shows that only once it has ended."""
+    save({**job, "state": "running"})
+    cancelled = (STATE / f"{job['number']}.cancel").exists
+    deadline = time.time() + minutes * float(os.environ.get("STAND_IN_MINUTE", 60))
+    log = open(output, "ab") if output else None
+    process = subprocess.Popen(argv, env=variables, stdout=log, stderr=log, start_new_session=True)
+    state = "ended"
+    while process.poll() is None:
+        if state == "ended" and (cancelled() or time.time() > deadline):
+            state = "cancelled" if cancelled() else "timeout"
+            os.killpg(process.pid, signal.SIGTERM if cancelled() else limit_signal)
+        time.sleep(0.05)
+    return {**job, "state": state, "code": process.returncode}
+
+
+def submit(argv, output, minutes, variables, needs=(), attached=False, follows=(), limit_signal=signal.SIGTERM, inherits=True, tasks=(None,), **facts):
+    """`needs` must succeed, and `follows` must end. One of those that was dropped never does."""
     number = 100 + len(every_job())
-    job = {"number": number, "state": "pending", "output": os.path.abspath(output or "none"), "cwd": os.getcwd(), "code": None}
+    job = {"number": number, "state": "pending", "output": os.path.abspath(output or "none"), "cwd": os.getcwd(), "code": None, **facts}
+    inherited = os.environ if inherits else {"STAND_IN_STATE": str(STATE), "HOME": os.environ["HOME"]}
     save(job)
     if attached:
-        sys.exit(subprocess.call(argv, env={**os.environ, **variables(number)}))
+        save(job := run_job(job, argv, None, minutes, {**inherited, **variables(number, None)}, limit_signal))
+        sys.exit(job["code"] & 255)
     if os.fork():
         return number
     os.setsid()
     for stream in 0, 1, 2:
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     cancelled = (STATE / f"{number}.cancel").exists
-    while not cancelled() and ((STATE / "hold").exists() or any(load(n)["state"] in ("pending", "running") for n in needs)):
+    waits = lambda: any(load(n)["state"] in ("pending", "running") for n in [*needs, *follows]) or any(load(n)["state"] == "orphan" for n in follows)
+    while not cancelled() and ((STATE / "hold").exists() or waits()):
         time.sleep(0.05)
-    if cancelled() or any(load(n)["code"] != 0 for n in needs):
+    if cancelled() or facts.get("impossible") or any(load(n)["code"] != 0 for n in needs):
         save({**job, "state": "cancelled" if cancelled() else "orphan"})
         os._exit(0)
-    save({**job, "state": "running"})
-    deadline = time.time() + minutes * float(os.environ.get("STAND_IN_MINUTE", 60))
-    with open(output, "ab") as log:
-        process = subprocess.Popen(argv, env={**os.environ, **variables(number)}, stdout=log, stderr=log, start_new_session=True)
-    state = "ended"
-    while process.poll() is None:
-        if state == "ended" and (cancelled() or time.time() > deadline):
-            state = "cancelled" if cancelled() else "timeout"
-            os.killpg(process.pid, signal.SIGTERM)
-        time.sleep(0.05)
-    save({**job, "state": state, "code": process.returncode})
+    save([run_job(job, argv, output, minutes, {**inherited, **variables(number, task)}, limit_signal) for task in tasks][-1])
     os._exit(0)
 
 
@@ -82,18 +93,19 @@ def cancel(number):
     (STATE / f"{number}.cancel").touch()
 
 
-def start(argv, total, per_node, variables):
+def start(argv, total, per_node, variables, ends_at_failure=True):
     """Starts the ranks, and ends the rest when one fails. Like srun, it then reports one that it killed."""
     ranks = [subprocess.Popen(argv, env={**os.environ, **{k: str(v) for k, v in variables(r, r % per_node).items()}},
                               start_new_session=True) for r in range(total)]
 
-    def stop(*_):
+    def stop(number=signal.SIGTERM, _=None):
         for rank in ranks:
             if rank.poll() is None:
-                os.killpg(rank.pid, signal.SIGTERM)
-    signal.signal(signal.SIGTERM, stop)
+                os.killpg(rank.pid, number)
+    for number in signal.SIGTERM, signal.SIGUSR2, signal.SIGALRM:
+        signal.signal(number, stop)
     while None in [rank.poll() for rank in ranks]:
-        if any(rank.returncode for rank in ranks):
+        if (ends_at_failure and any(rank.returncode for rank in ranks)) or (STATE / f"step{os.getpid()}.cancel").exists():
             stop()
         time.sleep(0.02)
     sys.exit(max(128 - rank.returncode if rank.returncode < 0 else rank.returncode for rank in ranks))
@@ -109,7 +121,8 @@ def bsub(words):
     # LSF hands the command to a shell, unquoted.
     number = submit(["sh", "-c", "exec " + " ".join(command) if command else "exec bash -c \"$0\"", "" if command else sys.stdin.read()],
                     options.get("-o", "").replace("%J", "JOBID"), int(options["-W"]),
-                    lambda n: {"LSB_JOBID": str(n), "LSB_MCPU_HOSTS": hosts}, re.findall(r"done\((\d+)\)", options.get("-w", "")), "-Is" in options)
+                    lambda n, _: {"LSB_JOBID": str(n), "LSB_MCPU_HOSTS": hosts}, re.findall(r"done\((\d+)\)", options.get("-w", "")), "-Is" in options,
+                    limit_signal=signal.SIGUSR2)
     print(f"Job <{number}> is submitted to queue <{options.get('-q', 'normal')}>.")
 
 
@@ -142,31 +155,49 @@ def jsrun(words):
 def qsub(words):
     pairs, command = parse(words, "-N -A -q -l -W -r -J -j -o", "-V -I")
     options = dict(pairs)
+    if " " in options["-N"]:
+        sys.exit("qsub: illegal -N value")
     limits = dict(value.split("=", 1) for name, value in pairs if name == "-l")
     hours, minutes, _ = map(int, limits["walltime"].split(":"))
-    assert "-V" in options, "without -V the job gets no environment"
+    tasks = [None]
+    if "-J" in options:
+        first, last, step = map(int, re.fullmatch(r"(\d+)-(\d+):?(\d*)", options["-J"] + ("" if ":" in options["-J"] else ":1")).groups())
+        assert last > first, "illegal -J value"
+        tasks = range(first, last + 1, step)
     (STATE / "nodefile").write_text("localhost\n")
-    number = submit(["sh", "-c", 'cd /; exec bash "$0"', command[-1]], options.get("-o"), 60 * hours + minutes,
-                    lambda n: {"PBS_JOBID": f"{n}.server", "PBS_NODEFILE": str(STATE / "nodefile"), "OMP_NUM_THREADS": "64", "NCPUS": "64"},
-                    re.findall(r"afterok:(\d+)", options.get("-W", "")), "-I" in options)
+    # The job starts in a login shell, which resets PATH.
+    variables = lambda n, task: {"PBS_JOBID": f"{n}.server", "PBS_NODEFILE": str(STATE / "nodefile"), "OMP_NUM_THREADS": "64", "NCPUS": "64",
+                                 "PATH": "/usr/bin:/bin", "PBS_O_PATH": os.environ["PATH"], "PBS_ARRAY_INDEX": str(task)}
+    waits_for = lambda kind: re.findall(rf"{kind}:(\d+)", options.get("-W", ""))
+    number = submit(["sh", "-c", 'cd /; exec bash "$0"', command[-1]], options.get("-o"), 60 * hours + minutes, variables, waits_for("afterok"),
+                    "-I" in options, waits_for("afterany"), inherits="-V" in options, tasks=tasks)
     print(f"{number}.server")
 
 
 def qstat(words):
-    _, ids = parse(words, "-F", "-x -t -f")
+    pairs, ids = parse(words, "-F", "-x -t -f -E")
+    options, has_history = dict(pairs), "STAND_IN_HISTORY" in os.environ
+    if "-x" in options and not has_history:
+        return print("qstat: PBS is not configured to maintain job history", file=sys.stderr)
     jobs, unknown = {}, []
     for name in ids or [f"{job['number']}.server" for job in every_job()]:
-        if not (job := load(name.split(".")[0])):
-            unknown.append(name)
+        job = load(name.split(".")[0])
+        if not job or ("-x" not in options and job["state"] not in ("pending", "running")):
+            unknown += [name] if ids else []
             continue
         jobs[name] = {"job_state": {"pending": "Q", "running": "R"}.get(job["state"], "F"), "Output_Path": "login:" + job["output"]}
         if job["state"] == "orphan":
             jobs[name]["depend"] = "afterok:1.server"
         if job["code"] is not None:
             jobs[name]["Exit_status"] = {"cancelled": 271, "timeout": -29}.get(job["state"], job["code"])
-    print(json.dumps({"pbs_version": "2022.1", **({"Jobs": jobs} if jobs else {})}))
+    if "-F" in options:
+        shown = jobs if "-E" in options or not ids else dict(list(jobs.items())[:1])
+        print(json.dumps({"pbs_version": "23.06", **({"Jobs": shown} if shown else {})}))
+    for name, fields in [] if "-F" in options else jobs.items():
+        print(f"Job Id: {name}", *(f"    {key} = {value}" for key, value in fields.items()), "", sep="\n")
     if unknown:
-        sys.exit(f"qstat: Unknown Job Id {unknown[0]}")
+        print(f"qstat: Unknown Job Id {unknown[0]}", file=sys.stderr)
+        sys.exit(153)
 
 
 def mpiexec(words):
@@ -176,20 +207,28 @@ def mpiexec(words):
 
 
 def flux(words):
+    # Inside a job, commands reach the job's own instance, which knows only its steps.
+    is_outside = words[0] == "--parent" and words.pop(0) or "FLUX_ENCLOSING_ID" not in os.environ
     action = words.pop(0)
     name = lambda number: "\u0192" + str(number).replace("0", "z")
-    number_of = lambda word: word[1:].replace("z", "0")
+    number_of = lambda word: word[1:].replace("z", "0") if is_outside else word
+    rendered = lambda argv: [re.sub(r"\{\{(id|size)\}\}", "1", word) for word in argv]
     if action in ("batch", "alloc"):
+        assert is_outside, "the job's own instance has no such queue"
         pairs, command = parse(words, "--job-name --setattr -q -t -N -n -c -g --requires --dependency --output", "-x")
         options = dict(pairs)
         needs = [number_of(value[8:]) for option, value in pairs if value.startswith("afterok:")]
-        print(name(submit(["bash", command[-1]], options.get("--output"), int(options["-t"].rstrip("m")),
-                          lambda n: {"FLUX_URI": "local://job", "FLUX_ENCLOSING_ID": name(n)}, needs, action == "alloc")))
+        print(name(submit(rendered(command) if action == "alloc" else ["bash", command[-1]], options.get("--output"), int(options["-t"].rstrip("m")),
+                          lambda n, _: {"FLUX_URI": "local://job", "FLUX_ENCLOSING_ID": name(n)}, needs, action == "alloc",
+                          limit_signal=signal.SIGALRM, impossible=int(options["-N"]) > 100)))
     elif action == "run":
-        pairs, argv = parse(words, "-N -n --tasks-per-node -o --taskmap", "-x --label-io")
-        per_node = int(dict(pairs)["--tasks-per-node"])
-        total = per_node * int(dict(pairs)["-N"])
-        start(argv, total, per_node, lambda rank, local: {"FLUX_TASK_RANK": rank, "FLUX_TASK_LOCAL_ID": local, "FLUX_JOB_SIZE": total, "PMI_RANK": rank})
+        pairs, argv = parse(words, "-N -n --tasks-per-node --cores --gpus-per-node -o --taskmap", "-x --label-io --unbuffered")
+        options = dict(pairs)
+        nodes = int(options["-N"])
+        total = int(options.get("-n") or int(options["--tasks-per-node"]) * nodes)
+        per_node = json.loads(options["--taskmap"][7:])[0][2] if "manual" in options.get("--taskmap", "") else -(-total // nodes)
+        start(rendered(argv), total, per_node, lambda rank, local: {
+            "FLUX_TASK_RANK": rank, "FLUX_TASK_LOCAL_ID": local, "FLUX_JOB_SIZE": total, "PMI_RANK": rank, "FLUX_JOB_ID": f"step{os.getpid()}"}, False)
     elif action == "jobs":
         pairs, ids = parse(words, "-o", "-n")
         for word in ids:
@@ -197,11 +236,14 @@ def flux(words):
                 print(f"flux-jobs: ERROR: JobID {word} unknown", file=sys.stderr)
                 continue
             status = {"pending": "SCHED", "running": "RUN", "cancelled": "CANCELED", "timeout": "TIMEOUT"}.get(job["state"], "COMPLETED" if job["code"] == 0 else "FAILED")
-            fields = {"id": name(job["number"]), "status": status, "returncode": "" if job["code"] is None else job["code"],
-                      "exception.type": "dependency" if job["state"] == "orphan" else ""}
+            fields = {"id": name(job["number"]), "status": status, "returncode": "" if job["code"] is None else job["code"]}
+            if job["state"] == "orphan":
+                fields.update({"exception.type": "alloc", "exception.note": "unsatisfiable request"} if job["impossible"] else {"exception.type": "dependency"})
             print(re.sub(r"\{(.*?)\}", lambda match: str(fields.get(match[1], "")), dict(pairs)["-o"]))
     elif action == "cancel":
-        cancel(number_of(words[0]))
+        (STATE / f"{words[-1]}.cancel").touch() if words[-1].startswith("step") else cancel(number_of(words[-1]))
+    elif action == "resource":
+        print("2 4 0")
     elif words == ["hostlist"]:
         print("h[1-2]")
 

@@ -83,9 +83,12 @@ struct Job {
   std::string scheduler;         ///< That holds the job, or the allocation that it is a step of.
   std::optional<MpiFamily> mpi;  ///< As the user named it.
   bool array = false;
-  std::string shell;  ///< Runs job.sh, where there is a set-up; else empty.
-  int seconds = 0;    ///< The time limit, where the driver has to know it.
-  int attempts = 0;   ///< 0 for a job that is not to be requeued.
+  std::string task_list;  ///< Where not empty, the scheduler numbers the tasks by their places in this, from 0.
+  Words needs;            ///< The directories of runs that must have succeeded.
+  bool restores_environment = false;  ///< From environment_file.
+  std::string shell;                  ///< Runs job.sh, where there is a set-up; else empty.
+  int seconds = 0;                    ///< The time limit, where the driver has to know it.
+  int attempts = 0;                   ///< 0 for a job that is not to be requeued.
   bool keep_going = false;
   bool label = false;     ///< The driver puts the rank before each line, or the starter does.
   bool terminal = false;  ///< Rank 0 has a terminal of its own, which gets every key.
@@ -103,6 +106,9 @@ struct Job {
 Words step_words(const StepLayout& layout, const StartCommand& start, const Step& step, int most_words = 0);
 
 constexpr const char* input_copy_file = "input";
+
+/// Has the caller's variables as `env -0` prints them.
+constexpr const char* environment_file = "environment";
 
 /// Input that is kept in the run's directory before the job is submitted.
 struct InputCopy {
@@ -124,6 +130,7 @@ struct Composition {
   std::string shell;                         ///< Runs it where nothing is submitted.
   std::string own_binary;
   std::string binary_copy;  ///< Where the job expects a copy of it; empty if nowhere.
+  Environment environment;  ///< For environment_file.
   std::optional<InputCopy> input_copy;
   bool leaves_pipe_unread = false;  ///< Our standard input is one, and the job will not get it.
   std::string input_file;           ///< Replaces the standard input of a job that is not submitted.

@@ -16,6 +16,7 @@ struct Resources {
   int total_ranks = 1;
   int cpus_per_rank = 0;  ///< As the scheduler counts them; 0 where unknown.
   int node_cpus = 0;      ///< Likewise, all of one node's.
+  int exact_cpus = 0;     ///< Where not 0, a node's request must come to just these.
   int gpus_per_node = 0;
   std::string gpu_type;
   std::int64_t memory_mib = 0;          ///< Per node; 0 for the site's default.

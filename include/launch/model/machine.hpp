@@ -25,12 +25,21 @@ struct NodeType {
   IdSet reserved_cpus;  ///< Left to the operating system, even where the scheduler does not withhold them.
   std::string architecture;
   std::string constraint;
-  std::string queue;  ///< Its default queue, where that differs from the machine's.
+  std::string queue;         ///< Its default queue, where that differs from the machine's.
+  std::string shared_queue;  ///< Likewise, for part of a node.
+  int nodes = 0;             ///< How many there are; 0 where that never matters.
+  std::string larger;        ///< The node type that takes a job of more.
   std::string gpu_type;
   bool measured_memory = false;  ///< The memory figures are the hardware's, and not budgets that leave room.
   bool request_gpus = true;      ///< False where the scheduler does not count GPUs.
   int other_gpus = 0;            ///< Of other types than `gpu_type`, and so not in `node`.
   int threads_per_core = 1;      ///< As the scheduler counts CPUs.
+};
+
+/// A shorter limit, for jobs of up to that many nodes.
+struct TimeLimit {
+  int max_nodes = 0;
+  int max_minutes = 0;
 };
 
 /// A limit of 0 is no limit.
@@ -42,8 +51,13 @@ struct Queue {
   int max_nodes = 0;
   int min_minutes = 0;
   int max_minutes = 0;
-  int small_nodes = 0;  ///< Jobs of up to this many nodes have the shorter limit that follows.
-  int small_max_minutes = 0;
+  std::vector<TimeLimit> time_limits;  ///< Ascending.
+  std::string larger;                  ///< The queue that takes a job of more than `max_nodes`.
+  std::string node_type;               ///< Empty for any.
+  bool is_undescribed = false;         ///< Its nodes are of none of the profile's types.
+  bool is_shared = false;              ///< It gives out parts of nodes, whatever the site's other queues do.
+  int cpus_per_gpu = 0;                ///< Where not 0, a share has exactly these, and at most the memory that follows.
+  int memory_mib_per_gpu = 0;
 };
 
 /// All of its parts that are not empty must match. Patterns are globs.
@@ -53,6 +67,13 @@ struct DetectionRule {
   std::string domain;
   std::string variable;  ///< NAME=pattern
   std::string file;      ///< A path that must exist, or PATH=pattern for its first line.
+};
+
+/// Words for the scheduler that are needed only while a variable is set.
+struct ConditionalArgs {
+  std::string variable;
+  std::string unless;  ///< The beginning of a word by which the user has dealt with it.
+  Words args;
 };
 
 /// How a site wants jobs submitted.
@@ -68,8 +89,11 @@ struct SiteRules {
   std::optional<bool> schedules_memory;
   std::optional<bool> gres_only;  ///< Slurm without cons_tres, which has no --gpus-per-node.
   Words submit_args;
+  std::vector<ConditionalArgs> conditional_args;
+  bool environment_by_file = false;  ///< The scheduler is not to copy the caller's variables.
   Words starter_args;
-  Words read_only_paths;  ///< Directories that compute nodes cannot write.
+  Words step_env, step_unset;  ///< For the site's own starter. The first has NAME=VALUE.
+  Words read_only_paths;       ///< Directories that compute nodes cannot write.
   int min_poll_seconds = 0;
   int max_array_index = 0;
   int broadcast_nodes = 0;  ///< Above this many nodes, the binary is first copied to each; 0 for never.
@@ -104,6 +128,9 @@ struct Machine {
   Words legate_env;
 };
 
+/// Null for one that the machine does not list. Case counts only between two that it does.
+const Queue* find_queue(const Machine& machine, const std::string& name);
+
 /// The job that we are running inside.
 struct Allocation {
   std::string scheduler;
@@ -116,8 +143,12 @@ struct Allocation {
   std::optional<int> gpus_per_node;  ///< The fewest; nothing where unknown.
   bool has_loose_gpus = false;       ///< They were asked for by job or by task, which suits no step of another size.
   std::string cluster, partition;
+  bool may_list_launch_node = false;  ///< Its first host looks like one, which it is where jsrun is used.
   bool inside_step = false;
   bool may_be_off_its_nodes = false;  ///< We may be on a login or launch node, as salloc's shell is.
 };
+
+/// Takes the first host for a launch node, on which no rank runs, if it looks like one.
+void drop_launch_node(Allocation& job);
 
 }  // namespace launch

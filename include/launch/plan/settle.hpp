@@ -16,4 +16,8 @@ Node granted_part(Node found, const Grant& grant, const RankSetup& setup);
 /// The plan for the ranks that share `granted`, with notes only on where it falls short of the one made at submission.
 Plan settle(const Node& granted, const RankSetup& setup, int ranks);
 
+/// For a share of a node whose scheduler has not said which cores are ours, and has granted all. Bound to the first,
+/// the ranks would meet those of every other job there, so they are left to the kernel.
+void release_cores(Plan& plan, const Node& granted, const RankSetup& setup);
+
 }  // namespace launch

@@ -8,6 +8,8 @@ namespace launch {
 /// What a job has to wait for: for a batch job the ids of jobs, and for any other the directories of runs.
 struct Dependencies {
   Words after, after_any;
+  Words
+      checked;  ///< The directories of runs among `after_any` that must succeed all the same, which the driver checks.
   std::optional<Outcome> blocked;  ///< The job's outcome, if it must never start.
 };
 

@@ -85,6 +85,10 @@ struct SchedulerTraits {
   std::string_view task_index_variable;
   std::string_view end_time_variable;  ///< Seconds since the epoch.
   std::string_view host_file_variable;
+  std::string_view cpu_file_variable;  ///< Names the file for `count_cpus`.
+  std::string_view path_variable;      ///< Has the caller's PATH, where a login shell may have reset that.
+  bool is_late_with_verdicts =
+      false;  ///< It signals a job at its time limit before its queries show that, if they ever do.
   std::string_view threads_variable;  ///< Where not empty, the scheduler overwrites OMP_NUM_THREADS with its value.
   Words variables_against_steps;      ///< Set from the job's request, they conflict with the starter's own options.
 
@@ -92,6 +96,8 @@ struct SchedulerTraits {
   bool interactive_stays_on_login_node = false;  ///< It runs an interactive job's script where it was asked.
   bool has_launch_nodes =
       false;  ///< Where it hands out only whole nodes, a job's script runs on a node that is none of them.
+  bool drops_dependents =
+      false;  ///< It deletes a job whose --after has failed, and then never starts those that wait for that one.
   bool reaches_other_clusters = false;  ///< Its commands can be sent to the cluster that a JobId names.
 };
 
@@ -135,19 +141,27 @@ class Scheduler {
 
   /// The job that we are inside, if any. `host_file` holds the file that `host_file_variable` names.
   virtual std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const = 0;
+  virtual void count_cpus(Allocation& /*job*/, std::string_view /*cpu_file*/) const {}
+
   /// Prints the job's hosts, where its variables do not name them.
   virtual std::optional<Command> hosts_query() const { return std::nullopt; }
   /// Asks for the network addresses of nodes, where those may differ from their names.
   virtual std::optional<Command> addresses_query(const Words& /*nodes*/) const { return std::nullopt; }
   virtual Environment parse_addresses(std::string_view /*output*/) const { return {}; }
 
-  /// Asks for the fewest GPUs that the job has on a node, where its variables do not say.
-  virtual std::optional<Command> gpus_query(const Allocation& /*job*/) const { return std::nullopt; }
-  virtual std::optional<int> parse_gpus(std::string_view /*output*/) const { return std::nullopt; }
+  /// Asks for the fewest GPUs or CPUs that the job has on a node, where they are needed and its variables do not say.
+  virtual std::optional<Command> size_query(const Allocation& /*job*/, bool /*needs_gpus*/, bool /*needs_cpus*/) const {
+    return std::nullopt;
+  }
+  virtual void parse_size(Allocation& /*job*/, std::string_view /*output*/) const {}
+
   /// Whether a variable describes a job, such as the one around us, and so must not reach a new one.
   virtual bool describes_job(const std::string& variable, bool is_inside_job) const = 0;
   /// Our setting that does what a word of --scheduler-arg would do behind our back; empty for a harmless word.
   virtual std::string_view setting_instead_of(const std::string& word) const = 0;
+
+  /// Otherwise it is given an array's positions from 0, and for a single task no array at all.
+  virtual bool takes_indices(const TaskArray& /*array*/) const { return true; }
 
   /// Refuses, by name, what this scheduler cannot do.
   virtual Command submit(const Submission& submission) const = 0;

@@ -28,6 +28,7 @@ struct Start {
   bool as_root = false;
   bool input_to_first = false;  ///< Only rank 0 is to get our input.
   bool terminal = false;        ///< Rank 0 talks to a person, so nothing may wait for the end of a line.
+  bool forms_no_world = false;  ///< Each rank's MPI is to work alone.
   Mpi mpi;
   std::vector<std::pair<std::string, std::string>> mca;
   Environment exports;  ///< Are in the starter's environment too.
@@ -52,6 +53,7 @@ struct StarterTraits {
   bool has_resource_sets = false;
   bool runs_pyxis = false;
   bool queues_steps = false;             ///< A step waits until its cores are free.
+  bool divides_any_node = false;         ///< A step may take part of a node, even where jobs take only whole ones.
   std::string_view mpi_plugin_variable;  ///< Chooses how it joins the ranks into one MPI world.
   std::string_view hosts_variable;       ///< Tells each rank the nodes of its step.
 };
@@ -110,6 +112,12 @@ class Starter {
   virtual int local_size(const Environment& /*environment*/) const { return 0; }
   /// Only where it lets the other ranks run on after one exits with an error, and ends them if a signal killed it.
   virtual std::optional<AbortRequest> abort_request(const Environment& /*environment*/) const { return std::nullopt; }
+  /// The same, as a command for one rank to run.
+  virtual std::optional<Command> abort_command(const Environment& /*environment*/) const { return std::nullopt; }
+
+  /// Keeps it from rewriting the words of `command` that follow its own.
+  virtual void protect(Command& /*command*/, std::size_t /*own_words*/) const {}
+
   virtual std::optional<Broadcast> broadcast(const std::string& /*from*/, const std::string& /*to*/,
                                              int /*nodes*/) const {
     return std::nullopt;

@@ -7,6 +7,7 @@
 namespace launch::sys {
 
 IdSet allowed_cpus();
+int online_cpus();
 /// Empty on a kernel without NUMA, or where it may not be asked.
 IdSet allowed_memory_nodes();
 
