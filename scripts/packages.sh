@@ -7,6 +7,8 @@ build_packages=(g++ cmake make pkgconf libcli11-dev libfmt-dev libhwloc-dev libs
 test_packages=(libgtest-dev python3-pytest openmpi-bin libopenmpi-dev mpich libmpich-dev valgrind procps zsh fish
   slurmctld slurmd slurm-client slurmdbd mariadb-server-core mariadb-client-core munge iproute2 python3-torch
   qemu-system-x86 busybox-static cpio xz-utils groff-base)
+debian13_packages=(slurmctld slurmd slurm-client munge iproute2 procps python3-pytest gcc libc6-dev openmpi-bin
+  libopenmpi-dev mpich libmpich-dev liblua5.4-0)
 lint_packages=(git clang clang-format clang-tidy libclang-rt-dev shellcheck hwloc-nox)
 bench_packages=(hyperfine time numactl strace openmpi-bin libopenmpi-dev)
 
@@ -48,4 +50,17 @@ build() {
   [[ -f $1/Makefile || -f $1/build.ninja ]] || echo "Building in $1; the first time takes a few minutes." >&2
   cmake -S "$root" -B "$1" --log-level=WARNING "${@:3}" >/dev/null
   cmake --build "$1" --target "$2" --parallel "$(nproc)" | { grep -E 'Building|error|warning|FAILED' || true; } >&2
+}
+
+# The guests boot this kernel. It is unpacked, not installed, so that this machine boots as before.
+unpack_kernel() {
+  local directory package
+  directory=$(dirname "${BASH_SOURCE[0]}")/../build/kernel
+  [[ $(uname -m) == x86_64 && ! -f $directory/vmlinuz ]] && command -v apt-get >/dev/null || return 0
+  package=$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends/ {print $2; exit}')
+  echo "Unpacking $package into $directory, for the guests." >&2
+  mkdir -p "$directory"
+  (cd "$directory" && apt-get -qq download "$package" 2>/dev/null &&
+    dpkg-deb --fsys-tarfile ./*.deb | tar -xO --wildcards './boot/vmlinuz-*' >vmlinuz.part &&
+    mv vmlinuz.part vmlinuz && rm ./*.deb)
 }

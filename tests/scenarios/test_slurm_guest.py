@@ -1,0 +1,57 @@
+"""A Slurm that confines its jobs by cgroups, affinity and devices, on four NUMA domains. scripts/test-debian13 runs these."""
+import os
+import subprocess
+
+import pytest
+from conftest import LAUNCH, TESTS
+
+SCRIPT = r"""
+cat >where <<'END'
+#!/bin/sh
+# With a word, waits for another that was given one.
+[ $# = 0 ] || { touch "$1.$$"; until [ "$(ls "$1".* | wc -l)" = 2 ]; do sleep 0.5; done; }
+echo "$LAUNCH_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2) $(sed -n 's/^[0-9a-f]* \(.*\) stack.*/\1/p' /proc/self/numa_maps | tr -d ' ') $CUDA_VISIBLE_DEVICES"
+END
+chmod +x where
+export LAUNCH_QUIET=1 LAUNCH_OUTPUT_SHARED=1
+case_() { echo "== $1"; shift; "$@" 2>&1; echo "status $?"; }
+case_ whole launch 1:4 ./where
+case_ neighbours sh -c 'launch 1/2:2 ./where jobs & launch 1/2:2 ./where jobs && wait $!'
+case_ steps launch --runtime none 1 sh -c 'launch --mem 500M 1/2:2 ./where steps & launch --mem 500M 1/2:2 ./where steps && wait $!'
+case_ numa launch --runtime none 1 launch 1:numa ./where
+case_ numa_from_login launch --dry-run --json 1:numa true
+case_ memory launch --mem 100M 1/4 python3 -c 'x = b"x" * (400 << 20)'
+"""
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    """Each case's lines and status, from one boot."""
+    if "TEST_IMAGE" not in os.environ:
+        pytest.skip("needs the Debian 13 image and the static binary, which scripts/test-debian13 makes")
+    directory = tmp_path_factory.mktemp("guest")
+    (directory / "script").write_text(SCRIPT)
+    (directory / "launch").symlink_to(LAUNCH)
+    argv = [TESTS / "tools/slurm-guest", os.environ["TEST_IMAGE"], os.environ["TEST_KERNEL"], directory / "script", directory / "launch"]
+    cases = [case.splitlines() for case in subprocess.run(argv, text=True, stdout=subprocess.PIPE, check=True).stdout.split("== ")[1:]]
+    return {lines[0]: (lines[1:-1], int(lines[-1].split()[1])) for lines in cases}
+
+
+@pytest.mark.parametrize("case", ["whole", "numa"])
+def test_each_rank_has_a_domain_and_a_gpu(guest, case):
+    assert (sorted(guest[case][0]), guest[case][1]) == ([f"{n} {4 * n}-{4 * n + 3} prefer:{n} {n}" for n in range(4)], 0)
+
+
+@pytest.mark.parametrize("case", ["neighbours", "steps"])
+def test_halves_of_a_node_do_not_meet(guest, case):
+    lines, status = guest[case]
+    assert (sorted(line.split()[1:3] for line in lines), status) == (sorted([f"{4 * n}-{4 * n + 3}", f"prefer:{n}"] for n in range(4)), 0)
+    assert sorted(line.split()[3] for line in lines) == list("0011")
+
+
+def test_the_login_node_says_that_it_cannot_count_domains(guest):
+    assert "one rank for each socket" in guest["numa_from_login"][0][0]
+
+
+def test_running_out_of_memory_is_called_that(guest):
+    assert guest["memory"][1] == 137 and "out of memory" in guest["memory"][0][-1]
