@@ -94,6 +94,10 @@ def start() -> None:
     ratio("`launch --starter fork 1:2 /bin/true`, to Open MPI's mpirun", f"{LAUNCH} --starter fork 1:2 /bin/true", mpirun, 0.15, runs=5, turns=30)
     ratio("`launch 1:2 /bin/true`, to mpirun", f"{LAUNCH} 1:2 /bin/true", mpirun, 1.15, runs=5, turns=30)
 
+    # The Slurm client is installed and not configured, as on many a laptop.
+    fake("sbatch", "")
+    ratio("a local job whose platform is detected, to one with `--platform local`", f"{LAUNCH} 1 /bin/true", f"{LAUNCH} --platform local 1 /bin/true", 1.05, runs=10, turns=30)
+
 
 def stencil() -> None:
     output(f"mpicc.openmpi -O2 -fopenmp -o stencil {TESTS}/programs/stencil.c")
