@@ -146,6 +146,14 @@ class HostReader {
         } else {
           int& slots = hosts[known->second].slots;
           slots = std::min(most_slots, std::max(slots, 1) + std::max(pattern.host.slots, 1));
+          for (const auto option : {&Host::user, &Host::port, &Host::interface}) {
+            std::string& kept = hosts[known->second].*option;
+            const std::string& given = pattern.host.*option;
+            if (!kept.empty() && !given.empty() && kept != given)
+              throw Error(fmt::format("{} is listed with both {} and {}", name, kept, given),
+                          "give each host one user, port and ifhn");
+            if (kept.empty()) kept = given;
+          }
         }
       }
     }

@@ -163,6 +163,8 @@ void Watcher::wait(double seconds) {
   std::vector<int> fds = terminal_ ? terminal_->fds() : std::vector<int>{};
   fds.push_back(signals_.fd());
   for (const int fd : guard_ ? guard_->fds() : std::vector<int>{}) fds.push_back(fd);
+  if (guard_ && guard_->patience_seconds() > 0 && (seconds < 0 || seconds > guard_->patience_seconds()))
+    seconds = guard_->patience_seconds();
   if (seconds != 0) sys::wait_to_read(fds, terminal_ && terminal_->has_backlog() ? 0.02 : seconds);
   if (terminal_) terminal_->pump();
   while (const auto signal = signals_.next()) notice(*signal);

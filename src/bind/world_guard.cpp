@@ -6,7 +6,9 @@
 
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/signals.hpp"
 #include "launch/sys/streams.hpp"
+#include "launch/sys/terminal.hpp"
 
 namespace launch {
 namespace {
@@ -34,19 +36,23 @@ MpiLibrary lone_library(MpiFamily speaker) {
 
 }  // namespace
 
-WorldGuard::WorldGuard(int rank, const Environment& environment) {
+WorldGuard::WorldGuard(int rank, const Environment& environment) : is_first_(rank == 0) {
   EnvironmentChanges changes;
+  const bool may_have_joined = environment.contains("PMI_FD") && !environment.contains("MPI_LOCALRANKID");
   // Cray's and IBM's MPIs have ways of their own to their starters, and so has Intel's through that library.
   if (!has_any(environment,
                {"PMI_FD", "PMI_PORT", "PMI_RANK", "PMI_CONTROL_PORT", "PALS_RANKID", "JSM_NAMESPACE_RANK"}) &&
       !(environment.contains("I_MPI_PMI_LIBRARY") && environment.contains("PMIX_RANK"))) {
-    greetings_ = sys::open_socket_pair();
+    // MPICH shuts a socket down as it ends, and rank 0 may run a second tool. A terminal outlasts that.
+    if (auto terminal = is_first_ ? sys::open_raw_terminal() : std::nullopt)
+      greetings_ = {std::move(terminal->reader), std::move(terminal->writer)};
+    if (!is_first_) greetings_ = sys::open_socket_pair();
     greetings_.second = sys::far_descriptor(greetings_.second.get(), true);
     if (!greetings_.second) greetings_.first = {};
     if (greetings_.second) changes.set["PMI_FD"] = std::to_string(greetings_.second.get());
   }
-  // The true rank 0 would write too, and the other ranks are enough to tell.
-  if (!environment.contains(show_variable) && (rank != 0 || !environment.contains("PMIX_RANK"))) {
+  // A true rank 0 writes too, and counts only the ranks of its own node. The other ranks are enough to tell.
+  if (!environment.contains(show_variable) && (rank != 0 || (!environment.contains("PMIX_RANK") && !may_have_joined))) {
     parameters_ = sys::open_channel();
     sys::shrink_pipe(parameters_.writer.get());
     // An mpirun inside the rank takes the path to other hosts, where it must name nothing.
@@ -60,7 +66,30 @@ WorldGuard::WorldGuard(int rank, const Environment& environment) {
   sys::change_environment(changes);
 }
 
+std::vector<int> WorldGuard::fds() const {
+  return held_until_ ? std::vector<int>{} : std::vector{greetings_.first.get(), parameters_.reader.get()};
+}
+
+MpiLibrary WorldGuard::check_rank_0() {
+  constexpr double hold_seconds = 5;
+  if (!is_let_through_ && !held_until_ && !sys::wait_to_read(fds(), 0).empty())
+    held_until_ = sys::steady_seconds() + hold_seconds;
+  if (held_until_ && sys::steady_seconds() >= *held_until_) is_let_through_ = true;
+  if (!is_let_through_) return {};
+  held_until_.reset();
+  if (parameters_.reader) sys::read_some(parameters_.reader.get(), buffer_);
+  if (greetings_.first) requests_ += sys::read_some(greetings_.first.get(), buffer_);
+  for (auto end = requests_.find('\n'); end != std::string::npos; end = requests_.find('\n')) {
+    const auto reply = lone_pmi_.answer(requests_.substr(0, end));
+    if (!reply) return lone_library(MpiFamily::mpich);
+    sys::write_all(greetings_.first.get(), *reply);
+    requests_.erase(0, end + 1);
+  }
+  return {};
+}
+
 MpiLibrary WorldGuard::check() {
+  if (is_first_) return check_rank_0();
   if (greetings_.first && !sys::read_some(greetings_.first.get(), buffer_).empty())
     return lone_library(MpiFamily::mpich);
   const bool is_alone =

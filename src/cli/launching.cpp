@@ -32,7 +32,8 @@ std::optional<Followed> launch_job(const Target& target, const Layout& layout, c
   const Dependencies dependencies = resolve_dependencies(request, is_batch ? target.scheduler : nullptr, index);
   const auto compose_for = [&](const std::string& directory, const Concessions& concessions) {
     const Booking booking{directory, dependencies.after, dependencies.after_any, dependencies.checked};
-    if (concessions.left_out.empty() && concessions.withheld_cpus == 0) return compose_job(target, layout, booking);
+    if (concessions.left_out.empty() && concessions.withheld_cpus == 0 && !concessions.gpus_as_gres)
+      return compose_job(target, layout, booking);
     const Target plainer = giving_way(target, concessions);
     return compose_job(plainer, lay_out(plainer), booking);
   };

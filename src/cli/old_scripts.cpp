@@ -133,11 +133,12 @@ std::optional<Invocation> translate_upcxx_run(const Words& argv) {
   }
   set_defaults(invocation, {{"runtime", "upcxx"}, {"platform", "summit"}});
   if (parsed.rest.empty()) throw Error("upcxx-run-summit needs a program", "name it after the options");
-  const auto job = current_allocation("lsf", sys::current_environment());
+  auto job = current_allocation("lsf", sys::current_environment());
   if (!job || job->nodes == 0) {
     throw Error("upcxx-run-summit runs inside an LSF job, and LSB_JOBID or LSB_MCPU_HOSTS is not set",
                 "to submit one, use: launch --runtime upcxx NODES:core PROGRAM");
   }
+  drop_launch_node(*job);
   invocation.spec = fmt::format("{}:core", job->nodes);
   return invocation;
 }

@@ -29,6 +29,8 @@ Error unknown_option(const std::vector<Option>& options, const std::string& word
       {"-np", "ranks go in SPEC: 1:4 is four on one node"},
       {"-N", "nodes go in SPEC: 2:4 is two with four ranks each"},
       {"--nodes", "nodes go in SPEC: 2:4 is two with four ranks each"},
+      {"--ntasks-per-node", "ranks go in SPEC: 2:4 is two nodes with four ranks each"},
+      {"--mail-user", "did you mean --mail?"},
       {"-p", "did you mean --queue?"},
       {"-q", "did you mean --queue or --qos?"},
       {"--partition", "did you mean --queue?"},

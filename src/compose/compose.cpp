@@ -292,6 +292,8 @@ class Composer {
     result_.cluster = target_.site.cluster_name;
     result_.request_text = describe(submission, target_);
     result_.extras = submission.extras;
+    result_.may_use_gres =
+        submission.resources.gpus_per_node > 0 && submission.rules.gres_only != true && !submission.wishes.gpus;
     if (target_.type.knowledge == Knowledge::counted) result_.counted_partitions = target_.type.queue;
     if (target_.scheduler->traits.reaches_other_clusters) result_.other_cluster = submission.cluster;
     result_.submit = target_.scheduler->addressed(target_.scheduler->submit(submission), target_.site.environment);

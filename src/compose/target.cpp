@@ -186,6 +186,7 @@ int allocated_cpus(const Allocation& allocation, const Spec& spec) {
 
 Target giving_way(Target target, const Concessions& concessions) {
   target.request.asks.left_out.insert(concessions.left_out.begin(), concessions.left_out.end());
+  if (concessions.gpus_as_gres) target.machine.rules.gres_only = true;
   Node& node = target.type.node;
   const int threads = node.cores.front().cpus.size();
   if (const int withheld = (concessions.withheld_cpus + threads - 1) / threads; withheld > 0)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "input_replay.hpp"
 #include "launch/drive/lookups.hpp"
 #include "launch/model/wrapper_flags.hpp"
 #include "launch/probe/probe.hpp"
@@ -21,27 +22,6 @@ namespace launch {
 namespace {
 
 constexpr double command_patience_seconds = 30;
-
-/// Our standard input at one moment, where that cannot be read twice.
-class PipeState {
- public:
-  explicit PipeState(const InputStream& input)
-      : is_pipe_(input.kind == InputStream::pipe || input.kind == InputStream::socket),
-        bytes_(is_pipe_ ? sys::unread_bytes(0) : 0),
-        had_ended_(is_pipe_ && sys::has_hung_up(0)) {}
-
-  bool may_have_been_read() const {
-    constexpr int full_bytes = 65'536;  // Its writer may have filled it again.
-    if (!is_pipe_) return false;
-    const int now = sys::unread_bytes(0);
-    return now < bytes_ || (!had_ended_ && (bytes_ >= full_bytes || (now == 0 && sys::has_hung_up(0))));
-  }
-
- private:
-  bool is_pipe_;
-  int bytes_;
-  bool had_ended_;
-};
 
 class StepDriver {
  public:
@@ -156,14 +136,9 @@ class StepDriver {
     if (!broadcast_.empty() && !removal_.argv.empty()) sys::capture(removal_, command_patience_seconds);
   }
 
-  /// A way for rank 0 to open our input itself, where the starter could not carry it, or would use up a pipe that a
-  /// second start may need.
-  WatchSetup direct_input(const StarterLimits& limits, const StepLayout& layout, const StartCommand& start) const {
-    const bool here = layout.here;
-    const bool spares_pipe =
-        here && input_.kind == InputStream::pipe && layout.starts.size() > 1 && !start.words.empty();
-    if (!spares_pipe &&
-        (limits.input_bytes == 0 || (input_.kind != InputStream::file && input_.kind != InputStream::pipe)))
+  /// A way for rank 0 to open our input itself, where the starter could not carry it.
+  WatchSetup direct_input(const StarterLimits& limits, bool here) const {
+    if (limits.input_bytes == 0 || (input_.kind != InputStream::file && input_.kind != InputStream::pipe && !replay_))
       return {};
     const std::string ours = fmt::format("/proc/{}/fd/0", sys::own_pid());
     const std::string path = here && sys::open_input(ours)            ? ours
@@ -180,7 +155,7 @@ class StepDriver {
     const Starter* starter = find_starter(start.starter);
     if (!start.hostfile.empty()) write_hostfile(start, blanks_.fill(start.hostfile), layout.ranks, job_.scheduler);
     const StarterLimits limits = starter->limits(start.mpi);
-    WatchSetup watch = direct_input(limits, layout, start);
+    WatchSetup watch = direct_input(limits, layout.here);
     watch.temporary_binary = broadcast(*starter);
     if (watch.temporary_binary) start.wrapper.at(0) = broadcast_;
     // The set-up may have loaded a UCX with a config file of its own.
@@ -233,14 +208,25 @@ class StepDriver {
     return run_processes(processes, signals_);
   }
 
+  /// Our own starter leaves a pipe unread for a loop around us, so it is not copied for that one.
+  bool may_need_replay(const StepLayout& layout) const {
+    const StartCommand& first = layout.starts.front();
+    const Starter* starter = find_starter(first.starter);
+    const bool has_choice =
+        layout.starts.size() > 1 || (starter != nullptr && !starter->traits.mpi_plugin_variable.empty());
+    return (input_.kind == InputStream::pipe || input_.kind == InputStream::socket) && !was_empty_ && !job_.mpi &&
+           layout.ranks > 1 && has_choice && starter != nullptr && starter->traits.reaches_other_nodes;
+  }
+
   /// Whether the step is to start again, since a rank has shown its MPI and there is a better way to start that.
-  bool starts_again(const StepLayout& layout, const MpiLibrary& lone, const PipeState& input_before) {
-    if (lone.family == MpiFamily::none || signals_.told_to_stop() || input_before.may_have_been_read() ||
-        !choice_.learn(layout, lone))
-      return false;
+  bool starts_again(const StepLayout& layout, const MpiLibrary& lone, int number) {
+    if (lone.family == MpiFamily::none || signals_.told_to_stop() || !choice_.learn(layout, lone)) return false;
+    const bool is_piped = input_.kind == InputStream::pipe || input_.kind == InputStream::socket;
+    if (is_piped && !was_empty_ && (number > 0 || !replay_ || !replay_->rewind())) return false;
     const std::string name = name_of(with_vendor(lone).family);
-    sys::write_all(
-        2, fmt::format("launch: the ranks turn out to use {0}, so they start again; --mpi {0} avoids that\n", name));
+    sys::write_all(2, fmt::format("launch: the ranks turn out to use {0}, so they start again; --mpi {0} avoids that, "
+                                  "and --mpi none lets each work alone\n",
+                                  name));
     return true;
   }
 
@@ -248,10 +234,11 @@ class StepDriver {
     const StepLayout& layout = job_.layouts[job_.steps[number].layout];
     blanks_.step = sys::random_name();
     blanks_.deadline = std::to_string(link_.deadline + static_cast<std::int64_t>(signals_.suspended_seconds()));
+    if (number == 0 && !replay_ && may_need_replay(layout)) replay_.emplace();
     const StepProcesses processes = processes_of(number);
     std::optional<ReportDirectory> files;
     if (!layout.here) files.emplace(reports_path());
-    const PipeState input_before(input_);
+
     const double began = sys::epoch_seconds();
     const StepEnding ending = run_attached(processes);
     const double ended = sys::epoch_seconds();
@@ -267,15 +254,19 @@ class StepDriver {
     const bool lacked_plugin = ending.has_sought && tally.has_failure();
     const MpiLibrary lone = tally.lone_rank() ? tally.lone_rank()->lone_mpi
                                               : MpiLibrary{lacked_plugin ? MpiFamily::open_mpi : MpiFamily::none};
-    if (!(verdict && is_schedulers_doing(verdict->state)) && starts_again(layout, lone, input_before)) {
+    if (!(verdict && is_schedulers_doing(verdict->state)) && starts_again(layout, lone, number)) {
       is_broadcast_whole_ = false;
       return run_step(number, was_warned);
     }
     StepResult result = tally.judge(ending.status, verdict);
     result.number = number;
-    if (lacked_plugin)
+    if (lacked_plugin) {
       sys::write_all(
-          2, "launch: Open MPI cannot join its ranks under this plugin; give --mpi openmpi, or --starter mpirun\n");
+          2,
+          job_.mpi == MpiFamily::none
+              ? "launch: Open MPI 4 cannot work alone under this starter; on one node, give --starter fork\n"
+              : "launch: Open MPI cannot join its ranks under this plugin; give --mpi openmpi, or --starter mpirun\n");
+    }
     if (result.failure && !layout.has_ranks) result.failure->rank = "-";
     if (ending.status != 0 && !result.failure && !tally.is_complete() && !job_.node_binary.empty())
       result.detail += fmt::format("; or {} is too old to be this job's --node-binary", job_.node_binary);
@@ -298,6 +289,8 @@ class StepDriver {
   std::string directory_;
   Blanks blanks_;
   InputStream input_;
+  bool was_empty_ = sys::has_hung_up(0) && sys::unread_bytes(0) == 0;
+  std::optional<InputReplay> replay_;
   StartChoice choice_{job_};
   std::string broadcast_;  ///< The copy's path on every node.
   bool is_broadcast_whole_ = false;

@@ -18,22 +18,24 @@ bool give_way(RunStart& start, const std::string& refusal, const RunObserver& ob
       refused.counted_partitions.empty() ? std::nullopt : scheduler.withheld_cpus_query(refused.other_cluster);
   const int withheld =
       query ? scheduler.parse_withheld_cpus(tell_scheduler(scheduler, *query).output, refused.counted_partitions) : 0;
-  const auto concessions = find_concessions(refused.extras, withheld, [&](const Concessions& tried) {
-    Command trial;
-    try {
-      trial = start.compose_for(directory, tried).trial;
-    } catch (const Error&) {
-      return Trial::unanswered;  // The ranks do not fit on the CPUs that are left.
-    }
-    const Reply reply = tell_scheduler(scheduler, trial);
-    if (sys::has_stop_signal()) return Trial::unanswered;
-    return reply.status == 0 ? Trial::accepted : scheduler.is_outage(reply) ? Trial::unanswered : Trial::refused;
-  });
+  const auto concessions =
+      find_concessions(refused.extras, refused.may_use_gres, withheld, [&](const Concessions& tried) {
+        Command trial;
+        try {
+          trial = start.compose_for(directory, tried).trial;
+        } catch (const Error&) {
+          return Trial::unanswered;  // The ranks do not fit on the CPUs that are left.
+        }
+        const Reply reply = tell_scheduler(scheduler, trial);
+        if (sys::has_stop_signal()) return Trial::unanswered;
+        return reply.status == 0 ? Trial::accepted : scheduler.is_outage(reply) ? Trial::unanswered : Trial::refused;
+      });
   if (!concessions) return false;
 
-  // The first line is the site's own, where it has one.
+  // A banner may come first. Of the errors, the first is the site's own, where it has one.
+  const auto error_at = refusal.find("error: ");
   const std::string reason =
-      replace_all(split_once(trim(refusal), '\n').first, refused.submit.argv[0] + ": error: ", "");
+      split_once(trim(error_at == std::string::npos ? refusal : refusal.substr(error_at + 7)), '\n').first;
   observer.warn(fmt::format("{} refused the request ({}); asking again {}", refused.submit.argv[0], reason,
                             describe(*concessions)));
   start.composition = start.compose_for(directory, *concessions);

@@ -10,12 +10,15 @@ class ConcessionSearch {
   ConcessionSearch(int withheld_cpus, const std::function<Trial(const Concessions&)>& try_request)
       : withheld_cpus_(withheld_cpus), try_request_(try_request) {}
 
-  std::optional<Extras> run(const Extras& extras) {
+  std::optional<Extras> run(const Extras& extras, bool may_use_gres) {
     if (withheld_cpus_ > 0 && accepts({})) return Extras{};
     // A site's default time may be minutes, so ours goes only where nothing else helps.
     Extras resources = extras;
     const bool has_time = resources.erase(Extra::time) > 0;
     if (!resources.empty() && accepts(resources)) return put_back(resources);
+    gpus_as_gres = may_use_gres;
+    if (may_use_gres && accepts({})) return Extras{};
+    gpus_as_gres = false;
     if (has_time && accepts(extras))
       return resources.empty() || accepts({Extra::time}) ? Extras{Extra::time} : put_back(extras);
     // A site may insist on one of them, and refuse another.
@@ -25,10 +28,12 @@ class ConcessionSearch {
     return std::nullopt;
   }
 
+  bool gpus_as_gres = false;
+
  private:
   bool accepts(const Extras& left_out) {
     if (trials_left_ == 0) return false;
-    const Trial trial = try_request_({left_out, withheld_cpus_});
+    const Trial trial = try_request_({left_out, gpus_as_gres, withheld_cpus_});
     trials_left_ = trial == Trial::unanswered ? 0 : trials_left_ - 1;
     return trial == Trial::accepted;
   }
@@ -52,10 +57,11 @@ class ConcessionSearch {
 
 }  // namespace
 
-std::optional<Concessions> find_concessions(const Extras& extras, int withheld_cpus,
+std::optional<Concessions> find_concessions(const Extras& extras, bool may_use_gres, int withheld_cpus,
                                             const std::function<Trial(const Concessions&)>& try_request) {
-  const auto left_out = ConcessionSearch(withheld_cpus, try_request).run(extras);
-  return left_out ? std::optional(Concessions{*left_out, withheld_cpus}) : std::nullopt;
+  ConcessionSearch search(withheld_cpus, try_request);
+  const auto left_out = search.run(extras, may_use_gres);
+  return left_out ? std::optional(Concessions{*left_out, search.gpus_as_gres, withheld_cpus}) : std::nullopt;
 }
 
 std::string describe(const Concessions& concessions) {
@@ -64,6 +70,7 @@ std::string describe(const Concessions& concessions) {
   if (concessions.withheld_cpus > 0)
     changes.push_back(fmt::format("for {} fewer on each node, which the site keeps for itself",
                                   count_of(concessions.withheld_cpus, "CPU")));
+  if (concessions.gpus_as_gres) changes.emplace_back("with --gres for its GPUs, which costs nothing");
   if (left_out.contains(Extra::memory))
     changes.emplace_back("without --mem, so the job gets the site's default memory");
   if (left_out.contains(Extra::exclusive))

@@ -39,7 +39,9 @@ class FluxRun : public Starter {
     if (resources.whole_nodes) command.append({"-o", "cpu-affinity=off", "-o", "gpu-affinity=off"});
     // By default Flux ends a job 30 s after its first task exits, even with success.
     command.append({"-o", "exit-timeout=none"});
-    if (start.forms_no_world) command.append({"-o", "pmi=off"});
+    // Open MPI 4 would otherwise insist on Flux's PMI.
+    if (start.forms_no_world)
+      command.append({"-o", "pmi=off", "--env=OMPI_MCA_schizo=^flux", "--env=OMPI_MCA_ess_singleton_isolated=1"});
     if (start.cyclic) command.add("--taskmap=cyclic");
     if (start.terminal) command.add("--unbuffered");
     if (start.label) command.add("--label-io");

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -110,6 +111,10 @@ std::pair<Descriptor, Descriptor> open_socket_pair() {
 }
 
 void shrink_pipe(int fd) { fcntl(fd, F_SETPIPE_SZ, 1); }
+
+void set_blocking(int fd, bool blocks) { fcntl(fd, F_SETFL, blocks ? 0 : O_NONBLOCK); }
+
+Descriptor open_memory_file() { return Descriptor(memfd_create("launch", MFD_CLOEXEC)); }
 
 bool has_hung_up(int fd) {
   pollfd state{fd, POLLIN, 0};

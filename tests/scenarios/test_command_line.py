@@ -35,7 +35,7 @@ def test_a_bad_spec_is_refused(launch, spec):
     (["1", "true"], {"LAUNCH_RUNTIME": "legat"}, ["LAUNCH_RUNTIME", "did you mean legate?"]),
     (["--platform", "summit", "1", "true"], {}, ["account", "--account"]),
     ([*PERLMUTTER, "2:65", "true"], {}, ["2:65", "64 cores", "--oversubscribe"]),
-    ([*PERLMUTTER, "--node-type", "gpu", "1", "true"], {}, ["--node-type", "gpu80"]),
+    ([*PERLMUTTER, "--node-type", "gpu8", "1", "true"], {}, ["--node-type", "gpu80"]),
     ([*PERLMUTTER, "--gpus-per-rank", "2", "1:4", "true"], {}, ["4 GPUs", "--gpus-per-rank"]),
     ([*PERLMUTTER, "--queue", "debug", "9", "true"], {}, ["debug", "at most 8 nodes", "--queue regular"]),
     ([*PERLMUTTER, "--queue", "debug", "-t", "2h", "1", "true"], {}, ["--time", "--queue regular"]),
@@ -71,6 +71,7 @@ def test_a_bad_spec_is_refused(launch, spec):
     (["--output-dir", "/proc/none", "1", "true"], {}, ["--output-dir", "/proc/none"]),
 ])
 def test_a_bad_request_is_refused_before_anything_starts(launch, args, env, saying):
+    launch.command("sbatch", "echo 1")  # A request that slips through must reach no real Slurm.
     launch.refused(*args, env=env, saying=saying)
 
 

@@ -75,6 +75,8 @@ def test_a_small_step_does_not_take_the_whole_node(launch):
 def test_one_mpi_world_on_two_nodes(launch, mpi_hello, name):
     site = real(launch.use_scheduler(name))
     assert ranks_in(site("2:2", "sh", "-c", f"cd && {mpi_hello['openmpi']}").stdout) == world(4)
+    assert ranks_in(site("2:1", mpi_hello["openmpi"]).stdout) == world(2)
+    assert name != "flux" or ranks_in(site("--mpi", "none", "2:1", mpi_hello["openmpi"]).stdout) == 2 * world(1)
     hosts = [rank["host"] for rank in reports(site("2:2", "./report.py").stdout)]
     assert hosts[0] == hosts[1] != hosts[2] == hosts[3]
 

@@ -77,7 +77,7 @@ def test_hydra_is_told_of_a_failure_that_it_missed(launch):
 
 
 def test_a_hostfile_keeps_how_its_hosts_are_reached(launch):
-    launch.write("ssh", 'a slots=2 port=2222 username=me\nb slots=2\n')
+    launch.write("ssh", 'a port=2222\nb slots=2\na username=me\n')
     launch.write("hydra", "a:2 ifhn=a-ib user=me\nb:2\n")
     written = lambda file, family: launch.dry("--hostfile", file, "--mpi", family, "2:2", "true")["files"]["hosts"]
     assert written("ssh", "openmpi") == "a slots=2 username=me port=2222\nb slots=2\n"

@@ -68,11 +68,25 @@ def test_a_rank_may_start_a_world_of_its_own_on_purpose(launch, mpi_hello, inner
     assert ranks_in(launch("--starter", "fork", "1:2", *hidden(f"cd; {inner} {mpi_hello['openmpi']}")).stdout) == 2 * world(1)
 
 
-def test_piped_input_survives_a_second_start_or_the_run_fails(launch, mpi_hello):
+@pytest.mark.parametrize("default, family", [FAMILIES, FAMILIES[::-1]])
+def test_piped_input_is_read_again_by_a_second_start(launch, mpi_hello, default, family):
+    launch.use_mpirun(default)
+    launch.write("read.sh", f'#!/bin/sh\nif [ $LAUNCH_RANK = 0 ]; then read x; touch got; fi; until [ -e got ]; do sleep 0.1; done\n'
+                            f'{mpi_hello[family]} </dev/null\n[ $LAUNCH_RANK != 0 ] || echo "$x:$(wc -l)"')
+    result = launch.run("sh", "-c", "(sleep 0.5; echo a; until [ -e got ]; do sleep 0.1; done; seq 200000) | launch 1:2 ./read.sh")
+    assert "a:200000\n" in result.stdout and ranks_in(result.stdout) == world(2)
+
+
+def test_a_step_that_has_read_more_than_is_kept_fails(launch, mpi_hello):
     launch.use_mpirun("openmpi")
-    read = '[ $LAUNCH_RANK != 0 ] || cat'
-    assert "deck\n" in launch("1:2", "sh", "-c", f"{mpi_hello['mpich']}; {read}", input="deck\n").stdout
-    assert "--mpi" in launch("1:2", "sh", "-c", f"{read} >in; sleep 1; {mpi_hello['mpich']}", input="deck\n", status=125).stderr
+    script = f"[ $LAUNCH_RANK != 0 ] || {{ cat >/dev/null; touch got; }}; until [ -e got ]; do sleep 0.1; done; {mpi_hello['mpich']}"
+    assert "--mpi" in launch("1:2", "sh", "-c", script, input="x" * (17 << 20), status=125).stderr
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_rank_0_alone_may_run_a_serial_tool(launch, mpi_hello, family):
+    result = launch("--starter", "fork", "1:2", "sh", "-c", f"[ $LAUNCH_RANK != 0 ] || {{ {mpi_hello[family]} && {mpi_hello[family]}; }}")
+    assert ranks_in(result.stdout) == 2 * world(1)
 
 
 @pytest.mark.parametrize("env", [{}, {"SLURM_MPI_TYPE": "pmix"}, {"SLURM_MPI_TYPE": "none"}], ids=["default", "pmix", "none"])

@@ -67,6 +67,12 @@ def test_only_what_the_site_refuses_is_left_out(site, policy, things):
     assert "--exclusive" in site.dry("2:2", "true")["submit"]
 
 
+def test_gpus_are_asked_for_in_the_form_that_the_site_takes(site):
+    site.command("sbatch", 'echo Welcome >&2; [[ $* != *--gpus-per-node* ]] || { echo "sbatch: error: use --gres" >&2; exit 1; }; exec /usr/bin/sbatch "$@"')
+    result = site("1:4", "printenv", "CUDA_VISIBLE_DEVICES")
+    assert sorted(result.stdout.split()) == list("0123") and "(use --gres); asking again with --gres" in result.stderr
+
+
 def test_an_interactive_job_gives_way_too(site, policy):
     policy(refusing("exclusive"))
     result = site("--interactive", "1:2", "./report.py")

@@ -20,7 +20,7 @@ TEST(GivingWay, FindsAnAcceptedRequestInFourTrialsWhateverTheSiteRefuses) {
   for (unsigned bits = 1; bits < 16; ++bits) {
     const Extras refused = extras_in(bits);
     int trials = 0;
-    const auto found = find_concessions(extras_in(15), 0, [&](const Concessions& tried) {
+    const auto found = find_concessions(extras_in(15), false, 0, [&](const Concessions& tried) {
       ++trials;
       return std::includes(tried.left_out.begin(), tried.left_out.end(), refused.begin(), refused.end())
                  ? Trial::accepted
@@ -35,13 +35,14 @@ TEST(GivingWay, FindsAnAcceptedRequestInFourTrialsWhateverTheSiteRefuses) {
 
 TEST(GivingWay, StopsAtAnOutageAndWhereTrialsTellNothing) {
   int trials = 0;
-  EXPECT_FALSE(find_concessions(extras_in(15), 0, [&](const Concessions&) { return ++trials, Trial::unanswered; }));
+  EXPECT_FALSE(
+      find_concessions(extras_in(15), false, 0, [&](const Concessions&) { return ++trials, Trial::unanswered; }));
   EXPECT_EQ(trials, 1);
-  EXPECT_FALSE(find_concessions(extras_in(15), 0, [](const Concessions&) { return Trial::accepted; }));
+  EXPECT_FALSE(find_concessions(extras_in(15), false, 0, [](const Concessions&) { return Trial::accepted; }));
 }
 
 TEST(GivingWay, KeepsWhatTheSiteInsistsOn) {
-  const auto found = find_concessions(extras_in(15), 0, [](const Concessions& tried) {
+  const auto found = find_concessions(extras_in(15), false, 0, [](const Concessions& tried) {
     return tried.left_out.contains(Extra::exclusive) && !tried.left_out.contains(Extra::memory) ? Trial::accepted
                                                                                                 : Trial::refused;
   });

@@ -119,6 +119,7 @@ struct InputCopy {
 /// How a request gives way to a site that has refused it.
 struct Concessions {
   Extras left_out;
+  bool gpus_as_gres = false;
   int withheld_cpus = 0;  ///< Of each node's, those that no job gets.
 };
 
@@ -135,8 +136,9 @@ struct Composition {
   bool leaves_pipe_unread = false;  ///< Our standard input is one, and the job will not get it.
   std::string input_file;           ///< Replaces the standard input of a job that is not submitted.
   Command submit;                   ///< No words where nothing is submitted.
-  Command trial;  ///< Asks whether the scheduler would take the job. No words where it cannot be asked.
-  Extras extras;  ///< Those that `submit` holds.
+  Command trial;              ///< Asks whether the scheduler would take the job. No words where it cannot be asked.
+  Extras extras;              ///< Those that `submit` holds.
+  bool may_use_gres = false;  ///< It asks for GPUs in a form that has a plainer one.
   std::string counted_partitions;  ///< Where the scheduler's own counts have sized the request, those of its nodes.
   std::string other_cluster;       ///< That the job is sent to, if it is not the one that we are on.
   TaskArray array;

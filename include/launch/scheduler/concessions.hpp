@@ -12,7 +12,7 @@ enum class Trial { accepted, refused, unanswered };
 constexpr int most_trials = 4;
 
 /// The least that must go, of a refused request that held `extras`. Nothing where no plainer one was found.
-std::optional<Concessions> find_concessions(const Extras& extras, int withheld_cpus,
+std::optional<Concessions> find_concessions(const Extras& extras, bool may_use_gres, int withheld_cpus,
                                             const std::function<Trial(const Concessions&)>& try_request);
 
 /// What changes and what it costs, in a line.

@@ -47,6 +47,11 @@ std::pair<Descriptor, Descriptor> open_socket_pair();
 /// Makes a pipe hold one page at most, so that its writer has to wait for its reader.
 void shrink_pipe(int fd);
 
+void set_blocking(int fd, bool blocks);
+
+/// A file without a name. Empty where there is none to be had.
+Descriptor open_memory_file();
+
 /// Whether a pipe has no writer left.
 bool has_hung_up(int fd);
 
