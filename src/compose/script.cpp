@@ -70,8 +70,10 @@ std::string pasteable_text(const Composition& composition) {
     text += fmt::format("{} | install -m 600 /dev/stdin {}\n", source, shell_word(directory + "/" + input_copy_file));
   }
   if (!composition.submit.argv.empty()) return text + shell_text(composition.submit) + "\n";
-  const std::string run =
-      shell_text({.argv = {composition.shell, directory + "/job.sh"}, .input_file = composition.input_file});
+  Command script;
+  script.append({composition.shell, directory + "/job.sh"});
+  script.input_file = composition.input_file;
+  const std::string run = shell_text(script);
   if (composition.array.empty()) return text + run + "\n";
   Words lists;
   for (const auto& range : composition.array.ranges)

@@ -14,7 +14,7 @@ echo "$LAUNCH_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2) $(sed -
 END
 chmod +x where
 export LAUNCH_QUIET=1 LAUNCH_OUTPUT_SHARED=1
-case_() { echo "== $1"; shift; "$@" 2>&1; echo "status $?"; }
+case_() { echo "== $1"; shift; timeout -k 5 "${LIMIT-300}" "$@" 2>&1; echo "status $?"; }
 case_ whole launch 1:4 ./where
 case_ neighbours sh -c 'launch 1/2:2 ./where jobs & launch 1/2:2 ./where jobs && wait $!'
 case_ steps launch --runtime none 1 sh -c 'launch --mem 500M 1/2:2 ./where steps & launch --mem 500M 1/2:2 ./where steps && wait $!'
