@@ -92,7 +92,10 @@ class Follower {
     const bool has_news = signs != signs_ || file.attempts != view_.status_file.attempts;
     if (signs != signs_) polls_.hurry();
     signs_ = signs;
-    if (file.attempts > view_.status_file.attempts && !view_.outcome) view_.state = State::running;
+    if (file.attempts > view_.status_file.attempts && !view_.outcome) {
+      view_.state = State::running;
+      if (view_.scheduler_answered) view_.reason = view_.expected_start = "";
+    }
     view_.status_file = file;
     return has_news;
   }

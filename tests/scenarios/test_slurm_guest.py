@@ -8,13 +8,13 @@ from conftest import LAUNCH, TESTS
 SCRIPT = r"""
 cat >where <<'END'
 #!/bin/sh
-# With a word, waits for another that was given one.
-[ $# = 0 ] || { touch "$1.$$"; until [ "$(ls "$1".* | wc -l)" = 2 ]; do sleep 0.5; done; }
+# With a word, waits until four ranks have been given it.
+[ $# = 0 ] || { touch "$1.$$"; until [ "$(ls "$1".* | wc -l)" = 4 ]; do sleep 0.5; done; }
 echo "$LAUNCH_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2) $(sed -n 's/^[0-9a-f]* \(.*\) stack.*/\1/p' /proc/self/numa_maps | tr -d ' ') $CUDA_VISIBLE_DEVICES"
 END
 chmod +x where
 export LAUNCH_QUIET=1 LAUNCH_OUTPUT_SHARED=1
-case_() { echo "== $1"; shift; timeout -k 5 "${LIMIT-300}" "$@" 2>&1; echo "status $?"; }
+case_() { echo "== $1"; shift; timeout -k 5 300 "$@" 2>&1; echo "status $?"; }
 case_ whole launch 1:4 ./where
 case_ neighbours sh -c 'launch 1/2:2 ./where jobs & launch 1/2:2 ./where jobs && wait $!'
 case_ steps launch --runtime none 1 sh -c 'launch --mem 500M 1/2:2 ./where steps & launch --mem 500M 1/2:2 ./where steps && wait $!'
