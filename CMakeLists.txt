@@ -17,9 +17,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Designated initialisers leave fields to their defaults on purpose. GCC 12 reports overlap in plain string
-# concatenation (its bug 105329).
+# concatenation (its bug 105329), and takes the maps inside such temporaries for uninitialised.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${LAUNCH_WERROR}>:-Werror>)
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>"
+                    $<$<BOOL:${LAUNCH_WERROR}>:-Werror>)
 
 include(cmake/libraries.cmake)
 add_subdirectory(src)
