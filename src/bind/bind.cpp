@@ -142,7 +142,7 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
     if (!setup.table.nics.empty()) setup.leaves_ucx = setup.leaves_ucx || node_configures_ucx();
   }
   // A step need not start on its allocation's first node, so only the starter can tell which that is.
-  const Starter* starter = setup.torch ? find_starter(setup.launcher) : nullptr;
+  const Starter* starter = setup.torch || !setup.runtime.empty() ? find_starter(setup.launcher) : nullptr;
   const std::string hosts = starter == nullptr ? "" : value_of(grant.environment, starter->traits.hosts_variable);
   if (!hosts.empty()) identity.first_host = parse_host_list(hosts).front().name;
   // What is observed must not be taken for the user's own wish.

@@ -3,6 +3,7 @@
 #include "launch/bind/bind.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/runtime/rank_environment.hpp"
+#include "launch/runtime/runtime.hpp"
 
 namespace launch {
 namespace {
@@ -28,6 +29,8 @@ Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int ro
   const bool by_hand = setup.size == 0;
   Binding binding;
   set_rank_variables(binding, identity, setup, inherited);
+  if (const Runtime* runtime = find_runtime(setup.runtime))
+    runtime->set_rank_variables(binding, {setup, identity, row, inherited});
   if (setup.placement.gpus_per_rank == 0) hide_gpus(binding.env);
   if (setup.unbound) return mend_nic_policy(binding, setup, inherited), binding;
 

@@ -19,6 +19,8 @@ std::string choices_of(const Option& option) {
   if (option.name == "starter") return "auto " + join(starter_names(), " ");
   if (option.name == "transport") return join(names_of(Transport{}), " ");
   if (option.name == "container") return join(names_of(Engine{}), " ");
+  if (option.name == "keep-files") return join(names_of(KeepFiles{}), " ");
+  if (option.name == "mpi") return "auto " + join(names_of(MpiFamily{}), " ");
   if (option.name == "distribution") return "block cyclic";
   if (option.name == "resource-sets") return "gpu socket";
   if (option.name == "hca-policy") return join(names_of(HcaPolicy{}), " ");

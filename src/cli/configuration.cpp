@@ -148,7 +148,8 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   Configuration config{.environment = sys::current_environment()};
   const Environment& environment = config.environment;
   Words warnings;
-  std::vector<Config> files = needs_platform ? read_configs(environment, warnings) : std::vector<Config>{};
+  std::vector<Config> files =
+      needs_platform && !invocation.recorded ? read_configs(environment, warnings) : std::vector<Config>{};
   log::warnings(warnings);
   for (auto& file : files) {
     check_file_layer(file.settings, environment);
@@ -160,14 +161,14 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   }
   Layer defaults = invocation.defaults;
   mark(defaults, Source::old_script);
-  Layer old = needs_platform ? variable_layer(environment, true) : Layer{};
+  Layer old = needs_platform && !invocation.recorded ? variable_layer(environment, true) : Layer{};
   if (!invocation.script.empty() && invocation.script != "run.sh") {
     // Those that say what to run are run.sh's alone.
     take(old, {"runtime", "iterations", "extra-args", "gpu", "openmp", "reserved-cores", "image", "mount"});
     if (invocation.script != "run_mpi.sh") take(old, {"platform"});
   }
   const Layer scratch = take(old, {"output-dir"});  // Sites set SCRATCH for everyone.
-  const Layer ours = variable_layer(environment, false);
+  const Layer ours = invocation.recorded ? *invocation.recorded : variable_layer(environment, false);
   const auto merged = [&] {
     std::vector<const Layer*> layers = {&config.machine.settings, &scratch};
     for (auto& file : files) layers.insert(layers.end(), {&file.settings, &file.by_platform[config.machine.name]});
@@ -177,15 +178,19 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   // The platform decides which sections apply, so it is settled without them.
   if (needs_platform) load_machine(config, merged());
   config.given = merged();
-  drop_unmeant(config.given, invocation, environment);
+  if (!invocation.recorded) drop_unmeant(config.given, invocation, environment);
 
+  if (std::count_if(invocation.flags.begin(), invocation.flags.end(),
+                    [](const SettingText& flag) { return flag.name == "sweep"; }) > 1)
+    log::warning("only the last --sweep counts; put all the values in one list");
   Words old_in_effect;
   for (const auto& [name, texts] : config.given) {
     for (const auto& text : texts) {
       apply(*find_setting(name), text, environment, config.request);
       config.request.origins[name] = {text.source, text.origin};
       const std::string variable = std::string(find_setting(name)->old_variable);
-      if (is_old_variable(text)) old_in_effect.push_back(variable + "=" + shell_word(value_of(environment, variable)));
+      if (is_old_variable(text) && !invocation.recorded)
+        old_in_effect.push_back(variable + "=" + shell_word(value_of(environment, variable)));
     }
   }
   if (config.request.output.quiet) log::be_quiet();

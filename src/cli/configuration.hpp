@@ -15,8 +15,9 @@ struct Invocation {
   Words program;
   std::vector<SettingText> flags;
   std::vector<SettingText> defaults;  ///< An old script's. They rank above config files and below variables.
-  std::string script;                 ///< That script's name.
-  std::string variables_runtime;      ///< See Request::Work.
+  std::optional<std::vector<SettingText>> recorded;  ///< An earlier run's, in place of config files and variables.
+  std::string script;                                ///< That script's name.
+  std::string variables_runtime;                     ///< See Request::Work.
 };
 
 /// Every source of settings, merged.

@@ -15,14 +15,16 @@ struct Entry {
   std::string_view name, arguments, text;
 };
 
-constexpr std::array<Entry, 13> verbs = {{
+constexpr std::array<Entry, 15> verbs = {{
     {"plan", "SPEC", "Show where each rank would go"},
     {"check", "SPEC", "Run a probe job, and compare the kernel with the plan"},
-    {"list", "", "List your runs"},
-    {"status", "[RUN]", "Say how a run is doing; RUN is an id or a directory"},
+    {"list", "", "List runs: --last N, --failed, --running, --here"},
+    {"status", "[RUN]", "Say how a run is doing; RUN is an id, directory or name"},
     {"logs", "[-f] [RUN]", "Print or follow its output"},
     {"wait", "[RUN]", "Wait for it, and exit with its status"},
     {"cancel", "[RUN]", "End it"},
+    {"rerun", "[RUN]", "Run it again, with any SPEC or options that follow"},
+    {"clean", "", "Remove ended runs' files: --older-than TIME"},
     {"platform", "ACTION", "list, show [NAME], detect or capture"},
     {"config", "", "Show each setting, and where it came from"},
     {"bind", "-- PROGRAM", "Bind one rank by hand; see launch bind --help"},
@@ -48,7 +50,8 @@ constexpr std::string_view summary =
     "Runs PROGRAM on this machine or through its scheduler, gives each rank its own\n"
     "cores, memory, GPU and NIC, shows the output and exits with the job's status.\n"
     "SPEC is NODES[:RANKS]. NODES is a number, or 1/K for part of a node. RANKS, per\n"
-    "node, is a number, or gpu, numa, socket, core or slot.\n";
+    "node, is a number, or gpu, numa, socket, core or slot. In its place, -n N starts\n"
+    "N ranks in all. PROGRAM may be -m MODULE, as for python3.\n";
 
 constexpr std::string_view sources =
     "Each option is also a variable (--job-name is LAUNCH_JOB_NAME) and a key in\n"

@@ -6,6 +6,7 @@
 
 #include "launch/compose/compose.hpp"
 #include "launch/inspect/plan.hpp"
+#include "launch/runs/provenance.hpp"
 #include "launch/runs/run_directory.hpp"
 #include "launch/runs/start.hpp"
 #include "log.hpp"
@@ -25,7 +26,8 @@ void print_dry_run(const Target& target, const Layout& layout, const Composition
 
 }  // namespace
 
-std::optional<Followed> launch_job(const Target& target, const Layout& layout, const RunObserver& observer) {
+std::optional<Followed> launch_job(const Target& target, const Layout& layout, const RunObserver& observer,
+                                   Recipe recipe) {
   const Request& request = target.request;
   const RunIndex index(target.site.environment);
   const bool is_batch = target.mode() == JobMode::batch;
@@ -46,8 +48,13 @@ std::optional<Followed> launch_job(const Target& target, const Layout& layout, c
   log::warnings(composition.warnings);
   if (request.output.dry_run) return print_dry_run(target, layout, composition, notes), std::nullopt;
 
-  Followed followed =
-      start_run({request, target.site, dependencies, std::move(composition), compose_for}, index, observer);
+  Words hosts = target.is_here() ? Words{target.site.host_name} : Words{};
+  for (const auto& host : layout.hosts) hosts.push_back(host.name);
+  recipe.hosts = fold_host_names(hosts);
+  recipe.working_directory = target.site.working_directory;
+  recipe.modules = loaded_modules(target.site.environment);
+  Followed followed = start_run(
+      {request, target.site, dependencies, std::move(composition), std::move(recipe), compose_for}, index, observer);
   if (!is_batch || !request.output.no_wait) return followed;
   const Record& record = followed.view.record;
   // The rest of a chain learns from this id that the job never started, as it would have from the scheduler.
@@ -62,7 +69,11 @@ int run_job(const Invocation& invocation) {
     throw Error(fmt::format("no program follows SPEC {}", invocation.spec), "name one, as in: launch 2:4 prog.py");
   const Site site = site_for(config);
   const Target target = choose_target(config.request, site);
-  const auto followed = launch_job(target, lay_out(target), terminal_observer());
+  Recipe recipe{
+      .spec = invocation.spec, .program = invocation.program, .variables_runtime = invocation.variables_runtime};
+  for (const auto& [name, texts] : config.given)
+    recipe.settings.insert(recipe.settings.end(), texts.begin(), texts.end());
+  const auto followed = launch_job(target, lay_out(target), terminal_observer(), std::move(recipe));
   return followed ? conclude(*followed) : 0;
 }
 

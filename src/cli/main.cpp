@@ -2,9 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <climits>
+
 #include <algorithm>
 
 #include "help.hpp"
+#include "launch/base/units.hpp"
+#include "launch/sys/files.hpp"
+#include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "log.hpp"
 #include "old_scripts.hpp"
@@ -14,16 +19,54 @@
 namespace launch {
 namespace {
 
+/// The flags that belong to one verb, and are no settings.
+const std::vector<std::pair<std::string_view, Option>>& verb_flags() {
+  static const std::vector<std::pair<std::string_view, Option>> flags = {{"logs", {"follow", "", "", 'f'}},
+                                                                         {"list", {"last", "N"}},
+                                                                         {"list", {"failed"}},
+                                                                         {"list", {"running"}},
+                                                                         {"list", {"here"}},
+                                                                         {"clean", {"older-than", "TIME"}}};
+  return flags;
+}
+
+bool looks_like_spec(const std::string& word) {
+  return word.find_first_of("0123456789-") == 0 || contains(word, ":") || word.starts_with(' ');
+}
+
+Error neither_spec_nor_verb(const std::string& word) {
+  const std::string as_program = "put NODES[:RANKS] before the program, as in: launch 1 " + shell_word(word);
+  const bool is_program = sys::exists(word) || contains(word, "/") || contains(word, ".") ||
+                          !sys::on_path(word, sys::current_environment()).empty();
+  const std::string verb = suggest(
+      word, verb_names(),
+      is_program ? as_program : "the verbs are " + join(verb_names(), ", ") + "\n  to run a program, " + as_program);
+  return {fmt::format("{} on the command line is neither a SPEC nor a verb", in_quotes(word)),
+          verb.starts_with("did you") && is_program ? verb + " Or " + as_program : verb};
+}
+
 ParsedWords parse_own_words(const Words& words) {
-  std::vector<Option> options = {{"help", "", "", 'h'}, {"version", "", "", 'V'}, {"follow", "", "", 'f'}};
+  std::vector<Option> options = {{"help", "", "", 'h'}, {"version", "", "", 'V'}};
+  for (const auto& [verb, option] : verb_flags()) options.push_back(option);
   for (const auto& setting : all_settings()) options.push_back(setting.option);
-  return parse_words(options, words, [](const Words& before) {
+  return parse_words(options, words, [](const Words& before, const std::string& word) {
+    // At once, since the words after it may be a program's options.
+    if (before.empty() && !contains(verb_names(), word) && !looks_like_spec(word)) throw neither_spec_nor_verb(word);
     if (before.empty()) return false;
     return before[0] == "plan" || before[0] == "check" ? before.size() > 1 : !contains(verb_names(), before[0]);
   });
 }
 
-int run_verb(const std::string& verb, const Words& words, Invocation invocation, bool follows) {
+ListFilter filter_of(const ParsedWords& parsed) {
+  const std::string* last = parsed.find("last");
+  return {last == nullptr ? INT_MAX : from_origin("--last", [&] { return parse_count(*last, 1, INT_MAX); }),
+          parsed.has("failed"), parsed.has("running"), parsed.has("here")};
+}
+
+int run_verb(const std::string& verb, const Words& words, Invocation invocation, const ParsedWords& parsed) {
+  if (verb == "rerun") return rerun(std::move(invocation), words);
+  if (verb == "list" && !words.empty() && words[0].starts_with("-n "))
+    throw Error("launch list does not take -n", "use --last " + words[0].substr(3));
   if (verb == "platform") return platform_verb(std::move(invocation), words);
   static const std::map<std::string, const char*> needed = {{"plan", "a SPEC, such as 2:4"},
                                                             {"check", "a SPEC, such as 2:4"},
@@ -31,7 +74,7 @@ int run_verb(const std::string& verb, const Words& words, Invocation invocation,
                                                             {"completion", "bash, zsh or fish"}};
   if (needed.contains(verb) && words.empty())
     throw Error(fmt::format("launch {} needs {}", verb, needed.at(verb)), "put that after the verb");
-  const bool takes_word = verb != "list" && verb != "config";
+  const bool takes_word = verb != "list" && verb != "config" && verb != "clean";
   // People put plan or check in front of the line that they mean to run.
   const bool takes_program = verb == "plan" || verb == "check";
   if (size_of(words) > (takes_word ? 1 : 0) && !takes_program) {
@@ -45,9 +88,10 @@ int run_verb(const std::string& verb, const Words& words, Invocation invocation,
     invocation.program.assign(words.begin() + 1, words.end());
     return verb == "plan" ? show_plan(invocation) : check_binding(std::move(invocation));
   }
-  if (verb == "list") return list_runs(invocation);
+  if (verb == "list") return list_runs(invocation, filter_of(parsed));
+  if (verb == "clean") return clean(invocation, parsed.find("older-than"));
   if (verb == "status") return show_status(invocation, word);
-  if (verb == "logs") return show_logs(invocation, word, follows);
+  if (verb == "logs") return show_logs(invocation, word, parsed.has("follow"));
   if (verb == "wait") return wait_for_run(invocation, word);
   if (verb == "cancel") return cancel(invocation, word);
   if (verb == "config") return show_config(invocation);
@@ -68,19 +112,24 @@ int run_as_launch(const Words& words) {
   if (parsed.positionals.empty())
     throw Error("no SPEC is given", "put NODES[:RANKS] before the program, as in: launch 2:4 prog.py");
   const std::string first = parsed.positionals[0];
-  const bool follows = parsed.has("follow");
-  if (follows && first != "logs") throw Error("--follow is for launch logs", "leave it out");
-  std::erase_if(parsed.options, [](const SettingText& option) { return find_setting(option.name) == nullptr; });
-  Invocation invocation{.flags = std::move(parsed.options)};
+  for (const auto& [verb, option] : verb_flags()) {
+    if (parsed.has(option.name) && first != verb)
+      throw Error(fmt::format("--{} is for launch {}", option.name, verb), "leave it out");
+  }
+  Invocation invocation{.flags = parsed.options};
+  std::erase_if(invocation.flags, [](const SettingText& option) { return find_setting(option.name) == nullptr; });
   if (contains(verb_names(), first)) {
     append(parsed.positionals, parsed.rest);
-    return run_verb(first, {parsed.positionals.begin() + 1, parsed.positionals.end()}, std::move(invocation), follows);
+    return run_verb(first, {parsed.positionals.begin() + 1, parsed.positionals.end()}, std::move(invocation), parsed);
   }
-  if (first.find_first_of("0123456789:") == std::string::npos) {
-    throw Error(
-        fmt::format("{} on the command line is neither a SPEC nor a verb", in_quotes(first)),
-        suggest(first, verb_names(), "put NODES[:RANKS] before the program, as in: launch 1 " + shell_word(first)));
-  }
+  const std::string second =
+      parsed.positionals.size() > 1 ? parsed.positionals[1]
+      : first.starts_with("-n ") && !parsed.rest.empty() && decimal(split_once(parsed.rest[0], ':').first)
+          ? parsed.rest[0]
+          : "";
+  if (!second.empty())
+    throw Error(fmt::format("both {} and {} say how many ranks to start", first, second),
+                "give -n or NODES:RANKS, and not both");
   invocation.spec = first;
   invocation.program = std::move(parsed.rest);
   return run_job(invocation);

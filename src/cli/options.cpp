@@ -7,6 +7,7 @@
 #include <CLI/Formatter.hpp>
 #include <set>
 
+#include "launch/base/command.hpp"
 #include "launch/base/error.hpp"
 #include "launch/base/units.hpp"
 
@@ -25,8 +26,7 @@ Error unknown_option(const std::vector<Option>& options, const std::string& word
   const std::string flag = split_once(word, '=').first;
   // What people bring from mpirun and sbatch.
   static const std::map<std::string, const char*> habits = {
-      {"-n", "ranks go in SPEC: 1:4 is four on one node"},
-      {"-np", "ranks go in SPEC: 1:4 is four on one node"},
+      {"--ntasks", "did you mean -n?"},
       {"-N", "nodes go in SPEC: 2:4 is two with four ranks each"},
       {"--nodes", "nodes go in SPEC: 2:4 is two with four ranks each"},
       {"--ntasks-per-node", "ranks go in SPEC: 2:4 is two nodes with four ranks each"},
@@ -70,6 +70,16 @@ struct Division {
   Words rest;
 };
 
+/// The N of mpirun's "-n N", "-np N" or "-nN". Leaves `word` at its last word.
+std::optional<std::string> take_count(Words::const_iterator& word, Words::const_iterator end) {
+  const auto [flag, attached] = split_once(*word, '=');
+  if (word->starts_with("-n") && decimal(word->substr(2))) return word->substr(2);
+  if (flag != "-n" && flag != "-np" && flag != "--np") return std::nullopt;
+  if (flag != *word) return attached;
+  if (word + 1 == end) throw Error(flag + " needs a value", "write the number of ranks after it");
+  return *++word;
+}
+
 /// CLI11 must not see the program's words: it would take their options and verbs for ours. To find where they start,
 /// this needs to know only which options take a value.
 Division divide(const std::vector<Option>& options, const Words& words, const StartsProgram& starts_program) {
@@ -77,11 +87,19 @@ Division divide(const std::vector<Option>& options, const Words& words, const St
   auto word = words.begin();
   for (; word != words.end() && *word != "--"; ++word) {
     if (word->size() < 2 || word->front() != '-' || decimal(word->substr(1, 1))) {
-      if (!starts_program || starts_program(division.positionals)) break;
+      if (!starts_program || starts_program(division.positionals, *word)) break;
       division.positionals.push_back(*word);
       continue;
     }
     const auto [flag, attached] = split_once(*word, '=');
+    if (starts_program && *word == "-m") {
+      if (word + 1 == words.end()) throw Error("-m needs a module", "write -m MODULE, as you would for python3");
+      break;
+    }
+    if (const auto count = starts_program ? take_count(word, words.end()) : std::nullopt) {
+      division.positionals.push_back("-n " + *count);
+      continue;
+    }
     const Option* option = find_option(options, flag);
     if (option == nullptr) throw unknown_option(options, *word);
     division.named.push_back(option);

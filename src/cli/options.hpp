@@ -28,9 +28,9 @@ struct ParsedWords {
   const Words& program() const;
 };
 
-/// Asked of each word that is no option, given the positionals before it. Where it is empty, the first such word starts
-/// the program. "--" always does.
-using StartsProgram = std::function<bool(const Words&)>;
+/// Asked of each word that is no option, after the positionals before it. Where it is empty, the first such word starts
+/// the program. "--" always does. Where it is not empty, "-n N" is one positional, and "-m MODULE" starts the program.
+using StartsProgram = std::function<bool(const Words&, const std::string&)>;
 
 ParsedWords parse_words(const std::vector<Option>& options, const Words& words,
                         const StartsProgram& starts_program = {});

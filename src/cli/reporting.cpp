@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "launch/base/units.hpp"
+#include "launch/runs/run_directory.hpp"
 #include "launch/sys/host.hpp"
 #include "log.hpp"
 #include "table.hpp"
@@ -110,7 +111,7 @@ std::string parts_table(const RunView& view) {
   return table_text(rows);
 }
 
-int conclude(const Followed& followed) {
+int conclude(const Followed& followed, bool may_tidy) {
   const Record& record = followed.view.record;
   log::clear_live_line();
   if (!followed.view.outcome) {
@@ -127,7 +128,8 @@ int conclude(const Followed& followed) {
   const std::string log_file = record.array.empty() ? "out.txt" : "TASK/out.txt";
   std::string line =
       fmt::format("{} {}{}", run_name(record), outcome_text(outcome), usage.empty() ? "" : " [" + usage + "]");
-  if (followed.view.status_file.attempts > 0 || !record.array.empty())
+  const bool has_files = !may_tidy || outcome.status != record.outcome.value_or(outcome).status || !tidy_up(record);
+  if (has_files && (followed.view.status_file.attempts > 0 || !record.array.empty()))
     line += fmt::format("; output in {}/{}", record.directory, log_file);
   if (outcome.status == 0) {
     log::note(line);

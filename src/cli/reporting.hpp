@@ -20,6 +20,7 @@ std::string usage_text(const Usage& usage, std::int64_t cores);
 std::string parts_table(const RunView& view);
 
 /// Prints the closing lines, or how to come back to a run that is still going, and returns the exit status.
-int conclude(const Followed& followed);
+/// With `may_tidy` it also does what --keep-files asks.
+int conclude(const Followed& followed, bool may_tidy = true);
 
 }  // namespace launch

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <climits>
 
+#include "launch/base/units.hpp"
 #include "launch/runs/inquiry.hpp"
+#include "launch/runs/provenance.hpp"
 #include "launch/sys/host.hpp"
 #include "log.hpp"
 #include "reporting.hpp"
+#include "rerun.hpp"
 #include "table.hpp"
 #include "verbs.hpp"
 
@@ -35,51 +38,38 @@ struct Subject {
   Record record;
 };
 
-std::string one_line(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return c < ' '; }, '?');
-  return text;
+std::string time_text(const RunView& view) {
+  const StatusFile& file = view.status_file;
+  if (view.outcome || view.state != State::running || file.started == 0) return "";
+  const std::int64_t used = std::max<std::int64_t>(0, sys::now_seconds() - static_cast<std::int64_t>(file.started));
+  const std::int64_t left = std::max<std::int64_t>(0, std::int64_t{view.record.minutes} * 60 - used);
+  return format_duration(used) + " used" + (view.record.minutes > 0 ? ", " + format_duration(left) + " left" : "");
+}
+
+/// A name stands for its latest run, but the live one is meant here, and there must be no doubt which.
+Record run_to_cancel(const Subject& subject, const std::string& run) {
+  const Record& found = subject.record;
+  if (found.name != run || found.job.id == run || sys::absolute_path(run) == found.directory) return found;
+  Words warnings;
+  std::vector<RunView> live = inquire_all(subject.index, subject.index.named(run, warnings));
+  std::erase_if(live, [](const RunView& view) { return view.outcome.has_value(); });
+  if (live.size() < 2) return live.empty() ? found : live[0].record;
+  Words ids;
+  for (const auto& view : live) ids.push_back(run_word(view.record));
+  throw Error(fmt::format("{} are called {}, and have not ended", count_of(size_of(live), "run"), in_quotes(run)),
+              "cancel one by its id: " + join(ids, ", "));
 }
 
 }  // namespace
-
-int list_runs(const Invocation& invocation) {
-  const Configuration config = configure(invocation, false);
-  const RunIndex index(config.environment);
-  Words warnings;
-  std::vector<Record> records = index.latest(INT_MAX, warnings);
-  std::reverse(records.begin(), records.end());
-  const std::vector<RunView> views = inquire_all(index, records);
-  for (const auto& view : views) {
-    const std::string& complaint = view.scheduler_answered || view.outcome ? view.complaint : view.reason;
-    if (!complaint.empty() && !contains(warnings, complaint)) warnings.push_back(complaint);
-  }
-  log::warnings(warnings);
-  if (config.request.output.json) {
-    log::result(list_json(views));
-    return 0;
-  }
-  if (views.empty()) {
-    log::note("no run has been started yet");
-    return 0;
-  }
-  std::vector<Words> rows = {{"RUN", "CREATED", "PLATFORM", "SPEC", "STATE", "STATUS", "NAME"}};
-  for (const auto& view : views) {
-    const Record& record = view.record;
-    rows.push_back({record.job.id.empty() ? "-" : record.job.id, sys::format_time(record.created, "%Y-%m-%d %H:%M"),
-                    record.platform, record.spec, name_of(view.state),
-                    view.outcome ? std::to_string(view.outcome->status) : "-", one_line(record.name)});
-  }
-  log::result(table_text(rows));
-  return 0;
-}
 
 int show_status(const Invocation& invocation, const std::string& run) {
   const Subject subject(invocation, run);
   const RunView view = inquire(subject.index, subject.record);
   if (!view.complaint.empty()) log::warning(view.complaint);
+  RunFacts facts = facts_of(view);
+  if (facts.recipe && !facts.recipe->program.empty()) facts.command = command_of(view.record, *facts.recipe);
   if (subject.config.request.output.json) {
-    log::result(status_json(view));
+    log::result(status_json(view, facts));
     return 0;
   }
   const Record& record = view.record;
@@ -88,9 +78,23 @@ int show_status(const Invocation& invocation, const std::string& run) {
   const auto add = [&](const char* name, const std::string& value) {
     if (!value.empty()) text += fmt::format("  {:<11}{}\n", name, value);
   };
-  add("command", fmt::format("launch {} {}", record.spec, shell_words(record.program)));
+  add("command", !facts.command.empty() ? facts.command
+                                        : fmt::format("launch {} {}  # its options are not known", record.spec,
+                                                      shell_words(record.program)));
   add("platform", record.platform + (record.allocation.empty() ? "" : ", in job " + record.allocation));
   add("created", sys::format_time(record.created, "%Y-%m-%d %H:%M:%S"));
+  add("nodes", facts.nodes);
+  add("time", time_text(view));
+  if (!view.outcome && view.state == State::running && record.array.empty())
+    add("output", facts.last_output == 0
+                      ? "none yet"
+                      : "last came " +
+                            format_duration(std::max<std::int64_t>(0, sys::now_seconds() - facts.last_output)) +
+                            " ago");
+  if (facts.revision)
+    add("commit", facts.revision->commit.substr(0, 12) + (facts.revision->is_dirty ? ", with changes" : ""));
+  if (facts.recipe) add("modules", join(facts.recipe->modules, " "));
+  if (facts.recipe) add("submitted", shell_words(facts.recipe->submit));
   add("attempt", record.attempts > 1 && record.array.empty()
                      ? fmt::format("{} of {}", view.status_file.attempts, record.attempts)
                      : "");
@@ -109,7 +113,7 @@ int show_logs(const Invocation& invocation, const std::string& run, bool follows
   }
   if (follows) {
     const Followed followed = subject.follow_it(record.array.empty());
-    const int status = conclude(followed);
+    const int status = conclude(followed, record.array.empty());
     if (!followed.view.outcome) return status;
   }
   if (!follows || !record.array.empty()) print_logs(record);
@@ -122,7 +126,7 @@ int wait_for_run(const Invocation& invocation, const std::string& run) {
 
 int cancel(const Invocation& invocation, const std::string& run) {
   const Subject subject(invocation, run);
-  const RunView before = cancel_run(subject.index, subject.record);
+  const RunView before = cancel_run(subject.index, run_to_cancel(subject, run));
   if (!before.scheduler_answered || !before.complaint.empty())
     log::warning(before.complaint.empty() ? before.reason : before.complaint);
   if (before.outcome) {

@@ -13,7 +13,14 @@ int show_config(const Invocation& invocation);
 /// `words` follow the verb: list, show [NAME], detect or capture.
 int platform_verb(Invocation invocation, const Words& words);
 
-int list_runs(const Invocation& invocation);
+struct ListFilter {
+  int last = 0;
+  bool failed = false, running = false, here = false;
+};
+int list_runs(const Invocation& invocation, const ListFilter& filter);
+int clean(const Invocation& invocation, const std::string* older_than);
+/// `words` follow the verb: [RUN] [SPEC].
+int rerun(Invocation invocation, const Words& words);
 int show_status(const Invocation& invocation, const std::string& run);
 int show_logs(const Invocation& invocation, const std::string& run, bool follows);
 int wait_for_run(const Invocation& invocation, const std::string& run);

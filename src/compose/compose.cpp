@@ -63,6 +63,13 @@ class Composer {
   bool we_run_mpirun() const { return starter_.traits.comes_with_mpi && !runtime_starts(); }
   std::string task_directory() const { return booking_.run_directory + (task_value_.empty() ? "" : "/" + task_value_); }
 
+  /// Under --until the ranks must end in time for the job to requeue itself, so they get a signal in any case.
+  CheckpointSignal checkpoint() const {
+    const Request::Asks& asks = request_.asks;
+    if (!asks.checkpoint.signal.empty() || asks.until.empty() || checked_.seconds == 0) return asks.checkpoint;
+    return {"TERM", std::min(60, checked_.seconds / 6)};
+  }
+
   void describe_job() {
     const Request::Asks& asks = request_.asks;
     job_ = {.run_directory = booking_.run_directory,
@@ -72,8 +79,9 @@ class Composer {
             .mpi = request_.work.mpi.family,
             .array = !asks.array.empty(),
             .shell = request_.work.setup.empty() ? "" : checked_.shell,
-            .seconds = !target_.submits() || !asks.checkpoint.signal.empty() ? checked_.seconds : 0,
+            .seconds = !target_.submits() || !checkpoint().signal.empty() ? checked_.seconds : 0,
             .attempts = asks.requeue ? asks.attempts : 0,
+            .until = target_.site.until.path.empty() ? "" : with_value({target_.site.until.path}, task_value_)[0],
             .keep_going = request_.work.keep_going,
             .label = request_.output.label && has_ranks(),
             .terminal = !input_.terminal.empty(),
@@ -145,7 +153,7 @@ class Composer {
 
   WatchSetup watch_setup() const {
     WatchSetup watch{.reports = fmt::format("{}/reports.{}", task_directory(), blank::step)};
-    if (const CheckpointSignal& checkpoint = request_.asks.checkpoint; !checkpoint.signal.empty()) {
+    if (const CheckpointSignal checkpoint = this->checkpoint(); !checkpoint.signal.empty()) {
       watch.signal = checkpoint.signal;
       watch.lead_seconds = checkpoint.lead_seconds;
       watch.deadline = blank::deadline;

@@ -31,6 +31,10 @@ Words program_words(const Target& target) {
   const Request& request = target.request;
   const ProgramFile& file = target.site.program;
   Words program = request.program;
+  if (is_module(program) && !target.runtime->traits.tool.empty())
+    throw Error(fmt::format("-m {}: the runtime {} takes a script", program[1], target.runtime->traits.name),
+                "name the module's file");
+  if (is_module(program)) return program.insert(program.begin(), "python3"), program;
   std::string& name = program.at(0);
   const bool is_script = is_python(program);
   if (is_script && !file.path.empty()) name = file.path;
@@ -223,14 +227,18 @@ void check_workflow(const Target& target, int seconds) {
   if (!request.asks.array.empty() && is_interactive)
     refuse("array", "an array cannot be interactive", "leave out --interactive");
   if (request.was_typed("attempts") && !request.asks.requeue)
-    refuse("attempts", "the job is not to be requeued", "add --requeue");
+    refuse("attempts", "the job is not to be requeued", "add --requeue or --until");
   if (request.work.mpi.cyclic && request.shape.total_ranks > 0)
     refuse("total-ranks", "ranks that are dealt round leave no last node", "leave out one of it and --distribution");
   if (request.asks.requeue && is_interactive)
     refuse("requeue", "an interactive job cannot be requeued", "leave out --interactive");
   if (request.asks.requeue && target.submits() && target.scheduler->requeue({}, "").argv.empty()) {
-    refuse_option(target.scheduler->traits.name, "--requeue", "chain jobs with --after-any");
+    refuse_option(target.scheduler->traits.name, request.asks.until.empty() ? "--requeue" : "--until",
+                  "chain jobs with --after-any");
   }
+  if (target.site.until.exists)
+    refuse("until", in_quotes(request.asks.until) + " exists already, so the run would seem finished",
+           "remove it, or name another file");
   if (request.asks.checkpoint.signal.empty()) return;
   if (seconds == 0) refuse("signal", "the signal comes before a time limit, and this run has none", "give --time");
   if (request.asks.checkpoint.lead_seconds >= seconds) {

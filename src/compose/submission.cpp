@@ -107,7 +107,8 @@ Extras extras_of(const Target& target, const Resources& resources) {
   if (resources.whole_nodes) extras.insert(Extra::exclusive);
   if (resources.whole_nodes && resources.cpus_per_rank > 0 && request.shape.cores_per_rank == 0)
     extras.insert(Extra::cpus);
-  if (request.asks.minutes == 0 && request.asks.checkpoint.signal.empty()) extras.insert(Extra::time);
+  if (request.asks.minutes == 0 && request.asks.checkpoint.signal.empty() && request.asks.until.empty())
+    extras.insert(Extra::time);
   std::erase_if(extras, [&](Extra extra) { return request.asks.left_out.contains(extra); });
   return extras;
 }
@@ -116,7 +117,7 @@ Extras extras_of(const Target& target, const Resources& resources) {
 
 std::string job_name_of(const Request& request) {
   if (!request.asks.job_name.empty()) return request.asks.job_name;
-  const std::string& program = request.program.at(0);
+  const std::string& program = request.program.at(is_module(request.program) ? 1 : 0);
   std::string name = program.substr(program.rfind('/') + 1, 64);
   for (char& c : name) c = is_variable_name(std::string("_") + c) || c == '.' || c == '-' ? c : '_';
   return is_variable_name(name.substr(0, 1)) ? name : "job" + name;

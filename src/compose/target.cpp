@@ -7,6 +7,7 @@
 #include "launch/base/error.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "node_choice.hpp"
+#include "rank_count.hpp"
 
 namespace launch {
 namespace {
@@ -26,6 +27,26 @@ void note_runtime(Target& target) {
     std::string hint = other->hint(request.program[0], target.site.program.text);
     if (!hint.empty()) target.notes.push_back(std::move(hint));
   }
+}
+
+/// Words that other tools would read in another way.
+void note_habits(Target& target) {
+  const Request& request = target.request;
+  for (const auto& value : request.work.sweep) {
+    const auto [first, last] = split_once(value, '-');
+    if (!decimal(first) || !decimal(last) || decimal(first) >= decimal(last)) continue;
+    target.warnings.push_back(fmt::format("{0}: {1} is one value, and not a range; --array {1} runs each number",
+                                          request.origin_of("sweep"), value));
+    break;
+  }
+}
+
+/// --until is --requeue with a test. The program has to be stopped in time for the job to requeue itself.
+void expand_until(Target& target) {
+  Request& request = target.request;
+  if (request.asks.until.empty() || request.asks.requeue) return;
+  request.asks.requeue = true;
+  request.origins["requeue"] = request.origins["until"];
 }
 
 void choose_engine(Target& target) {
@@ -196,6 +217,14 @@ Target giving_way(Target target, const Concessions& concessions) {
 }
 
 Target choose_target(const Request& request, const Site& site) {
+  if (request.spec.count > 0) {
+    Request single = request;
+    single.spec.count = 0;
+    Words notes;
+    Target target = choose_target(with_rank_count(request, choose_target(single, site), notes), site);
+    append(target.notes, notes);
+    return target;
+  }
   Target target{.site = site,
                 .request = request,
                 .machine = site.machine,
@@ -207,6 +236,8 @@ Target choose_target(const Request& request, const Site& site) {
   check_foreign_scheduler(target);
   take_wishes(target);
   note_runtime(target);
+  note_habits(target);
+  expand_until(target);
   choose_engine(target);
   choose_hosts(target);
   check_gpus(target);

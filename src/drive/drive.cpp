@@ -92,6 +92,7 @@ class Attempts {
     LogWriter log(directory_, is_batch);
     record(event::start(sys::epoch_seconds(), sys::host_name(),
                         scheduler_ != nullptr ? scheduler_->own_id(environment) : ""));
+    if (scheduler_ != nullptr) record(event::hosts(own_hosts(job_)));
     const int attempt = file().attempts;
     // The cancel may have come while the job was being submitted.
     if (was_cancelled(job_.run_directory))

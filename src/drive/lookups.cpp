@@ -10,6 +10,7 @@ namespace launch {
 
 std::string look_up(Lookup lookup, const Environment& environment) {
   if (lookup == Lookup::free_port) return std::to_string(sys::free_port());
+  if (lookup == Lookup::secret) return sys::random_name() + sys::random_name() + sys::random_name();
   const auto job = current_allocation("", environment);
   if (lookup == Lookup::host_addresses) return job ? host_addresses(*job) : "";
   return job && !job->hosts.empty() ? job->hosts.front().name : sys::host_name();

@@ -7,6 +7,7 @@
 #include "launch/base/error.hpp"
 #include "launch/drive/run_files.hpp"
 #include "launch/record/record.hpp"
+#include "launch/site/site.hpp"
 #include "launch/starter/starter.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/signals.hpp"
@@ -40,6 +41,17 @@ std::string own_task(const Job& job, const Environment& environment) {
                 "set it to a task's index", exit_status::failed);
   }
   return listed.empty() ? text : std::to_string(listed[index]);
+}
+
+std::string own_hosts(const Job& job) {
+  Words names;
+  try {
+    for (const auto& host : current_allocation(job.scheduler, sys::current_environment()).value_or(Allocation{}).hosts)
+      names.push_back(host.name);
+  } catch (const Error&) {
+    return "";  // They are only for the record.
+  }
+  return fold_host_names(names);
 }
 
 EnvironmentChanges callers_variables(const Job& job, const Scheduler& scheduler, const Environment& environment) {

@@ -10,6 +10,9 @@ namespace launch {
 /// The array task that this process is; empty outside an array.
 std::string own_task(const Job& job, const Environment& environment);
 
+/// The hosts that the scheduler has picked, folded.
+std::string own_hosts(const Job& job);
+
 /// Brings back the caller's variables that the scheduler has left out, or its login shell has reset.
 EnvironmentChanges callers_variables(const Job& job, const Scheduler& scheduler, const Environment& environment);
 

@@ -144,8 +144,8 @@ class StepRun {
     const std::string_view ready = source.lines    ? source.lines->add(bytes)
                                    : source.filter ? source.filter->add(bytes, ending_.reports)
                                                    : bytes;
-    if (source.filter && !step_.sought.empty() && source.stream == 2 && contains(ready, step_.sought))
-      ending_.has_sought = true;
+    for (const auto& text : step_.sought)
+      ending_.has_sought = ending_.has_sought || (source.stream == 2 && contains(ready, text));
     // A starter says at length that a rank has failed, which would mislead where the step starts again.
     if (!source.filter || step_.local_ranks == 0 || !contains(ending_.reports, lone_mpi_mark))
       write(source.stream, ready);

@@ -98,6 +98,11 @@ class StepDriver {
       const bool may_run_again = link_.attempt < job_.attempts;
       // Whatever status warned ranks end with may only mean "saved", so no further step starts.
       if (was_warned) record(event::milestone(Milestone::warned));
+      const bool is_cut_short = was_warned && (has_more || status != 0);
+      if (!job_.until.empty() && (was_warned || (status == 0 && !has_more))) {
+        if (!is_finished()) return run_again();
+        if (!is_cut_short) break;
+      }
       if (may_run_again && (was_warned || result.state == State::preempted)) {
         record(event::milestone(Milestone::requeue));
         return was_warned ? exit_status::time_limit : exit_status::failed;
@@ -110,6 +115,20 @@ class StepDriver {
       if (status != 0 && (!job_.keep_going || is_job_ending)) break;
     }
     return status;
+  }
+
+  bool is_finished() const {
+    const std::string file = blanks_.fill(job_.until);
+    sys::list_directory(sys::parent_of(file));  // Makes NFS forget that it found no such file.
+    return sys::exists(file);
+  }
+
+  int run_again() const {
+    const std::string detail = fmt::format("{} does not exist after {}; raise --attempts, or go on with launch rerun",
+                                           blanks_.fill(job_.until), count_of(job_.attempts, "attempt"));
+    record(link_.attempt < job_.attempts ? event::milestone(Milestone::requeue)
+                                         : event::outcome({State::time_limit, exit_status::time_limit, detail}));
+    return exit_status::time_limit;
   }
 
   int stopped() {
@@ -163,13 +182,14 @@ class StepDriver {
     append(layout.flags, wrapper_words({.leaves_ucx = leaves_ucx, .watch = watch}));
     layout.flags.pop_back();
 
-    StepProcesses processes{.copies = starter->traits.reaches_other_nodes ? 0 : layout.ranks,
-                            .local_ranks = layout.here ? layout.ranks : 0,
-                            .label = job_.label,
-                            .has_terminal = job_.terminal,
-                            .gives_input = watch.input.empty(),
-                            .sought = starter->traits.mpi_plugin_variable.empty() ? "" : direct_launch_complaint,
-                            .report_mark = report_mark(reports_path())};
+    StepProcesses processes{
+        .copies = starter->traits.reaches_other_nodes ? 0 : layout.ranks,
+        .local_ranks = layout.here ? layout.ranks : 0,
+        .label = job_.label,
+        .has_terminal = job_.terminal,
+        .gives_input = watch.input.empty(),
+        .sought = starter->traits.mpi_plugin_variable.empty() ? Words{} : direct_launch_complaints(),
+        .report_mark = report_mark(reports_path())};
     processes.command.env = std::move(variables);
     for (const auto& [name, value] : step.env) processes.command.env.set[name] = blanks_.fill(value);
     if (start.forwards_environment) {

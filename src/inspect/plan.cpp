@@ -46,6 +46,7 @@ Request probe_request(Request request, const Words& arguments) {
   work.container = {};
   request.asks.array = {};
   request.asks.checkpoint = {};
+  request.asks.until.clear();
   return request;
 }
 

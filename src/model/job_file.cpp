@@ -25,6 +25,7 @@ void job_fields(Self& job, Field field) {
   field("shell", job.shell);
   field("seconds", job.seconds);
   field("attempts", job.attempts);
+  field("until", job.until);
   field("keep-going", job.keep_going);
   field("label", job.label);
   field("terminal", job.terminal);

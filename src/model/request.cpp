@@ -4,6 +4,7 @@
 
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
+#include "launch/base/units.hpp"
 #include "launch/model/mpi.hpp"
 #include "launch/model/variables.hpp"
 
@@ -23,6 +24,10 @@ Spec parse_spec(std::string_view text) {
   };
 
   Spec spec{.text = std::string(trim(text))};
+  if (text.starts_with("-n ")) {
+    spec.count = from_origin("-n", [&] { return parse_count(text.substr(3), 1, limits::total_ranks); });
+    return spec;
+  }
   const auto [nodes, ranks] = split_once(text, ':');
   if (contains(nodes, "/")) {
     const auto [one, divisor] = split_once(nodes, '/');
@@ -45,7 +50,7 @@ Spec parse_spec(std::string_view text) {
 }
 
 const Words& names_of(Lookup /*unused*/) {
-  static const Words names = {"port", "first-host", "host-addresses"};
+  static const Words names = {"port", "first-host", "host-addresses", "secret"};
   return names;
 }
 
@@ -56,6 +61,11 @@ const Words& names_of(Transport /*unused*/) {
 
 const Words& names_of(Engine /*unused*/) {
   static const Words names = {"none", "apptainer", "shifter", "podman-hpc", "pyxis"};
+  return names;
+}
+
+const Words& names_of(KeepFiles /*unused*/) {
+  static const Words names = {"always", "failed", "never"};
   return names;
 }
 

@@ -47,6 +47,7 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--all-gpus", setup.placement.interleave);
   flag("--pin-threads", setup.pin_threads);
   flag("--single-thread", setup.single_thread);
+  flag("--runtime", setup.runtime);
   flag("--torch", setup.torch);
   flag("--cyclic", setup.cyclic);
   flag("--report", setup.report);

@@ -4,6 +4,7 @@
 
 #include "json.hpp"
 #include "launch/base/error.hpp"
+#include "launch/base/units.hpp"
 
 namespace launch {
 namespace {
@@ -29,25 +30,28 @@ TaskArray array_from(const std::string& text) { return text.empty() ? TaskArray{
 
 Record record_from(const Json& json) {
   const Json& owner = json.at("owner");
-  Record record{.key = json.at("key"),
-                .directory = json.at("directory"),
-                .created = json.at("created"),
-                .name = json.at("name"),
-                .platform = json.at("platform"),
-                .spec = json.at("spec"),
-                .program = json.at("program"),
-                .scheduler = json.at("scheduler"),
-                .batch = json.at("batch"),
-                .job = {json.at("id"), json.at("cluster"), json.at("token")},
-                .submitted_on = json.value("submitted_on", ""),
-                .allocation = json.at("allocation"),
-                .owner = {owner.at("host"), owner.at("boot"), owner.at("pid"), owner.at("start_ticks")},
-                .step_values = json.at("steps"),
-                .array = array_from(json.at("array")),
-                .attempts = json.at("attempts"),
-                .minutes = json.value("minutes", 0),
-                .cores = json.at("cores"),
-                .min_poll_seconds = json.at("min_poll_seconds")};
+  Record record{
+      .key = json.at("key"),
+      .directory = json.at("directory"),
+      .working_directory = json.value("working_directory", ""),
+      .keep_files = static_cast<KeepFiles>(parse_choice(json.value("keep_files", "always"), names_of(KeepFiles{}))),
+      .created = json.at("created"),
+      .name = json.at("name"),
+      .platform = json.at("platform"),
+      .spec = json.at("spec"),
+      .program = json.at("program"),
+      .scheduler = json.at("scheduler"),
+      .batch = json.at("batch"),
+      .job = {json.at("id"), json.at("cluster"), json.at("token")},
+      .submitted_on = json.value("submitted_on", ""),
+      .allocation = json.at("allocation"),
+      .owner = {owner.at("host"), owner.at("boot"), owner.at("pid"), owner.at("start_ticks")},
+      .step_values = json.at("steps"),
+      .array = array_from(json.at("array")),
+      .attempts = json.at("attempts"),
+      .minutes = json.value("minutes", 0),
+      .cores = json.at("cores"),
+      .min_poll_seconds = json.at("min_poll_seconds")};
   if (record.batch) scheduler_named(record.scheduler);
   if (json.contains("directory_bytes")) {
     const std::vector<unsigned char> bytes = json.at("directory_bytes");
@@ -106,6 +110,8 @@ std::string record_json(const Record& record) {
       {"schema", 1},
       {"key", record.key},
       {"directory", record.directory},
+      {"working_directory", record.working_directory},
+      {"keep_files", name_of(record.keep_files)},
       {"created", record.created},
       {"name", record.name},
       {"platform", record.platform},
@@ -152,10 +158,22 @@ Record parse_record(std::string_view text, const std::string& origin) {
   }
 }
 
-std::string status_json(const RunView& view) {
+std::string status_json(const RunView& view, const RunFacts& facts) {
   Json json = {{"schema", 1}};
   json.update(run_json(view));
   json["attempt"] = view.status_file.attempts;
+  const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const auto& recipe = facts.recipe;
+  json["command"] = known(facts.command);
+  json["working_directory"] = known(view.record.working_directory);
+  json["nodes"] = known(facts.nodes);
+  json["last_output"] = facts.last_output > 0 ? Json(facts.last_output) : Json();
+  json["git"] = facts.revision ? Json{{"commit", facts.revision->commit}, {"dirty", facts.revision->is_dirty}} : Json();
+  json["submit"] = recipe ? Json(recipe->submit) : Json();
+  json["modules"] = recipe ? Json(recipe->modules) : Json();
+  json["settings"] = recipe ? Json::array() : Json();
+  for (const auto& setting : recipe ? recipe->settings : std::vector<SettingText>{})
+    json["settings"].push_back({{"name", setting.name}, {"values", setting.values}, {"origin", setting.origin}});
   json["steps"] = Json::array();
   for (const auto& step : view.status_file.steps) {
     const Words& values = view.record.step_values;

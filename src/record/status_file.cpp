@@ -81,6 +81,8 @@ StatusFile parse_status_file(std::string_view text) {
       file.status = line.status(1);
       file.ended = line.time(2);
       file.output_bytes = decimal(line.word(3)).value_or(0);
+    } else if (kind == "hosts") {
+      file.hosts = line.word(1);
     } else if (kind == "setup") {
       file.setup_status = line.status(1);
     }
@@ -101,6 +103,8 @@ std::string start(double time, const std::string& host, const std::string& job_i
 std::string milestone(Milestone milestone) {
   return fmt::format("{}\n", milestone_events().at(static_cast<std::size_t>(milestone)).name);
 }
+
+std::string hosts(const std::string& folded) { return fmt::format("hosts {}\n", folded); }
 
 std::string setup_failed(int status) { return fmt::format("setup {}\n", status); }
 

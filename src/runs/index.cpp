@@ -99,6 +99,15 @@ std::vector<Record> RunIndex::latest(int most, Words& warnings) const {
   return records;
 }
 
+std::vector<Record> RunIndex::named(const std::string& name, Words& warnings) const {
+  std::vector<Record> records;
+  each_record(warnings, [&](Record record) {
+    if (record.name == name) records.push_back(std::move(record));
+    return true;
+  });
+  return records;
+}
+
 std::optional<Record> RunIndex::try_find(const std::string& run, Words& warnings) const {
   const bool is_directory = !run.empty() && sys::exists(run + "/job.json");
   const std::string directory = run.empty() ? "" : sys::absolute_path(run);
@@ -112,14 +121,16 @@ std::optional<Record> RunIndex::try_find(const std::string& run, Words& warnings
     }
   }
   std::optional<Record> found;
+  std::optional<Record> namesake;
   const std::string id(trim(run));
   each_record(warnings, [&](Record record) {
     const bool has_id = !id.empty() && (record.batch ? scheduler_named(record.scheduler).spells_id(id, record.job.id)
                                                      : record.job.id == id);
+    if (!namesake && record.name == run) namesake = record;
     if (run.empty() || has_id || record.directory == directory) found = std::move(record);
     return !found;
   });
-  return found;
+  return found ? found : namesake;
 }
 
 Record RunIndex::find(const std::string& run, Words& warnings) const {
@@ -132,7 +143,7 @@ Record RunIndex::find(const std::string& run, Words& warnings) const {
   }
   if (record) return std::move(*record);
   if (run.empty()) throw Error("no run has been started yet", "start one, as in: launch 1 hostname");
-  throw Error(fmt::format("{} is neither the id nor the directory of a run", in_quotes(run)),
+  throw Error(fmt::format("{} is neither the id, the directory nor the name of a run", in_quotes(run)),
               "launch list shows the runs");
 }
 

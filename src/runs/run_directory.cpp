@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "launch/model/job_file.hpp"
+
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
@@ -26,6 +28,52 @@ void copy_binary(const std::string& copy, const std::string& run_directory) {
   const auto size = [](const std::string& path) { return sys::file_size(sys::open_to_read(path).get()); };
   if (!sys::is_executable(copy) || !sys::only_we_can_change(copy) || size(copy) != size("/proc/self/exe"))
     sys::copy_atomically("/proc/self/exe", copy);
+}
+
+/// The directories of the date, and with the last run the copies of launch.
+void remove_empty_parents(std::string directory) {
+  for (int level = 0; level < date_levels; ++level) {
+    directory = sys::parent_of(directory);
+    if (!decimal(sys::base_name(directory))) return;  // The run has been moved.
+    sys::remove_if_empty(directory);
+  }
+  const std::string output = sys::parent_of(directory);
+  for (const std::string& place : {output + "/.launch", fmt::format("{}/.launch-{}", output, sys::user_id())}) {
+    if (!sys::only_we_can_change(place) || has_runs(output)) continue;
+    for (const auto& name : sys::list_directory(place)) {
+      if (!name.starts_with("launch-") || contains(name, ".")) continue;
+      // Another launch makes its run directory before it looks for the copy. So if it has seen the copy, we see its
+      // run.
+      const std::string copy = fmt::format("{}/{}", place, name);
+      const std::string aside = fmt::format("{}.{}.{}", copy, sys::host_name(), sys::own_pid());
+      if (sys::rename_file(copy, aside) && !(has_runs(output) && sys::rename_file(aside, copy)))
+        sys::remove_file(aside);
+    }
+    sys::remove_if_empty(place);
+  }
+}
+
+/// Programs may write into a run's directory too. Tasks and steps have theirs up to `depth` below it.
+void remove_own_files(const std::string& directory, int depth, bool only_lists, Words& removed) {
+  static const Words ours = {"job.json",    "job.sh",        job_file_name,    recipe_file,
+                             revision_file, input_copy_file, environment_file, scheduler_output_file,
+                             "status",      "out.txt",       "streams",        "cancelled",
+                             "launch",      "hosts",         "hosts.openmpi",  "hosts.mpich",
+                             "hosts.intel", "failed.warned", ".said.*"};
+  for (const auto& name : sys::list_directory(directory)) {
+    const std::string path = fmt::format("{}/{}", directory, name);
+    const auto [stem, rest] = split_once(name, '.');
+    if (sys::is_link(path)) continue;
+    if (!sys::is_directory(path)) {
+      if ((matches_any(ours, name) || (stem == "failed" && decimal(rest))) && (only_lists || sys::remove_file(path)))
+        removed.push_back(path);
+    } else if (decimal(name) && depth > 0) {
+      remove_own_files(path, depth - 1, only_lists, removed);
+    } else if (stem == "reports" && rest.size() == sys::random_name().size() && !only_lists) {
+      sys::remove_tree(path);
+    }
+  }
+  if (!only_lists) sys::remove_if_empty(directory);
 }
 
 }  // namespace
@@ -59,7 +107,12 @@ void write_job(const Composition& composition) {
     variables.append(name).append("=").append(value).push_back('\0');
   if (composition.job.restores_environment) sys::write_atomically(directory + "/" + environment_file, variables, 0600);
   const std::string& copy = composition.binary_copy;
-  if (!copy.empty()) copy_binary(copy, directory);
+  if (copy.empty()) return;
+  try {
+    copy_binary(copy, directory);
+  } catch (const Error&) {
+    copy_binary(copy, directory);  // A launch beside us may just have removed the empty directory.
+  }
 }
 
 void copy_input(const Composition& composition) {
@@ -72,16 +125,26 @@ void copy_input(const Composition& composition) {
 }
 
 void remove_job(const Composition& composition) {
-  const std::string& copy = composition.binary_copy;
-  std::string directory = composition.job.run_directory;
-  sys::remove_tree(directory);
-  for (int level = 0; level < date_levels; ++level) sys::remove_if_empty(directory = sys::parent_of(directory));
-  const std::string output = sys::parent_of(directory);
-  if (copy.empty() || has_runs(output)) return;
-  // Another launch makes its run directory before it looks for the copy. So if it has seen the copy, we see its run.
-  const std::string aside = fmt::format("{}.{}.{}", copy, sys::host_name(), sys::own_pid());
-  if (sys::rename_file(copy, aside) && !(has_runs(output) && sys::rename_file(aside, copy))) sys::remove_tree(aside);
-  sys::remove_if_empty(sys::parent_of(copy));
+  sys::remove_tree(composition.job.run_directory);
+  remove_empty_parents(composition.job.run_directory);
+}
+
+Words remove_run_files(const Record& record, bool only_lists) {
+  try {
+    if (parse_record(sys::try_read(record.directory + "/job.json").value_or(""), "").key != record.key) return {};
+  } catch (const Error&) {
+    return {};  // Nothing shows that the directory is still this run's.
+  }
+  Words removed;
+  remove_own_files(record.directory, record.array.empty() ? 1 : 2, only_lists, removed);
+  if (!only_lists && !sys::exists(record.directory)) remove_empty_parents(record.directory);
+  return removed;
+}
+
+bool tidy_up(const Record& record) {
+  const bool is_wanted = !record.outcome || record.keep_files == KeepFiles::always ||
+                         (record.keep_files == KeepFiles::failed && record.outcome->status != 0);
+  return !is_wanted && !remove_run_files(record, false).empty();
 }
 
 }  // namespace launch

@@ -9,6 +9,7 @@
 #include "launch/drive/run_files.hpp"
 #include "launch/record/plan_json.hpp"
 #include "launch/runs/inquiry.hpp"
+#include "launch/runs/provenance.hpp"
 #include "launch/runs/run_directory.hpp"
 #include "launch/sys/process.hpp"
 
@@ -18,6 +19,8 @@ namespace {
 Record record_of(const RunStart& start) {
   const Job& job = start.composition.job;
   Record record = RunIndex::new_record(job.run_directory);
+  record.working_directory = job.working_directory;
+  record.keep_files = start.request.output.keep_files;
   record.name = start.composition.name;
   record.platform = start.site.machine.name;
   record.spec = start.request.spec.text;
@@ -27,7 +30,7 @@ Record record_of(const RunStart& start) {
   if (record.batch) record.submitted_on = start.composition.cluster;
   if (record.batch && !contains(start.composition.other_cluster, ","))
     record.job.cluster = start.composition.other_cluster;
-  record.minutes = start.composition.minutes;
+  record.minutes = job.is_submitted() ? start.composition.minutes : start.request.asks.minutes;
   record.allocation = start.site.allocation ? start.site.allocation->id : "";
   if (!record.batch) record.job.id = fmt::format("{}-{}", name_of(job.mode), sys::own_pid());
   for (const auto& step : job.steps) record.step_values.push_back(step.value);
@@ -65,6 +68,7 @@ Record create_run(RunStart& start, const RunIndex& index, const RunObserver& obs
   try {
     from_origin(origin, [&] { write_job(start.composition); });
     copy_input(start.composition);
+    from_origin(origin, [&] { keep_provenance(start.recipe, start.composition, start.site.input.stream); });
     if (!start.composition.input_file.empty()) replace_input(start.composition.input_file);
     Record record = record_of(start);
     const std::string complaint = from_origin(origin, [&] { return index.save(record); });
@@ -81,6 +85,7 @@ bool ask_for_less(RunStart& start, Record& record, const std::string& refusal, c
   if (!give_way(start, refusal, observer)) return false;
   record.minutes = start.composition.minutes;
   record.cores = start.composition.cores;
+  record_submission(start.composition);
   if (start.request.output.verbose) observer.note(shell_text(start.composition.submit));
   return true;
 }

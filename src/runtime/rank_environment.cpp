@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "meeting.hpp"
+
 namespace launch {
 namespace {
 
@@ -38,11 +40,8 @@ void set_rank_variables(Binding& binding, const RankIdentity& identity, const Ra
     set["ROLE_RANK"] = set["RANK"];
     if (identity.size > 0) set["ROLE_WORLD_SIZE"] = set["WORLD_SIZE"];
     set["TORCHELASTIC_RESTART_COUNT"] = std::to_string(decimal(value_of(inherited, "LAUNCH_ATTEMPT")).value_or(1) - 1);
-    if (!identity.first_host.empty()) set_unless_inherited(binding, inherited, "MASTER_ADDR", identity.first_host);
-    const std::string master = set.contains("MASTER_ADDR") ? set["MASTER_ADDR"] : value_of(inherited, "MASTER_ADDR");
-    for (const auto& entry : split(value_of(inherited, addresses_variable), ',')) {
-      if (entry.starts_with(master + "=")) set["MASTER_ADDR"] = split_once(entry, '=').second;
-    }
+    if (std::string host = meeting_host(identity, inherited, "MASTER_ADDR"); !host.empty())
+      set["MASTER_ADDR"] = std::move(host);
   }
   if (!setup.preload.empty()) {
     Words libraries = setup.preload;

@@ -4,7 +4,8 @@ namespace launch {
 
 const std::vector<const Runtime*>& all_runtimes() {
   static const std::vector<const Runtime*> runtimes = {&plain_runtime(), &legate_runtime(), &upcxx_runtime(),
-                                                       &torch_runtime(), &no_runtime()};
+                                                       &torch_runtime(), &jax_runtime(),    &ray_runtime(),
+                                                       &no_runtime()};
   return runtimes;
 }
 

@@ -1,5 +1,5 @@
-#include "launch/runtime/rank_environment.hpp"
 #include "launch/runtime/runtime.hpp"
+#include "meeting.hpp"
 
 namespace launch {
 namespace {
@@ -19,7 +19,6 @@ class Torch : public Runtime {
     setup.cyclic = request.work.mpi.cyclic;
   }
 
-  /// Where the ranks meet.
   void set_variables(JobVariables& variables, const RuntimeContext& context) const override {
     const Request& request = context.request;
     // Lightning knows torchrun by the first of these, and would otherwise believe SLURM_*.
@@ -28,19 +27,7 @@ class Torch : public Runtime {
          {"TORCHELASTIC_MAX_RESTARTS", std::to_string(request.asks.requeue ? request.asks.attempts - 1 : 0)},
          {"TORCHELASTIC_USE_AGENT_STORE", "False"},
          {"ROLE_NAME", "default"}});
-    // One that the caller has is left from another job. --env comes later, and wins.
-    if (context.inherited.contains("MASTER_ADDR")) variables.unset.emplace_back("MASTER_ADDR");
-    variables.looked_up["MASTER_PORT"] = Lookup::free_port;
-    if (!context.machine.scheduler.empty()) variables.looked_up[addresses_variable] = Lookup::host_addresses;
-    if (context.inherited.contains(addresses_variable)) variables.unset.emplace_back(addresses_variable);
-    if (context.starter_names_hosts) return;
-    if (context.is_here) {
-      variables.defaults["MASTER_ADDR"] = "127.0.0.1";
-    } else if (!context.layout.hosts.empty()) {
-      variables.defaults["MASTER_ADDR"] = context.layout.hosts.front().name;
-    } else {
-      variables.looked_up["MASTER_ADDR"] = Lookup::first_host;
-    }
+    arrange_meeting(variables, context, "MASTER_ADDR", "MASTER_PORT");
   }
 };
 

@@ -54,7 +54,7 @@ class SiteGatherer {
       site_.nic_configs = find_nic_configs(job_environment(request_, site_.environment));
     if (site_.purpose == Purpose::plan) return std::move(site_);
     find_files();
-    if (!request_.work.is_probe) find_program();
+    if (!request_.work.is_probe && !is_module(request_.program)) find_program();
     if (!request_.work.is_probe) find_input();
     look_for_mpi();
     return std::move(site_);
@@ -139,6 +139,8 @@ class SiteGatherer {
     site_.architecture = sys::architecture();
     site_.as_root = sys::is_root();
     site_.bash = sys::is_executable("/bin/bash") ? "/bin/bash" : sys::on_path("bash", site_.environment);
+    if (const std::string& until = request_.asks.until; !until.empty())
+      site_.until = {sys::absolute_path(until), sys::exists(until)};
     if (!request_.where.node_binary.empty()) site_.node_binary = look_at_binary(request_.where.node_binary);
 
     OutputDirectory& output = site_.output;
@@ -192,7 +194,7 @@ class SiteGatherer {
     const Starter* starter = choose_starter(
         request_, site_starter(site_.machine, scheduler_ != nullptr ? scheduler_->traits.usual_starter : ""));
     const Spec& spec = request_.spec;
-    const bool may_have_several = spec.nodes > 1 || spec.ranks > 1 || spec.per != RanksPer::number;
+    const bool may_have_several = spec.nodes > 1 || spec.ranks > 1 || spec.count > 1 || spec.per != RanksPer::number;
     const bool may_use_mpirun = starter == nullptr ? may_have_several : starter->traits.comes_with_mpi;
     const bool may_fork = starter != nullptr && !starter->traits.reaches_other_nodes && may_have_several;
     if (!runtime_.traits.has_ranks || (!may_use_mpirun && !may_fork)) return;

@@ -187,6 +187,18 @@ bool remove_tree(const std::string& path) {
   return !error;
 }
 
+bool remove_file(const std::string& path) { return unlink(path.c_str()) == 0; }
+
+std::int64_t modified_seconds(const std::string& path) {
+  struct stat facts {};
+  return stat(path.c_str(), &facts) == 0 ? facts.st_mtime : 0;
+}
+
+bool is_link(const std::string& path) {
+  std::error_code error;
+  return fs::is_symlink(path, error);
+}
+
 bool remove_if_empty(const std::string& path) { return rmdir(path.c_str()) == 0; }
 
 bool rename_file(const std::string& from, const std::string& to) { return rename(from.c_str(), to.c_str()) == 0; }

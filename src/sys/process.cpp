@@ -143,6 +143,8 @@ int spawn(const Command& command, const Streams& streams) {
 
 Ending wait_for(int pid) { return collect(pid, 0); }
 
+void close_other_descriptors() { closefrom(3); }
+
 void leave(int status) { _exit(status); }
 
 std::optional<Ending> reap(bool* none_left) {

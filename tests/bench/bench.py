@@ -153,6 +153,7 @@ def many_runs() -> None:
         ended = {"state": "succeeded", "status": 0} if number % 10 else None
         Path(f"state/launch/{number:017}-0000001.json").write_text(json.dumps({**record, "id": str(number), "outcome": ended}, indent=2))
     row("`launch list` over 10,000 runs", 1000 * medians(f"{LAUNCH} list", runs=3, turns=1)[0], 1000, " ms", f"{calls_by(f'{LAUNCH} list')} query")
+    ratio("`launch list --last 20`, to that", f"{LAUNCH} list --last 20", f"{LAUNCH} list", 0.1, runs=3, turns=2)
 
     directory = pending_job("--array 1-10000")
     for task in range(1, 9001):

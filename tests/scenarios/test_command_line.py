@@ -24,7 +24,6 @@ def test_a_bad_spec_is_refused(launch, spec):
     (["1", "--dryrun", "true"], {}, ["'--dryrun'"]),
     (["1", "--time"], {}, ["--time needs a value"]),
     (["1"], {}, ["no program"]),
-    (["-np", "2", "true"], {}, ["ranks go in SPEC"]),
     (["plan"], {}, ["needs a SPEC"]),
     (["prog.py"], {}, ["prog.py", "NODES[:RANKS]"]),
     (["lsit"], {}, ["did you mean list?"]),

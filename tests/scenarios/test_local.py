@@ -288,3 +288,8 @@ def test_a_rank_that_skips_mpi_finalize_fails_only_its_own_task(launch, mpi_hell
 
 def test_a_pasted_array_has_the_status_of_its_first_failure(launch):
     launch.run("bash", "-c", launch("--dry-run", "--array", "1-3", "1", "sh", "-c", "exit $((3 - LAUNCH_TASK))").stdout, status=2)
+
+
+def test_a_python_module_runs_with_its_own_options(launch):
+    launch.write("tool/__main__.py", "import sys; print(sys.argv[1:])")
+    assert launch("1:2", "-m", "tool", "-n", "--quiet").stdout == "['-n', '--quiet']\n" * 2 and launch.json("status")["name"] == "tool"

@@ -58,7 +58,7 @@ def test_failure(site):
 
 
 def test_time_limit(site):
-    site.env.update(STAND_IN_MINUTE="0.4", STAND_IN_HISTORY="1")
+    site.env.update(STAND_IN_MINUTE="0.4", STAND_IN_HISTORY="1", LAUNCH_FILE_WAIT="35s")
     job = running(site, "--time", "1" if site.is_real else "5")
     if site.scheduler == "slurm":
         site.cluster("scontrol", "update", f"job={job}", "endtime=now+1")

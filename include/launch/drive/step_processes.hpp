@@ -18,7 +18,7 @@ struct StepProcesses {
   bool has_terminal = false;  ///< Rank 0 gets every key while it runs, and its output is passed on at once.
   bool gives_input = true;    ///< Otherwise the command reads nothing, since rank 0 opens its input itself.
   std::string log;            ///< A file that gets a copy of the output.
-  std::string_view sought;    ///< A text to look for in the starter's output.
+  Words sought;               ///< Texts to look for in the starter's output.
   std::string report_mark;    ///< Empty where reports are not ours to take.
 };
 

@@ -89,6 +89,7 @@ struct Job {
   std::string shell;                  ///< Runs job.sh, where there is a set-up; else empty.
   int seconds = 0;                    ///< The time limit, where the driver has to know it.
   int attempts = 0;                   ///< 0 for a job that is not to be requeued.
+  std::string until;                  ///< It is requeued until this file exists.
   bool keep_going = false;
   bool label = false;     ///< The driver puts the rank before each line, or the starter does.
   bool terminal = false;  ///< Rank 0 has a terminal of its own, which gets every key.

@@ -49,6 +49,7 @@ struct RankSetup {
   bool strict_memory = false;
   bool pin_threads = false;
   bool single_thread = false;
+  std::string runtime;  ///< One that has variables for each rank. The released flag for torch comes next.
   bool torch = false;
   bool cyclic = false;  ///< Ranks are dealt round the nodes; only torch needs to know.
   int reserved_cores = 0;

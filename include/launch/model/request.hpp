@@ -16,13 +16,14 @@ namespace launch {
 /// What RANKS in SPEC counts, where it is not a number.
 enum class RanksPer { number, gpu, numa, socket, core, slot };
 
-/// NODES[:RANKS]
+/// NODES[:RANKS], or "-n N".
 struct Spec {
   int nodes = 1;
   int node_divisor = 1;  ///< The K of 1/K.
   int ranks = 1;
   RanksPer per = RanksPer::number;
   std::string text = "1";
+  int count = 0;  ///< The N of "-n N", until choose_target has made nodes and ranks of it.
 };
 
 Spec parse_spec(std::string_view text);
@@ -30,6 +31,7 @@ Spec parse_spec(std::string_view text);
 enum class Transport { automatic, ucx, roce, yalla };
 enum class Engine { none, apptainer, shifter, podman_hpc, pyxis };
 enum class HcaPolicy { latency, bandwidth };
+enum class KeepFiles { always, failed, never };
 
 /// What we ask a scheduler for although the user did not: all of a node's memory, the node to ourselves, a count of
 /// CPUs, and a time limit.
@@ -41,6 +43,7 @@ const Words& names_of(Transport);
 const Words& names_of(Engine);
 const Words& names_of(HcaPolicy);
 const Words& names_of(Extra);
+const Words& names_of(KeepFiles);
 
 template <typename Enum>
 const std::string& name_of(Enum value) {
@@ -107,7 +110,8 @@ struct Request {
     Words after, after_any;
     CheckpointSignal checkpoint;
     bool requeue = false;
-    int attempts = 5;  ///< With `requeue`.
+    std::string until;  ///< A file: the job runs again until it exists.
+    int attempts = 5;   ///< With `requeue`.
   };
 
   /// How a node is divided, beyond what SPEC says.
@@ -146,6 +150,7 @@ struct Request {
     bool dry_run = false, json = false, no_wait = false, verbose = false, quiet = false;
     std::string directory = ".";
     bool label = false, picture = false, debug = false;
+    KeepFiles keep_files = KeepFiles::always;
     int check_seconds = 60;
     int file_wait_seconds = 35;
     bool is_shared = false;  ///< The user knows that the nodes see `directory`.

@@ -44,6 +44,12 @@ struct NodeBinary {
   bool is_too_old = false;  ///< It is a launch, but cannot read our job files.
 };
 
+/// The file that --until names.
+struct UntilFile {
+  std::string path;  ///< Absolute.
+  bool exists = false;
+};
+
 /// What the job would read: the file that --input names, or our standard input.
 struct Input {
   InputStream stream;
@@ -86,6 +92,7 @@ struct Site {
   bool as_root = false;
   OutputDirectory output;
   NodeBinary node_binary;
+  UntilFile until;
   Input input;
   Words warnings;  ///< About what could not be found out.
 };

@@ -8,7 +8,7 @@
 namespace launch {
 
 /// What a job can find out only once its set-up has run and its nodes are known.
-enum class Lookup { free_port, first_host, host_addresses };
+enum class Lookup { free_port, first_host, host_addresses, secret };
 
 const Words& names_of(Lookup);
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "launch/record/outcome.hpp"
+#include "launch/record/recipe.hpp"
 
 namespace launch {
 
@@ -20,6 +21,8 @@ struct ProcessId {
 struct Record {
   std::string key;  ///< Its file's name in the index. Sorts by time.
   std::string directory;
+  std::string working_directory;  ///< Empty in a record of the first release.
+  KeepFiles keep_files = KeepFiles::always;
   std::int64_t created = 0;
   std::string name, platform, spec;
   Words program;
@@ -48,6 +51,15 @@ std::string record_json(const Record& record);
 /// Throws Error, naming `origin`, for a damaged record or one of a later format.
 Record parse_record(std::string_view text, const std::string& origin);
 
+/// What `status` knows of a run beyond its record. Each is empty where it is not known.
+struct RunFacts {
+  std::optional<Recipe> recipe;
+  std::string command;
+  std::optional<Revision> revision;
+  std::string nodes;
+  std::int64_t last_output = 0;  ///< Seconds since the epoch.
+};
+
 /// A run as `list` and `status` show it.
 struct RunView {
   Record record;
@@ -63,7 +75,7 @@ struct RunView {
   std::optional<State> scheduler_state;
 };
 
-std::string status_json(const RunView& view);
+std::string status_json(const RunView& view, const RunFacts& facts);
 std::string list_json(const std::vector<RunView>& views);
 
 /// CPU time as a share of the cores that were held; nothing where a figure is missing.

@@ -43,6 +43,7 @@ struct StatusFile {
   double started = 0;
   double ended = 0;
   std::string job_id;
+  std::string hosts;  ///< Of a queued job, folded.
   bool is_set_up = false;
   std::vector<StepResult> steps;
   std::optional<int> setup_status;
@@ -65,6 +66,7 @@ enum class Milestone { set_up, warned, last, requeue, stopped, exhausted };
 /// Each of these gives whole lines. Times are in seconds since the epoch.
 namespace event {
 std::string start(double time, const std::string& host, const std::string& job_id);
+std::string hosts(const std::string& folded);
 std::string milestone(Milestone milestone);
 std::string setup_failed(int status);
 std::string step(const StepResult& result, double began, double ended);

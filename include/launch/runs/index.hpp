@@ -23,7 +23,10 @@ class RunIndex {
 
   /// Newest first, at most `most`. A record that cannot be read adds to `warnings`.
   std::vector<Record> latest(int most, Words& warnings) const;
-  /// `run` is a job id or a run directory; empty for the latest run. Nothing where no run has that id.
+  /// Newest first.
+  std::vector<Record> named(const std::string& name, Words& warnings) const;
+
+  /// `run` is a job id, a run directory, or failing those a name; empty for the latest run. Nothing where no run fits.
   std::optional<Record> try_find(const std::string& run, Words& warnings) const;
   Record find(const std::string& run, Words& warnings) const;
 

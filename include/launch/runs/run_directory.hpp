@@ -3,6 +3,7 @@
 #include <string>
 
 #include "launch/model/job.hpp"
+#include "launch/record/record.hpp"
 
 namespace launch {
 
@@ -19,5 +20,11 @@ void write_job(const Composition& composition);
 void copy_input(const Composition& composition);
 /// Takes back what `create_run_directory` and `write_job` made, for a job that never started.
 void remove_job(const Composition& composition);
+
+/// Removes the files that launch wrote for a run, and the directories that are then empty. Returns their paths.
+Words remove_run_files(const Record& record, bool only_lists);
+
+/// Does that where --keep-files asks for it, and says whether it did.
+bool tidy_up(const Record& record);
 
 }  // namespace launch

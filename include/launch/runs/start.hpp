@@ -13,6 +13,7 @@ struct RunStart {
   const Site& site;
   Dependencies dependencies;
   Composition composition;
+  Recipe recipe;
   /// The same job for another run directory, since another run may take the first; or a plainer one.
   std::function<Composition(const std::string&, const Concessions&)> compose_for;
 };

@@ -17,8 +17,10 @@ struct OpenMpiSettings {
 
 OpenMpiSettings open_mpi_settings(const MpiOptions& options, const Node& node);
 
-/// Where srun offers it no PMI that it speaks, Open MPI 4 does not start alone. It fails, and says this.
-constexpr std::string_view direct_launch_complaint = "appears to have been direct launched using";
+/// Where srun offers it no PMI that it speaks, Open MPI 4 does not start alone. It fails, and says one of these.
+inline Words direct_launch_complaints() {
+  return {"OPAL ERROR: Unreachable in file", "appears to have been direct launched using"};
+}
 
 /// Refuses a transport that is not among the components in the output of `ompi_info --parsable`.
 void check_transport(Transport transport, std::string_view ompi_info, const std::string& origin);

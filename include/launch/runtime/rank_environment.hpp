@@ -15,9 +15,6 @@ void set_nic_variables(Binding& binding, int row, const RankSetup& setup, const 
 /// Cray MPICH's NUMA policy, which Frontier exports for everyone, aborts a rank that spans domains.
 void mend_nic_policy(Binding& binding, const RankSetup& setup, const Environment& inherited);
 
-/// "NAME=ADDRESS,..." for the job's nodes, where their names do not resolve.
-constexpr const char* addresses_variable = "LAUNCH_HOST_ADDRESSES";
-
 /// The program with the rank tokens replaced.
 Words with_rank(Words program, const RankIdentity& identity);
 

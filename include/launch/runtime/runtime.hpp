@@ -55,6 +55,14 @@ struct StepWords {
   std::string log_directory;
 };
 
+/// What a runtime is told of one rank, on its node.
+struct RankContext {
+  const RankSetup& setup;
+  const RankIdentity& identity;
+  int row = 0;  ///< Of the table.
+  const Environment& inherited;
+};
+
 /// What a program runs in. Nothing here runs anything.
 class Runtime {
  public:
@@ -81,6 +89,9 @@ class Runtime {
 
   virtual RuntimeSetup prepare(const RuntimeContext& /*context*/) const { return {}; }
   virtual void set_variables(JobVariables& /*variables*/, const RuntimeContext& /*context*/) const {}
+  /// For one that `describe_rank` has named in RankSetup::runtime.
+  virtual void set_rank_variables(Binding& /*binding*/, const RankContext& /*rank*/) const {}
+
   /// On a node that has planned anew: the words from `wrap`, sized for `plan`.
   virtual Words resize(Words program, const Plan& /*plan*/, const Words& /*sizing*/) const { return program; }
 
@@ -92,6 +103,8 @@ const Runtime& plain_runtime();
 const Runtime& legate_runtime();
 const Runtime& upcxx_runtime();
 const Runtime& torch_runtime();
+const Runtime& jax_runtime();
+const Runtime& ray_runtime();
 const Runtime& no_runtime();
 
 const std::vector<const Runtime*>& all_runtimes();
@@ -100,6 +113,8 @@ Words runtime_names();
 const Runtime* find_runtime(std::string_view name);
 
 inline bool is_python(const Words& program) { return !program.empty() && program[0].ends_with(".py"); }
+
+inline bool is_module(const Words& program) { return program.size() > 1 && program[0] == "-m"; }
 
 /// The runtime of that name; for any other name, the one that suits the program.
 const Runtime& choose_runtime(std::string_view name, const Words& program,

@@ -76,6 +76,12 @@ bool remove_tree(const std::string& path);
 bool remove_if_empty(const std::string& path);
 bool rename_file(const std::string& from, const std::string& to);
 
+bool remove_file(const std::string& path);  ///< Never a directory.
+
+/// Since the epoch; 0 where there is no such file.
+std::int64_t modified_seconds(const std::string& path);
+
+bool is_link(const std::string& path);
 bool exists(const std::string& path);
 bool is_directory(const std::string& path);
 bool is_regular_file(const std::string& path);

@@ -68,6 +68,9 @@ void leave_process_group();
 bool allow_open_files(std::int64_t count);
 /// Puts /dev/null in place of any that is closed, so that no file of ours is taken for one.
 void open_standard_streams();
+/// All but the three standard streams.
+void close_other_descriptors();
+
 void change_directory(const std::string& path);
 
 int own_pid();

@@ -1,0 +1,142 @@
+#include "rerun.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/runs/index.hpp"
+#include "launch/runs/provenance.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
+#include "log.hpp"
+#include "settings.hpp"
+#include "verbs.hpp"
+
+namespace launch {
+namespace {
+
+/// The file with what rank 0 read; empty where there is none.
+std::string input_of(const Record& record, const Recipe& recipe) {
+  const std::string copy = fmt::format("{}/{}", record.directory, input_copy_file);
+  return sys::exists(copy) ? copy : recipe.input;
+}
+
+/// A profile is read anew, and the runs that this one waited for have ended.
+std::vector<SettingText> repeated_settings(const Record& record, const Recipe& recipe) {
+  const std::string input = input_of(record, recipe);
+  std::vector<SettingText> settings = recipe.settings;
+  std::erase_if(settings, [&](const SettingText& text) {
+    return text.source == Source::profile || text.name == "after" || text.name == "after-any" ||
+           (text.name == "input" && !input.empty());
+  });
+  for (const auto& text : settings) {
+    if (find_setting(text.name) == nullptr)
+      throw Error(fmt::format("{} has the setting {}, which this launch does not know", run_name(record), text.name),
+                  "upgrade launch");
+  }
+  if (!input.empty()) settings.push_back({"input", {input}, "the input of " + run_name(record)});
+  return settings;
+}
+
+Error cannot_repeat(const Record& record) {
+  const std::string old_command = fmt::format("launch {} {}", record.spec, shell_words(record.program));
+  const std::string path = fmt::format("{}/{}", record.directory, recipe_file);
+  const std::string why = record.working_directory.empty()
+                              ? "its options were not recorded, since an earlier release started it"
+                          : sys::exists(path) ? path + " cannot be read"
+                                              : "its files are gone";
+  return {fmt::format("{} cannot be run again: {}", run_name(record), why),
+          "start it with the options that it needs: " + old_command};
+}
+
+void note_changes(const Record& record, const RunFacts& facts, const Recipe& recipe) {
+  constexpr double git_patience_seconds = 3;
+  const auto& before = facts.revision;
+  const auto now = before ? current_revision(recipe.working_directory, git_patience_seconds) : std::nullopt;
+  if (before && now && before->commit != now->commit) {
+    log::warning(fmt::format("the code has changed since {}: commit {} is now {}", run_name(record),
+                             before->commit.substr(0, 12), now->commit.substr(0, 12)));
+  } else if (before && now && (before->is_dirty || now->is_dirty)) {
+    log::warning(fmt::format("the code {} changed since {}: it {} changes that are not committed",
+                             before->is_dirty && now->is_dirty ? "may have" : "has", run_name(record),
+                             now->is_dirty ? "has" : "had"));
+  }
+  const Words modules = loaded_modules(sys::current_environment());
+  Words changes;
+  for (const auto& name : recipe.modules) {
+    if (!contains(modules, name)) changes.push_back("-" + name);
+  }
+  for (const auto& name : modules) {
+    if (!contains(recipe.modules, name)) changes.push_back("+" + name);
+  }
+  if (!changes.empty())
+    log::warning(fmt::format("the loaded modules have changed since {}: {}", run_name(record), join(changes, " ")));
+  if (recipe.had_pipe)
+    log::note(run_name(record) + " was given a pipe, which was not kept; --input FILE gives it input");
+}
+
+/// The paths that the caller has typed are the caller's, and the run goes elsewhere.
+void anchor_paths(std::vector<SettingText>& flags) {
+  for (auto& flag : flags) {
+    std::string& value = flag.values.front();
+    const bool may_be_name = flag.name == "platform" || flag.name == "image" || flag.name == "preload";
+    const bool is_path = may_be_name ? sys::is_regular_file(value) : find_setting(flag.name)->kind == Setting::path;
+    if (is_path && !value.empty() && value != "-" && !value.starts_with("~/")) value = sys::absolute_path(value);
+  }
+}
+
+}  // namespace
+
+std::string command_of(const Record& record, const Recipe& recipe) {
+  Words words = {"launch"};
+  for (const auto& text : repeated_settings(record, recipe)) {
+    const Setting& setting = *find_setting(text.name);
+    // The file is read again, and would add these a second time.
+    if (setting.kind == Setting::list && text.source == Source::config_file) continue;
+    for (const auto& value : text.values) {
+      const std::string flag = "--" + text.name;
+      append(words,
+             !setting.option.value.empty() ? Words{flag, value} : Words{value == "true" ? flag : flag + "=" + value});
+    }
+  }
+  append(words, split_on_space(recipe.spec));
+  if (recipe.program.front().starts_with('-') && recipe.program.front() != "-m") words.emplace_back("--");
+  append(words, recipe.program);
+  const bool is_elsewhere = sys::real_path(recipe.working_directory) != sys::current_directory();
+  return (is_elsewhere ? "cd " + shell_word(recipe.working_directory) + " && " : "") + shell_words(words);
+}
+
+int rerun(Invocation invocation, const Words& words) {
+  const bool is_spec_alone =
+      words.size() == 1 && (contains(words[0], ":") || words[0].starts_with("-n ")) && !sys::is_directory(words[0]);
+  if (words.size() > 2)
+    throw Error("launch rerun does not take " + in_quotes(words[2]), "write: launch rerun [RUN] [SPEC] [OPTIONS]");
+  const std::string run = words.empty() || is_spec_alone ? "" : words[0];
+  if (!words.empty() && trim(words[0]).empty())
+    throw Error("launch rerun was given an empty word", "check the variable that should hold it");
+  Words warnings;
+  const Record record = RunIndex(sys::current_environment()).find(run, warnings);
+  log::warnings(warnings);
+  const RunFacts facts = facts_of({.record = record});
+  if (!facts.recipe) throw cannot_repeat(record);
+  const Recipe& recipe = *facts.recipe;
+  if (recipe.program.empty())
+    throw Error(run_name(record) + " was a probe of launch's own", "run launch check again, or name another run");
+  if (!sys::is_directory(recipe.working_directory))
+    throw Error(fmt::format("{} ran in {}, which is gone", run_name(record), recipe.working_directory),
+                "launch status shows its command");
+
+  anchor_paths(invocation.flags);
+  invocation.recorded = repeated_settings(record, recipe);
+  invocation.spec = is_spec_alone || words.size() == 2 ? words.back() : recipe.spec;
+  if (invocation.spec != recipe.spec)
+    std::erase_if(*invocation.recorded, [](const SettingText& text) { return text.name == "total-ranks"; });
+  invocation.program = recipe.program;
+  invocation.variables_runtime = recipe.variables_runtime;
+  note_changes(record, facts, recipe);
+  sys::change_directory(recipe.working_directory);
+  sys::change_environment({{{"PWD", recipe.working_directory}}, {}});
+  return run_job(invocation);
+}
+
+}  // namespace launch

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "launch/compose/target.hpp"
+
+namespace launch {
+
+/// `request`, with its "-n N" as nodes and ranks. `target` is that of one rank, and tells what a node has.
+Request with_rank_count(Request request, const Target& target, Words& notes);
+
+}  // namespace launch

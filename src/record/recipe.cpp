@@ -1,0 +1,92 @@
+#include "launch/record/recipe.hpp"
+
+#include <fmt/core.h>
+
+#include "launch/base/error.hpp"
+#include "launch/base/units.hpp"
+
+namespace launch {
+namespace {
+
+constexpr const char* recipe_format = "launch-recipe-1";
+
+/// In the order of Source.
+const Words& source_names() {
+  static const Words names = {"profile", "config", "old-script", "old-variable", "variable", "flag"};
+  return names;
+}
+
+void read_recipe_line(Recipe& recipe, const std::string& kind, const Words& words) {
+  const std::map<std::string, std::string*> texts = {{"directory", &recipe.working_directory},
+                                                     {"spec", &recipe.spec},
+                                                     {"variables-runtime", &recipe.variables_runtime},
+                                                     {"input", &recipe.input},
+                                                     {"hosts", &recipe.hosts}};
+  const std::map<std::string, Words*> lists = {
+      {"program", &recipe.program}, {"submit", &recipe.submit}, {"modules", &recipe.modules}};
+  if (texts.contains(kind)) *texts.at(kind) = join(words, " ");
+  if (lists.contains(kind)) *lists.at(kind) = words;
+  recipe.had_pipe = recipe.had_pipe || kind == "pipe";
+  if (kind != "setting" || words.size() < 3) return;
+  recipe.settings.push_back({.name = words[0],
+                             .values = {words.begin() + 3, words.end()},
+                             .origin = words[2],
+                             .source = static_cast<Source>(parse_choice(words[1], source_names()))});
+}
+
+}  // namespace
+
+std::string recipe_text(const Recipe& recipe) {
+  std::string text = fmt::format("{}\n", recipe_format);
+  const auto add = [&](const char* kind, const Words& words) {
+    if (!join(words, "").empty()) text += fmt::format("{} {}\n", kind, shell_words(words));
+  };
+  add("directory", {recipe.working_directory});
+  add("spec", {recipe.spec});
+  add("program", recipe.program);
+  for (const auto& setting : recipe.settings) {
+    Words words = {setting.name, source_names().at(static_cast<std::size_t>(setting.source)), setting.origin};
+    append(words, setting.values);
+    add("setting", words);
+  }
+  add("variables-runtime", {recipe.variables_runtime});
+  add("input", {recipe.input});
+  add("submit", recipe.submit);
+  add("modules", recipe.modules);
+  add("hosts", {recipe.hosts});
+  return text + (recipe.had_pipe ? "pipe\nend\n" : "end\n");
+}
+
+std::optional<Recipe> parse_recipe(std::string_view text) {
+  try {
+    std::vector<Words> lines = split_shell_lines(text);
+    std::erase(lines, Words{});
+    if (lines.empty() || lines.front() != Words{recipe_format} || lines.back() != Words{"end"}) return std::nullopt;
+    Recipe recipe;
+    for (const auto& line : lines) read_recipe_line(recipe, line[0], {line.begin() + 1, line.end()});
+    return recipe;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Command revision_query(const std::string& directory) {
+  return {{"git", "-C", directory, "--no-optional-locks", "-c", "core.fsmonitor=false", "status", "--porcelain=v2",
+           "--branch", "--no-ahead-behind", "--untracked-files=no"}};
+}
+
+std::optional<Revision> parse_revision(std::string_view output) {
+  Revision revision;
+  for (const auto& line : split(output, '\n')) {
+    if (line.starts_with("# branch.oid ")) revision.commit = split(line, ' ').back();
+    revision.is_dirty = revision.is_dirty || (!line.empty() && !line.starts_with('#'));
+  }
+  return revision.commit.empty() || revision.commit == "(initial)" || !output.ends_with('\n') ? std::nullopt
+                                                                                              : std::optional(revision);
+}
+
+std::string revision_text(const Revision& revision) {
+  return fmt::format("# branch.oid {}\n{}", revision.commit, revision.is_dirty ? "changed\n" : "");
+}
+
+}  // namespace launch

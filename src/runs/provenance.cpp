@@ -1,0 +1,93 @@
+#include "launch/runs/provenance.hpp"
+
+#include <fmt/core.h>
+
+#include "launch/base/limits.hpp"
+#include "launch/sys/process.hpp"
+#include "launch/sys/streams.hpp"
+
+namespace launch {
+namespace {
+
+bool is_in_checkout(std::string directory) {
+  while (!sys::exists(directory + "/.git")) {
+    if (directory == "/" || !directory.starts_with('/')) return false;
+    directory = sys::parent_of(directory);
+  }
+  return true;
+}
+
+/// A grandchild asks, so that it is no process of the job's, and nothing waits for it.
+void record_revision_later(const Job& job) {
+  constexpr double patience_seconds = 20;
+  if (!is_in_checkout(job.working_directory)) return;
+  // Made now, so that a late answer cannot bring back a run whose files are gone.
+  const sys::Descriptor file = sys::open_to_append(fmt::format("{}/{}", job.run_directory, revision_file));
+  const int child = sys::fork_process();
+  if (child != 0) return void(sys::wait_for(child));
+  try {
+    if (sys::fork_process() != 0) sys::leave(0);
+    const sys::Descriptor nothing = sys::open_to_write("/dev/null");
+    sys::redirect({nothing.get(), file.get(), nothing.get()});
+    sys::close_other_descriptors();
+    if (const auto revision = current_revision(job.working_directory, patience_seconds))
+      sys::write_all(1, revision_text(*revision));
+  } catch (const Error&) {
+    sys::leave(1);
+  }
+  sys::leave(0);
+}
+
+std::string recipe_path(const std::string& run_directory) { return fmt::format("{}/{}", run_directory, recipe_file); }
+
+}  // namespace
+
+void keep_provenance(Recipe recipe, const Composition& composition, const InputStream& input) {
+  const std::string& directory = composition.job.run_directory;
+  if (!composition.input_copy && input.kind == InputStream::file) {
+    const sys::Descriptor named =
+        composition.input_file.empty() ? sys::Descriptor() : sys::open_input(composition.input_file);
+    if (input.bytes_left > limits::copied_input_bytes) {
+      recipe.input = input.path;
+    } else if (composition.input_file.empty() || named) {
+      sys::copy_input(named ? named.get() : 0, fmt::format("{}/{}", directory, input_copy_file));
+    }
+  }
+  recipe.had_pipe = !composition.input_copy && !composition.leaves_pipe_unread && input.kind == InputStream::pipe;
+  recipe.submit = composition.submit.argv;
+  sys::write_atomically(recipe_path(directory), recipe_text(recipe), 0600);
+  record_revision_later(composition.job);
+}
+
+void record_submission(const Composition& composition) {
+  const std::string path = recipe_path(composition.job.run_directory);
+  auto recipe = parse_recipe(sys::try_read(path).value_or(""));
+  if (!recipe) return;
+  recipe->submit = composition.submit.argv;
+  sys::write_atomically(path, recipe_text(*recipe), 0600);
+}
+
+std::optional<Revision> current_revision(const std::string& directory, double seconds) {
+  if (!is_in_checkout(directory)) return std::nullopt;
+  const Reply reply = sys::capture(revision_query(directory), seconds);
+  return reply.status == 0 ? parse_revision(reply.output) : std::nullopt;
+}
+
+Words loaded_modules(const Environment& environment) {
+  Words names = split(value_of(environment, "LOADEDMODULES"), ':');
+  std::erase(names, "");
+  return names;
+}
+
+RunFacts facts_of(const RunView& view) {
+  const std::string& directory = view.record.directory;
+  RunFacts facts{.recipe = parse_recipe(sys::try_read(recipe_path(directory)).value_or("")),
+                 .revision = parse_revision(sys::try_read(fmt::format("{}/{}", directory, revision_file)).value_or("")),
+                 .nodes = view.status_file.hosts};
+  if (facts.nodes.empty() && facts.recipe) facts.nodes = facts.recipe->hosts;
+  if (sys::file_size(sys::open_to_read(directory + "/out.txt").get()) > 0)
+    facts.last_output = sys::modified_seconds(directory + "/out.txt");
+  return facts;
+}
+
+}  // namespace launch
