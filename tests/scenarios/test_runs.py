@@ -104,7 +104,7 @@ def test_a_run_is_found_by_id_or_directory_from_anywhere(launch):
         launch("wait", run, status=3, cwd="/")
         assert "failed (status 3)" in launch("status", run, cwd="/").stdout
     assert launch("logs").stdout == "second\n" and launch("wait").stdout == ""
-    assert re.search(rf"{first['id']} .* failed +3 +sh\n.* succeeded +0 +echo\n", launch("list").stdout)
+    assert re.search(rf"{first['id']} .* failed +3 +\d+s +sh\n.* succeeded +0 +\d+s +echo\n", launch("list").stdout)
     launch.refused("wait", "4711", saying=["'4711'", "launch list"])
     launch.refused("cancel", "", saying=["empty"])
 
