@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "launch/model/wrapper_flags.hpp"
+#include "launch/plan/claims.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/settle.hpp"
 #include "launch/probe/probe.hpp"
@@ -66,12 +68,48 @@ void check_hand_table(RankSetup& setup, const RankIdentity& identity, const Gran
   }
 }
 
+Node own_piece(const RankSetup& setup, const Grant& grant) {
+  RankSetup with_gpus = setup;
+  with_gpus.placement.gpus_per_rank.reset();
+  std::vector<Claim> claims;
+  for (const auto& text : setup.claims) claims.push_back(parse_claim(text));
+  const bool may_share = setup.placement.oversubscribe || setup.placement.max_ranks_per_core > 1;
+  return divide_node(granted_part(probe_node(), grant, with_gpus), claims, may_share).at(setup.part - 1);
+}
+
+/// The setup of the rank's own part. Gives this process that part's variables.
+RankSetup enter_part(const RankSetup& outer, RankIdentity& identity, Grant& grant) {
+  RankSetup setup = parse_wrapper_words(program_of(outer, identity.rank));
+  setup.launcher = outer.launcher;
+  setup.watch = outer.watch;
+  setup.leaves_ucx = setup.leaves_ucx || outer.leaves_ucx;
+  // Starters count local ranks in their own ways, where a host comes up more than once.
+  identity.local_rank = (identity.rank - setup.first_rank) % std::max(1, setup.placement.ranks);
+  identity.local_size = setup.claims.empty() ? setup.placement.ranks : 0;
+  for (int i = 0; i < size_of(setup.claims); ++i) {
+    const int ranks = parse_claim(setup.claims[i]).ranks;
+    identity.local_rank += i + 1 < setup.part ? ranks : 0;
+    identity.local_size += ranks;
+  }
+  EnvironmentChanges changes{{{"LAUNCH_PART", std::to_string(setup.part - 1)}}};
+  const std::string prefix = part_prefix(setup.part);
+  for (const auto& [name, value] : grant.environment) {
+    if (name.starts_with(prefix)) changes.set[name.substr(prefix.size())] = value;
+    if (name.starts_with("LAUNCH_PART") && decimal(name.substr(11, 1))) changes.unset.push_back(name);
+  }
+  changes.apply_to(grant.environment);
+  sys::change_environment(changes);
+  return setup;
+}
+
 /// Leaves a table that holds on this node in `setup`, and returns the rank's row in it.
 int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, Words& warnings,
                  std::optional<Plan>& new_plan) {
   const int planned = setup.set_size > 0 ? setup.set_size : setup.placement.ranks;
-  const int ranks = setup.set_size > 0 ? planned : std::max(planned, identity.local_size);
-  const int row = setup.set_size > 0 ? identity.local_rank % std::max(1, planned) : identity.local_rank;
+  const int ranks = setup.set_size > 0 || setup.part > 0 ? planned : std::max(planned, identity.local_size);
+  const int row = setup.part > 0       ? (identity.rank - setup.first_rank) % std::max(1, planned)
+                  : setup.set_size > 0 ? identity.local_rank % std::max(1, planned)
+                                       : identity.local_rank;
   if (row >= ranks) {
     throw Error(fmt::format("this is local rank {}, but the plan has {} on a node", row, count_of(ranks, "rank")),
                 "change the number of ranks in SPEC, and not with --starter-arg", exit_status::failed);
@@ -96,11 +134,13 @@ int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, W
       say(fmt::format("this node is {}, not {}; planning anew", fingerprint_of(seen), setup.fingerprint));
   }
   // A last node that is not full may have been granted only what its own ranks need.
-  const int present = setup.set_size == 0 && identity.local_size > row ? std::min(ranks, identity.local_size) : ranks;
+  const int present = setup.set_size == 0 && setup.part == 0 && identity.local_size > row
+                          ? std::min(ranks, identity.local_size)
+                          : ranks;
   setup.planned_cores = setup.planned_cores * present / ranks;
   setup.planned_gpus = setup.planned_gpus * present / ranks;
   try {
-    const Node granted = granted_part(probe_node(), grant, setup);
+    const Node granted = setup.claims.empty() ? granted_part(probe_node(), grant, setup) : own_piece(setup, grant);
     Plan& plan = new_plan.emplace(settle(granted, setup, present));
     if (sees_whole_node) release_cores(plan, granted, setup);
     setup.table = table_of(plan);
@@ -188,9 +228,10 @@ int under_watch(const RankSetup& setup, const RankIdentity& identity, const Envi
 
 }  // namespace
 
-int run_rank(const RankSetup& setup, const Delivery& delivery) {
-  const Grant grant = current_grant();
-  const RankIdentity identity = find_rank(setup.launcher, grant.environment);
+int run_rank(const RankSetup& given, const Delivery& delivery) {
+  Grant grant = current_grant();
+  RankIdentity identity = find_rank(given.launcher, grant.environment);
+  const RankSetup setup = given.together ? enter_part(given, identity, grant) : given;
   if (setup.watch.reports.empty()) sys::exec({bind_self(setup, identity, grant)});
   return under_watch(setup, identity, grant.environment, delivery, [&] { return bind_self(setup, identity, grant); });
 }

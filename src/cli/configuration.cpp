@@ -9,6 +9,7 @@
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
 #include "log.hpp"
+#include "parts.hpp"
 #include "settings.hpp"
 
 namespace launch {
@@ -195,8 +196,14 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   }
   if (config.request.output.quiet) log::be_quiet();
   if (!old_in_effect.empty()) log::note("from the environment: " + join(old_in_effect, " "));
-  if (!invocation.spec.empty()) config.request.spec = parse_spec(invocation.spec);
   config.request.program = invocation.program;
+  if (invocation.spec == together_word) {
+    read_parts(config.request, invocation.program);
+  } else if (!invocation.spec.empty()) {
+    config.request.spec = parse_spec(invocation.spec);
+  }
+  if (config.request.was_typed("same-nodes") && config.request.parts.empty())
+    throw Error("--same-nodes is for launch together", "leave it out");
   config.request.work.variables_runtime = invocation.variables_runtime;
   return config;
 }

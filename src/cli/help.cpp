@@ -15,9 +15,10 @@ struct Entry {
   std::string_view name, arguments, text;
 };
 
-constexpr std::array<Entry, 15> verbs = {{
+constexpr std::array<Entry, 16> verbs = {{
     {"plan", "SPEC", "Show where each rank would go"},
     {"check", "SPEC", "Run a probe job, and compare the kernel with the plan"},
+    {"together", "PARTS", "Run SPEC PROGRAM... : SPEC PROGRAM... as one MPI world"},
     {"list", "", "List runs: --last N, --failed, --running, --here"},
     {"status", "[RUN]", "Say how a run is doing; RUN is an id, directory or name"},
     {"logs", "[-f] [RUN]", "Print or follow its output"},

@@ -13,6 +13,7 @@
 #include "launch/sys/process.hpp"
 #include "log.hpp"
 #include "old_scripts.hpp"
+#include "parts.hpp"
 #include "settings.hpp"
 #include "verbs.hpp"
 
@@ -53,6 +54,7 @@ ParsedWords parse_own_words(const Words& words) {
     // At once, since the words after it may be a program's options.
     if (before.empty() && !contains(verb_names(), word) && !looks_like_spec(word)) throw neither_spec_nor_verb(word);
     if (before.empty()) return false;
+    if (before.back() == together_word) return true;
     return before[0] == "plan" || before[0] == "check" ? before.size() > 1 : !contains(verb_names(), before[0]);
   });
 }
@@ -64,6 +66,13 @@ ListFilter filter_of(const ParsedWords& parsed) {
 }
 
 int run_verb(const std::string& verb, const Words& words, Invocation invocation, const ParsedWords& parsed) {
+  if (verb == together_word) {
+    invocation.spec = verb;
+    invocation.program = words;
+    if (words.empty())
+      throw Error("launch together needs programs", "write: launch together SPEC PROGRAM... : SPEC PROGRAM...");
+    return run_job(invocation);
+  }
   if (verb == "rerun") return rerun(std::move(invocation), words);
   if (verb == "list" && !words.empty() && words[0].starts_with("-n "))
     throw Error("launch list does not take -n", "use --last " + words[0].substr(3));

@@ -3,12 +3,43 @@
 #include "launch/base/hosts.hpp"
 #include "launch/inspect/plan.hpp"
 #include "launch/plan/nics.hpp"
+#include "launch/sys/files.hpp"
 #include "log.hpp"
 #include "picture.hpp"
 #include "table.hpp"
 #include "verbs.hpp"
 
 namespace launch {
+
+namespace {
+
+std::string heading_of(const PlanView& view, const std::string& subject, int width) {
+  std::string heading = fmt::format("{}: {}, {}{}", subject, count_of(view.nodes, "node"),
+                                    count_of(size_of(view.plan->ranks), "rank"), view.nodes > 1 ? " each" : "");
+  if (!view.hosts.empty()) heading += " on " + fold_host_names(view.hosts);
+  return (width > 0 ? join(wrap_text(heading, width), "\n") : heading) + "\n\n";
+}
+
+std::string picture_of(const Target& target, const Plan& plan, int width) {
+  Node node = target.type.node;
+  node.nics = fastest_nics(std::move(node.nics));
+  return draw_node(node, plan, width) + "\n";
+}
+
+/// `first` is the local rank of the first row.
+std::string ranks_table(const PlanView& view, int first, int width) {
+  std::vector<Words> rows = {{"RANK", "CORES", "CPUS", "THREADS", "NUMA", "MEMORY", "GPUS", "NICS"}};
+  const BindingTable table = table_of(*view.plan);
+  for (int i = 0; i < size_of(view.plan->ranks); ++i) {
+    const RankPlan& rank = view.plan->ranks[i];
+    rows.push_back({std::to_string(first + i), std::to_string(rank.cores), compact_text(rank.cpus),
+                    value_of(view.variables[i], "OMP_NUM_THREADS"), rank.numa.to_string(), memory_text(rank.memory_mib),
+                    table.gpus.empty() ? "" : join(table.gpus[i], ","), join(rank.nics, ",")});
+  }
+  return table_text(rows, width);
+}
+
+}  // namespace
 
 int show_plan(const Invocation& invocation) {
   const Configuration config = configure(invocation);
@@ -25,25 +56,22 @@ int show_plan(const Invocation& invocation) {
 
   const bool draws = target.request.origins.contains("picture") ? target.request.output.picture : output_width() > 0;
   const int width = draws && output_width() == 0 ? 80 : output_width();
-  std::string heading = fmt::format(
-      "{}{}: {}, {}{}", view.platform, target.machine.node_types.size() > 1 ? " " + view.node_type : "",
-      count_of(view.nodes, "node"), count_of(size_of(layout.plan.ranks), "rank"), view.nodes > 1 ? " each" : "");
-  if (!view.hosts.empty()) heading += " on " + fold_host_names(view.hosts);
-  std::string text = (width > 0 ? join(wrap_text(heading, width), "\n") : heading) + "\n\n";
-  if (draws) {
-    Node node = target.type.node;
-    node.nics = fastest_nics(std::move(node.nics));
-    text += draw_node(node, layout.plan, width) + "\n";
+  const std::string machine = view.platform + (target.machine.node_types.size() > 1 ? " " + view.node_type : "");
+  const bool has_one_kind_of_node = layout.blocks.empty() || layout.blocks.back().first_node == 0;
+  std::string text;
+  if (has_one_kind_of_node)
+    text = heading_of(view, machine, width) + (draws ? picture_of(target, layout.plan, width) : "");
+  if (view.parts.empty()) text += ranks_table(view, 0, width);
+  for (int i = 0, first = 0; i < size_of(view.parts); ++i) {
+    const PlanView& part = view.parts[i];
+    text +=
+        (i > 0 ? "\n" : "") +
+        heading_of(part, fmt::format("part {}, {}", i + 1, sys::base_name(target.request.parts[i].program[0])), width);
+    if (draws && !has_one_kind_of_node) text += picture_of(target, *part.plan, width);
+    text += ranks_table(part, first, width);
+    first += has_one_kind_of_node ? size_of(part.plan->ranks) : 0;
   }
-  std::vector<Words> rows = {{"RANK", "CORES", "CPUS", "THREADS", "NUMA", "MEMORY", "GPUS", "NICS"}};
-  for (int i = 0; i < size_of(layout.plan.ranks); ++i) {
-    const RankPlan& rank = layout.plan.ranks[i];
-    const BindingTable& table = layout.setup.table;
-    rows.push_back({std::to_string(i), std::to_string(rank.cores), compact_text(rank.cpus),
-                    value_of(view.variables[i], "OMP_NUM_THREADS"), rank.numa.to_string(), memory_text(rank.memory_mib),
-                    table.gpus.empty() ? "" : join(table.gpus[i], ","), join(rank.nics, ",")});
-  }
-  log::result(text + table_text(rows, width));
+  log::result(text);
   for (const auto& note : view.notes) log::note(note);
   return 0;
 }

@@ -8,6 +8,7 @@
 #include "launch/sys/host.hpp"
 #include "launching.hpp"
 #include "log.hpp"
+#include "parts.hpp"
 #include "probe_jobs.hpp"
 #include "reporting.hpp"
 #include "table.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 Configuration probe_configuration(Invocation invocation, const char* name, const Words& arguments) {
   invocation.defaults = {{"job-name", {name}, "launch"}, {"time", {"5"}, "launch"}};
-  invocation.program.clear();
+  if (invocation.spec != together_word) invocation.program.clear();
   Configuration config = configure(invocation);
   config.request = probe_request(config.request, arguments);
   return config;

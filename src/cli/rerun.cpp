@@ -9,6 +9,7 @@
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "log.hpp"
+#include "parts.hpp"
 #include "settings.hpp"
 #include "verbs.hpp"
 
@@ -126,6 +127,9 @@ int rerun(Invocation invocation, const Words& words) {
     throw Error(fmt::format("{} ran in {}, which is gone", run_name(record), recipe.working_directory),
                 "launch status shows its command");
 
+  if (recipe.spec == together_word && (is_spec_alone || words.size() == 2))
+    throw Error(run_name(record) + " has a SPEC for each of its parts",
+                "change them in the command that launch status shows");
   anchor_paths(invocation.flags);
   invocation.recorded = repeated_settings(record, recipe);
   invocation.spec = is_spec_alone || words.size() == 2 ? words.back() : recipe.spec;

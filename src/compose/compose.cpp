@@ -111,7 +111,9 @@ class Composer {
                 .here = target_.is_here(),
                 .hosts = layout_.hosts,
 
-                .hosts_come_later = target_.submits() && !target_.scheduler->traits.starts_mpirun_daemons,
+                .hosts_come_later =
+                    target_.submits() && (!target_.scheduler->traits.starts_mpirun_daemons || !layout_.blocks.empty()),
+                .blocks = layout_.blocks,
                 .cyclic = request_.work.mpi.cyclic,
                 .label = request_.output.label && !target_.is_here(),
                 .overlap = allocation && allocation->inside_step,
@@ -148,6 +150,9 @@ class Composer {
     for (const auto& [name, value] : start.exports) variables.exports[name] = value;
     for (const auto& [name, value] : we_run_mpirun() ? decltype(start.mca){} : start.mca)
       variables.exports["OMPI_MCA_" + name] = value;
+    for (int i = 0; i < size_of(request_.parts); ++i) {
+      for (const auto& [name, value] : request_.parts[i].work.env) variables.exports[part_prefix(i + 1) + name] = value;
+    }
     variables.defaults.merge(starter_.variables(start.mpi.family));
   }
 
@@ -177,7 +182,7 @@ class Composer {
         .mpi = starter.traits.comes_with_mpi ? start.mpi.family : MpiFamily::none,
         .wrapper = {checked_.rank_binary, has_ranks() ? "bind" : "watch", "--launcher", is_alone ? "local" : name},
         .forwards_environment = needs_telling};
-    if (start.hosts_come_later && starter.traits.comes_with_mpi) {
+    if (start.hosts_come_later && starter.reads_hostfile(start)) {
       start.hostfile = command.hostfile = task_directory() + "/hosts";
       command.ranks_per_node = start.resources.ranks_per_node;
     } else if (std::string hosts = starter.hostfile_text(start); !hosts.empty()) {
@@ -185,6 +190,8 @@ class Composer {
       result_.files[hostfile_name] = std::move(hosts);
     }
     command.words = starter.words(start);
+    command.blocks = blocks_text(start.blocks);
+    if (!start.blocks.empty()) command.repeated = starter.repeated(command.words);
     return command;
   }
 
@@ -282,6 +289,15 @@ class Composer {
       words.starter_options =
           starter_.options_for_runtime(start).value_or(with_value(request_.where.starter_args, task_value_));
     }
+    for (int i = 0; i < size_of(layout_.parts); ++i) {
+      Words own = container_words(container(), container_context());
+      words.program = with_value(checked_.part_programs[i], value);
+      append(own, target_.runtime->wrap(words, context_));
+      Program& program = step.programs.emplace_back(
+          Program{layout_.parts[i].resources.total_ranks, wrapper_words(layout_.parts[i].setup)});
+      append(program.argv, shield_words(own));
+    }
+    if (!layout_.parts.empty()) return step;
     Words argv = container_words(container(), container_context());
     append(argv, target_.runtime->wrap(words, context_));
     if (Binding unbound; !has_ranks()) hand_over(work.container.engine, unbound, argv);

@@ -11,6 +11,7 @@
 #include "launch/plan/planner.hpp"
 #include "launch/plan/settle.hpp"
 #include "share.hpp"
+#include "together.hpp"
 
 namespace launch {
 namespace {
@@ -267,6 +268,8 @@ int gpus_asked_for(const Request& request) {
   return request.shape.gpus_per_rank.value_or(request.shape.gpu == true ? 1 : 0);
 }
 
-Layout lay_out(const Target& target) { return Divider(target).run(); }
+Layout lay_out(const Target& target) {
+  return target.request.parts.empty() ? Divider(target).run() : lay_out_together(target);
+}
 
 }  // namespace launch

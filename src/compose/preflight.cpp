@@ -8,6 +8,7 @@
 #include "launch/base/units.hpp"
 #include "launch/runtime/open_mpi.hpp"
 #include "submission.hpp"
+#include "together.hpp"
 
 namespace launch {
 namespace {
@@ -27,9 +28,9 @@ void refuse_batch_script(const ProgramFile& file) {
   }
 }
 
-Words program_words(const Target& target) {
+Words program_words(const Target& target, const ProgramFile& file) {
   const Request& request = target.request;
-  const ProgramFile& file = target.site.program;
+
   Words program = request.program;
   if (is_module(program) && !target.runtime->traits.tool.empty())
     throw Error(fmt::format("-m {}: the runtime {} takes a script", program[1], target.runtime->traits.name),
@@ -258,13 +259,16 @@ Preflight preflight(const Target& target, const Layout& layout, const std::strin
   checked.seconds = 60 * (checked.submission ? checked.submission->minutes : request.asks.minutes);
   check_workflow(target, checked.seconds);
   check_output_directory(target, checked);
-  checked.program = request.work.is_probe ? request.program : program_words(target);
+  checked.program = request.work.is_probe ? request.program : program_words(target, target.site.program);
+  for (int i = 0; !request.work.is_probe && i < size_of(request.parts); ++i)
+    checked.part_programs.push_back(program_words(part_target(target, i), target.site.part_programs.at(i)));
   checked.shell = choose_shell(target);
   check_tools(target);
   choose_mpi(target, layout, checked);
   check_login_node(target, checked);
   choose_binaries(target, run_directory, checked);
   if (request.work.is_probe) checked.program.insert(checked.program.begin(), checked.rank_binary);
+  if (request.work.is_probe) checked.part_programs.assign(request.parts.size(), checked.program);
   return checked;
 }
 

@@ -7,8 +7,9 @@ namespace launch {
 /// What is settled before a job is put together.
 struct Preflight {
   std::optional<Submission> submission;
-  int seconds = 0;  ///< The time limit; 0 for none.
-  Words program;    ///< With its interpreter.
+  int seconds = 0;                   ///< The time limit; 0 for none.
+  Words program;                     ///< With its interpreter.
+  std::vector<Words> part_programs;  ///< Likewise.
   std::string shell;
   Mpi mpi;
   const Starter* starter = &fork_starter();

@@ -32,6 +32,13 @@ void note_runtime(Target& target) {
 /// Words that other tools would read in another way.
 void note_habits(Target& target) {
   const Request& request = target.request;
+  const Words& program = request.program;
+  const auto is_mpiruns = [](const std::string& word, const std::string& next) {
+    return word == ":" && (next == "-n" || next == "-np");
+  };
+  if (std::adjacent_find(program.begin(), program.end(), is_mpiruns) != program.end())
+    target.warnings.push_back(
+        fmt::format("the words after : go to {}; launch together starts several programs", program[0]));
   for (const auto& value : request.work.sweep) {
     const auto [first, last] = split_once(value, '-');
     if (!decimal(first) || !decimal(last) || decimal(first) >= decimal(last)) continue;
@@ -152,6 +159,28 @@ void limit_threads(Target& target) {
   if (most > 0) target.type.threads_per_core = std::min(target.type.threads_per_core, most);
 }
 
+/// Of the starters that a Slurm site has, only mpirun tells each program its MPI_APPNUM.
+void choose_parts_starter(Target& target) {
+  const Request& request = target.request;
+  if (request.parts.empty()) return;
+  if (target.runtime != &plain_runtime())
+    throw Error(fmt::format("{}: launch together starts plain programs, and the runtime is {}",
+                            request.origin_of("runtime"), target.runtime->traits.name),
+                "give --runtime plain");
+  if (target.scheduler == nullptr || target.starter == nullptr || !target.starter->traits.reaches_other_nodes ||
+      target.starter->traits.numbers_programs || request.work.is_probe)
+    return;
+  const Mpi& mpi = target.site.mpi;
+  if (!request.was_asked("starter") && target.scheduler->traits.starts_mpirun_daemons &&
+      mpi.needed != MpiFamily::none && mpi.family != MpiFamily::none) {
+    target.starter = &mpirun_starter();
+  } else if (target.site.purpose != Purpose::plan) {
+    target.notes.push_back(
+        fmt::format("{} does not set MPI_APPNUM, so each part has its number only in LAUNCH_PART; mpirun sets both",
+                    target.starter->traits.name));
+  }
+}
+
 void check_starter(const Target& target) {
   const Request& request = target.request;
   if (request.work.container.engine == Engine::pyxis &&
@@ -253,6 +282,7 @@ Target choose_target(const Request& request, const Site& site) {
   target.site_starter =
       site_starter(target.machine, target.scheduler != nullptr ? target.scheduler->traits.usual_starter : "");
   target.starter = choose_starter(request, target.site_starter);
+  choose_parts_starter(target);
   check_starter(target);
   return target;
 }

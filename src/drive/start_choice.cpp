@@ -66,12 +66,19 @@ bool StartChoice::learn(const StepLayout& layout, const MpiLibrary& library) {
 void write_hostfile(const StartCommand& start, const std::string& path, int ranks, const std::string& scheduler) {
   Start listed{.resources = {.ranks_per_node = start.ranks_per_node}, .hosts_come_later = true, .mpi = {start.mpi}};
   int left = ranks;
-  for (Host host : current_allocation(scheduler, sys::current_environment()).value_or(Allocation{}).hosts) {
+  const std::vector<Host> hosts =
+      current_allocation(scheduler, sys::current_environment()).value_or(Allocation{}).hosts;
+  for (Host host : hosts) {
     left -= host.slots = std::min(left, start.ranks_per_node);
     if (host.slots > 0) listed.hosts.push_back(std::move(host));
   }
+  listed.blocks = parse_blocks(start.blocks);
+  if (!listed.blocks.empty()) {
+    listed.hosts = hosts_of_blocks(hosts, listed.blocks);
+    left = listed.hosts.empty() ? ranks : 0;
+  }
   if (left > 0) {
-    throw Error(fmt::format("the job has {}, too few for {} with {} on each", count_of(size_of(listed.hosts), "host"),
+    throw Error(fmt::format("the job has {}, too few for {} with {} on each", count_of(size_of(hosts), "host"),
                             count_of(ranks, "rank"), start.ranks_per_node),
                 "check that no --scheduler-arg changes the number of nodes", exit_status::failed);
   }

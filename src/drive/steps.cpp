@@ -54,6 +54,7 @@ class StepDriver {
   /// The words that may name a step's MPI program.
   Words program_head(const Step& step) const {
     Words words = blanks_.fill(step.programs.front().argv);
+    if (step.programs.size() > 1) words = parse_wrapper_words(words).program;
     words.erase(
         std::remove_if(words.begin() + 1, words.end(), [](const std::string& word) { return word.starts_with('-'); }),
         words.end());
@@ -197,7 +198,8 @@ class StepDriver {
       processes.command.env.apply_to(environment);
       // Under a scheduler, each host has a GPU mask of its own.
       const Words options = starter->forwarding(start.words, environment, scheduler_ == nullptr);
-      start.words.insert(start.words.begin() + 1, options.begin(), options.end());
+      Words& place = start.repeated.empty() ? start.words : start.repeated;
+      place.insert(place.begin() + (start.repeated.empty() ? 1 : 0), options.begin(), options.end());
     }
     Step filled = step;
     for (auto& program : filled.programs) program.argv = blanks_.fill(program.argv);

@@ -21,12 +21,27 @@ PlanView view_of(const Target& target, const Layout& layout) {
     inherited.erase(name);
 
   const int ranks = size_of(layout.plan.ranks);
-  for (int i = 0; i < ranks; ++i) {
-    const int rank = target.request.work.mpi.cyclic ? i * view.nodes : i;
-    Binding binding = binding_for(layout.setup, {rank, i, view.total_ranks, ranks}, i, inherited);
+  for (int part = 0; part < size_of(layout.parts); ++part) {
+    const auto& variables = view.parts.emplace_back(view_of_part(target, layout, part)).variables;
+    if (size_of(view.variables) < ranks)
+      view.variables.insert(view.variables.end(), variables.begin(), variables.end());
+  }
+  for (int i = 0; layout.parts.empty() && i < ranks; ++i) {
+    const int rank = layout.setup.first_rank + (target.request.work.mpi.cyclic ? i * view.nodes : i);
+    Binding binding = binding_for(layout.setup, {rank, i, layout.setup.size, ranks}, i, inherited);
     view.variables.push_back(std::move(binding.env.set));
     if (i == 0 && !layout.is_estimate) append(view.notes, binding.warnings);
   }
+  return view;
+}
+
+PlanView view_of_part(Target target, const Layout& layout, int part) {
+  const Request own = target.request.parts.at(part);
+  target.request.shape = own.shape;
+  for (const auto& [name, value] : own.work.env) target.request.work.env[name] = value;
+  target.warnings.clear();
+  PlanView view = view_of(target, layout.parts.at(part));
+  view.hosts.clear();
   return view;
 }
 
@@ -59,7 +74,15 @@ Expectation expectation_of(const Target& target, const Layout& layout) {
       .exact = target.type.knowledge == Knowledge::this_machine,
       .may_share_cpus = loose || (plan.shares_cores && target.type.knowledge != Knowledge::guessed),
       .may_share_gpus = loose || layout.setup.placement.interleave || size_of(plan.ranks) > size_of(plan.node.gpus)};
-  if (!target.request.shape.bind) return expectation;
+  for (const auto& part : layout.parts) {
+    const bool is_loose = part.setup.placement.oversubscribe || part.setup.unbound;
+    expectation.may_share_cpus = expectation.may_share_cpus || is_loose || part.plan.shares_cores;
+    expectation.may_share_gpus = (&part != layout.parts.data() && expectation.may_share_gpus) || is_loose ||
+                                 part.setup.placement.interleave ||
+                                 (!part.plan.node.gpus.empty() && part.plan.ranks.size() > part.plan.node.gpus.size());
+  }
+  // Each part's ranks are held to their own intent.
+  if (!target.request.shape.bind || !layout.parts.empty()) return expectation;
   if (!layout.is_estimate) expectation.cpus = layout.setup.table.cpus;
   expectation.same_numbers = layout.resources.whole_nodes;
   expectation.needs_gpus = gpus_asked_for(target.request) > 0;

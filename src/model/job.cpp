@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "launch/model/layout.hpp"
 #include "launch/model/rank_setup.hpp"
 #include "launch/model/wrapper_flags.hpp"
 
@@ -30,11 +31,21 @@ Words step_words(const StepLayout& layout, const StartCommand& start, const Step
     if (&part != &step.programs.back()) parts.parts.push_back(fmt::format("{}:{}", part.ranks, part.argv.size()));
   }
   if (start.wrapper.empty()) return program;
+  Words rank = start.wrapper;
+  append(rank, layout.flags);
+  append(rank, wrapper_words(parts));
+  const std::vector<RankBlock> blocks = parse_blocks(start.repeated.empty() ? "" : start.blocks);
+  append(rank, most_words > 0 && size_of(program) * std::max(1, size_of(blocks)) > most_words ? pack_words(program)
+                                                                                              : shield_words(program));
   Words words = start.words;
-  append(words, start.wrapper);
-  append(words, layout.flags);
-  append(words, wrapper_words(parts));
-  append(words, most_words > 0 && size_of(program) > most_words ? pack_words(program) : shield_words(program));
+  if (blocks.empty()) append(words, rank);
+  for (const auto& block : blocks) {
+    if (&block != blocks.data()) words.emplace_back(":");
+    for (const auto& word : start.repeated)
+      words.push_back(word == ranks_per_node_token ? std::to_string(block.ranks_per_node) : word);
+    words.push_back(std::to_string(block.nodes * block.ranks_per_node));
+    append(words, rank);
+  }
   return words;
 }
 

@@ -48,6 +48,7 @@ void start_fields(Self& start, Field field) {
   field("mpi", start.mpi);
   field("hostfile", start.hostfile);
   field("ranks-per-node", start.ranks_per_node);
+  field("blocks", start.blocks);
   field("forwards-environment", start.forwards_environment);
 }
 
@@ -173,6 +174,7 @@ std::string layout_text(const StepLayout& layout) {
   for (const auto& start : layout.starts) {
     text += fmt::format("start{}{}{}\n", fields_text(start), start.words.empty() ? "" : " -- \\\n ",
                         file_words(start.words));
+    if (!start.repeated.empty()) text += "each --" + file_words(start.repeated) + "\n";
     if (!start.wrapper.empty()) text += "wrapper --" + file_words(start.wrapper) + "\n";
   }
   return text;
@@ -214,6 +216,9 @@ void read_line(Job& job, const Words& line) {
   } else if (keyword == "wrapper") {
     StartCommand& start = last_of(last_of(job.layouts).starts);
     start.wrapper = read_fields(start, line);
+  } else if (keyword == "each") {
+    StartCommand& start = last_of(last_of(job.layouts).starts);
+    start.repeated = read_fields(start, line);
   } else if (keyword == "step") {
     Step& step = job.steps.emplace_back();
     if (Words argv = read_fields(step, line); !argv.empty()) step.programs.push_back({0, std::move(argv)});

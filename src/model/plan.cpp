@@ -2,6 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "launch/base/limits.hpp"
+#include "launch/base/units.hpp"
+
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "launch/base/error.hpp"
@@ -30,6 +35,18 @@ Words groups_of(std::string_view text) {
 }
 
 }  // namespace
+
+std::string claim_text(const Claim& claim) {
+  return fmt::format("{}:{}:{}:{}", claim.ranks, claim.cores_per_rank, claim.divisor,
+                     claim.gpus_per_rank ? std::to_string(*claim.gpus_per_rank) : "");
+}
+
+Claim parse_claim(std::string_view text) {
+  Words fields = split(text, ':');
+  fields.resize(4);
+  const auto count = [&](int at, int least) { return parse_count(fields[at], least, limits::os_id); };
+  return {count(0, 1), count(1, 0), count(2, 1), fields[3].empty() ? std::nullopt : std::optional(count(3, 0))};
+}
 
 BindingTable table_of(const Plan& plan) {
   BindingTable table;

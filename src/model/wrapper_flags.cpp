@@ -56,6 +56,10 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--preload", setup.preload);
   flag("--container", setup.engine);
   flag("--part", setup.parts);
+  flag("--together", setup.together);
+  flag("--part-number", setup.part);
+  flag("--first-rank", setup.first_rank);
+  flag("--claim", setup.claims);
   flag("--reports", setup.watch.reports);
   flag("--one-world", setup.watch.one_world);
   flag("--input", setup.watch.input);

@@ -26,17 +26,19 @@ Json view_json(const PlanView& view) {
                      {"nics", rank.nics},
                      {"env", view.variables[i]}});
   }
-  return {{"schema", 1},
-          {"platform", view.platform},
-          {"node_type", view.node_type},
-          {"nodes", view.nodes},
-          {"ranks_per_node", view.plan->ranks.size()},
-          {"total_ranks", view.total_ranks},
-          {"estimate", view.estimate},
-          {"ranks", std::move(ranks)},
-          {"hosts", view.hosts},
-          {"idle", {{"cores", view.plan->idle_cores}, {"gpus", view.plan->idle_gpus}}},
-          {"notes", view.notes}};
+  Json json = {{"schema", 1},
+               {"platform", view.platform},
+               {"node_type", view.node_type},
+               {"nodes", view.nodes},
+               {"ranks_per_node", view.plan->ranks.size()},
+               {"total_ranks", view.total_ranks},
+               {"estimate", view.estimate},
+               {"ranks", std::move(ranks)},
+               {"hosts", view.hosts},
+               {"idle", {{"cores", view.plan->idle_cores}, {"gpus", view.plan->idle_gpus}}},
+               {"notes", view.notes}};
+  for (const auto& part : view.parts) json["parts"].push_back(view_json(part));
+  return json;
 }
 
 Json holdings_json(const Holdings& holdings) {

@@ -54,7 +54,8 @@ class SiteGatherer {
       site_.nic_configs = find_nic_configs(job_environment(request_, site_.environment));
     if (site_.purpose == Purpose::plan) return std::move(site_);
     find_files();
-    if (!request_.work.is_probe && !is_module(request_.program)) find_program();
+    if (!request_.work.is_probe) site_.program = find_program(request_.program);
+    for (const auto& part : request_.parts) site_.part_programs.push_back(find_program(part.program));
     if (!request_.work.is_probe) find_input();
     look_for_mpi();
     return std::move(site_);
@@ -170,10 +171,10 @@ class SiteGatherer {
                                  size.rows, size.columns);
   }
 
-  void find_program() {
-    const Words& words = request_.program;
+  ProgramFile find_program(const Words& words) const {
+    if (is_module(words)) return {};
     const std::string& name = words.at(0);
-    ProgramFile& file = site_.program;
+    ProgramFile file;
     const bool is_here = sys::exists(name) && (contains(name, "/") || !sys::is_directory(name));
     // A command is looked for on PATH first, and a Python script in the working directory first.
     if (!is_python(words) || (!is_here && site_.purpose == Purpose::run))
@@ -184,10 +185,11 @@ class SiteGatherer {
     const bool is_shell =
         words.size() > 1 && contains(Words{"sh", "bash", "zsh", "ksh", "csh", "tcsh"}, sys::base_name(name));
     file.text_path = is_shell ? words[1] : file.path;
-    if (!sys::is_regular_file(file.text_path)) return;
+    if (!sys::is_regular_file(file.text_path)) return file;
     std::string buffer;
     const std::string_view head = sys::read_some(sys::open_to_read(file.text_path).get(), buffer);
     if (head.find('\0') == std::string_view::npos) file.text = head;
+    return file;
   }
 
   void look_for_mpi() {
@@ -195,7 +197,10 @@ class SiteGatherer {
         request_, site_starter(site_.machine, scheduler_ != nullptr ? scheduler_->traits.usual_starter : ""));
     const Spec& spec = request_.spec;
     const bool may_have_several = spec.nodes > 1 || spec.ranks > 1 || spec.count > 1 || spec.per != RanksPer::number;
-    const bool may_use_mpirun = starter == nullptr ? may_have_several : starter->traits.comes_with_mpi;
+    const bool may_use_mpirun =
+        starter == nullptr
+            ? may_have_several
+            : starter->traits.comes_with_mpi || (!request_.parts.empty() && starter->traits.reaches_other_nodes);
     const bool may_fork = starter != nullptr && !starter->traits.reaches_other_nodes && may_have_several;
     if (!runtime_.traits.has_ranks || (!may_use_mpirun && !may_fork)) return;
     const auto named = request_.work.mpi.family;

@@ -18,7 +18,13 @@ class FluxRun : public Starter {
     const Resources& resources = start.resources;
     Command command{.argv = {"flux", "run"}};
     command.add("-N", resources.nodes);
-    if (resources.fills_nodes()) {
+    if (!start.blocks.empty()) {
+      Words runs;
+      for (const auto& block : start.blocks)
+        runs.push_back(fmt::format("[{},{},{},1]", block.first_node, block.nodes, block.ranks_per_node));
+      command.add("-n", resources.total_ranks);
+      command.add("--taskmap=manual:[" + join(runs, ",") + "]");
+    } else if (resources.fills_nodes()) {
       command.add(fmt::format("--tasks-per-node={}", resources.ranks_per_node));
     } else {
       // Flux would spread them evenly.

@@ -22,7 +22,9 @@ class Jsrun : public Starter {
   Words words(const Start& start) const override {
     const Resources& resources = start.resources;
     Command command{.argv = {"jsrun"}};
-    if (!start.sets) {
+    if (!start.blocks.empty()) {
+      command.add("--erf_input", start.hostfile);
+    } else if (!start.sets) {
       command.append(
           {"-n", std::to_string(resources.nodes), "-r", "1", "-a", std::to_string(resources.ranks_per_node)});
       command.append({"-c", "ALL_CPUS", "-g", "ALL_GPUS", "-d", start.cyclic ? "cyclic" : "packed", "-b", "none"});
@@ -39,6 +41,19 @@ class Jsrun : public Starter {
     if (start.label) command.add("--stdio_mode", "prepended");
     command.append(start.extra_args);
     return command.argv;
+  }
+
+  /// An explicit resource file, in which host 1 is the first compute node.
+  std::string hostfile_text(const Start& start) const override {
+    if (start.blocks.empty()) return "";
+    std::string text = "cpu_index_using: logical\noverlapping_rs: allow\n";
+    int rank = 0;
+    for (const auto& block : start.blocks) {
+      for (int node = 0; node < block.nodes; ++node, rank += block.ranks_per_node)
+        text += fmt::format("rank: {}-{}: {{host: {}; cpu: *; gpu: *}}\n", rank, rank + block.ranks_per_node - 1,
+                            block.first_node + node + 1);
+    }
+    return text;
   }
 };
 

@@ -15,7 +15,7 @@ bool fills_hosts(const Start& start) {
 bool needs_hostfile(const Start& start) {
   const auto has_options = [](const Host& host) { return !(host.user + host.port + host.interface).empty(); };
   // Intel's mpirun takes no slots in a list.
-  return start.hosts_come_later || start.hosts.size() > 64 ||
+  return start.hosts_come_later || (!start.blocks.empty() && !start.here) || start.hosts.size() > 64 ||
          std::any_of(start.hosts.begin(), start.hosts.end(), has_options) ||
          (start.mpi.family == MpiFamily::intel && !fills_hosts(start));
 }
@@ -42,13 +42,15 @@ void add_hosts(Command& command, const Start& start, const char* list_flag, cons
 Command open_mpi_command(const Start& start) {
   Command command{.argv = {start.mpi.mpirun}};
   if (start.as_root) command.add("--allow-run-as-root");
-  command.add("-n", start.resources.total_ranks);
+  if (start.blocks.empty()) command.add("-n", start.resources.total_ranks);
   // Naming the host keeps mpirun out of any allocation that we are in.
   if (start.here) command.add("-H", fmt::format("localhost:{}", start.resources.total_ranks));
-  add_hosts(command, start, "-H", "--hostfile");
+  // --hostfile holds for one program, and the sequential mapper would have no hosts for the next.
+  add_hosts(command, start, "-H", start.blocks.empty() ? "--hostfile" : "--default-hostfile");
   if (!contains(start.extra_args, "--map-by") && !start.here) {
     const std::string filled = fmt::format("ppr:{}:node", start.resources.ranks_per_node);
-    command.add("--map-by", start.cyclic ? "node"
+    command.add("--map-by", !start.blocks.empty() ? "seq"
+                            : start.cyclic        ? "node"
                             : (start.hosts.empty() && !start.hosts_come_later) || start.resources.fills_nodes()
                                 ? filled
                                 : "slot");
@@ -72,7 +74,7 @@ Command open_mpi_command(const Start& start) {
 
 Command hydra_command(const Start& start) {
   Command command{.argv = {start.mpi.mpirun}};
-  command.add("-n", start.resources.total_ranks);
+  if (start.blocks.empty()) command.add("-n", start.resources.total_ranks);
   if (start.here && !contains(start.extra_args, "-launcher")) command.append({"-launcher", "fork"});
   const bool is_intels = start.mpi.family == MpiFamily::intel;
   const bool deals_round = !start.here && start.cyclic && fills_hosts(start);
@@ -107,11 +109,24 @@ class Mpirun : public Starter {
                                      "MV2_COMM_WORLD_LOCAL_SIZE"}},
                  .misleading_variables = {"OMPI_COMM_WORLD_*", "MV2_COMM_WORLD_*", "MPI_LOCAL*", "PMIX_SERVER_*",
                                           "PMI_RANK", "PMI_SIZE", "PMI_FD", "PMIX_RANK", "PMIX_NAMESPACE"},
-                 .comes_with_mpi = true}) {}
+                 .comes_with_mpi = true,
+                 .numbers_programs = true}) {}
 
   Words words(const Start& start) const override {
     return (uses_hydra(start.mpi.family) ? hydra_command(start) : open_mpi_command(start)).argv;
   }
+
+  /// Open MPI's -x holds for one program.
+  Words repeated(const Words& words) const override {
+    Words options;
+    for (std::size_t i = 1; i < words.size(); ++i) {
+      if (words[i - 1] == "-x") append(options, {"-x", words[i]});
+    }
+    options.emplace_back("-n");
+    return options;
+  }
+
+  bool reads_hostfile(const Start& start) const override { return needs_hostfile(start); }
 
   std::string hostfile_text(const Start& start) const override {
     std::string text;
@@ -121,6 +136,12 @@ class Mpirun : public Starter {
       if (!value.empty()) text += fmt::format(" {}={}", name, value);
     };
     for (const auto& host : start.hosts) {
+      // Open MPI's seq takes a line for each rank.
+      if (!is_hydras && !start.blocks.empty()) {
+        for (int rank = 0; rank < host.slots; ++rank)
+          text += (host.user.empty() ? "" : host.user + "@") + host.name + "\n";
+        continue;
+      }
       text += fmt::format("{}{}{}", host.name, is_hydras ? ":" : " slots=", host.slots);
       add_option(is_hydras ? "user" : "username", host.user);
       add_option(is_hydras ? "ifhn" : "port", is_hydras ? host.interface : host.port);
@@ -132,6 +153,9 @@ class Mpirun : public Starter {
   std::optional<Error> objection(const Start& start) const override {
     const bool is_hydras = uses_hydra(start.mpi.family);
     for (const auto& host : start.hosts) {
+      if (!start.blocks.empty() && !host.port.empty())
+        return Error(fmt::format("{} has port={}, which launch together cannot pass on", host.name, host.port),
+                     "put the port in ~/.ssh/config");
       if (is_hydras && !host.port.empty())
         return Error(fmt::format("{} has port={}, which only Open MPI takes", host.name, host.port),
                      "put the port in ~/.ssh/config");

@@ -1,4 +1,5 @@
 #include "launch/base/error.hpp"
+#include "launch/model/job.hpp"
 #include "launch/starter/starter.hpp"
 
 namespace launch {
@@ -9,18 +10,24 @@ class Pals : public Starter {
   Pals()
       : Starter({.name = "pals",
                  .scheduler = "pbs",
-                 .rank_variables = {{"PALS_RANKID", "PALS_LOCAL_RANKID", "", "PALS_LOCAL_SIZE"}}}) {}
+                 .rank_variables = {{"PALS_RANKID", "PALS_LOCAL_RANKID", "", "PALS_LOCAL_SIZE"}},
+                 .numbers_programs = true}) {}
 
   Words words(const Start& start) const override {
     if (start.cyclic) refuse_option("PALS", "--distribution cyclic", "leave it out");
     Command command{.argv = {"mpiexec"}};
-    command.add("-n", start.resources.total_ranks);
-    command.add("--ppn", start.resources.ranks_per_node);
+    if (start.blocks.size() > 1 && start.blocks[1].first_node == 0)
+      refuse_option("PALS", "--same-nodes", "give each part its own nodes, or use --starter mpirun");
+    if (start.blocks.empty())
+      command.append(
+          {"-n", std::to_string(start.resources.total_ranks), "--ppn", std::to_string(start.resources.ranks_per_node)});
     command.add("--cpu-bind", "none");
     if (start.label) command.add("--label");
     command.append(start.extra_args);
     return command.argv;
   }
+
+  Words repeated(const Words& /*words*/) const override { return {"--ppn", std::string(ranks_per_node_token), "-n"}; }
 };
 
 }  // namespace

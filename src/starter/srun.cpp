@@ -29,7 +29,9 @@ Words srun_options(const Start& start) {
   }
   if (start.partial && resources.memory_mib > 0) command.add("--mem", fmt::format("{}M", resources.memory_mib));
   if (start.overlap) command.add("--overlap");
-  if (start.cyclic) {
+  if (!start.blocks.empty()) {
+    command.append({"--distribution=arbitrary", "--nodelist", start.hostfile});
+  } else if (start.cyclic) {
     command.add("--distribution=cyclic");
   } else if (!resources.fills_nodes()) {
     command.add(fmt::format("--distribution=plane={}", resources.ranks_per_node));
@@ -64,9 +66,10 @@ class Srun : public Starter {
 
   Words words(const Start& start) const override {
     Command command{.argv = {"srun"}};
-    command.add("-N", start.resources.nodes);
+    if (start.blocks.empty()) command.add("-N", start.resources.nodes);
     command.add("-n", start.resources.total_ranks);
-    if (start.resources.fills_nodes()) command.add("--ntasks-per-node", start.resources.ranks_per_node);
+    if (start.resources.fills_nodes() && start.blocks.empty())
+      command.add("--ntasks-per-node", start.resources.ranks_per_node);
     command.append(srun_options(start));
     return command.argv;
   }
@@ -75,6 +78,17 @@ class Srun : public Starter {
     Words options = {"-N", std::to_string(start.resources.nodes)};
     append(options, srun_options(start));
     return options;
+  }
+
+  bool reads_hostfile(const Start& start) const override { return !start.blocks.empty(); }
+
+  /// A line for each rank.
+  std::string hostfile_text(const Start& start) const override {
+    std::string text;
+    for (const auto& host : reads_hostfile(start) ? start.hosts : std::vector<Host>{}) {
+      for (int rank = 0; rank < host.slots; ++rank) text += host.name + "\n";
+    }
+    return text;
   }
 
   std::optional<Command> plugins_query() const override { return Command{{"srun", "--mpi=list"}}; }

@@ -23,6 +23,7 @@ case_ check launch check 1:4 --json
 case_ masked_check taskset -c 4-11 launch check 1:2
 case_ wrong launch check 1:2 --wrapper 'launch bind --launcher fork --mems 4/4 --'
 case_ by_hand launch bind --launcher local --cpus 2-3 --mems 4 -- ./where
+case_ together launch together 1:2 --cores-per-rank 3 ./where : 1:2 ./where
 case_ table launch --debug 1:4 true
 launch platform capture | sed 's/numa = 1,/numa = 9,/; s/numa = 2,/numa = 1,/; s/numa = 9,/numa = 2,/' >stale.toml
 case_ stale launch --platform stale.toml 1:4 ./where
@@ -77,3 +78,9 @@ def test_a_node_that_matches_needs_no_probe(guest):
 
 def test_a_parent_cgroups_limit_sets_the_budget(guest):
     assert [rank["memory_mib"] for rank in json.loads("".join(guest["cgroup_plan"][0]))["ranks"]] == [100, 100]
+
+
+def test_unequal_parts_share_no_core(guest):
+    rows = [line.split() for line in sorted(guest["together"][0])]
+    cpus = [cpu for row in rows for part in row[1].split(",") for cpu in range(int(part.split("-")[0]), int(part.split("-")[-1]) + 1)]
+    assert [row[-1] for row in rows] == list("3311") and sorted(cpus) == list(range(16))

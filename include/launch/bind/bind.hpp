@@ -18,7 +18,7 @@ using Delivery = std::function<bool(const RankReport&)>;
 
 /// `launch bind`: finds the rank, settles the plan, binds, and becomes the program. Returns only as its watcher.
 /// The report goes to the driver, unless `delivery` is given.
-int run_rank(const RankSetup& setup, const Delivery& delivery = {});
+int run_rank(const RankSetup& given, const Delivery& delivery = {});
 
 /// `launch watch`: the watcher alone, for a rank that another party binds or a program that is no rank.
 int run_watched(const RankSetup& setup, const Delivery& delivery = {});

@@ -10,6 +10,8 @@ namespace launch {
 /// The result refers to `layout`.
 PlanView view_of(const Target& target, const Layout& layout);
 
+PlanView view_of_part(Target target, const Layout& layout, int part);
+
 /// `request` as a job whose program is `launch report ARGUMENTS`. What it says of how to run a real program is dropped.
 Request probe_request(Request request, const Words& arguments);
 

@@ -28,6 +28,9 @@ struct Blanks {
   Words fill(Words words) const;
 };
 
+/// In StartCommand::repeated, stands for the ranks that a program has on each node.
+constexpr std::string_view ranks_per_node_token = "%%RANKS_PER_NODE%%";
+
 /// One way to start the ranks of a layout.
 struct StartCommand {
   std::string starter;
@@ -36,6 +39,8 @@ struct StartCommand {
   Words wrapper;           ///< `launch bind --launcher NAME`. None where the program's words have the watcher in them.
   std::string hostfile;    ///< Where not empty, the driver lists the job's hosts in this file...
   int ranks_per_node = 0;  ///< ...with this many slots each.
+  std::string blocks;      ///< Or as these say, in the form of blocks_text.
+  Words repeated;  ///< Where it numbers several programs itself: its options that each needs again. They end with -n.
   bool forwards_environment = false;  ///< The starter must be told of each variable that the ranks are to get.
 
   friend bool operator==(const StartCommand&, const StartCommand&) = default;

@@ -35,6 +35,19 @@ struct ResourceSets {
   int ranks = 0;
 };
 
+/// Ranks that follow each other, and fill a run of a step's nodes one by one.
+struct RankBlock {
+  int first_node = 0;
+  int nodes = 1;
+  int ranks_per_node = 1;
+};
+
+/// A host for each node of each block in turn, with the block's ranks as its slots. Empty where `hosts` are too few.
+std::vector<Host> hosts_of_blocks(const std::vector<Host>& hosts, const std::vector<RankBlock>& blocks);
+
+std::string blocks_text(const std::vector<RankBlock>& blocks);
+std::vector<RankBlock> parse_blocks(std::string_view text);
+
 /// How the ranks of a step lie on their nodes.
 struct Layout {
   Plan plan;
@@ -42,6 +55,9 @@ struct Layout {
   RankSetup setup;          ///< All but how the rank is started and watched.
   std::vector<Host> hosts;  ///< With their ranks as slots.
   std::optional<ResourceSets> sets;
+  std::vector<Layout>
+      parts;  ///< Of `launch together`. `plan` is then the first one's, or on shared nodes all of theirs.
+  std::vector<RankBlock> blocks;  ///< One for each part.
   bool is_estimate = false;
   bool in_shared_queue = false;
   bool site_picks_nics = false;  ///< In the config file of a library.

@@ -21,6 +21,18 @@ struct Placement {
   bool interleave = false;  ///< Ranks that share GPUs are numbered round them, for programs that pick rank % count.
 };
 
+/// What one of several programs asks of a node that they share.
+struct Claim {
+  int ranks = 1;
+  int cores_per_rank = 0;  ///< 0 for an even share of what the others leave.
+  int divisor = 1;         ///< The K of 1/K.
+  std::optional<int> gpus_per_rank;
+};
+
+/// "RANKS:CORES:K:GPUS", for the wrapper.
+std::string claim_text(const Claim& claim);
+Claim parse_claim(std::string_view text);
+
 struct RankPlan {
   IdSet cpus;
   int cores = 0;

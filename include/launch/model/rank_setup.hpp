@@ -60,7 +60,12 @@ struct RankSetup {
   WatchSetup watch;
   bool report = false;  ///< Tell the program, which is `launch report`, what was meant.
   bool debug = false;
-  Words parts;  ///< For each program in `program` but the last, "RANKS:WORDS".
+  bool together =
+      false;     ///< Each of `parts` starts with flags of its own, which take the place of all but the watcher's.
+  int part = 0;  ///< In those flags: which part this is, from 1; else 0.
+  int first_rank = 0;
+  Words claims;  ///< Of every part, where they share their nodes.
+  Words parts;   ///< For each program in `program` but the last, "RANKS:WORDS".
   Words program;
 };
 
@@ -82,6 +87,9 @@ Words unshield_words(const Words& words);
 
 /// The restored words of the program that `rank` runs.
 Words program_of(const RankSetup& setup, int rank);
+
+/// Before the name of each variable that is for one part alone.
+inline std::string part_prefix(int part) { return "LAUNCH_PART" + std::to_string(part) + "_"; }
 
 /// Tells local ranks the descriptors of their driver, which they open through /proc: "PID:REPORTS:OUT0,ERR0,OUT1,...".
 constexpr const char* collector_variable = "LAUNCH_COLLECTOR";

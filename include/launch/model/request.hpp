@@ -95,6 +95,7 @@ struct Request {
     std::string starter;  ///< Empty for the site's.
     Words starter_args;
     bool interactive = false, new_job = false;
+    bool same_nodes = false;  ///< For `parts`.
   };
 
   /// What the scheduler is asked for.
@@ -158,6 +159,9 @@ struct Request {
 
   Spec spec;
   Words program;
+  /// Of `launch together`, each with its own SPEC, program, shape and --env. `spec` then holds them all, and `program`
+  /// is the first one's.
+  std::vector<Request> parts;
   Where where;
   Asks asks;
   Shape shape;

@@ -80,6 +80,7 @@ struct Site {
   NicConfigs nic_configs;
   std::string runtime_build;
   ProgramFile program;
+  std::vector<ProgramFile> part_programs;
   Mpi mpi;
   std::string open_mpi_components;
   ValgrindFiles valgrind;

@@ -19,6 +19,7 @@ struct PlanView {
   std::vector<Environment> variables;  ///< What the wrapper would set for each local rank.
   Words hosts;
   Words notes;
+  std::vector<PlanView> parts;
   bool estimate = false;  ///< Each node will settle its own numbers.
 };
 

@@ -19,6 +19,7 @@ struct Start {
   std::vector<Host> hosts;        ///< With each one's ranks as its slots. Empty where the scheduler tells the starter.
   std::string hostfile;           ///< Where a long list of hosts is to be found.
   bool hosts_come_later = false;  ///< The driver writes that file, once the scheduler has picked them.
+  std::vector<RankBlock> blocks;  ///< Of several programs. `hosts` is then as hosts_of_blocks gives it.
   bool cyclic = false;
   bool label = false;
   bool overlap = false;     ///< We are inside a step ourselves.
@@ -49,7 +50,8 @@ struct StarterTraits {
   std::vector<RankVariables> rank_variables;
   Words misleading_variables;  ///< Left by a rank or job around us, they would confuse it. A last * matches any end.
   bool reaches_other_nodes = true;
-  bool comes_with_mpi = false;  ///< Its flags depend on the program's MPI, and it takes a list of hosts from us.
+  bool comes_with_mpi = false;    ///< Its flags depend on the program's MPI, and it takes a list of hosts from us.
+  bool numbers_programs = false;  ///< It sets MPI_APPNUM.
   bool has_resource_sets = false;
   bool runs_pyxis = false;
   bool queues_steps = false;             ///< A step waits until its cores are free.
@@ -88,6 +90,11 @@ class Starter {
   virtual Words words(const Start& start) const = 0;
   /// What a runtime that writes this starter's command itself has to add to it. Nothing where the user's words do.
   virtual std::optional<Words> options_for_runtime(const Start& /*start*/) const { return std::nullopt; }
+  /// For StartCommand::repeated, given its `words`.
+  virtual Words repeated(const Words& /*words*/) const { return {}; }
+
+  virtual bool reads_hostfile(const Start& /*start*/) const { return false; }
+
   /// What `start.hostfile` must hold; empty where the hosts fit on the command line.
   virtual std::string hostfile_text(const Start& /*start*/) const { return {}; }
   /// Why it could not reach the hosts of `start`, if so.

@@ -1,0 +1,79 @@
+"""Several programs in one MPI world. TEST_REWRITE=1 rewrites the golden files."""
+import os
+import re
+
+import pytest
+from conftest import AWKWARD, LAUNCH, TESTS, need_two_cores, ranks_in, reports, slurm_cluster, world
+
+WORDS = [word for word in AWKWARD if word != ":"]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with slurm_cluster("--nodes", "3", "--shape", "1x4x1") as cluster:
+        yield cluster
+
+
+def parts_in(text):
+    return sorted(line for line in text.splitlines() if "APPNUM" in line)
+
+
+@pytest.mark.parametrize("family", ["openmpi", "mpich"])
+def test_two_programs_are_one_world_here(launch, mpi_hello, family):
+    text = launch("together", "1:2", mpi_hello[family], "model", ":", "1", mpi_hello[family], "server").stdout
+    assert ranks_in(text) == world(3) and parts_in(text) == ["model 0 has APPNUM 0", "model 1 has APPNUM 0", "server 2 has APPNUM 1"]
+
+
+@pytest.mark.parametrize("family, options, nodes", [("openmpi", [], "1"), ("openmpi", ["--same-nodes"], "2"), ("mpich", ["--same-nodes"], "1")])
+def test_two_programs_are_one_world_on_slurm(site, mpi_hello, family, options, nodes):
+    text = site("together", *options, f"{nodes}:2", mpi_hello[family], "model", ":", nodes, mpi_hello[family], "server").stdout
+    count = 3 * int(nodes)
+    assert ranks_in(text) == world(count) and parts_in(text) == [f"model {r} has APPNUM 0" if r < count * 2 // 3 else f"server {r} has APPNUM 1" for r in range(count)]
+
+
+@pytest.mark.parametrize("starter", ["srun", "mpirun"])
+@pytest.mark.parametrize("options, second, hosts", [([], "1:3", "1122333"), (["--same-nodes"], "2:1", "112212")])
+def test_ranks_are_numbered_part_by_part(site, starter, options, second, hosts):
+    found = reports(site("together", "--starter", starter, *options, "2:2", "report.py", ":", second, "--env", "A=b", "report.py", *WORDS).stdout)
+    assert "".join(rank["host"][-1] for rank in found) == hosts
+    assert [(r["env"]["LAUNCH_PART"], r["env"].get("A"), r["args"]) for r in found] == [("0", None, [])] * 4 + [("1", "b", WORDS)] * (len(hosts) - 4)
+    assert site.json("check", "together", "--starter", starter, *options, "2:2", "a", ":", second, "b")["ok"]
+
+
+@pytest.mark.parametrize("starter", ["fork", "mpirun"])
+def test_each_part_has_its_own_cores_and_variables(launch, starter):
+    need_two_cores()
+    first, second = reports(launch("together", "--starter", starter, "--env", "A=all", "1", "report.py", ":", "1", "--cores-per-rank", "1", "--env", "A=own", "report.py").stdout)
+    assert not set(first["cpus"]) & set(second["cpus"]) and (first["env"]["A"], second["env"]["A"]) == ("all", "own")
+    assert [rank["env"]["A"] for rank in reports(launch("rerun").stdout)] == ["all", "own"]
+    assert "rank 1" in launch("together", "--starter", starter, "1", "sleep", "600", ":", "1", "false", status=1).stderr
+
+
+def test_the_plan_shows_unequal_shares(launch):
+    words = ["plan", "together", "--platform", "perlmutter", "--same-nodes", "2:4", "model", ":", "2:4", "--cores-per-rank", "1", "--no-gpu", "server"]
+    plan = launch.json(*words)
+    assert [(rank["cores"], len(rank["numa"]), len(rank["gpus"])) for rank in plan["ranks"]] == [(15, 1, 1)] * 4 + [(1, 1, 0)] * 4 and len(plan["parts"]) == 2
+    assert re.search(r"NUMA 0 +00000000 00000004 ", launch("--picture", *words).stdout)
+
+
+@pytest.mark.parametrize("name", ["summit", "polaris", "tuolumne"])
+def test_the_dry_run_is_as_recorded(launch, name):
+    env = {"PATH": "", "DRY_RUN": "1", "PLATFORM": name, "ACCOUNT": "x", "SCRATCH": "/runs"}
+    text = launch.run(LAUNCH, "together", "2:4", "./model", ":", "1:2", "--no-gpu", "./server", env=env, cwd="/").stdout.replace(LAUNCH, "/bin/launch")
+    text = re.sub(r"launch-[0-9a-f]{16}", "launch-0000000000000000", re.sub(r"\d{4}/\d\d/\d\d/\d{6}", "YYYY/MM/DD/HHMMSS", text))
+    golden = TESTS / f"golden/{name}.together.txt"
+    if os.environ.get("TEST_REWRITE"):
+        golden.write_text(text)
+    assert text == golden.read_text()
+
+
+@pytest.mark.parametrize("words, saying", [
+    ("1 true", "two parts"), ("1 true :", "part 2"), ("1 true : true", "part 2: SPEC 'true'"), ("1 true : 1", "no program"), ("1 true : 1 -t 5 true", "before the first SPEC"),
+    ("--same-nodes 2 true : 1 true", "same NODES"), ("1 true : 1 --cores-per-rank 0 true", "part 2: --cores-per-rank"), ("--runtime torch 1 true : 1 true", "--runtime plain")])
+def test_bad_parts_are_refused(launch, words, saying):
+    launch.refused("together", *words.split(), saying=[saying])
+
+
+def test_a_colon_elsewhere_goes_to_the_program(launch):
+    result = launch("1", "echo", ":", "-n", "2", "b")
+    assert result.stdout == ": -n 2 b\n" and "launch together" in result.stderr
