@@ -42,6 +42,16 @@ def need_two_cores():
     need(len(CPUS) > 2 or (len(CPUS) == 2 and siblings.strip().isdigit()), "needs two cores")
 
 
+def with_package(user, name):
+    """Puts the conda environment that has this Python package on the user's PATH."""
+    for prefix in os.environ.get("TEST_PYTHON", "/nonexistent").split(":"):
+        if list(Path(prefix).glob(f"lib/python3*/site-packages/{name}")):
+            user.env["PATH"] = f"{prefix}/bin:{user.env['PATH']}"
+            user.conda_prefix = prefix
+            return user
+    pytest.skip(f"needs {name}: set TEST_PYTHON to a conda environment that has it")
+
+
 def eventually(condition, seconds=30):
     deadline = time.time() + seconds
     while not (value := condition()):

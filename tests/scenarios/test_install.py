@@ -24,7 +24,7 @@ def reader(launch):
 @pytest.mark.parametrize("page, block", examples("console"), ids=lambda value: value[:40])
 def test_a_session_in_the_manual_prints_what_it_shows(reader, page, block):
     """Lines of ... stand for anything."""
-    for session in block.split("$ ")[1:]:
+    for session in re.split(r"(?m)^\$ ", block)[1:]:
         command, *shown = session.replace("\\\n", "").splitlines()
         printed = reader.run("bash", "-c", command, stderr=subprocess.STDOUT, status=None).stdout
         assert re.fullmatch("".join("(?s:.*)" if line == "..." else re.escape(line) + "\n" for line in shown), printed), printed

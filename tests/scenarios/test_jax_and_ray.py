@@ -1,9 +1,6 @@
 """JAX and Ray on two Slurm nodes. TEST_PYTHON names a prefix that has them, such as one with conda-forge's jax and ray-core."""
-import os
-from pathlib import Path
-
 import pytest
-from conftest import slurm_cluster
+from conftest import slurm_cluster, with_package
 
 ALL_REDUCE = """import jax
 jax.distributed.initialize()
@@ -25,14 +22,6 @@ sys.exit(7)
 def cluster():
     with slurm_cluster("--shape", "1x2x1") as cluster:
         yield cluster
-
-
-def with_package(site, name):
-    prefix = Path(os.environ.get("TEST_PYTHON", "/nonexistent"))
-    if not list(prefix.glob(f"lib/python3*/site-packages/{name}")):
-        pytest.skip(f"needs {name}: set TEST_PYTHON to a prefix that has it")
-    site.env["PATH"] = f"{prefix}/bin:{site.env['PATH']}"
-    return site
 
 
 def test_each_rank_is_told_to_use_the_gpus_that_it_sees(launch):
