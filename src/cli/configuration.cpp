@@ -179,6 +179,12 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   // The platform decides which sections apply, so it is settled without them.
   if (needs_platform) load_machine(config, merged());
   config.given = merged();
+  if (const std::string& before = invocation.recorded_platform;
+      !before.empty() && before != config.machine.name && !config.given.contains("platform")) {
+    throw Error(fmt::format("that run was on the platform {}, and this is {}", before, config.machine.name),
+                fmt::format("give --platform {} to run it here, or --platform {} to run it as before",
+                            config.machine.name, before));
+  }
   if (!invocation.recorded) drop_unmeant(config.given, invocation, environment);
 
   if (std::count_if(invocation.flags.begin(), invocation.flags.end(),

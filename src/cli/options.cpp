@@ -93,7 +93,8 @@ Division divide(const std::vector<Option>& options, const Words& words, const St
     }
     const auto [flag, attached] = split_once(*word, '=');
     if (starts_program && *word == "-m") {
-      if (word + 1 == words.end()) throw Error("-m needs a module", "write -m MODULE, as you would for python3");
+      if (word + 1 == words.end() || trim(word[1]).empty())
+        throw Error("-m needs a module", "write -m MODULE, as you would for python3");
       break;
     }
     if (const auto count = starts_program ? take_count(word, words.end()) : std::nullopt) {

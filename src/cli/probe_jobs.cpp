@@ -5,6 +5,7 @@
 #include "launch/base/hosts.hpp"
 #include "launch/inspect/capture.hpp"
 #include "launch/inspect/plan.hpp"
+#include "launch/runs/run_directory.hpp"
 #include "launch/sys/host.hpp"
 #include "launching.hpp"
 #include "log.hpp"
@@ -82,6 +83,7 @@ int check_binding(Invocation invocation) {
 
   log::clear_live_line();
   CheckResult result = folder.finish();
+  if (result.problems.empty() || target.request.output.keep_files == KeepFiles::never) tidy_up(followed->view.record);
   if (ran_out) {
     result.problems.push_back(
         fmt::format("the probe job was ended at its --deadline of {} s", target.request.output.check_seconds));

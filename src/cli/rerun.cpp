@@ -19,7 +19,7 @@ namespace {
 /// The file with what rank 0 read; empty where there is none.
 std::string input_of(const Record& record, const Recipe& recipe) {
   const std::string copy = fmt::format("{}/{}", record.directory, input_copy_file);
-  return sys::exists(copy) ? copy : recipe.input;
+  return contains(record.files, input_copy_file) ? copy : recipe.input;
 }
 
 /// A profile is read anew, and the runs that this one waited for have ended.
@@ -76,6 +76,29 @@ void note_changes(const Record& record, const RunFacts& facts, const Recipe& rec
     log::note(run_name(record) + " was given a pipe, which was not kept; --input FILE gives it input");
 }
 
+/// The new run reads what the old one did, and not the caller's input.
+void repeat_input(const Record& record, const Recipe& recipe) {
+  const std::int64_t size = sys::file_size(sys::open_to_read(recipe.input).get());
+  if (decimal(recipe.input_bytes).value_or(size) != size) {
+    throw Error(fmt::format("{} read {} bytes of {}, which now has {}", run_name(record), recipe.input_bytes,
+                            recipe.input, size),
+                "name the input that you mean with --input");
+  }
+  if (!recipe.had_pipe && !sys::is_terminal(0)) sys::redirect({.input = sys::open_to_read("/dev/null").get()});
+}
+
+/// A flag takes the place of a recorded setting that cannot stand beside it.
+void drop_replaced(std::vector<SettingText>& recorded, const std::vector<SettingText>& flags) {
+  for (const auto& flag : flags) {
+    const std::string other = flag.name == "hosts"         ? "hostfile"
+                              : flag.name == "hostfile"    ? "hosts"
+                              : flag.name == "mem"         ? "mem-per-cpu"
+                              : flag.name == "mem-per-cpu" ? "mem"
+                                                           : "";
+    std::erase_if(recorded, [&](const SettingText& text) { return text.name == other; });
+  }
+}
+
 /// The paths that the caller has typed are the caller's, and the run goes elsewhere.
 void anchor_paths(std::vector<SettingText>& flags) {
   for (auto& flag : flags) {
@@ -92,8 +115,8 @@ std::string command_of(const Record& record, const Recipe& recipe) {
   Words words = {"launch"};
   for (const auto& text : repeated_settings(record, recipe)) {
     const Setting& setting = *find_setting(text.name);
-    // The file is read again, and would add these a second time.
-    if (setting.kind == Setting::list && text.source == Source::config_file) continue;
+    // The file is read again, and would add these a second time. A variable that is set twice does no harm.
+    if (setting.kind == Setting::list && text.source == Source::config_file && text.name != "env") continue;
     for (const auto& value : text.values) {
       const std::string flag = "--" + text.name;
       append(words,
@@ -132,6 +155,10 @@ int rerun(Invocation invocation, const Words& words) {
                 "change them in the command that launch status shows");
   anchor_paths(invocation.flags);
   invocation.recorded = repeated_settings(record, recipe);
+  drop_replaced(*invocation.recorded, invocation.flags);
+  invocation.recorded_platform = record.platform;
+  const auto is_input = [](const SettingText& flag) { return flag.name == "input"; };
+  if (std::none_of(invocation.flags.begin(), invocation.flags.end(), is_input)) repeat_input(record, recipe);
   invocation.spec = is_spec_alone || words.size() == 2 ? words.back() : recipe.spec;
   if (invocation.spec != recipe.spec)
     std::erase_if(*invocation.recorded, [](const SettingText& text) { return text.name == "total-ranks"; });

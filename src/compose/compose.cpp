@@ -151,7 +151,8 @@ class Composer {
     for (const auto& [name, value] : we_run_mpirun() ? decltype(start.mca){} : start.mca)
       variables.exports["OMPI_MCA_" + name] = value;
     for (int i = 0; i < size_of(request_.parts); ++i) {
-      for (const auto& [name, value] : request_.parts[i].work.env) variables.exports[part_prefix(i + 1) + name] = value;
+      for (const auto& [name, value] : request_.parts[i].work.env)
+        variables.exports[part_prefix(i + 1) + name] = with_value({value}, task_value_)[0];
     }
     variables.defaults.merge(starter_.variables(start.mpi.family));
   }
@@ -268,6 +269,12 @@ class Composer {
     if (!run.value.empty()) step.env["LAUNCH_VALUE"] = run.value;
     for (const auto& [name, text] : run.value.empty() ? Environment{} : work.env) {
       if (contains(text, value_token)) step.env[name] = replace_all(text, value_token, run.value);
+    }
+    for (int i = 0; !run.value.empty() && i < size_of(request_.parts); ++i) {
+      for (const auto& [name, text] : request_.parts[i].work.env) {
+        if (contains(text, value_token))
+          step.env[part_prefix(i + 1) + name] = replace_all(text, value_token, run.value);
+      }
     }
     // Only the user's own words have the token replaced: a directory's name may hold it too.
     const std::string& value = run.value.empty() ? task_value_ : run.value;

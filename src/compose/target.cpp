@@ -167,17 +167,23 @@ void choose_parts_starter(Target& target) {
     throw Error(fmt::format("{}: launch together starts plain programs, and the runtime is {}",
                             request.origin_of("runtime"), target.runtime->traits.name),
                 "give --runtime plain");
+  const Mpi& mpi = target.site.mpi;
+  // Hydra 4 asks srun for a node for each part on each host, and then waits for ever.
+  const bool hydra_hangs = target.scheduler != nullptr && target.scheduler->traits.starts_mpirun_daemons &&
+                           request.where.same_nodes && request.spec.nodes > 1 && uses_hydra(mpi.family);
+  if (hydra_hangs && target.starter != nullptr && target.starter->traits.comes_with_mpi)
+    throw Error(
+        request.origin_of("starter") + ": this MPI's mpirun cannot share several of the scheduler's nodes among parts",
+        "leave out --starter, or give each part its own nodes");
   if (target.scheduler == nullptr || target.starter == nullptr || !target.starter->traits.reaches_other_nodes ||
       target.starter->traits.numbers_programs || request.work.is_probe)
     return;
-  const Mpi& mpi = target.site.mpi;
-  if (!request.was_asked("starter") && target.scheduler->traits.starts_mpirun_daemons &&
+  if (!hydra_hangs && !request.was_asked("starter") && target.scheduler->traits.starts_mpirun_daemons &&
       mpi.needed != MpiFamily::none && mpi.family != MpiFamily::none) {
     target.starter = &mpirun_starter();
   } else if (target.site.purpose != Purpose::plan) {
-    target.notes.push_back(
-        fmt::format("{} does not set MPI_APPNUM, so each part has its number only in LAUNCH_PART; mpirun sets both",
-                    target.starter->traits.name));
+    target.notes.push_back(fmt::format("{} does not set MPI_APPNUM, so each part has its number only in LAUNCH_PART",
+                                       target.starter->traits.name));
   }
 }
 

@@ -27,8 +27,9 @@ Claim claim_of(const Target& part) {
   if (on_node > limits::ranks_per_node)
     throw Error(fmt::format("SPEC {} is {} ranks on one machine", spec.text, on_node),
                 fmt::format("the limit is {}", limits::ranks_per_node));
-  return {static_cast<int>(on_node), request.shape.cores_per_rank, spec.node_divisor,
-          request.shape.gpu == false ? 0 : request.shape.gpus_per_rank};
+  std::optional<int> gpus = request.shape.gpu == false ? 0 : request.shape.gpus_per_rank;
+  if (!gpus && spec.per == RanksPer::gpu && on_node == ranks) gpus = 1;
+  return {static_cast<int>(on_node), request.shape.cores_per_rank, spec.node_divisor, gpus};
 }
 
 std::vector<Layout> on_shared_nodes(const Target& target, Node& whole) {

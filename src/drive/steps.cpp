@@ -103,6 +103,11 @@ class StepDriver {
       if (!job_.until.empty() && (was_warned || (status == 0 && !has_more))) {
         if (!is_finished()) return run_again();
         if (!is_cut_short) break;
+        record(event::outcome(
+            {State::time_limit, exit_status::time_limit,
+             blanks_.fill(job_.until) +
+                 " exists, but the program was stopped before it had ended; check that the file is complete"}));
+        return exit_status::time_limit;
       }
       if (may_run_again && (was_warned || result.state == State::preempted)) {
         record(event::milestone(Milestone::requeue));

@@ -21,6 +21,7 @@ void read_recipe_line(Recipe& recipe, const std::string& kind, const Words& word
                                                      {"spec", &recipe.spec},
                                                      {"variables-runtime", &recipe.variables_runtime},
                                                      {"input", &recipe.input},
+                                                     {"input-bytes", &recipe.input_bytes},
                                                      {"hosts", &recipe.hosts}};
   const std::map<std::string, Words*> lists = {
       {"program", &recipe.program}, {"submit", &recipe.submit}, {"modules", &recipe.modules}};
@@ -51,6 +52,7 @@ std::string recipe_text(const Recipe& recipe) {
   }
   add("variables-runtime", {recipe.variables_runtime});
   add("input", {recipe.input});
+  add("input-bytes", {recipe.input_bytes});
   add("submit", recipe.submit);
   add("modules", recipe.modules);
   add("hosts", {recipe.hosts});

@@ -49,6 +49,7 @@ void keep_provenance(Recipe recipe, const Composition& composition, const InputS
         composition.input_file.empty() ? sys::Descriptor() : sys::open_input(composition.input_file);
     if (input.bytes_left > limits::copied_input_bytes) {
       recipe.input = input.path;
+      recipe.input_bytes = std::to_string(input.bytes_left);
     } else if (composition.input_file.empty() || named) {
       sys::copy_input(named ? named.get() : 0, fmt::format("{}/{}", directory, input_copy_file));
     }

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "launch/model/job_file.hpp"
-
+#include "launch/record/reports.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
@@ -53,28 +52,76 @@ void remove_empty_parents(std::string directory) {
   }
 }
 
-/// Programs may write into a run's directory too. Tasks and steps have theirs up to `depth` below it.
-void remove_own_files(const std::string& directory, int depth, bool only_lists, Words& removed) {
-  static const Words ours = {"job.json",    "job.sh",        job_file_name,    recipe_file,
-                             revision_file, input_copy_file, environment_file, scheduler_output_file,
-                             "status",      "out.txt",       "streams",        "cancelled",
-                             "launch",      "hosts",         "hosts.openmpi",  "hosts.mpich",
-                             "hosts.intel", "failed.warned", ".said.*"};
-  for (const auto& name : sys::list_directory(directory)) {
-    const std::string path = fmt::format("{}/{}", directory, name);
-    const auto [stem, rest] = split_once(name, '.');
-    if (sys::is_link(path)) continue;
-    if (!sys::is_directory(path)) {
-      if ((matches_any(ours, name) || (stem == "failed" && decimal(rest))) && (only_lists || sys::remove_file(path)))
-        removed.push_back(path);
-    } else if (decimal(name) && depth > 0) {
-      remove_own_files(path, depth - 1, only_lists, removed);
-    } else if (stem == "reports" && rest.size() == sys::random_name().size() && !only_lists) {
-      sys::remove_tree(path);
+/// Programs may write into a run's directory too, so this goes by what the record says that the run has.
+class OwnFiles {
+ public:
+  OwnFiles(const Record& record, bool only_lists) : record_(record), only_lists_(only_lists) {}
+
+  Words remove() {
+    for (const int task : record_.array.indices()) {
+      remove_attempts(fmt::format("{}/{}", record_.directory, task));
+      remove_directory(fmt::format("{}/{}", record_.directory, task));
+    }
+    remove_attempts(record_.directory);
+    Words names = record_.files;
+    append(names, {"job.json", "job.sh", "cancelled"});
+    if (record_.batch) names.emplace_back(scheduler_output_file);
+    if (is_first_release()) append(names, {"launch", "hosts.*"});
+    remove_named(record_.directory, names);
+    remove_directory(record_.directory);
+    return std::move(removed_);
+  }
+
+ private:
+  bool is_first_release() const { return record_.working_directory.empty(); }
+
+  void remove_directory(const std::string& path) const {
+    if (!only_lists_) sys::remove_if_empty(path);
+  }
+
+  void remove_file(const std::string& path) {
+    if (!sys::is_link(path) && sys::is_regular_file(path) && (only_lists_ || sys::remove_file(path)))
+      removed_.push_back(path);
+  }
+
+  void remove_named(const std::string& directory, const Words& patterns) {
+    for (const auto& name : sys::is_link(directory) ? Words{} : sys::list_directory(directory)) {
+      if (matches_any(patterns, name)) remove_file(fmt::format("{}/{}", directory, name));
     }
   }
-  if (!only_lists) sys::remove_if_empty(directory);
-}
+
+  /// What a driver writes, for a job or for one task of an array.
+  void remove_attempts(const std::string& directory) {
+    Words names = {"status", "out.txt", "streams", ".said.*"};
+    if (is_first_release()) append(names, {"hosts", "failed.*"});
+    if (directory != record_.directory && contains(record_.files, "hosts")) names.emplace_back("hosts");
+    const int steps = size_of(record_.step_values);
+    for (int step = 0; steps > 1 && step < steps; ++step) {
+      remove_named(fmt::format("{}/{}", directory, step), {"out.txt"});
+      remove_directory(fmt::format("{}/{}", directory, step));
+    }
+    for (const auto& name : sys::list_directory(directory)) {
+      if (name.starts_with("reports.")) remove_reports(fmt::format("{}/{}", directory, name));
+    }
+    remove_named(directory, names);
+  }
+
+  /// A driver that was killed leaves them.
+  void remove_reports(const std::string& directory) {
+    std::string buffer;
+    for (const auto& name : sys::is_link(directory) ? Words{} : sys::list_directory(directory)) {
+      const std::string path = fmt::format("{}/{}", directory, name);
+      if (!sys::is_regular_file(path)) continue;
+      const std::string_view head = trim(sys::read_some(sys::open_to_read(path).get(), buffer));
+      if (name == ".abort" || parse_report(head.substr(0, head.find('\n')))) remove_file(path);
+    }
+    remove_directory(directory);
+  }
+
+  const Record& record_;
+  bool only_lists_;
+  Words removed_;
+};
 
 }  // namespace
 
@@ -135,8 +182,7 @@ Words remove_run_files(const Record& record, bool only_lists) {
   } catch (const Error&) {
     return {};  // Nothing shows that the directory is still this run's.
   }
-  Words removed;
-  remove_own_files(record.directory, record.array.empty() ? 1 : 2, only_lists, removed);
+  Words removed = OwnFiles(record, only_lists).remove();
   if (!only_lists && !sys::exists(record.directory)) remove_empty_parents(record.directory);
   return removed;
 }

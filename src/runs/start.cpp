@@ -21,6 +21,11 @@ Record record_of(const RunStart& start) {
   Record record = RunIndex::new_record(job.run_directory);
   record.working_directory = job.working_directory;
   record.keep_files = start.request.output.keep_files;
+  // Nothing but launch has written there yet.
+  record.files = sys::list_directory(job.run_directory);
+  for (const auto& layout : job.layouts) {
+    if (!layout.starts.front().hostfile.empty()) record.files.emplace_back("hosts");
+  }
   record.name = start.composition.name;
   record.platform = start.site.machine.name;
   record.spec = start.request.spec.text;

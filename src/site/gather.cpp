@@ -140,8 +140,7 @@ class SiteGatherer {
     site_.architecture = sys::architecture();
     site_.as_root = sys::is_root();
     site_.bash = sys::is_executable("/bin/bash") ? "/bin/bash" : sys::on_path("bash", site_.environment);
-    if (const std::string& until = request_.asks.until; !until.empty())
-      site_.until = {sys::absolute_path(until), sys::exists(until)};
+    if (!request_.asks.until.empty()) find_until_file();
     if (!request_.where.node_binary.empty()) site_.node_binary = look_at_binary(request_.where.node_binary);
 
     OutputDirectory& output = site_.output;
@@ -155,6 +154,15 @@ class SiteGatherer {
     site_.cluster_name = site_.cluster && !site_.cluster->name.empty() && asked_cluster().empty()
                              ? site_.cluster->name
                              : cluster_name(*scheduler_, false);
+  }
+
+  void find_until_file() {
+    const std::string& until = request_.asks.until;
+    site_.until = {sys::absolute_path(until), sys::exists(until) ? until : ""};
+    for (const int task : contains(until, value_token) ? request_.asks.array.indices() : std::vector<int>{}) {
+      const std::string path = replace_all(until, value_token, std::to_string(task));
+      if (site_.until.found.empty() && sys::exists(path)) site_.until.found = path;
+    }
   }
 
   void find_input() {

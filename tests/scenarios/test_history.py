@@ -124,3 +124,30 @@ def test_clean_removes_only_what_we_wrote_for_runs_that_have_ended(launch):
                                           (["status", "--failed"], "launch list"), (["--keep-files", "some", "1", "true"], "always"), (["rerun", "nothing"], "'nothing'")])
 def test_bad_input_is_refused(launch, args, saying):
     launch.refused(*args, saying=[saying])
+
+
+def test_a_programs_files_stay_whatever_their_names(launch):
+    mine = ["reports.202612261047/result.csv", "100/out.txt", "100/status", "input", "environment", "hosts", "failed.3"]
+    script = 'cd "$LAUNCH_RUN_DIR"; mkdir reports.202612261047 100; for name; do echo mine >$name; done'
+    launch("--keep-files", "never", "1", "sh", "-c", script, "sh", *mine)
+    directory = launch.directory()
+    assert sorted(str(path.relative_to(directory)) for path in directory.rglob("*") if path.is_file()) == sorted(mine)
+
+
+def test_a_rerun_does_not_take_the_callers_input(launch):
+    launch("1", "cat")
+    assert launch("rerun", input="for the loop\n").stdout == ""
+    assert launch("rerun", "--input", "-", input="mine\n").stdout == "mine\n"
+
+
+def test_a_rerun_refuses_a_large_input_that_has_changed(launch):
+    launch.write("big", bytes(17 << 20))
+    launch("--input", "big", "1", "true")
+    launch.write("big", bytes(18 << 20))
+    launch.refused("rerun", saying=["now has", "--input"])
+
+
+def test_a_rerun_does_not_change_platform_unasked(launch):
+    launch("1", "true")
+    launch.refused("rerun", "--dry-run", env={"NERSC_HOST": "perlmutter"}, saying=["--platform local", "--platform perlmutter"])
+    launch("rerun", "--platform", "local", env={"NERSC_HOST": "perlmutter"})

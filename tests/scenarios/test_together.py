@@ -77,3 +77,19 @@ def test_bad_parts_are_refused(launch, words, saying):
 def test_a_colon_elsewhere_goes_to_the_program(launch):
     result = launch("1", "echo", ":", "-n", "2", "b")
     assert result.stdout == ": -n 2 b\n" and "launch together" in result.stderr
+
+
+def test_a_rank_for_each_gpu_gets_one_beside_another_part(launch):
+    plan = launch.json("plan", "together", "--platform", "perlmutter", "--same-nodes", "2:gpu", "a", ":", "2:8", "--cores-per-rank", "1", "b")
+    assert [[gpu["id"] for gpu in rank["gpus"]] for rank in plan["ranks"]] == [["3"], ["2"], ["1"], ["0"]] + [[]] * 8
+
+
+def test_mpich_shares_several_nodes_through_srun(site, mpi_hello):
+    words = ["--same-nodes", "2:1", mpi_hello["mpich"], ":", "2:1", mpi_hello["mpich"]]
+    result = site("together", *words)
+    assert ranks_in(result.stdout) == world(4) and "does not set MPI_APPNUM" in result.stderr
+    site.refused("together", "--starter", "mpirun", *words, saying=["--starter"])
+
+
+def test_a_parts_variable_gets_the_sweeps_value(launch):
+    assert launch("together", "--sweep", "1,2", "1", "true", ":", "1", "--env", "A=%%VALUE%%", "printenv", "A").stdout == "1\n2\n"

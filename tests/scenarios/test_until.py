@@ -26,6 +26,13 @@ def test_a_failure_stops_it_and_so_do_the_attempts(launch):
 def test_each_task_has_its_own_file(launch):
     result = launch("--array", "1-2", "--until", "done%%VALUE%%", "1", "sh", "-c", "echo $LAUNCH_TASK; [ $LAUNCH_ATTEMPT != $LAUNCH_TASK ] || touch done$LAUNCH_TASK")
     assert result.stdout == "1\n2\n2\n"
+    launch.refused("--array", "2-3", "--until", "done%%VALUE%%", "1", "true", saying=["'done2' exists already"])
+    launch.refused("--sweep", "5,6", "--until", "done%%VALUE%%", "1", "true", saying=["only for an array"])
+
+
+def test_no_attempt_starts_once_the_file_exists(launch):
+    result = launch("--until", "done", "-t", "1", "--signal", "TERM@58s", "1", "sh", "-c", "echo ran; touch done; exec sleep 600", status=124)
+    assert result.stdout == "ran\n" and "check that the file is complete" in result.stderr
 
 
 @pytest.mark.parametrize("platform", ["pbs", "flux"])

@@ -46,8 +46,8 @@ struct NodeBinary {
 
 /// The file that --until names.
 struct UntilFile {
-  std::string path;  ///< Absolute.
-  bool exists = false;
+  std::string path;   ///< Absolute.
+  std::string found;  ///< The file, or that of an array's task, if it exists already.
 };
 
 /// What the job would read: the file that --input names, or our standard input.

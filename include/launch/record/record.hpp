@@ -23,6 +23,7 @@ struct Record {
   std::string directory;
   std::string working_directory;  ///< Empty in a record of the first release.
   KeepFiles keep_files = KeepFiles::always;
+  Words files;  ///< Those in its directory that not every run has, such as a copy of its input.
   std::int64_t created = 0;
   std::string name, platform, spec;
   Words program;
