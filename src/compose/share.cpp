@@ -70,7 +70,7 @@ Share choose_share(const Target& target, const NodeUse& use) {
       target.site.allocation && target.starter != nullptr && target.starter->traits.divides_any_node;
   share.is_whole = !wants_part || (rules.whole_nodes_only && !is_shared && !step_divides);
   if (target.submits() && !rules.shared_queue.empty() && !share.is_whole && !is_shared) {
-    const Share sold = as_sold(target, share, use);
+    Share sold = as_sold(target, share, use);
     if (fits_shared_queue(target, sold, use)) return sold;
     share.is_whole = true;
   }
