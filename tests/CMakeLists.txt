@@ -14,6 +14,9 @@ add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 add_executable(bench_parts bench/parts.cpp)
 target_link_libraries(bench_parts PRIVATE launch_inspect)
 
+add_executable(bench_farm bench/farm.cpp)
+target_link_libraries(bench_farm PRIVATE launch_tasks)
+
 # The scenarios judge any binary; -DLAUNCH_UNDER_TEST=build/static/launch picks another than this build's.
 set(LAUNCH_UNDER_TEST $<TARGET_FILE:launch> CACHE STRING "The binary that the scenarios run")
 file(GLOB scenarios CONFIGURE_DEPENDS scenarios/test_*.py)

@@ -154,6 +154,29 @@ int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, W
   return row;
 }
 
+/// The same for a step that has only some of its node's slots. Leaves just its own rows in the table.
+int settle_slots(RankSetup& setup, RankIdentity& identity, const Grant& grant, Words& warnings,
+                 std::optional<Plan>& new_plan) {
+  const int width = std::min(setup.size, setup.slots - setup.first_slot);
+  if (identity.size == 0) identity.size = setup.size;
+  if (identity.local_size == 0)
+    identity.local_size = std::min(width, setup.size - (identity.rank - identity.local_rank));
+  RankIdentity slot{identity.rank, setup.first_slot + identity.local_rank, identity.size, setup.slots};
+  settle_table(setup, slot, grant, warnings, new_plan);
+  const auto keep_own = [&](auto& column) {
+    if (size_of(column) < setup.first_slot + identity.local_size) return;
+    column.erase(column.begin(), column.begin() + setup.first_slot);
+    column.resize(identity.local_size);
+  };
+  keep_own(setup.table.cpus);
+  keep_own(setup.table.numa);
+  keep_own(setup.table.gpus);
+  keep_own(setup.table.nics);
+  setup.table.spare_gpus.clear();
+  if (setup.size < setup.slots) setup.placement.ranks = setup.size;
+  return identity.local_rank;
+}
+
 std::string intent_of(const Binding& binding, const RankSetup& setup, const Grant& grant, bool memory_bound) {
   const auto variable = [&](const Words& names) -> std::string {
     for (const auto& name : names) {
@@ -178,7 +201,7 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
   if (setup.size == 0) {
     check_hand_table(setup, identity, grant);
   } else {
-    row = settle_table(setup, identity, grant, warnings, new_plan);
+    row = (setup.slots > 0 ? settle_slots : settle_table)(setup, identity, grant, warnings, new_plan);
     if (!setup.table.nics.empty()) setup.leaves_ucx = setup.leaves_ucx || node_configures_ucx();
   }
   // A step need not start on its allocation's first node, so only the starter can tell which that is.

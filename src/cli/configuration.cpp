@@ -109,10 +109,12 @@ void drop_unmeant(std::map<std::string, Layer>& given, const Invocation& invocat
       if (given.contains(name) && (std::erase_if(given[name], is_old_variable), given[name].empty())) given.erase(name);
     }
   };
-  // A launch inside a job reads the same config files, and their input was meant for the job.
-  if (environment.contains("LAUNCH_RUN_DIR") && given.contains("input") &&
-      given["input"].back().source == Source::config_file)
-    given.erase("input");
+  // A launch inside a job reads the same config files, and what those say to run was meant for the job.
+  for (const char* name : {"input", "until", "tasks", "grid"}) {
+    if (!environment.contains("LAUNCH_RUN_DIR") || !given.contains(name)) continue;
+    std::erase_if(given[name], [](const SettingText& text) { return text.source == Source::config_file; });
+    if (given[name].empty()) given.erase(name);
+  }
   if (value("container").empty() || value("container") == "none") drop({"image", "mount"});
   const Runtime& chosen = choose_runtime(value("runtime"), invocation.program, [&](const std::string& tool) {
     return !sys::on_path(tool, environment).empty();
@@ -203,6 +205,11 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   if (config.request.output.quiet) log::be_quiet();
   if (!old_in_effect.empty()) log::note("from the environment: " + join(old_in_effect, " "));
   config.request.program = invocation.program;
+  config.request.tasks.skipped = invocation.skipped_tasks;
+  if (invocation.program.empty() && !config.request.tasks.file.empty() && config.request.tasks.grid.empty()) {
+    config.request.tasks.is_shell = true;
+    config.request.program = {"sh", "-c", "--", std::string(value_token)};
+  }
   if (invocation.spec == together_word) {
     read_parts(config.request, invocation.program);
   } else if (!invocation.spec.empty()) {

@@ -17,6 +17,7 @@ struct Invocation {
   std::vector<SettingText> defaults;  ///< An old script's. They rank above config files and below variables.
   std::optional<std::vector<SettingText>> recorded;  ///< An earlier run's, in place of config files and variables.
   std::string recorded_platform;                     ///< Where that run was.
+  std::string skipped_tasks;                         ///< See Request::Tasks.
   std::string script;                                ///< That script's name.
   std::string variables_runtime;                     ///< See Request::Work.
 };

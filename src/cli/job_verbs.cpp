@@ -3,6 +3,7 @@
 #include "launch/inspect/capture.hpp"
 #include "launch/inspect/check.hpp"
 #include "launch/model/job_file.hpp"
+#include "launch/work/worker.hpp"
 #include "log.hpp"
 #include "old_jobs.hpp"
 #include "verbs.hpp"
@@ -23,6 +24,7 @@ std::optional<int> run_helper(const std::string& verb, const Words& words) {
   if (const auto status = run_for_old_job(verb, words)) return status;
   if (verb == "bind") return bind_verb(words, [](const RankSetup& setup) { return run_rank(setup); });
   if (verb == "watch") return bind_verb(words, [](const RankSetup& setup) { return run_watched(setup); });
+  if (verb == "work") return run_worker(words);
   if (verb == "drive") return drive_verb(words);
   if (verb != "report") return std::nullopt;
   log::result(contains(words, "--node") ? node_report() : rank_report());

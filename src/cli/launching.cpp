@@ -6,6 +6,8 @@
 
 #include "launch/compose/compose.hpp"
 #include "launch/inspect/plan.hpp"
+#include "launch/plan/free_part.hpp"
+#include "launch/runs/holds.hpp"
 #include "launch/runs/provenance.hpp"
 #include "launch/runs/run_directory.hpp"
 #include "launch/runs/start.hpp"
@@ -65,15 +67,24 @@ std::optional<Followed> launch_job(const Target& target, const Layout& layout, c
 
 int run_job(const Invocation& invocation) {
   const Configuration config = configure(invocation);
-  if (invocation.program.empty())
-    throw Error(fmt::format("no program follows SPEC {}", invocation.spec), "name one, as in: launch 2:4 prog.py");
+  if (config.request.program.empty()) {
+    throw Error(fmt::format("no program follows SPEC {}", invocation.spec),
+                config.request.tasks.grid.empty()
+                    ? "name one, as in: launch 2:4 prog.py"
+                    : "--grid needs one, as in: launch 1:4 --grid seed=1-8 ./app %%seed%%");
+  }
   const Site site = site_for(config);
   const Target target = choose_target(config.request, site);
   Recipe recipe{
       .spec = invocation.spec, .program = invocation.program, .variables_runtime = invocation.variables_runtime};
   for (const auto& [name, texts] : config.given)
     recipe.settings.insert(recipe.settings.end(), texts.begin(), texts.end());
-  const auto followed = launch_job(target, lay_out(target), terminal_observer(), std::move(recipe));
+  Layout layout = lay_out(target);
+  std::optional<HeldPart> held;
+  if (layout.is_local_part && !config.request.output.dry_run)
+    held.emplace(site.environment,
+                 [&](const std::vector<Hold>& others) { return hold_of((layout = lay_out(target, others)).plan); });
+  const auto followed = launch_job(target, layout, terminal_observer(), std::move(recipe));
   return followed ? conclude(*followed) : 0;
 }
 

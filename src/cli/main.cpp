@@ -21,13 +21,15 @@ namespace launch {
 namespace {
 
 /// The flags that belong to one verb, and are no settings.
-const std::vector<std::pair<std::string_view, Option>>& verb_flags() {
-  static const std::vector<std::pair<std::string_view, Option>> flags = {{"logs", {"follow", "", "", 'f'}},
-                                                                         {"list", {"last", "N"}},
-                                                                         {"list", {"failed"}},
-                                                                         {"list", {"running"}},
-                                                                         {"list", {"here"}},
-                                                                         {"clean", {"older-than", "TIME"}}};
+const std::vector<std::pair<Words, Option>>& verb_flags() {
+  static const std::vector<std::pair<Words, Option>> flags = {{{"logs"}, {"follow", "", "", 'f'}},
+                                                              {{"logs"}, {"task", "N"}},
+                                                              {{"list", "logs", "rerun"}, {"failed"}},
+                                                              {{"list"}, {"last", "N"}},
+                                                              {{"list"}, {"running"}},
+                                                              {{"list"}, {"here"}},
+                                                              {{"status"}, {"csv"}},
+                                                              {{"clean"}, {"older-than", "TIME"}}};
   return flags;
 }
 
@@ -65,6 +67,15 @@ ListFilter filter_of(const ParsedWords& parsed) {
           parsed.has("failed"), parsed.has("running"), parsed.has("here")};
 }
 
+int logs_verb(const Invocation& invocation, const std::string& run, const ParsedWords& parsed) {
+  const std::string* task = parsed.find("task");
+  if (task == nullptr && !parsed.has("failed")) return show_logs(invocation, run, parsed.has("follow"));
+  if (parsed.has("follow") || (task != nullptr && parsed.has("failed")))
+    throw Error("launch logs takes only one of --task, --failed and --follow", "leave one out");
+  if (task == nullptr) return show_task_logs(invocation, run, std::nullopt);
+  return show_task_logs(invocation, run, from_origin("--task", [&] { return parse_count(*task, 0, INT_MAX); }));
+}
+
 int run_verb(const std::string& verb, const Words& words, Invocation invocation, const ParsedWords& parsed) {
   if (verb == together_word) {
     invocation.spec = verb;
@@ -73,7 +84,7 @@ int run_verb(const std::string& verb, const Words& words, Invocation invocation,
       throw Error("launch together needs programs", "write: launch together SPEC PROGRAM... : SPEC PROGRAM...");
     return run_job(invocation);
   }
-  if (verb == "rerun") return rerun(std::move(invocation), words);
+  if (verb == "rerun") return rerun(std::move(invocation), words, parsed.has("failed"));
   if (verb == "list" && !words.empty() && words[0].starts_with("-n "))
     throw Error("launch list does not take -n", "use --last " + words[0].substr(3));
   if (verb == "platform") return platform_verb(std::move(invocation), words);
@@ -99,8 +110,8 @@ int run_verb(const std::string& verb, const Words& words, Invocation invocation,
   }
   if (verb == "list") return list_runs(invocation, filter_of(parsed));
   if (verb == "clean") return clean(invocation, parsed.find("older-than"));
-  if (verb == "status") return show_status(invocation, word);
-  if (verb == "logs") return show_logs(invocation, word, parsed.has("follow"));
+  if (verb == "status") return show_status(invocation, word, parsed.has("csv"));
+  if (verb == "logs") return logs_verb(invocation, word, parsed);
   if (verb == "wait") return wait_for_run(invocation, word);
   if (verb == "cancel") return cancel(invocation, word);
   if (verb == "config") return show_config(invocation);
@@ -121,9 +132,11 @@ int run_as_launch(const Words& words) {
   if (parsed.positionals.empty())
     throw Error("no SPEC is given", "put NODES[:RANKS] before the program, as in: launch 2:4 prog.py");
   const std::string first = parsed.positionals[0];
-  for (const auto& [verb, option] : verb_flags()) {
-    if (parsed.has(option.name) && first != verb)
-      throw Error(fmt::format("--{} is for launch {}", option.name, verb), "leave it out");
+  for (const auto& [owners, option] : verb_flags()) {
+    if ((option.value.empty() ? parsed.has(option.name) : parsed.find(option.name) != nullptr) &&
+        !contains(owners, first))
+      throw Error(fmt::format("--{} is for launch {}", option.name, join(owners, ", ")),
+                  option.name == "task" ? "did you mean --tasks?" : "leave it out");
   }
   Invocation invocation{.flags = parsed.options};
   std::erase_if(invocation.flags, [](const SettingText& option) { return find_setting(option.name) == nullptr; });

@@ -6,9 +6,11 @@
 
 #include "launch/base/units.hpp"
 #include "launch/runs/run_directory.hpp"
+#include "launch/runs/task_reports.hpp"
 #include "launch/sys/host.hpp"
 #include "log.hpp"
 #include "table.hpp"
+#include "task_status.hpp"
 
 namespace launch {
 namespace {
@@ -20,7 +22,11 @@ std::string seconds_text(double seconds) {
 class Progress {
  public:
   void show(const RunView& view) {
-    const std::string text = fmt::format("{} is {}", run_name(view.record), progress_text(view));
+    const bool counts_tasks = view.task_counts && view.state == State::running;
+    if (counts_tasks && !is_live_ && !view.record.batch) return;
+    const std::string text = counts_tasks && is_live_
+                                 ? counts_text(*view.task_counts, true)
+                                 : fmt::format("{} is {}", run_name(view.record), progress_text(view));
     if (!is_live_) {
       if (text != std::exchange(last_, text)) log::note(text);
       return;
@@ -128,9 +134,15 @@ int conclude(const Followed& followed, bool may_tidy) {
   const std::string log_file = record.array.empty() ? "out.txt" : "TASK/out.txt";
   std::string line =
       fmt::format("{} {}{}", run_name(record), outcome_text(outcome), usage.empty() ? "" : " [" + usage + "]");
+  // The driver's last counts may be old, if it was killed.
+  if (const auto counts = followed.view.status_file.status ? task_progress(record) : std::nullopt)
+    line += "; tasks: " + counts_text(*counts, false);
   const bool has_files = !may_tidy || outcome.status != record.outcome.value_or(outcome).status || !tidy_up(record);
   if (has_files && (followed.view.status_file.attempts > 0 || !record.array.empty()))
     line += fmt::format("; output in {}/{}", record.directory, log_file);
+  if (has_files && record.task_count > 0 && outcome.status != 0)
+    line += fmt::format("\n  see what failed:  launch logs {0} --failed\n  run what is left: launch rerun {0} --failed",
+                        run_word(record));
   if (outcome.status == 0) {
     log::note(line);
   } else {

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
-#include "launch/runs/index.hpp"
+#include "launch/farm/farm.hpp"
+#include "launch/runs/inquiry.hpp"
 #include "launch/runs/provenance.hpp"
+#include "launch/runs/task_reports.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "log.hpp"
@@ -35,6 +37,13 @@ std::vector<SettingText> repeated_settings(const Record& record, const Recipe& r
       throw Error(fmt::format("{} has the setting {}, which this launch does not know", run_name(record), text.name),
                   "upgrade launch");
   }
+  for (auto& text : settings) {
+    if (text.name == "tasks") text.values = {fmt::format("{}/{}", record.directory, farm_file::lines)};
+  }
+  // A list of commands is named after its file.
+  const auto is_name = [](const SettingText& text) { return text.name == "job-name"; };
+  if (recipe.program.empty() && std::none_of(settings.begin(), settings.end(), is_name))
+    settings.push_back({"job-name", {record.name}, "the name of " + run_name(record)});
   if (!input.empty()) settings.push_back({"input", {input}, "the input of " + run_name(record)});
   return settings;
 }
@@ -95,8 +104,42 @@ void drop_replaced(std::vector<SettingText>& recorded, const std::vector<Setting
                               : flag.name == "mem"         ? "mem-per-cpu"
                               : flag.name == "mem-per-cpu" ? "mem"
                                                            : "";
-    std::erase_if(recorded, [&](const SettingText& text) { return text.name == other; });
+    const auto axis_of = [](const SettingText& text) { return split_once(trim(text.values.front()), '=').first; };
+    std::erase_if(recorded, [&](const SettingText& text) {
+      return text.name == other ||
+             (flag.name == "grid" && text.name == "grid" && text.values.size() == 1 && axis_of(text) == axis_of(flag));
+    });
   }
+}
+
+/// Leaves out the tasks that need not run again. False where that is all of them.
+bool choose_tasks(const RunIndex& index, const Record& record, bool only_failed, Invocation& invocation) {
+  const auto changes_tasks = [](const SettingText& flag) {
+    return contains(Words{"tasks", "grid", "array"}, flag.name);
+  };
+  const auto change = std::find_if(invocation.flags.begin(), invocation.flags.end(), changes_tasks);
+  if (only_failed && change != invocation.flags.end())
+    throw Error(fmt::format("--failed repeats tasks by their numbers, which {} would change", change->origin),
+                "give one of them");
+  const std::optional<RunView> view = only_failed ? std::optional(inquire(index, record)) : std::nullopt;
+  if (view && !view->outcome)
+    throw Error(run_name(record) + " has not ended, so its tasks could run twice",
+                "use launch wait or launch cancel first");
+  if (record.task_count > 0 && change == invocation.flags.end()) {
+    const auto skipped = tasks_to_skip(record, only_failed);
+    invocation.skipped_tasks = skipped.value_or("");
+    return skipped.has_value();
+  }
+  if (!view || view->outcome->status == 0 || record.array.empty()) return !view || view->outcome->status != 0;
+  std::vector<int> failed;
+  for (const auto& [outcome, tasks] : view->task_groups) {
+    if (outcome.status != 0) failed.insert(failed.end(), tasks.begin(), tasks.end());
+  }
+  std::sort(failed.begin(), failed.end());
+  TaskArray array = TaskArray::of(failed.empty() ? record.array.indices() : failed);
+  array.at_once = record.array.at_once;
+  invocation.flags.push_back({"array", {array.to_string()}, "--failed"});
+  return true;
 }
 
 /// The paths that the caller has typed are the caller's, and the run goes elsewhere.
@@ -124,13 +167,17 @@ std::string command_of(const Record& record, const Recipe& recipe) {
     }
   }
   append(words, split_on_space(recipe.spec));
-  if (recipe.program.front().starts_with('-') && recipe.program.front() != "-m") words.emplace_back("--");
+  if (!recipe.program.empty() && recipe.program.front().starts_with('-') && recipe.program.front() != "-m")
+    words.emplace_back("--");
   append(words, recipe.program);
   const bool is_elsewhere = sys::real_path(recipe.working_directory) != sys::current_directory();
-  return (is_elsewhere ? "cd " + shell_word(recipe.working_directory) + " && " : "") + shell_words(words);
+  return (is_elsewhere ? "cd " + shell_word(recipe.working_directory) + " && " : "") + shell_words(words) +
+         (sys::exists(fmt::format("{}/{}", record.directory, farm_file::skipped))
+              ? "  # without the tasks that had succeeded before"
+              : "");
 }
 
-int rerun(Invocation invocation, const Words& words) {
+int rerun(Invocation invocation, const Words& words, bool only_failed) {
   const bool is_spec_alone =
       words.size() == 1 && (contains(words[0], ":") || words[0].starts_with("-n ")) && !sys::is_directory(words[0]);
   if (words.size() > 2)
@@ -139,12 +186,13 @@ int rerun(Invocation invocation, const Words& words) {
   if (!words.empty() && trim(words[0]).empty())
     throw Error("launch rerun was given an empty word", "check the variable that should hold it");
   Words warnings;
-  const Record record = RunIndex(sys::current_environment()).find(run, warnings);
+  const RunIndex index(sys::current_environment());
+  const Record record = index.find(run, warnings);
   log::warnings(warnings);
   const RunFacts facts = facts_of({.record = record});
   if (!facts.recipe) throw cannot_repeat(record);
   const Recipe& recipe = *facts.recipe;
-  if (recipe.program.empty())
+  if (recipe.program.empty() && record.task_count == 0)
     throw Error(run_name(record) + " was a probe of launch's own", "run launch check again, or name another run");
   if (!sys::is_directory(recipe.working_directory))
     throw Error(fmt::format("{} ran in {}, which is gone", run_name(record), recipe.working_directory),
@@ -153,11 +201,15 @@ int rerun(Invocation invocation, const Words& words) {
   if (recipe.spec == together_word && (is_spec_alone || words.size() == 2))
     throw Error(run_name(record) + " has a SPEC for each of its parts",
                 "change them in the command that launch status shows");
+  if (!choose_tasks(index, record, only_failed, invocation)) {
+    log::note(fmt::format("nothing to run: all of {} has succeeded", run_name(record)));
+    return 0;
+  }
   anchor_paths(invocation.flags);
   invocation.recorded = repeated_settings(record, recipe);
   drop_replaced(*invocation.recorded, invocation.flags);
   invocation.recorded_platform = record.platform;
-  const auto is_input = [](const SettingText& flag) { return flag.name == "input"; };
+  const auto is_input = [](const SettingText& flag) { return flag.name == "input" || flag.name == "tasks"; };
   if (std::none_of(invocation.flags.begin(), invocation.flags.end(), is_input)) repeat_input(record, recipe);
   invocation.spec = is_spec_alone || words.size() == 2 ? words.back() : recipe.spec;
   if (invocation.spec != recipe.spec)

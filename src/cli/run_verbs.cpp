@@ -4,13 +4,16 @@
 #include <climits>
 
 #include "launch/base/units.hpp"
+#include "launch/farm/farm.hpp"
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/provenance.hpp"
+#include "launch/runs/task_reports.hpp"
 #include "launch/sys/host.hpp"
 #include "log.hpp"
 #include "reporting.hpp"
 #include "rerun.hpp"
 #include "table.hpp"
+#include "task_status.hpp"
 #include "verbs.hpp"
 
 namespace launch {
@@ -60,16 +63,29 @@ Record run_to_cancel(const Subject& subject, const std::string& run) {
               "cancel one by its id: " + join(ids, ", "));
 }
 
+void require_tasks(const Record& record, const char* flag) {
+  if (!has_tasks(record))
+    throw Error(fmt::format("{} is for a run with tasks, and {} has none", flag, run_name(record)),
+                "name a run of --tasks, --grid or --array");
+}
+
 }  // namespace
 
-int show_status(const Invocation& invocation, const std::string& run) {
+int show_status(const Invocation& invocation, const std::string& run, bool as_csv) {
   const Subject subject(invocation, run);
   const RunView view = inquire(subject.index, subject.record);
   if (!view.complaint.empty()) log::warning(view.complaint);
+  if (as_csv) {
+    require_tasks(view.record, "--csv");
+    return print_tasks_csv(view), 0;
+  }
+  const bool has_farm =
+      view.record.task_count > 0 && sys::exists(fmt::format("{}/{}", view.record.directory, farm_file::description));
   RunFacts facts = facts_of(view);
-  if (facts.recipe && !facts.recipe->program.empty()) facts.command = command_of(view.record, *facts.recipe);
+  if (facts.recipe && (!facts.recipe->program.empty() || has_farm))
+    facts.command = command_of(view.record, *facts.recipe);
   if (subject.config.request.output.json) {
-    log::result(status_json(view, facts));
+    has_farm ? print_tasks_json(view, status_json(view, facts)) : log::result(status_json(view, facts));
     return 0;
   }
   const Record& record = view.record;
@@ -100,7 +116,7 @@ int show_status(const Invocation& invocation, const std::string& run) {
                      : "");
   add("used", view.outcome ? usage_text(view.outcome->usage, record.cores) : "");
   add("directory", record.directory);
-  log::result(text + parts_table(view));
+  log::result(text + (has_farm ? tasks_text(view) : parts_table(view)));
   return 0;
 }
 
@@ -117,6 +133,13 @@ int show_logs(const Invocation& invocation, const std::string& run, bool follows
     if (!followed.view.outcome) return status;
   }
   if (!follows || !record.array.empty()) print_logs(record);
+  return 0;
+}
+
+int show_task_logs(const Invocation& invocation, const std::string& run, std::optional<int> task) {
+  const Subject subject(invocation, run);
+  require_tasks(subject.record, task ? "--task" : "--failed");
+  print_task_logs(inquire(subject.index, subject.record), task);
   return 0;
 }
 

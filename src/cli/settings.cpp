@@ -7,6 +7,7 @@
 
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
+#include "launch/farm/grid.hpp"
 #include "launch/runtime/container.hpp"
 #include "launch/runtime/runs.hpp"
 #include "launch/runtime/runtime.hpp"
@@ -22,7 +23,9 @@ using Text = const std::string&;
 /// A field of whichever group of the request it belongs to.
 template <typename Group, typename Value>
 Value& field(Request& request, Value Group::*member) {
-  return std::get<Group&>(std::tie(request.where, request.asks, request.shape, request.work, request.output)).*member;
+  return std::get<Group&>(
+             std::tie(request.where, request.asks, request.shape, request.work, request.tasks, request.output)).*
+         member;
 }
 
 template <auto Field>
@@ -150,9 +153,9 @@ const std::vector<Setting>& all_settings() {
     {"job", {"constraint", "TEXT", "Features that the nodes must have"}, "", "the node type's",
      set_name<&R::Asks::constraint>},
     {"job", {"cluster", "NAME", "Submit to another cluster of this site"}, "", "this one", set_name<&R::Asks::cluster>},
-      {"job", {"reservation", "NAME", "Run in this reservation"}, "", "", set_name<&R::Asks::reservation>},
-      {"job", {"mail", "ADDRESS", "Have the scheduler send mail at the end"}, "", "", set_mail},
-      {"job", {"time", "TIME", "The limit: 90 (minutes), 1h30m, 1:30:00", 't'}, "TIMELIMIT",
+    {"job", {"reservation", "NAME", "Run in this reservation"}, "", "", set_name<&R::Asks::reservation>},
+    {"job", {"mail", "ADDRESS", "Have the scheduler send mail at the end"}, "", "", set_mail},
+    {"job", {"time", "TIME", "The limit: 90 (minutes), 1h30m, 1:30:00", 't'}, "TIMELIMIT",
      "60m in a queue, else none", [](R& r, Text v) { r.asks.minutes = parse_minutes(v); }, single, in_brief},
     {"job", {"job-name", "NAME", "The name in the queue", 'J'}, "", "the program's", set_name<&R::Asks::job_name>},
     {"job", {"setup", "TEXT", "Shell code to run first, such as module loads"}, "", "",
@@ -172,7 +175,7 @@ const std::vector<Setting>& all_settings() {
     {"job", {"scheduler-arg", "WORD", "One more word for sbatch, bsub, qsub or flux"}, "", "",
      add_word<&R::Asks::scheduler_args>, adds},
     {"job", {"leave-out", "LIST", "Do not ask for: memory, exclusive, cpus, time"}, "", "", add_left_out, adds},
-      {"job", {"starter-arg", "WORD", "One more word for srun, mpirun or the like"}, "", "",
+    {"job", {"starter-arg", "WORD", "One more word for srun, mpirun or the like"}, "", "",
      add_word<&R::Where::starter_args>, adds},
     {"job", {"node-binary", "FILE", "A launch built for the nodes' architecture"}, "", "this one",
      set_text<&R::Where::node_binary>, pathname},
@@ -190,7 +193,7 @@ const std::vector<Setting>& all_settings() {
      [](R& r, Text v) { r.asks.memory_mib = parse_mib(v); }, single, in_brief},
     {"placement", {"mem-per-cpu", "SIZE", "Memory for each CPU, in place of --mem"}, "", "",
        [](R& r, Text v) { r.asks.memory_per_cpu_mib = parse_mib(v); }},
-      {"placement", {"total-ranks", "N", "Leave the last node partly empty"}, "", "NODES x RANKS",
+    {"placement", {"total-ranks", "N", "Leave the last node partly empty"}, "", "NODES x RANKS",
      set_count<&R::Shape::total_ranks, 1, limits::total_ranks>},
     {"placement", {"openmp", "", "A thread per core; --no-openmp gives one"}, "USE_OPENMP", "on; Legate: without GPUs",
      set_switch<&R::Shape::openmp>},
@@ -206,11 +209,23 @@ const std::vector<Setting>& all_settings() {
     {"placement", {"distribution", "KIND", "block, or cyclic to deal ranks round the nodes"}, "", "block",
      [](R& r, Text v) { r.work.mpi.cyclic = parse_choice(v, {"block", "cyclic"}) == 1; }},
     {"placement", {"same-nodes", "", "The parts of launch together share their nodes"}, "", "off", set_switch<&R::Where::same_nodes>},
-      {"placement", {"topology", "FILE", "hwloc XML to plan for, in plan and dry runs"}, "", "",
+    {"placement", {"topology", "FILE", "hwloc XML to plan for, in plan and dry runs"}, "", "",
      set_text<&R::Where::topology>, pathname},
     {"placement", {"deadline", "TIME", "How long launch check waits for reports"}, "", "1m",
      [](R& r, Text v) { r.output.check_seconds = parse_seconds(v); }},
 
+    {"workflow", {"tasks", "FILE", "A command, or a %%VALUE%%, on each line; - is input"}, "", "",
+     set_text<&R::Tasks::file>, pathname},
+    {"workflow", {"grid", "NAME=LIST", "A task for each %%NAME%%: lr=0.1,0.01 or seed=1-4"}, "", "",
+     [](R& r, Text v) { r.tasks.grid.push_back(Axis(v).text()); }, adds},
+    {"workflow", {"ranks-per-task", "N", "Give each task N slots, as one MPI or torch world"}, "", "1",
+     set_count<&R::Tasks::ranks, 1, limits::total_ranks>},
+    {"workflow", {"task-time", "TIME", "End a task that runs longer than this"}, "", "",
+     [](R& r, Text v) { r.tasks.seconds = parse_seconds(v); }},
+    {"workflow", {"retries", "N", "Run a failed task again, up to N times"}, "", "0",
+     set_count<&R::Tasks::retries, 0, limits::retries>},
+    {"workflow", {"stop-after", "N", "Start no more tasks once N have failed"}, "", "",
+     set_count<&R::Tasks::stop_after, 1, limits::tasks>},
     {"workflow", {"array", "RANGE", "A task for each index: 1-15%4, 0-20:5, 1,7"}, "", "",
      [](R& r, Text v) { r.asks.array = TaskArray::parse(v); }},
     {"workflow", {"after", "RUN", "Start once that run has succeeded"}, "", "", add_runs<&R::Asks::after>, adds},
@@ -219,7 +234,7 @@ const std::vector<Setting>& all_settings() {
     {"workflow", {"requeue", "", "Requeue after --signal, preemption or node failure"}, "", "off",
      set_switch<&R::Asks::requeue>},
     {"workflow", {"until", "FILE", "Run again and again, until this file exists"}, "", "", set_text<&R::Asks::until>, pathname},
-      {"workflow", {"attempts", "N", "The most runs under --requeue or --until"}, "", "5",
+    {"workflow", {"attempts", "N", "The most runs under --requeue or --until"}, "", "5",
      set_count<&R::Asks::attempts, 1, limits::attempts>},
     {"workflow", {"sweep", "LIST", "One step for each %%VALUE%%: 8,64 or 32..4096"}, "", "",
      [](R& r, Text v) { r.work.sweep = parse_sweep(v); }},
@@ -245,7 +260,7 @@ const std::vector<Setting>& all_settings() {
     {"runtime", {"mount", "SRC[:DST]", "Show a directory in the container"}, "MOUNTS", "", add_mounts, adds},
 
     {"mpi", {"mpi", "NAME", "auto, openmpi, mpich, intel, cray or none"}, "", "auto", set_mpi},
-      {"mpi", {"transport", "NAME", "Open MPI's: auto, ucx, roce or yalla"}, "", "auto",
+    {"mpi", {"transport", "NAME", "Open MPI's: auto, ucx, roce or yalla"}, "", "auto",
      [](R& r, Text v) { r.work.mpi.transport = choice<Transport>(v); }},
     {"mpi", {"mca", "NAME=VALUE", "An Open MPI parameter"}, "", "",
      [](R& r, Text v) { assignment(v); r.work.mpi.parameters.push_back(v); }, adds},
@@ -280,9 +295,9 @@ const std::vector<Setting>& all_settings() {
     {"output", {"output-dir", "DIR", "Where run directories are made"}, "SCRATCH", ".",
      set_text<&R::Output::directory>, pathname, in_brief},
     {"output", {"output-shared", "", "The nodes see it, though it seems local"}, "", "off", set_switch<&R::Output::is_shared>},
-      {"output", {"keep-files", "WHEN", "Keep the run's files: always, failed or never"}, "", "always",
+    {"output", {"keep-files", "WHEN", "Keep the run's files: always, failed or never"}, "", "always",
        [](R& r, Text v) { r.output.keep_files = choice<KeepFiles>(v); }},
-      {"output", {"label", "", "Start each line with its rank"}, "", "off", set_switch<&R::Output::label>},
+    {"output", {"label", "", "Start each line with its rank"}, "", "off", set_switch<&R::Output::label>},
     {"output", {"picture", "", "Have plan draw the node even in a pipe"}, "", "on a terminal", set_switch<&R::Output::picture>},
     {"output", {"file-wait", "TIME", "How long to await files that show up late"}, "", "35s",
      [](R& r, Text v) { r.output.file_wait_seconds = parse_seconds(v); }},

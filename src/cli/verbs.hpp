@@ -20,16 +20,18 @@ struct ListFilter {
 int list_runs(const Invocation& invocation, const ListFilter& filter);
 int clean(const Invocation& invocation, const std::string* older_than);
 /// `words` follow the verb: [RUN] [SPEC].
-int rerun(Invocation invocation, const Words& words);
-int show_status(const Invocation& invocation, const std::string& run);
+int rerun(Invocation invocation, const Words& words, bool only_failed);
+int show_status(const Invocation& invocation, const std::string& run, bool as_csv);
 int show_logs(const Invocation& invocation, const std::string& run, bool follows);
+/// One task's output, or without `task` that of the failed ones.
+int show_task_logs(const Invocation& invocation, const std::string& run, std::optional<int> task);
 int wait_for_run(const Invocation& invocation, const std::string& run);
 int cancel(const Invocation& invocation, const std::string& run);
 
 /// Reads the wrapper's arguments, and hands them to `run`.
 int bind_verb(const Words& arguments, int (*run)(const RankSetup&));
 
-/// `launch bind`, and the verbs that job scripts call: drive, watch and report. Nothing for any other word.
+/// `launch bind`, and the verbs that job scripts call: drive, watch, work and report. Nothing for any other word.
 std::optional<int> run_helper(const std::string& verb, const Words& words);
 
 }  // namespace launch

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "farm_job.hpp"
 #include "input.hpp"
 #include "job_variables.hpp"
+#include "launch/farm/farm.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/model/wrapper_flags.hpp"
 #include "launch/plan/gpu_mask.hpp"
@@ -63,10 +65,18 @@ class Composer {
   bool we_run_mpirun() const { return starter_.traits.comes_with_mpi && !runtime_starts(); }
   std::string task_directory() const { return booking_.run_directory + (task_value_.empty() ? "" : "/" + task_value_); }
 
-  /// Under --until the ranks must end in time for the job to requeue itself, so they get a signal in any case.
+  /// Whether the driver picks this step's nodes from the job's.
+  bool picks_nodes() const {
+    return starter_.traits.takes_nodes && !target_.is_here() &&
+           (layout_.seating.node_groups > 1 || target_.role == Role::task);
+  }
+
+  /// Under --until, and in a farm, the ranks must end in time for the job to requeue itself. So they get a signal in
+  /// any case.
   CheckpointSignal checkpoint() const {
     const Request::Asks& asks = request_.asks;
-    if (!asks.checkpoint.signal.empty() || asks.until.empty() || checked_.seconds == 0) return asks.checkpoint;
+    const bool goes_on = !asks.until.empty() || (asks.requeue && target_.role == Role::workers);
+    if (!asks.checkpoint.signal.empty() || !goes_on || checked_.seconds == 0) return asks.checkpoint;
     return {"TERM", std::min(60, checked_.seconds / 6)};
   }
 
@@ -78,6 +88,8 @@ class Composer {
             .scheduler = target_.machine.scheduler,
             .mpi = request_.work.mpi.family,
             .array = !asks.array.empty(),
+            .is_farm = target_.role == Role::workers,
+            .seating = layout_.seating,
             .shell = request_.work.setup.empty() ? "" : checked_.shell,
             .seconds = !target_.submits() || !checkpoint().signal.empty() ? checked_.seconds : 0,
             .attempts = asks.requeue ? asks.attempts : 0,
@@ -89,7 +101,8 @@ class Composer {
             .node_binary = checked_.rank_binary == target_.site.node_binary.path ? checked_.rank_binary : ""};
     if (target_.submits()) describe_queueing();
     const int threshold = target_.machine.rules.broadcast_nodes;
-    const bool is_large = job_.mode == JobMode::batch && threshold > 0 && layout_.resources.nodes > threshold;
+    const bool is_large = job_.mode == JobMode::batch && target_.role == Role::job && threshold > 0 &&
+                          layout_.resources.nodes > threshold;
     if (is_large && starter_.broadcast("", "", 0) && !runtime_starts() &&
         request_.work.container.engine != Engine::pyxis)
       job_.broadcast = checked_.rank_binary;
@@ -109,15 +122,17 @@ class Composer {
     const auto& allocation = target_.site.allocation;
     Start start{.resources = layout_.resources,
                 .here = target_.is_here(),
-                .hosts = layout_.hosts,
-
+                .hosts = picks_nodes() ? std::vector<Host>{} : layout_.hosts,
                 .hosts_come_later =
-                    target_.submits() && (!target_.scheduler->traits.starts_mpirun_daemons || !layout_.blocks.empty()),
+                    picks_nodes() || (target_.submits() &&
+                                      (!target_.scheduler->traits.starts_mpirun_daemons || !layout_.blocks.empty())),
                 .blocks = layout_.blocks,
+                .first_node = std::string(picks_nodes() ? blank::node : ""),
                 .cyclic = request_.work.mpi.cyclic,
                 .label = request_.output.label && !target_.is_here(),
-                .overlap = allocation && allocation->inside_step,
-                .partial = allocation && !layout_.resources.whole_nodes,
+                .overlap = (allocation && allocation->inside_step) ||
+                           (layout_.seating.slots > 0 && layout_.seating.groups > layout_.seating.node_groups),
+                .partial = (allocation || target_.role == Role::task) && !layout_.resources.whole_nodes,
                 .names_gpus = allocation ? !layout_.resources.whole_nodes || allocation->has_loose_gpus
                                          : target_.wishes.gpus && target_.wishes.gpus->per == Wishes::Gpus::task,
                 .gres_only = target_.machine.rules.gres_only == true,
@@ -184,7 +199,10 @@ class Composer {
         .wrapper = {checked_.rank_binary, has_ranks() ? "bind" : "watch", "--launcher", is_alone ? "local" : name},
         .forwards_environment = needs_telling};
     if (start.hosts_come_later && starter.reads_hostfile(start)) {
-      start.hostfile = command.hostfile = task_directory() + "/hosts";
+      start.hostfile = command.hostfile =
+          target_.role == Role::task
+              ? fmt::format("{}/{}/hosts.{}.{}", task_directory(), farm_file::directory, blank::node, blank::slot)
+              : task_directory() + "/hosts";
       command.ranks_per_node = start.resources.ranks_per_node;
     } else if (std::string hosts = starter.hostfile_text(start); !hosts.empty()) {
       start.hostfile = booking_.run_directory + "/" + hostfile_name;
@@ -213,11 +231,21 @@ class Composer {
     return starts;
   }
 
+  StepLayout workers_layout() const {
+    const std::string launcher = layout_.local_workers == 1 ? "local" : std::string(starter_.traits.name);
+    StepLayout step{.ranks = layout_.local_workers, .here = true, .flags = wrapper_words({.watch = watch_setup()})};
+    step.flags.pop_back();
+    step.starts = {{.starter = std::string(starter_.traits.name),
+                    .wrapper = {checked_.rank_binary, "watch", "--launcher", launcher}}};
+    return step;
+  }
+
   StepLayout step_layout(const Start& start) {
     const Request::Work& work = request_.work;
     StepLayout step{.ranks = has_ranks() ? layout_.resources.total_ranks : 1,
                     .here = target_.is_here() || !starter_.traits.reaches_other_nodes,
                     .has_ranks = has_ranks()};
+    if (layout_.local_workers > 0) return workers_layout();
     step.size_may_differ = !request_.where.starter_args.empty() ||
                            (runtime_starts() && !(work.legate_args.empty() && work.extra_args.empty()));
     if (runtime_starts()) {
@@ -230,6 +258,7 @@ class Composer {
     setup.watch = watch_setup();
     step.flags = wrapper_words(setup);
     step.flags.pop_back();
+    if (setup.slots > 0) append(step.flags, {"--first-slot", std::string(blank::slot)});
     step.starts = start_commands(start);
     return step;
   }
@@ -305,7 +334,8 @@ class Composer {
       append(program.argv, shield_words(own));
     }
     if (!layout_.parts.empty()) return step;
-    Words argv = container_words(container(), container_context());
+    Words argv = target_.role == Role::workers ? Words{checked_.rank_binary, "work"} : Words{};
+    append(argv, container_words(container(), container_context()));
     append(argv, target_.runtime->wrap(words, context_));
     if (Binding unbound; !has_ranks()) hand_over(work.container.engine, unbound, argv);
     step.programs.push_back({.argv = std::move(argv)});
@@ -374,6 +404,8 @@ class Composer {
 }  // namespace
 
 Composition compose_job(const Target& target, const Layout& layout, const Booking& booking) {
+  if (target.role == Role::job) check_task_options(target);
+  if (target.role == Role::job && target.request.tasks.is_farm()) return compose_farm(target, layout, booking);
   return Composer(target, layout, booking).run();
 }
 

@@ -37,6 +37,7 @@ InputRoute route_to_queued_job(const Target& target, const std::string& copy_pat
 }  // namespace
 
 InputRoute route_input(const Target& target, const std::string& run_directory) {
+  if (target.role != Role::job) return {};
   const Request& request = target.request;
   const Input& input = target.site.input;
   const std::string copy_path = fmt::format("{}/{}", run_directory, input_copy_file);

@@ -48,7 +48,7 @@ JobVariables job_variables(const Target& target, const RuntimeContext& context) 
   if (value_of(target.site.environment, "OMPI_MCA_mpi_show_mca_params_file").starts_with("/proc/"))
     variables.unset.emplace_back("OMPI_MCA_mpi_show_mca_params*");
   // A launch inside the job would take these for its own.
-  for (const char* name : {"LAUNCH_INPUT", "LAUNCH_UNTIL"}) {
+  for (const char* name : {"LAUNCH_INPUT", "LAUNCH_UNTIL", "LAUNCH_TASKS", "LAUNCH_GRID"}) {
     if (target.site.environment.contains(name)) variables.unset.emplace_back(name);
   }
   for (const auto& [name, value] : work.env) variables.exports[name] = value;

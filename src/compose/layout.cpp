@@ -7,9 +7,11 @@
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
 #include "launch/model/wrapper_flags.hpp"
+#include "launch/plan/free_part.hpp"
 #include "launch/plan/nics.hpp"
 #include "launch/plan/planner.hpp"
 #include "launch/plan/settle.hpp"
+#include "seats.hpp"
 #include "share.hpp"
 #include "together.hpp"
 
@@ -19,8 +21,9 @@ namespace {
 /// Divides one node, and sizes the request for it.
 class Divider {
  public:
-  explicit Divider(const Target& target)
+  Divider(const Target& target, const std::vector<Hold>& held)
       : target_(target),
+        held_(held),
         request_(target.request),
         runtime_(target.runtime->traits),
         node_(target.type.node),
@@ -188,6 +191,11 @@ class Divider {
                                                         : "the nodes of " + target_.machine.name;
     layout_.plan = from_origin(fmt::format("SPEC {} on {}", request_.spec.text, place),
                                [&] { return make_plan(node_, placement); });
+    const bool has_idle = layout_.plan.idle_cores > 0 || layout_.plan.idle_gpus > 0;
+    layout_.is_local_part =
+        target_.is_here() && request_.shape.bind && runtime_.has_ranks && !runtime_.sizes_itself &&
+        (placement.part_cores > 0 || (has_idle && (placement.cores_per_rank > 0 || placement.gpus_per_rank > 0)));
+    if (layout_.is_local_part) layout_.plan = on_free_part(node_, placement, std::move(layout_.plan), held_);
     if (layout_.setup.hcas > 0) assign_hcas(layout_.plan, layout_.setup.hcas, layout_.setup.hca_policy);
 
     layout_.is_estimate = guessed_ || target_.type.knowledge == Knowledge::counted;
@@ -250,6 +258,7 @@ class Divider {
   }
 
   const Target& target_;
+  const std::vector<Hold>& held_;
   const Request& request_;
   const RuntimeTraits& runtime_;
   Node node_;
@@ -268,8 +277,9 @@ int gpus_asked_for(const Request& request) {
   return request.shape.gpus_per_rank.value_or(request.shape.gpu == true ? 1 : 0);
 }
 
-Layout lay_out(const Target& target) {
-  return target.request.parts.empty() ? Divider(target).run() : lay_out_together(target);
+Layout lay_out(const Target& target, const std::vector<Hold>& held) {
+  const auto divide = [&](const Target& whose) { return Divider(whose, held).run(); };
+  return seat_array(target, target.request.parts.empty() ? divide(target) : lay_out_together(target), divide);
 }
 
 }  // namespace launch

@@ -43,7 +43,7 @@ Words program_words(const Target& target, const ProgramFile& file) {
 
   // Other hosts may have programs that this one lacks, but they share its working directory.
   const bool is_certain = !request.output.dry_run && !sees_more(request) && !contains(name, "%%") &&
-                          !name.starts_with('-') &&
+                          !name.starts_with('-') && target.role != Role::task &&
                           (target.is_here() || ((is_script || contains(name, "/")) && !name.starts_with('/')));
   if (is_certain && file.path.empty()) {
     throw Error(fmt::format("the program {} was not found", in_quotes(name)),
@@ -67,7 +67,10 @@ std::string choose_shell(const Target& target) {
 
 void check_tools(const Target& target) {
   const Request& request = target.request;
-  if (request.output.dry_run || !target.is_here() || !request.work.setup.empty() || request.work.is_probe) return;
+  if (request.output.dry_run || !target.is_here() ||
+      (target.role == Role::task && !target.site.machine.scheduler.empty()) || !request.work.setup.empty() ||
+      request.work.is_probe)
+    return;
   const bool is_inside = request.work.container.engine != Engine::none;
   Words needed;
   if (is_inside) needed.push_back(name_of(request.work.container.engine));
@@ -89,6 +92,8 @@ void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) 
   if (!may_use_mpirun && (checked.starter->traits.reaches_other_nodes || !has_several)) return;
 
   checked.mpi = target.site.mpi;
+  // The workers are no MPI program, whatever their tasks are.
+  if (target.role == Role::workers) checked.mpi.needed = MpiFamily::none;
   const bool is_linked = checked.mpi.needed != MpiFamily::none;
   const std::string needs = request.work.mpi.family
                                 ? fmt::format("{} names {}", request.origin_of("mpi"), name_of(checked.mpi.needed))
@@ -268,7 +273,7 @@ Preflight preflight(const Target& target, const Layout& layout, const std::strin
   checked.shell = choose_shell(target);
   check_tools(target);
   choose_mpi(target, layout, checked);
-  check_login_node(target, checked);
+  if (layout.local_workers == 0) check_login_node(target, checked);
   choose_binaries(target, run_directory, checked);
   if (request.work.is_probe) checked.program.insert(checked.program.begin(), checked.rank_binary);
   if (request.work.is_probe) checked.part_programs.assign(request.parts.size(), checked.program);

@@ -4,6 +4,7 @@
 
 #include "launch/base/error.hpp"
 #include "launch/compose/compose.hpp"
+#include "launch/farm/farm.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/record/status_file.hpp"
 
@@ -69,6 +70,10 @@ std::string pasteable_text(const Composition& composition) {
         path.empty() ? "cat" : fmt::format("tail -c +{} <{}", input->stream.offset + 1, shell_word(path));
     text += fmt::format("{} | install -m 600 /dev/stdin {}\n", source, shell_word(directory + "/" + input_copy_file));
   }
+  if (const TaskFile& tasks = composition.task_file; tasks.lines > 0)
+    text += shell_words({"install", "-m", "600", tasks.is_kept ? "/dev/stdin" : tasks.path,
+                         directory + "/" + farm_file::lines}) +
+            "\n";
   if (!composition.submit.argv.empty()) return text + shell_text(composition.submit) + "\n";
   Command script;
   script.append({composition.shell, directory + "/job.sh"});

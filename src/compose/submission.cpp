@@ -117,7 +117,9 @@ Extras extras_of(const Target& target, const Resources& resources) {
 
 std::string job_name_of(const Request& request) {
   if (!request.asks.job_name.empty()) return request.asks.job_name;
-  const std::string& program = request.program.at(is_module(request.program) ? 1 : 0);
+  const std::string tasks = "tasks";
+  const std::string& program = request.tasks.is_shell ? (request.tasks.file == "-" ? tasks : request.tasks.file)
+                                                      : request.program.at(is_module(request.program) ? 1 : 0);
   std::string name = program.substr(program.rfind('/') + 1, 64);
   for (char& c : name) c = is_variable_name(std::string("_") + c) || c == '.' || c == '-' ? c : '_';
   return is_variable_name(name.substr(0, 1)) ? name : "job" + name;

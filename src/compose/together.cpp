@@ -117,6 +117,7 @@ Target part_target(const Target& target, int part) {
   const Request& own = target.request.parts.at(part);
   Request& request = result.request;
   request.parts.clear();
+  request.asks.array.at_once = 0;
   request.spec = own.spec;
   request.shape = own.shape;
   request.origins = own.origins;

@@ -19,9 +19,11 @@ namespace {
 /// The attempts of one job or task, and their status file.
 class Attempts {
  public:
-  Attempts(const Job& job, const std::string& task, sys::SignalQueue& signals, const RunObserver& observer)
+  Attempts(const Job& job, const std::string& task, sys::SignalQueue& signals, const RunObserver& observer,
+           std::optional<int> group)
       : job_(job),
         task_(task),
+        group_(group),
         signals_(signals),
         observer_(observer),
         directory_(task_directory(job, task)),
@@ -89,7 +91,7 @@ class Attempts {
   void run_one() {
     const Environment environment = sys::current_environment();
     const bool is_batch = job_.mode == JobMode::batch;
-    LogWriter log(directory_, is_batch);
+    LogWriter log(directory_, is_batch || group_);
     record(event::start(sys::epoch_seconds(), sys::host_name(),
                         scheduler_ != nullptr ? scheduler_->own_id(environment) : ""));
     if (scheduler_ != nullptr) record(event::hosts(own_hosts(job_)));
@@ -108,10 +110,10 @@ class Attempts {
     }
 
     const sys::Channel events = sys::open_channel();
-    const AttemptLink link{events.writer.get(), attempt, deadline(environment), task_};
+    const AttemptLink link{events.writer.get(), attempt, deadline(environment), task_, group_.value_or(0)};
     const Supervision supervision{.run_directory = job_.run_directory,
                                   .log = &log,
-                                  .shows_output = !is_batch,
+                                  .shows_output = !is_batch && !group_,
                                   .ends_job = scheduler_ == nullptr,
                                   .seconds = scheduler_ == nullptr ? job_.seconds : 0,
                                   .events_fd = events.reader.get(),
@@ -183,6 +185,7 @@ class Attempts {
 
   const Job& job_;
   std::string task_;
+  std::optional<int> group_;
   sys::SignalQueue& signals_;
   const RunObserver& observer_;
   std::string directory_;
@@ -217,8 +220,25 @@ StatusFile await_status_file(const Job& job, sys::SignalQueue& signals, bool exi
 
 }  // namespace
 
-Outcome drive_job(const Job& job, const std::string& task, sys::SignalQueue& signals, const RunObserver& observer) {
-  return Attempts(job, task, signals, observer).run();
+Outcome drive_job(const Job& job, const std::string& task, sys::SignalQueue& signals, const RunObserver& observer,
+                  std::optional<int> group) {
+  return Attempts(job, task, signals, observer, group).run();
+}
+
+int drive_world(const Job& job, int group) {
+  try {
+    const sys::Channel events = sys::open_channel();
+    const int status = run_steps(job, {.events_fd = sys::keep_across_exec(events.writer.get()), .group = group});
+    std::string buffer;
+    const StatusFile file = parse_status_file(
+        event::start(0, "-", "") + std::string(sys::read_some(events.reader.get(), buffer)) + event::end(status, 0, 0));
+    if (status != 0 && !file.steps.empty())
+      sys::write_all(2, fmt::format("launch: {}\n", judge(file, std::nullopt).detail));
+    return status;
+  } catch (const Error& error) {
+    sys::write_all(2, fmt::format("launch: error: {}\n", error.what()));
+    return exit_status::failed;
+  }
 }
 
 Outcome attend_job(const Job& job, const Command& submit, sys::SignalQueue& signals, const RunObserver& observer) {

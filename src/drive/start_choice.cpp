@@ -63,11 +63,18 @@ bool StartChoice::learn(const StepLayout& layout, const MpiLibrary& library) {
   return last_ != before;
 }
 
-void write_hostfile(const StartCommand& start, const std::string& path, int ranks, const std::string& scheduler) {
-  Start listed{.resources = {.ranks_per_node = start.ranks_per_node}, .hosts_come_later = true, .mpi = {start.mpi}};
+void write_hostfile(const StartCommand& start, const std::string& path, int ranks, const Job& job, int first_node) {
+  Start listed{.resources = {.ranks_per_node = start.ranks_per_node},
+               .hosts_come_later = true,
+               .first_node = std::to_string(first_node),
+               .mpi = {start.mpi}};
   int left = ranks;
-  const std::vector<Host> hosts =
-      current_allocation(scheduler, sys::current_environment()).value_or(Allocation{}).hosts;
+  const std::string named = fmt::format("{}/{}", job.run_directory, named_hosts_file);
+  const auto text = job.seating.groups > 0 ? sys::try_read(named) : std::nullopt;
+  std::vector<Host> hosts =
+      text ? parse_hostfile(*text, named)
+           : current_allocation(job.scheduler, sys::current_environment()).value_or(Allocation{}).hosts;
+  hosts.erase(hosts.begin(), hosts.begin() + std::min(first_node, size_of(hosts)));
   for (Host host : hosts) {
     left -= host.slots = std::min(left, start.ranks_per_node);
     if (host.slots > 0) listed.hosts.push_back(std::move(host));

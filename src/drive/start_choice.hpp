@@ -28,6 +28,6 @@ class StartChoice {
 };
 
 /// Lists the hosts of the job that we are inside, for a start that needs that.
-void write_hostfile(const StartCommand& start, const std::string& path, int ranks, const std::string& scheduler);
+void write_hostfile(const StartCommand& start, const std::string& path, int ranks, const Job& job, int first_node);
 
 }  // namespace launch

@@ -66,7 +66,8 @@ class StepRun {
     for (const auto& source : sources_) fds.push_back(source.channel.reader.get());
     fds.insert(fds.end(), {reports_.reader.get(), signals_.fd()});
     while (!running_.empty()) {
-      for (const int ready : sys::wait_to_read(fds, kill_at_ || is_watched_ ? 0.1 : sys::RunClock::tick_seconds)) {
+      for (const int ready :
+           sys::wait_to_read(fds, kill_at_ || is_watched_ || step_.tick ? 0.1 : sys::RunClock::tick_seconds)) {
         if (ready < size_of(sources_)) forward(sources_[ready]);
         if (ready == size_of(sources_)) take_reports();
       }
@@ -75,6 +76,7 @@ class StepRun {
       if (mode && contains(ending_.reports, terminal_closed_line)) mode.reset();
       reap();
       if (is_watched_) show_prompts();
+      if (step_.tick) step_.tick();
     }
     // A process that a rank left behind may write for ever, so take no more than a pipe can hold.
     for (auto& source : sources_) {

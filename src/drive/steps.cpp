@@ -17,6 +17,7 @@
 #include "queued_job.hpp"
 #include "start_choice.hpp"
 #include "step_reports.hpp"
+#include "task_rounds.hpp"
 
 namespace launch {
 namespace {
@@ -31,7 +32,9 @@ class StepDriver {
         events_(sys::adopt_descriptor(link.events_fd)),
         scheduler_(scheduler_or_none(job.scheduler)),
         directory_(task_directory(job, link.task)),
-        blanks_{.task = link.task},
+        blanks_{.task = link.task,
+                .node = std::to_string(job.seating.first_node(link.group)),
+                .slot = std::to_string(job.seating.first_slot(link.group))},
         input_(sys::describe_input(0)) {}
 
   int run() {
@@ -93,8 +96,10 @@ class StepDriver {
       signals_.poll();
       if (signals_.told_to_stop()) return stopped();
       bool was_warned = false;
-      const StepResult result = run_step(number, was_warned);
+      const double began = sys::epoch_seconds();
+      const StepResult result = job_.is_farm ? run_farm(was_warned) : run_step(number, was_warned);
       if (signals_.told_to_stop()) return stopped();
+      record(event::step(result, began, sys::epoch_seconds()));
       if (status == 0) status = result.status;
       const bool may_run_again = link_.attempt < job_.attempts;
       // Whatever status warned ranks end with may only mean "saved", so no further step starts.
@@ -178,7 +183,8 @@ class StepDriver {
     EnvironmentChanges variables;
     StartCommand start = choice_.choose(layout, program_head(step), variables);
     const Starter* starter = find_starter(start.starter);
-    if (!start.hostfile.empty()) write_hostfile(start, blanks_.fill(start.hostfile), layout.ranks, job_.scheduler);
+    if (!start.hostfile.empty())
+      write_hostfile(start, blanks_.fill(start.hostfile), layout.ranks, job_, job_.seating.first_node(link_.group));
     const StarterLimits limits = starter->limits(start.mpi);
     WatchSetup watch = direct_input(limits, layout.here);
     watch.temporary_binary = broadcast(*starter);
@@ -196,6 +202,7 @@ class StepDriver {
         .gives_input = watch.input.empty(),
         .sought = starter->traits.mpi_plugin_variable.empty() ? Words{} : direct_launch_complaints(),
         .report_mark = report_mark(reports_path())};
+    if (rounds_) processes.tick = [this] { rounds_->collect_if_due(); };
     processes.command.env = std::move(variables);
     for (const auto& [name, value] : step.env) processes.command.env.set[name] = blanks_.fill(value);
     if (start.forwards_environment) {
@@ -266,9 +273,7 @@ class StepDriver {
     std::optional<ReportDirectory> files;
     if (!layout.here) files.emplace(reports_path());
 
-    const double began = sys::epoch_seconds();
     const StepEnding ending = run_attached(processes);
-    const double ended = sys::epoch_seconds();
 
     Tally tally(layout.ranks, layout.size_may_differ);
     tally.add(ending.reports);
@@ -304,8 +309,27 @@ class StepDriver {
     // Watchers that were stopped have removed their nodes' copies.
     is_broadcast_whole_ = is_broadcast_whole_ && result.status == 0 && !tally.needs_verdict();
     was_warned = tally.was_warned();
-    if (!signals_.told_to_stop()) record(event::step(result, began, ended));
     return result;
+  }
+
+  /// Starts the workers once, and again only if they have ended well and yet left tasks, which their queues allow.
+  StepResult run_farm(bool& was_warned) {
+    TaskRounds& rounds = rounds_.emplace(job_);
+    StepResult result;
+    const auto may_go_on = [&] {
+      return rounds.has_work() && result.status == 0 && !was_warned && !signals_.told_to_stop();
+    };
+    for (bool has_advanced = true; has_advanced && may_go_on(); has_advanced = rounds.end()) {
+      sys::change_environment({{{round_variable, std::to_string(rounds.begin())}}, {}});
+      result = run_step(0, was_warned);
+      // A network file system shows a journal late, and its tasks must not run again.
+      const double end = sys::steady_seconds() + (job_.layouts.front().here ? 0 : job_.file_wait_seconds);
+      for (rounds.collect(); may_go_on() && sys::steady_seconds() < end; rounds.collect())
+        signals_.poll(sys::RunClock::tick_seconds);
+    }
+    was_warned = was_warned && rounds.has_work();
+    if (!was_warned) return rounds.judge(result);
+    return {.status = exit_status::time_limit, .state = State::time_limit};
   }
 
   const Job& job_;
@@ -319,6 +343,7 @@ class StepDriver {
   bool was_empty_ = sys::has_hung_up(0) && sys::unread_bytes(0) == 0;
   std::optional<InputReplay> replay_;
   StartChoice choice_{job_};
+  std::optional<TaskRounds> rounds_;
   std::string broadcast_;  ///< The copy's path on every node.
   bool is_broadcast_whole_ = false;
   Command removal_;
@@ -326,13 +351,16 @@ class StepDriver {
 
 }  // namespace
 
-std::string AttemptLink::word() const { return fmt::format("{}:{}:{}:{}", events_fd, attempt, deadline, task); }
+std::string AttemptLink::word() const {
+  return fmt::format("{}:{}:{}:{}:{}", events_fd, attempt, deadline, task, group);
+}
 
 AttemptLink AttemptLink::parse(const std::string& word) {
   const Words parts = split(word, ':');
-  if (parts.size() != 4 || !decimal(parts[0]) || !decimal(parts[1]) || !decimal(parts[2]))
+  if (parts.size() != 5 || !decimal(parts[4]) || !decimal(parts[0]) || !decimal(parts[1]) || !decimal(parts[2]))
     throw Error("job.sh takes no arguments", "run it without them");
-  return {static_cast<int>(*decimal(parts[0])), static_cast<int>(*decimal(parts[1])), *decimal(parts[2]), parts[3]};
+  return {static_cast<int>(*decimal(parts[0])), static_cast<int>(*decimal(parts[1])), *decimal(parts[2]), parts[3],
+          static_cast<int>(*decimal(parts[4]))};
 }
 
 std::string task_directory(const Job& job, const std::string& task) {

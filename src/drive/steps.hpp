@@ -10,6 +10,7 @@ struct AttemptLink {
   int attempt = 1;
   std::int64_t deadline = 0;  ///< Seconds since the epoch; 0 for none.
   std::string task;
+  int group = 0;  ///< Its seat, where several run side by side.
 
   /// As one word, to pass through job.sh.
   std::string word() const;

@@ -96,6 +96,7 @@ void Supervisor::poll_signals() {
   }
   if (!supervision_.ends_job || sys::steady_seconds() < next_look_at_files_) return;
   next_look_at_files_ = sys::steady_seconds() + 0.4;
+  if (observer_.tick) observer_.tick();
   if (was_cancelled(supervision_.run_directory))
     stop(SIGTERM, {State::cancelled, exit_status::cancelled, "by launch cancel"});
   if (observer_.has_seen_enough && supervision_.has_started() && observer_.has_seen_enough())

@@ -60,6 +60,8 @@ Request probe_request(Request request, const Words& arguments) {
   work.legate_args.clear();
   work.container = {};
   request.asks.array = {};
+  request.tasks = {};
+  for (const char* setting : {"ranks-per-task", "task-time", "retries", "stop-after"}) request.origins.erase(setting);
   request.asks.checkpoint = {};
   request.asks.until.clear();
   return request;

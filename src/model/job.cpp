@@ -10,7 +10,8 @@ namespace launch {
 
 std::string Blanks::fill(std::string_view text) const {
   if (text.find('\0') == std::string_view::npos) return std::string(text);
-  return replace_all(replace_all(replace_all(text, blank::task, task), blank::step, step), blank::deadline, deadline);
+  const std::string seated = replace_all(replace_all(text, blank::node, node), blank::slot, slot);
+  return replace_all(replace_all(replace_all(seated, blank::task, task), blank::step, step), blank::deadline, deadline);
 }
 
 Words Blanks::fill(Words words) const {

@@ -20,6 +20,12 @@ void job_fields(Self& job, Field field) {
   field("directory", job.working_directory);
   field("mpi", job.mpi);
   field("array", job.array);
+  field("farm", job.is_farm);
+  field("label-tasks", job.labels_tasks);
+  field("groups", job.seating.groups);
+  field("node-groups", job.seating.node_groups);
+  field("group-nodes", job.seating.nodes);
+  field("group-slots", job.seating.slots);
   field("task-list", job.task_list);
   field("restores-environment", job.restores_environment);
   field("shell", job.shell);
@@ -259,6 +265,7 @@ Job parse_job_file(std::string_view text, const std::string& run_directory) {
     // A job that has lost some of its steps must not succeed with the rest.
     if (head[0] != fmt::format("steps={}", job.steps.size()) || job.steps.empty() || !text.ends_with('\n'))
       throw Error("it is cut short", "");
+    if (job.seating.node_groups == 0) throw Error("its groups have no nodes", "");
     for (const auto& step : job.steps) {
       if (step.layout >= size_of(job.layouts) || job.layouts[step.layout].starts.empty() || step.programs.empty() ||
           step.programs.back().argv.empty())

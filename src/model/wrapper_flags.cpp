@@ -18,6 +18,8 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--launcher", setup.launcher);
   flag("--size", setup.size);
   flag("--local-size", setup.placement.ranks);
+  flag("--slots", setup.slots);
+  flag("--first-slot", setup.first_slot);
   flag("--set-size", setup.set_size);
   flag("--cores-per-rank", setup.placement.cores_per_rank);
   flag("--gpus-per-rank", setup.placement.gpus_per_rank);

@@ -62,7 +62,8 @@ Outcome own_outcome(const StatusFile& file) {
     return {file.warned ? State::time_limit : State::preempted, status, "it could not be put back in the queue"};
   if (file.was_last) {
     return {State::time_limit, exit_status::time_limit,
-            "it got its --signal in its last attempt, and may be unfinished; raise --time, or give --requeue with more "
+            "it was told to stop near the time limit of its last attempt, and may be unfinished; raise --time, or give "
+            "--requeue with more "
             "--attempts"};
   }
   const std::string warned = file.warned ? "after the signal that its time was running out" : "";
@@ -154,10 +155,11 @@ Outcome judge_array(const std::vector<TaskGroup>& groups) {
     to_repeat.insert(to_repeat.end(), tasks.begin(), tasks.end());
   }
   std::sort(to_repeat.begin(), to_repeat.end());
-  whole.detail += to_repeat.empty()
-                      ? fmt::format("all {}", count_of(total, "task"))
-                      : fmt::format("; {} of {} did not succeed, and --array {} repeats just those", to_repeat.size(),
-                                    count_of(total, "task"), TaskArray::of(to_repeat).to_string());
+  whole.detail +=
+      to_repeat.empty()
+          ? fmt::format("all {}", count_of(total, "task"))
+          : fmt::format("; {} of {} did not succeed, and --array {} repeats just those, as does launch rerun --failed",
+                        to_repeat.size(), count_of(total, "task"), TaskArray::of(to_repeat).to_string());
   return whole;
 }
 

@@ -49,6 +49,7 @@ Record record_from(const Json& json) {
       .owner = {owner.at("host"), owner.at("boot"), owner.at("pid"), owner.at("start_ticks")},
       .step_values = json.at("steps"),
       .array = array_from(json.at("array")),
+      .task_count = json.value("task_count", 0),
       .attempts = json.at("attempts"),
       .minutes = json.value("minutes", 0),
       .cores = json.at("cores"),
@@ -129,6 +130,7 @@ std::string record_json(const Record& record) {
       {"owner", {{"host", owner.host}, {"boot", owner.boot}, {"pid", owner.pid}, {"start_ticks", owner.start_ticks}}},
       {"steps", record.step_values},
       {"array", record.array.to_string()},
+      {"task_count", record.task_count},
       {"attempts", record.attempts},
       {"minutes", record.minutes},
       {"cores", record.cores},
@@ -185,6 +187,27 @@ std::string status_json(const RunView& view, const RunFacts& facts) {
                              {"seconds", step.seconds}});
   }
   return json_text(json);
+}
+
+std::string task_json(const TaskRow& row) {
+  Json values = Json::object();
+  for (const auto& [name, value] : row.values) values[name] = value;
+  return json_line({{"task", row.task},
+                    {"values", std::move(values)},
+                    {"state", row.state},
+                    {"status", row.status ? Json(*row.status) : Json()},
+                    {"seconds", row.status ? Json(row.seconds) : Json()},
+                    {"host", row.host.empty() ? Json() : Json(row.host)},
+                    {"peak_memory_mib", row.peak_memory_kib > 0 ? Json((row.peak_memory_kib + 1023) / 1024) : Json()},
+                    {"tries", row.tries}});
+}
+
+std::string task_counts_json(const TaskCounts& counts) {
+  return json_line({{"total", counts.total},
+                    {"succeeded", counts.succeeded},
+                    {"failed", counts.failed},
+                    {"running", counts.running},
+                    {"waiting", counts.unfinished() - counts.running}});
 }
 
 std::string list_json(const std::vector<RunView>& views) {

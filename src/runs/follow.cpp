@@ -6,6 +6,7 @@
 
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/run.hpp"
+#include "launch/runs/task_reports.hpp"
 #include "launch/sys/host.hpp"
 
 namespace launch {
@@ -34,6 +35,7 @@ class Follower {
       if (read_files() || had_output) last_activity = now;
       const bool is_settled = view_.outcome && view_.record.outcome;
       if (!is_settled && (!view_.record.batch || polls_.is_due(now))) ask();
+      view_.task_counts = task_progress(view_.record);
       if (observer_.progress && !view_.outcome) observer_.progress(view_);
       if (is_finished(now)) break;
       give_up_if_unanswered(now);

@@ -8,6 +8,8 @@
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
+#include "launch/tasks/queue.hpp"
+#include "launch/tasks/task_list.hpp"
 
 namespace launch {
 namespace {
@@ -62,6 +64,7 @@ class OwnFiles {
       remove_attempts(fmt::format("{}/{}", record_.directory, task));
       remove_directory(fmt::format("{}/{}", record_.directory, task));
     }
+    if (record_.task_count > 0) remove_farm();
     remove_attempts(record_.directory);
     Words names = record_.files;
     append(names, {"job.json", "job.sh", "cancelled"});
@@ -106,6 +109,28 @@ class OwnFiles {
     remove_named(directory, names);
   }
 
+  void remove_farm() {
+    for (int round = count_rounds(record_.directory); round > 0; --round) {
+      const std::string directory = round_directory(record_.directory, round);
+      if (!only_lists_) remove_queues(directory);
+      for (const auto& shard : sys::list_directory(directory)) {
+        for (const auto& name :
+             decimal(shard) ? sys::list_directory(fmt::format("{}/{}", directory, shard)) : Words{}) {
+          if (name.ends_with(".log") || name.ends_with(".out"))
+            remove_file(fmt::format("{}/{}/{}", directory, shard, name));
+        }
+        remove_directory(fmt::format("{}/{}", directory, shard));
+      }
+      remove_directory(directory);
+      remove_directory(sys::parent_of(directory));
+    }
+    for (const char* name :
+         {farm_file::description, farm_file::lines, farm_file::skipped, farm_file::world, farm_file::progress})
+      remove_file(fmt::format("{}/{}", record_.directory, name));
+    remove_named(fmt::format("{}/{}", record_.directory, farm_file::directory), {"hosts.*"});
+    remove_directory(fmt::format("{}/{}", record_.directory, farm_file::directory));
+  }
+
   /// A driver that was killed leaves them.
   void remove_reports(const std::string& directory) {
     std::string buffer;
@@ -148,6 +173,10 @@ void write_job(const Composition& composition) {
   const std::string& directory = composition.job.run_directory;
   // Only their owner may read them: --env and --setup can hold secrets.
   sys::write_atomically(directory + "/job.sh", composition.script, 0700);
+  if (composition.task_count > 0) sys::make_directories(fmt::format("{}/{}", directory, farm_file::directory));
+  if (composition.task_file.lines > 0)
+    sys::copy_input(sys::open_to_read(composition.task_file.path).get(),
+                    fmt::format("{}/{}", directory, farm_file::lines));
   for (const auto& [name, content] : composition.files) sys::write_atomically(directory + "/" + name, content, 0600);
   std::string variables;
   for (const auto& [name, value] : composition.environment)

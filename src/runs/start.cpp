@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <csignal>
-
 #include "give_way.hpp"
 #include "launch/drive/drive.hpp"
 #include "launch/drive/run_files.hpp"
@@ -11,7 +9,9 @@
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/provenance.hpp"
 #include "launch/runs/run_directory.hpp"
+#include "launch/runs/task_reports.hpp"
 #include "launch/sys/process.hpp"
+#include "local_array.hpp"
 
 namespace launch {
 namespace {
@@ -40,6 +40,7 @@ Record record_of(const RunStart& start) {
   if (!record.batch) record.job.id = fmt::format("{}-{}", name_of(job.mode), sys::own_pid());
   for (const auto& step : job.steps) record.step_values.push_back(step.value);
   record.array = start.composition.array;
+  record.task_count = start.composition.task_count;
   record.attempts = std::max(1, job.attempts);
   record.min_poll_seconds = start.site.machine.rules.min_poll_seconds;
   record.cores = start.composition.cores;
@@ -125,19 +126,16 @@ void submit_or_give_way(RunStart& start, const RunIndex& index, Record& record, 
 /// Runs a job that no scheduler holds for us: a local one, a step or an interactive one.
 Outcome run_attached(RunStart& start, Record& record, sys::SignalQueue& signals, const RunObserver& observer) {
   const Job& job = start.composition.job;
-  if (job.mode == JobMode::interactive) return run_interactive(start, record, signals, observer);
-  if (record.array.empty()) return drive_job(job, "", signals, observer);
-  const InputStream input = sys::describe_input(0);
-  std::optional<Outcome> cancelled;
-  for (const int task : record.array.indices()) {
-    if (input.kind == InputStream::file) sys::seek(0, input.offset);
-    const Outcome outcome = cancelled ? *cancelled : drive_job(job, std::to_string(task), signals, observer);
-    // A signal for one task's ranks alone leaves the others to run.
-    const bool ends_all = sys::has_stop_signal() || was_cancelled(job.run_directory) ||
-                          outcome.status == exit_status::signal_base + SIGPIPE;
-    if (outcome.state == State::cancelled && ends_all) cancelled = {outcome.state, outcome.status, outcome.detail};
-    fold_task(record.task_groups, task, outcome);
+  RunObserver counting = observer;
+  if (record.task_count > 0 && observer.progress) {
+    counting.tick = [&] {
+      if (const auto counts = task_progress(record))
+        observer.progress({.record = record, .state = State::running, .task_counts = counts});
+    };
   }
+  if (job.mode == JobMode::interactive) return run_interactive(start, record, signals, counting);
+  if (record.array.empty()) return drive_job(job, "", signals, counting);
+  record.task_groups = run_local_array(job, record.array, signals, observer);
   return judge_array(record.task_groups);
 }
 

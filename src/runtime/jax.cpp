@@ -10,7 +10,7 @@ namespace {
 /// Lets jax.distributed.initialize() go without arguments.
 class Jax : public Runtime {
  public:
-  Jax() : Runtime({.name = "jax"}) {}
+  Jax() : Runtime({.name = "jax", .runs_tasks = true}) {}
 
   std::string hint(const std::string& program, std::string_view source) const override {
     return contains(source, "jax.distributed") ? program + " uses jax.distributed, which --runtime jax sets up" : "";

@@ -10,7 +10,7 @@ const std::vector<const Runtime*>& all_runtimes() {
 }
 
 const Runtime& plain_runtime() {
-  static const Runtime runtime({.name = "plain"});
+  static const Runtime runtime({.name = "plain", .runs_tasks = true});
   return runtime;
 }
 

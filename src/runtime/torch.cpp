@@ -7,7 +7,7 @@ namespace {
 /// Sets ranks up as torchrun would. The wrapper sets the variables that differ from rank to rank.
 class Torch : public Runtime {
  public:
-  Torch() : Runtime({.name = "torch", .shows_all_gpus = true, .changes_binding = true}) {}
+  Torch() : Runtime({.name = "torch", .shows_all_gpus = true, .changes_binding = true, .runs_tasks = true}) {}
 
   std::string hint(const std::string& program, std::string_view source) const override {
     if (!contains(source, "torch.distributed") && !contains(source, "from torch import distributed")) return "";

@@ -11,6 +11,7 @@
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
 #include "launch/sys/terminal.hpp"
+#include "launch/tasks/task_list.hpp"
 #include "lookups.hpp"
 
 namespace launch {
@@ -56,7 +57,10 @@ class SiteGatherer {
     find_files();
     if (!request_.work.is_probe) site_.program = find_program(request_.program);
     for (const auto& part : request_.parts) site_.part_programs.push_back(find_program(part.program));
-    if (!request_.work.is_probe) find_input();
+    if (!request_.work.is_probe && !request_.tasks.is_farm()) find_input();
+    if (!request_.tasks.file.empty())
+      site_.task_file =
+          from_origin(request_.origin_of("tasks"), [&] { return look_at_task_file(request_.tasks.file); });
     look_for_mpi();
     return std::move(site_);
   }
@@ -205,10 +209,10 @@ class SiteGatherer {
         request_, site_starter(site_.machine, scheduler_ != nullptr ? scheduler_->traits.usual_starter : ""));
     const Spec& spec = request_.spec;
     const bool may_have_several = spec.nodes > 1 || spec.ranks > 1 || spec.count > 1 || spec.per != RanksPer::number;
-    const bool may_use_mpirun =
-        starter == nullptr
-            ? may_have_several
-            : starter->traits.comes_with_mpi || (!request_.parts.empty() && starter->traits.reaches_other_nodes);
+    const bool may_use_mpirun = starter == nullptr
+                                    ? may_have_several
+                                    : starter->traits.comes_with_mpi || request_.tasks.ranks > 1 ||
+                                          (!request_.parts.empty() && starter->traits.reaches_other_nodes);
     const bool may_fork = starter != nullptr && !starter->traits.reaches_other_nodes && may_have_several;
     if (!runtime_.traits.has_ranks || (!may_use_mpirun && !may_fork)) return;
     const auto named = request_.work.mpi.family;

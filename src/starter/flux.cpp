@@ -11,6 +11,8 @@ class FluxRun : public Starter {
       : Starter({.name = "flux",
                  .scheduler = "flux",
                  .rank_variables = {{"FLUX_TASK_RANK", "FLUX_TASK_LOCAL_ID", "FLUX_JOB_SIZE"}},
+                 .step_variables = {"FLUX_TASK_*", "FLUX_JOB_SIZE", "FLUX_JOB_ID", "FLUX_PMI_*"},
+                 .takes_many_steps = true,
                  .queues_steps = true,
                  .divides_any_node = true}) {}
 

@@ -16,6 +16,7 @@ class Jsrun : public Starter {
                                      "OMPI_COMM_WORLD_LOCAL_SIZE"},
                                     {"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_LOCAL_RANK", "JSM_NAMESPACE_SIZE",
                                      "JSM_NAMESPACE_LOCAL_SIZE"}},
+                 .step_variables = {"JSM_NAMESPACE_*", "JSM_JSRUN_PORT"},
                  .has_resource_sets = true,
                  .queues_steps = true}) {}
 

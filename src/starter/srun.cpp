@@ -29,6 +29,7 @@ Words srun_options(const Start& start) {
   }
   if (start.partial && resources.memory_mib > 0) command.add("--mem", fmt::format("{}M", resources.memory_mib));
   if (start.overlap) command.add("--overlap");
+  command.add_if_set("--relative", start.first_node);
   if (!start.blocks.empty()) {
     command.append({"--distribution=arbitrary", "--nodelist", start.hostfile});
   } else if (start.cyclic) {
@@ -59,6 +60,11 @@ class Srun : public Starter {
                                           "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND", "SLURM_NTASKS_PER_GPU",
                                           "SLURM_CPUS_PER_GPU", "SLURM_NTASKS_PER_NODE", "SLURM_CPUS_PER_TASK",
                                           "SRUN_CPUS_PER_TASK"},
+                 // Open MPI goes by the old names, so SLURM_JOB_ID and SLURM_JOB_NODELIST can stay.
+                 .step_variables = {"SLURM_STEP*", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS", "SLURM_NPROCS",
+                                    "SLURM_MPI_TYPE", "SLURM_JOBID", "SLURM_NODELIST"},
+                 .inside_step = {{"SLURM_OVERLAP", "1"}},
+                 .takes_nodes = true,
                  .runs_pyxis = true,
                  .queues_steps = true,
                  .mpi_plugin_variable = "SLURM_MPI_TYPE",

@@ -50,6 +50,20 @@ bool misleads_starter(const std::string& variable) {
   });
 }
 
+EnvironmentChanges leaving_step(const Environment& environment) {
+  EnvironmentChanges changes;
+  for (const Starter* starter : all_starters()) {
+    const StarterTraits& traits = starter->traits;
+    for (const auto& [name, value] : environment) {
+      if (matches_any(traits.misleading_variables, name) || matches_any(traits.step_variables, name))
+        changes.unset.push_back(name);
+    }
+    if (environment.contains(traits.rank_variables.front().rank))
+      changes.set.insert(traits.inside_step.begin(), traits.inside_step.end());
+  }
+  return changes;
+}
+
 Words launcher_names() {
   Words names = {"auto", "local"};
   append(names, starter_names());

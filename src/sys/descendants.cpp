@@ -141,6 +141,14 @@ bool await_filters(const std::function<bool(double)>& pause) {
   }
 }
 
+bool is_ancestor(int pid) {
+  const std::string wanted = std::to_string(pid);
+  for (Words fields = stat_fields("self"); fields.size() > 1; fields = stat_fields(fields[1])) {
+    if (fields[1] == wanted) return true;
+  }
+  return false;
+}
+
 std::int64_t start_ticks(int pid) {
   constexpr std::size_t start_field = 19;
   const Words fields = stat_fields(std::to_string(pid));

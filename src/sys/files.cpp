@@ -104,6 +104,13 @@ bool write_all(int fd, std::string_view bytes, const std::function<bool()>& keep
   return true;
 }
 
+std::int64_t offset_of(int fd) { return lseek(fd, 0, SEEK_CUR); }
+
+bool read_at(int fd, std::int64_t offset, std::size_t count, std::string& bytes) {
+  bytes.resize(count);
+  return count == 0 || TEMP_FAILURE_RETRY(pread(fd, bytes.data(), count, offset)) == static_cast<ssize_t>(count);
+}
+
 std::string_view read_some(int fd, std::string& buffer) {
   buffer.resize(std::size_t{1} << 17);
   const ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));

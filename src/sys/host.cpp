@@ -63,6 +63,17 @@ void change_environment(const EnvironmentChanges& changes) {
   for (const auto& [name, value] : changes.set) setenv(name.c_str(), value.c_str(), 1);
 }
 
+ChangingVariables::~ChangingVariables() {
+  for (const auto& [name, entry] : entries_) unsetenv(name.c_str());
+}
+
+void ChangingVariables::set(const std::string& name, std::string_view value) {
+  const std::string text = fmt::format("{}={}", name, value);
+  std::vector<char> entry(text.c_str(), text.c_str() + text.size() + 1);
+  putenv(entry.data());
+  entries_[name] = std::move(entry);
+}
+
 std::string host_name() { return system_names().nodename; }
 
 std::string domain_name() {

@@ -123,6 +123,7 @@ int spawn_tied(const Words& argv, const Streams& streams) {
   if (pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     restore_defaults();
+    if (streams.has_own_group) setpgid(0, 0);
     if (streams.terminal >= 0 && setsid() >= 0) ioctl(streams.terminal, TIOCSCTTY, 0);
     redirect(streams);
     if (getppid() == parent) program.exec();
@@ -131,8 +132,10 @@ int spawn_tied(const Words& argv, const Streams& streams) {
   }
   if (pid < 0) throw system_error("start a process", out_of_resources, exit_status::failed);
   errno = reason;
-  if (errno != 0) throw cannot_run(argv[0]);
-  return pid;
+  if (errno == 0) return pid;
+  wait_for(pid);
+  errno = reason;
+  throw cannot_run(argv[0]);
 }
 
 int spawn(const Command& command, const Streams& streams) {
@@ -230,6 +233,10 @@ void change_directory(const std::string& path) {
 }
 
 int own_pid() { return getpid(); }
+
+int parent_pid() { return getppid(); }
+
+void stop_with_parent() { prctl(PR_SET_PDEATHSIG, SIGTERM); }
 
 bool send_signal(int pid, int signal) { return pid > 0 && kill(pid, signal) == 0; }
 

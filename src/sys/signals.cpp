@@ -41,6 +41,12 @@ std::optional<Signal> SignalQueue::next(double seconds) {
 
 bool Signal::asks_to_stop() const { return ends_ranks() || number == SIGQUIT; }
 
+void appear_to_catch(const std::vector<int>& signals) {
+  for (const int number : signals) {
+    if (number != SIGCHLD && (number != SIGHUP || !ignores_hangups())) signal(number, [](int /*unused*/) {});
+  }
+}
+
 bool ignores_hangups() {
   struct sigaction action {};
   sigaction(SIGHUP, nullptr, &action);

@@ -173,8 +173,55 @@ def large_cluster() -> None:
     row("its memory", peak_mib(command), 30, " MiB")
 
 
+def busy_share(prefix: str, spec: str, slots: int, count: int) -> float:
+    """Of the slots' time, from the job's start to its end, the share in which a task ran."""
+    output(f"{prefix} {LAUNCH} {spec} --grid n=1-{count} sleep 0.1")
+    status = json.loads(output(f"{prefix} {LAUNCH} status --json"))
+    return float(100 * sum(task["seconds"] for task in status["tasks"]) / slots / status["elapsed_seconds"])
+
+
+def tasks() -> None:
+    output("seq 2000 >words; yes /bin/true | head -n 2000 >lines")
+    ratio("2,000 times /bin/true as tasks, to `xargs -P2 -n1`", f"{LAUNCH} 1:2 --tasks words /bin/true %%VALUE%%", "xargs -a words -P2 -n1 /bin/true", 1.25, runs=1, turns=9)
+    ratio("as shell lines, to xargs with `sh -c`", f"{LAUNCH} 1:2 --tasks lines", "xargs -a lines -P2 -n1 sh -c", 1.25, runs=1, turns=9)
+    row("the slots' idle time under 200 local tasks of 100 ms", 100 - busy_share("", "1:2", 2, 200), 5, "%")
+
+    def calls_per_node(nodes: int) -> float:
+        output(f"strace -c -e trace=%file,%desc -o calls {BUILD}/tests/bench_farm round{nodes} {nodes}")
+        return int(Path("calls").read_text().splitlines()[-1].split()[3]) / nodes
+    few, many = calls_per_node(100), calls_per_node(1000)
+    row("file operations for each of 1,000 simulated nodes, to each of 100", many / few, 1.1, detail=f"{many:.0f} to {few:.0f}, for 24 tasks")
+    row("the entries of their largest directory", max(len(names) + len(files) for _, names, files in os.walk("round1000")), 1000)
+
+
+def slurm_slots() -> None:
+    sandbox = TESTS / "tools/slurm-sandbox"
+    output(f"{sandbox} up {Path.cwd()}/slurm --nodes 4 --shape 1x2x1")
+    try:
+        share = busy_share(f"{sandbox} run {Path.cwd()}/slurm env LAUNCH_OVERSUBSCRIBE=1", "4:2", 8, 2400)
+    finally:
+        output(f"{sandbox} down {Path.cwd()}/slurm")
+    row("the slots' idle time under 2,400 tasks of 100 ms on four Slurm nodes", 100 - share, 5, "%")
+
+
+def million() -> None:
+    output("seq -f sample-%.0f.fastq 1000000 >large; head -n 100000 large >small")
+    fake("sbatch", "7\n")
+    submit = f"{LAUNCH} --platform sapling2 --no-wait 1:2 --tasks large /bin/true %%VALUE%%"
+    row("submitting a million tasks", 1000 * medians(submit, runs=3, turns=1)[0], 2000, " ms")
+    seconds, peaks = [], [peak_mib(submit)]
+    for name in "small", "large":
+        began = time.monotonic()
+        peaks.append(peak_mib(f"{LAUNCH} --platform local 1:2 --tasks {name} /bin/true %%VALUE%%"))
+        seconds.append(time.monotonic() - began)
+    row("running them, to ten times 100,000", seconds[1] / seconds[0] / 10, 1.1, detail=f"{seconds[1]:.3g} s and {seconds[0]:.3g}")
+    row("`launch status` of them", 1000 * medians(f"{LAUNCH} status", runs=3, turns=1)[0], 1000, " ms")
+    peaks += [peak_mib(f"{LAUNCH} status {form}") for form in ("", "--json", "--csv")]
+    row("the largest process in all that, and in `status --json` and `--csv`", max(peaks), 64, " MiB")
+
+
 def main() -> None:
-    sections: list[Callable[[], None]] = [wrapper, dry_run, start, stencil, planner, follower, many_runs, large_cluster]
+    sections: list[Callable[[], None]] = [wrapper, dry_run, start, stencil, planner, follower, many_runs, large_cluster, tasks, slurm_slots, million]
     print("| Work | Measured | Goal, at most |\n|---|---|---|")
     for section in sections:
         if sys.argv[2:] and not any(word in section.__name__ for word in sys.argv[2:]):

@@ -24,6 +24,9 @@ case_ masked_check taskset -c 4-11 launch check 1:2
 case_ wrong launch check 1:2 --wrapper 'launch bind --launcher fork --mems 4/4 --'
 case_ by_hand launch bind --launcher local --cpus 2-3 --mems 4 -- ./where
 case_ together launch together 1:2 --cores-per-rank 3 ./where : 1:2 ./where
+case_ tasks launch 1:4 --grid n=1-8 sh -c 'sleep 1; ./where # %%n%%'
+case_ task_worlds launch 1:4 --mpi none --ranks-per-task 2 --grid n=1-2 sh -c 'sleep 3; ./where # %%n%%'
+case_ halves sh -c 'launch 1/2 sh -c "sleep 5; ./where" & launch 1/2 sh -c "sleep 5; ./where"; wait'
 case_ table launch --debug 1:4 true
 launch platform capture | sed 's/numa = 1,/numa = 9,/; s/numa = 2,/numa = 1,/; s/numa = 9,/numa = 2,/' >stale.toml
 case_ stale launch --platform stale.toml 1:4 ./where
@@ -57,9 +60,14 @@ DOMAINS = ["0 0-3 prefer:0 2", "1 4-7 prefer:1 2", "2 8-11 prefer:2 2", "3 12-15
 
 @pytest.mark.parametrize("case, lines", [
     ("domains", DOMAINS), ("stale", DOMAINS), ("sockets", ["0 0-7 prefer (many):0-1 4", "1 8-15 prefer (many):2-3 4"]), ("strict", ["0 0-3 bind:0 2"]),
+    ("task_worlds", ["0 0-3 prefer:0 2", "0 8-11 prefer:2 2", "1 12-15 prefer:3 2", "1 4-7 prefer:1 2"]), ("halves", ["0 0-7 prefer (many):0-1 4", "0 8-15 prefer (many):2-3 4"]),
     ("masked", ["0 4-7 prefer:1 2", "1 8-11 prefer:2 2"]), ("by_hand", ["0 2-3 bind:4"]), ("quota", ["2"]), ("cgroup", ["0 8-11 default 2", "1 12-15 prefer:3 2"])])
 def test_the_kernel_shows_the_binding(guest, case, lines):
     assert (sorted(guest[case][0]), guest[case][1]) == (lines, 0)
+
+
+def test_each_task_has_its_slots_cpus_and_memory(guest):
+    assert len(guest["tasks"][0]) == 8 and sorted(set(guest["tasks"][0])) == DOMAINS
 
 
 def test_check_agrees(guest):

@@ -34,6 +34,8 @@ def test_a_session_in_the_manual_prints_what_it_shows(reader, page, block):
 def test_a_command_in_the_manual_is_accepted(reader, page, block):
     """As a dry run on Perlmutter, unless it names a platform."""
     reader.write("in.melt", "")
+    reader.write("commands.txt", "true\n")
+    reader.write("samples.txt", "a\n")
     reader.write("hosts.txt", "a\nb\nc\nd\n")
     lines = [line for line in block.replace("\\\n", "").splitlines() if re.match(r"(\w+=\S+ |a=\$\()*launch (-|\d|plan|check)", line)]
     for line in lines:

@@ -11,6 +11,9 @@
 
 namespace launch {
 
+/// A farm has a job whose ranks are workers, and may have one that they run for each task.
+enum class Role { job, workers, task };
+
 /// Where a job goes, and what runs it: the choices that follow from a request at a site.
 struct Target {
   const Site& site;
@@ -25,6 +28,7 @@ struct Target {
   const Starter* site_starter = nullptr;  ///< The one that the profile's starter_args are for.
   std::vector<Host> hosts;                ///< From the user or the allocation, cut to those that the job uses.
   bool leaves_queue_open = false;         ///< The site may pick another than the one that the job is sized for.
+  Role role = Role::job;
   Words notes;
   Words warnings;
 

@@ -11,7 +11,13 @@ namespace launch {
 
 /// Drives a job, or one task of it, from this process. One that no scheduler holds runs as many times as it asks to.
 /// Whatever becomes of this process, none of the job's is left behind.
-Outcome drive_job(const Job& job, const std::string& task, sys::SignalQueue& signals, const RunObserver& observer);
+/// With a `group` it runs beside others in that seat, and its output only goes to its log.
+Outcome drive_job(const Job& job, const std::string& task, sys::SignalQueue& signals, const RunObserver& observer,
+                  std::optional<int> group = {});
+
+/// Runs the step of a farm's task in this process, in the seat `group`. Says on standard error why it failed, if it
+/// did.
+int drive_world(const Job& job, int group);
 
 /// Runs `submit`, which has a scheduler start the job's driver on our terminal, and waits for its outcome.
 Outcome attend_job(const Job& job, const Command& submit, sys::SignalQueue& signals, const RunObserver& observer);

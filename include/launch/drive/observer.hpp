@@ -18,6 +18,7 @@ struct RunObserver {
   std::function<void(std::string_view)> before_output;
   std::function<void(std::string_view)> take_output;  ///< In place of our standard output.
   std::function<bool()> has_seen_enough;              ///< Asked once the job has started; true ends the job.
+  std::function<void()> tick;  ///< Called a few times a second while a job runs below this process.
   bool wants_output = true;
   bool merges_streams = false;  ///< A log's standard error goes to our standard output too.
 };

@@ -15,11 +15,12 @@ struct StepProcesses {
   int local_ranks =
       0;  ///< How many ranks are our descendants. They write to us directly, and we keep their lines whole.
   bool label = false;
-  bool has_terminal = false;  ///< Rank 0 gets every key while it runs, and its output is passed on at once.
-  bool gives_input = true;    ///< Otherwise the command reads nothing, since rank 0 opens its input itself.
-  std::string log;            ///< A file that gets a copy of the output.
-  Words sought;               ///< Texts to look for in the starter's output.
-  std::string report_mark;    ///< Empty where reports are not ours to take.
+  bool has_terminal = false;   ///< Rank 0 gets every key while it runs, and its output is passed on at once.
+  bool gives_input = true;     ///< Otherwise the command reads nothing, since rank 0 opens its input itself.
+  std::string log;             ///< A file that gets a copy of the output.
+  Words sought;                ///< Texts to look for in the starter's output.
+  std::string report_mark;     ///< Empty where reports are not ours to take.
+  std::function<void()> tick;  ///< If set, it is called about ten times a second.
 };
 
 struct StepEnding {

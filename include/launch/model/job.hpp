@@ -7,8 +7,10 @@
 
 #include "launch/base/input_stream.hpp"
 #include "launch/base/task_range.hpp"
+#include "launch/model/layout.hpp"
 #include "launch/model/mpi.hpp"
 #include "launch/model/request.hpp"
+#include "launch/model/site.hpp"
 #include "launch/model/variables.hpp"
 
 namespace launch {
@@ -18,11 +20,14 @@ namespace blank {
 constexpr std::string_view task{"\0{task}", 7};
 constexpr std::string_view step{"\0{step}", 7};  ///< A random name for one start of a step.
 constexpr std::string_view deadline{"\0{deadline}", 11};
+constexpr std::string_view node{"\0{node}", 7};  ///< These two are the first of a group, by its Seating.
+constexpr std::string_view slot{"\0{slot}", 7};
 }  // namespace blank
 
 /// What goes in the blanks. None needs quoting.
 struct Blanks {
   std::string task, step, deadline;
+  std::string node = "0", slot = "0";
 
   std::string fill(std::string_view text) const;
   Words fill(Words words) const;
@@ -88,6 +93,9 @@ struct Job {
   std::string scheduler;         ///< That holds the job, or the allocation that it is a step of.
   std::optional<MpiFamily> mpi;  ///< As the user named it.
   bool array = false;
+  bool is_farm = false;  ///< Its one step starts workers, which run the tasks in the farm's files.
+  bool labels_tasks = false;
+  Seating seating;        ///< Of an array's tasks, or of the copies of this job that a farm's workers run.
   std::string task_list;  ///< Where not empty, the scheduler numbers the tasks by their places in this, from 0.
   Words needs;            ///< The directories of runs that must have succeeded.
   bool restores_environment = false;  ///< From environment_file.
@@ -110,6 +118,9 @@ struct Job {
 
 /// The words that start a step, with their blanks. A starter that takes only `most_words` gets several in one.
 Words step_words(const StepLayout& layout, const StartCommand& start, const Step& step, int most_words = 0);
+
+/// The hosts that the user named, for a driver that picks some of them.
+constexpr const char* named_hosts_file = "hosts.named";
 
 constexpr const char* input_copy_file = "input";
 
@@ -148,6 +159,8 @@ struct Composition {
   std::string counted_partitions;  ///< Where the scheduler's own counts have sized the request, those of its nodes.
   std::string other_cluster;       ///< That the job is sent to, if it is not the one that we are on.
   TaskArray array;
+  TaskFile task_file;
+  int task_count = 0;  ///< Of a farm.
 
   std::string name;
   int minutes = 0;              ///< What the scheduler is asked for.

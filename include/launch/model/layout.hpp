@@ -48,6 +48,19 @@ std::vector<Host> hosts_of_blocks(const std::vector<Host>& hosts, const std::vec
 std::string blocks_text(const std::vector<RankBlock>& blocks);
 std::vector<RankBlock> parse_blocks(std::string_view text);
 
+/// Where several groups of ranks sit that run side by side, such as tasks.
+struct Seating {
+  int groups = 0;       ///< 0 for an ordinary step.
+  int node_groups = 1;  ///< So many have nodes of their own. Further groups share those.
+  int nodes = 1;        ///< For each group.
+  int slots = 0;        ///< That a group has on each of its nodes, among those of a larger plan.
+
+  int first_node(int group) const { return group % node_groups * nodes; }
+  int first_slot(int group) const { return group / node_groups * slots; }
+
+  friend bool operator==(const Seating&, const Seating&) = default;
+};
+
 /// How the ranks of a step lie on their nodes.
 struct Layout {
   Plan plan;
@@ -58,6 +71,10 @@ struct Layout {
   std::vector<Layout>
       parts;  ///< Of `launch together`. `plan` is then the first one's, or on shared nodes all of theirs.
   std::vector<RankBlock> blocks;  ///< One for each part.
+  Seating seating;
+  int local_workers =
+      0;  ///< Where not 0, the step is just this many workers beside the driver, for tasks that are steps.
+  bool is_local_part = false;  ///< It was asked to use only some of this machine.
   bool is_estimate = false;
   bool in_shared_queue = false;
   bool site_picks_nics = false;  ///< In the config file of a library.

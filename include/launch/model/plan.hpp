@@ -53,6 +53,12 @@ struct Plan {
   Words notes;
 };
 
+/// The part of this machine that a live run uses.
+struct Hold {
+  IdSet cpus;
+  Words gpus;
+};
+
 /// What a process was really given.
 struct Grant {
   IdSet cpus;

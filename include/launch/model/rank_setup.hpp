@@ -32,6 +32,9 @@ struct RankSetup {
   int size = 0;
   /// Its `ranks` is 0 where the launcher says. With `interleave`, a rank also sees the other ranks' GPUs.
   Placement placement{.ranks = 0};
+  int slots =
+      0;  ///< Where not 0, the plan is for this many on the node, and the step's ranks have those from `first_slot` on.
+  int first_slot = 0;
   int set_size = 0;  ///< Where not 0, the grant is one of several resource sets on the node, each with this many ranks.
   std::string fingerprint;  ///< The node that the table was made for; empty where there is no table.
   IdSet reserved_cpus;

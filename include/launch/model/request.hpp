@@ -146,6 +146,18 @@ struct Request {
     bool is_probe = false;  ///< The program is our own `launch report`, and `program` holds its arguments.
   };
 
+  /// Many pieces of work, for which each rank of SPEC is a slot.
+  struct Tasks {
+    std::string file;       ///< "-" for our standard input.
+    Words grid;             ///< NAME=LIST for each axis.
+    bool is_shell = false;  ///< No program was given, so `program` runs each line in a shell.
+    int ranks = 1;
+    int seconds = 0, retries = 0, stop_after = 0;
+    std::string skipped;  ///< Those that an earlier run has done, as "FIRST-LAST" on each line.
+
+    bool is_farm() const { return !file.empty() || !grid.empty(); }
+  };
+
   /// What is shown, and where it is kept.
   struct Output {
     bool dry_run = false, json = false, no_wait = false, verbose = false, quiet = false;
@@ -166,6 +178,7 @@ struct Request {
   Asks asks;
   Shape shape;
   Work work;
+  Tasks tasks;
   Output output;
   std::map<std::string, Origin> origins;  ///< For each setting that was given.
 

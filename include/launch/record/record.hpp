@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "launch/model/tasks.hpp"
 #include "launch/record/outcome.hpp"
 #include "launch/record/recipe.hpp"
 
@@ -35,6 +36,7 @@ struct Record {
   ProcessId owner;
   Words step_values;  ///< One for each step: the sweep's value, or nothing.
   TaskArray array;
+  int task_count = 0;  ///< Of --tasks and --grid.
   int attempts = 1;
   int minutes = 0;         ///< A batch job's time limit; 0 where unknown.
   std::int64_t cores = 0;  ///< Held, over all nodes; 0 where unknown.
@@ -69,7 +71,8 @@ struct RunView {
   std::string expected_start;
   std::optional<Outcome> outcome;
   StatusFile status_file;
-  std::vector<TaskGroup> task_groups;  ///< With the states pending and running too.
+  std::vector<TaskGroup> task_groups;     ///< With the states pending and running too.
+  std::optional<TaskCounts> task_counts;  ///< Of a farm that is being followed.
   bool scheduler_answered = true;
   std::string complaint;  ///< From a query that failed, where `reason` does not have it.
   bool is_outage = false;
@@ -77,6 +80,9 @@ struct RunView {
 };
 
 std::string status_json(const RunView& view, const RunFacts& facts);
+/// These two are on one line each.
+std::string task_json(const TaskRow& row);
+std::string task_counts_json(const TaskCounts& counts);
 std::string list_json(const std::vector<RunView>& views);
 
 /// CPU time as a share of the cores that were held; nothing where a figure is missing.

@@ -12,6 +12,9 @@ class RunIndex {
  public:
   explicit RunIndex(const Environment& environment);
 
+  /// Empty where the user has no home.
+  const std::string& directory() const { return directory_; }
+
   /// A record for a run that this process starts now.
   static Record new_record(const std::string& run_directory);
 

@@ -20,6 +20,7 @@ struct RuntimeTraits {
   bool shows_all_gpus = false;   ///< By default a rank sees the others' GPUs too.
   bool shares_gpus = false;      ///< By design, so that it is not worth a note.
   bool changes_binding = false;  ///< So `launch check` keeps it.
+  bool runs_tasks = false;       ///< Several of its jobs can run side by side, in the slots of one plan.
 };
 
 /// What a runtime is told of the job that it is in.

@@ -20,6 +20,7 @@ struct Start {
   std::string hostfile;           ///< Where a long list of hosts is to be found.
   bool hosts_come_later = false;  ///< The driver writes that file, once the scheduler has picked them.
   std::vector<RankBlock> blocks;  ///< Of several programs. `hosts` is then as hosts_of_blocks gives it.
+  std::string first_node;         ///< Where not empty, the step has the job's nodes from this one on, counted from 0.
   bool cyclic = false;
   bool label = false;
   bool overlap = false;     ///< We are inside a step ourselves.
@@ -49,9 +50,13 @@ struct StarterTraits {
   std::string_view scheduler;  ///< The one that it belongs to, if any.
   std::vector<RankVariables> rank_variables;
   Words misleading_variables;  ///< Left by a rank or job around us, they would confuse it. A last * matches any end.
+  Words step_variables;        ///< Besides those, the ones by which an MPI finds the step that it is a rank of.
+  Environment inside_step;     ///< With those gone, these let it still be used from inside such a step.
   bool reaches_other_nodes = true;
   bool comes_with_mpi = false;    ///< Its flags depend on the program's MPI, and it takes a list of hosts from us.
   bool numbers_programs = false;  ///< It sets MPI_APPNUM.
+  bool takes_nodes = false;  ///< We can choose a step's nodes, and steps can share them. Otherwise it finds free ones.
+  bool takes_many_steps = false;  ///< Thousands at once do its scheduler no harm.
   bool has_resource_sets = false;
   bool runs_pyxis = false;
   bool queues_steps = false;             ///< A step waits until its cores are free.
@@ -151,6 +156,9 @@ const Starter* choose_starter(const Request& request, const Starter* sites_own);
 
 /// Whether a variable of the job or rank around us would mislead a starter or the new ranks.
 bool misleads_starter(const std::string& variable);
+
+/// For a rank whose children are no ranks: an MPI in them is to start alone, or under a starter of their own.
+EnvironmentChanges leaving_step(const Environment& environment);
 
 /// What `launch bind --launcher` takes: auto, local, or a starter's name.
 Words launcher_names();

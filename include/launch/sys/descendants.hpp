@@ -31,6 +31,9 @@ void kill_descendants();
 /// `pause` sleeps for up to that many seconds, and says whether to go on. False where one may not have finished.
 bool await_filters(const std::function<bool(double)>& pause);
 
+/// Whether this process descends from `pid`.
+bool is_ancestor(int pid);
+
 /// When a process started, in ticks since boot: with its id, that names it for good. 0 where it is gone.
 std::int64_t start_ticks(int pid);
 

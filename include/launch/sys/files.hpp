@@ -50,6 +50,9 @@ bool write_all(int fd, std::string_view bytes, const std::function<bool()>& keep
 /// One write; returns how much it took.
 std::size_t write_some(int fd, std::string_view bytes);
 void seek(int fd, std::int64_t offset);
+std::int64_t offset_of(int fd);
+/// Puts exactly `count` bytes in `bytes`, or returns false.
+bool read_at(int fd, std::int64_t offset, std::size_t count, std::string& bytes);
 /// Up to a buffer's worth; empty at the end, on an error, or where a non-blocking descriptor has nothing.
 std::string_view read_some(int fd, std::string& buffer);
 

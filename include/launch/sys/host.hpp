@@ -11,6 +11,20 @@ namespace launch::sys {
 Environment current_environment();
 void change_environment(const EnvironmentChanges& changes);
 
+/// Variables that get new values millions of times. setenv would keep every old one.
+class ChangingVariables {
+ public:
+  ChangingVariables() = default;
+  ChangingVariables(const ChangingVariables&) = delete;
+  ChangingVariables& operator=(const ChangingVariables&) = delete;
+  ~ChangingVariables();
+
+  void set(const std::string& name, std::string_view value);
+
+ private:
+  std::map<std::string, std::vector<char>> entries_;
+};
+
 /// As the kernel has it, with or without a domain.
 std::string host_name();
 /// The host name's domain, or failing that the one in /etc/hosts. DNS is never asked: it can hang.

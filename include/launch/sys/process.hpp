@@ -27,7 +27,8 @@ struct Streams {
   int input = -1;
   int output = -1;
   int errors = -1;
-  int terminal = -1;  ///< For spawn_tied: becomes its controlling terminal, in a session of its own.
+  int terminal = -1;           ///< For spawn_tied: becomes its controlling terminal, in a session of its own.
+  bool has_own_group = false;  ///< For spawn_tied.
 };
 
 /// Makes them this process's own.
@@ -74,6 +75,9 @@ void close_other_descriptors();
 void change_directory(const std::string& path);
 
 int own_pid();
+int parent_pid();
+/// We get SIGTERM when our parent dies.
+void stop_with_parent();
 
 bool send_signal(int pid, int signal);
 

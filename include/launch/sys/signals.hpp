@@ -38,6 +38,9 @@ const std::vector<int>& stop_signals();
 /// Every signal that a scheduler or a user may send to all processes of a job.
 const std::vector<int>& job_signals();
 
+/// Makes `signal_handlers` choose this process for these, which a SignalQueue must hold.
+void appear_to_catch(const std::vector<int>& signals);
+
 /// Whether one of `stop_signals` has come. It stays in its queue.
 bool has_stop_signal();
 /// As under nohup.

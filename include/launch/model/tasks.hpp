@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+/// What is told of a run's tasks.
+namespace launch {
+
+/// Each with its name. That of a task file's line is VALUE.
+using TaskValues = std::vector<std::pair<std::string, std::string>>;
+
+struct TaskCounts {
+  int total = 0;
+  int succeeded = 0;
+  int failed = 0;
+  int running = 0;
+  int seconds_left = 0;  ///< An estimate; 0 for none.
+
+  int unfinished() const { return total - succeeded - failed; }
+};
+
+/// One task, as `launch status` shows it.
+struct TaskRow {
+  int task = 0;
+  TaskValues values;
+  std::string state;
+  std::optional<int> status;
+  double seconds = 0;
+  std::string host;
+  std::int64_t peak_memory_kib = 0;
+  int tries = 0;
+};
+
+}  // namespace launch

@@ -1,0 +1,68 @@
+#include "launch/runs/holds.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/runs/index.hpp"
+#include "launch/sys/descendants.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
+#include "launch/sys/signals.hpp"
+
+namespace launch {
+namespace {
+
+/// No later process has the same.
+std::string holder_name(int pid) { return fmt::format("{}.{}.{}", pid, sys::start_ticks(pid), sys::boot_id()); }
+
+/// By the holder's name. Removes the files of runs that were killed.
+std::map<std::string, std::string> read_holds(const std::string& directory) {
+  std::map<std::string, std::string> texts;
+  for (const auto& name : sys::list_directory(directory)) {
+    const std::string path = fmt::format("{}/{}", directory, name);
+    const auto pid = decimal(split_once(name, '.').first);
+    if (!pid || *pid == sys::own_pid()) continue;
+    if (name != holder_name(static_cast<int>(*pid))) {
+      sys::remove_file(path);
+    } else if (const auto text = sys::try_read(path); text && !sys::is_ancestor(static_cast<int>(*pid))) {
+      texts[name] = *text;
+    }
+  }
+  return texts;
+}
+
+}  // namespace
+
+HeldPart::HeldPart(const Environment& environment, const std::function<Hold(const std::vector<Hold>&)>& choose) {
+  const std::string index = RunIndex(environment).directory();
+  const std::string directory = fmt::format("{}-held/{}", index, replace_all(sys::host_name(), "/", "_"));
+  if (index.empty() || !sys::try_make_directories(directory)) return;
+  path_ = fmt::format("{}/{}", directory, holder_name(sys::own_pid()));
+  constexpr int most_tries = 30;
+  for (int tries = 1;; ++tries) {
+    const auto before = read_holds(directory);
+    try {
+      std::vector<Hold> others;
+      for (const auto& [name, text] : before) {
+        const auto [cpus, gpus] = split_once(text, '\n');
+        others.push_back({IdSet::parse(cpus), split_on_space(gpus)});
+      }
+      const Hold own = choose(others);
+      sys::write_atomically(path_, fmt::format("{}\n{}\n", own.cpus.to_string(), join(own.gpus, " ")), 0600);
+    } catch (const Error&) {
+      return;  // Sharing cores is slower, but no reason to refuse the run.
+    }
+    // Of two runs that choose at once, at least one sees the other's file here.
+    const auto after = read_holds(directory);
+    if (tries == most_tries || std::includes(before.begin(), before.end(), after.begin(), after.end())) return;
+    sys::remove_file(path_);
+    sys::wait_to_read({}, 0.001 * static_cast<double>(1 + sys::now_microseconds() % (std::int64_t{5} * tries)));
+  }
+}
+
+HeldPart::~HeldPart() {
+  if (!path_.empty()) sys::remove_file(path_);
+}
+
+}  // namespace launch

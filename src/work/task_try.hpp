@@ -1,0 +1,64 @@
+#pragma once
+
+#include "launch/sys/process.hpp"
+#include "launch/sys/run_clock.hpp"
+#include "launch/tasks/journal.hpp"
+#include "launch/tasks/queue.hpp"
+
+namespace launch {
+
+/// The signals of a worker. Each task has a process group of its own, so that its `kill 0` ends no other task.
+class WorkerSignals {
+ public:
+  WorkerSignals();
+
+  int fd() const { return queue_.fd(); }
+  /// Takes those that have come. Any that ask the job to stop or to save go on to the task `pid`, unless that is 0.
+  void poll(int pid);
+  /// Slurm sends SIGCONT to all processes, and then SIGTERM to one after another. After a SIGCONT, this waits a moment,
+  /// so that a task which got its SIGTERM first is not taken to have ended by itself.
+  void await_stop();
+
+  /// No further task may start, and the status of a running one proves nothing.
+  bool is_ending() const { return stop_signal_ != 0 || is_warned_; }
+  int exit_status() const { return stop_signal_ == 0 ? 0 : exit_status::signal_base + stop_signal_; }
+  /// Stands still while the job is suspended.
+  double now() { return clock_.now(); }
+
+ private:
+  sys::SignalQueue queue_;
+  sys::RunClock clock_;
+  int stop_signal_ = 0;
+  bool is_warned_ = false;
+  double continued_at_ = -1e9;
+};
+
+/// Runs a task once, and keeps its output.
+class TaskTry {
+ public:
+  TaskTry(int task, JournalWriter& journal, TaskQueue& queue, WorkerSignals& signals)
+      : event_{.task = task}, journal_(journal), queue_(queue), signals_(signals) {}
+
+  /// `start` returns the task's process id. `seconds` is its time limit, or 0. Returns an event that is not recorded
+  /// yet.
+  TaskEvent run(const std::function<int(const sys::Streams&)>& start, int seconds);
+
+ private:
+  sys::Ending watch(int pid, int seconds);
+  /// Waits up to `seconds` for output or a signal.
+  void wait(int pid, double seconds);
+  bool take_output(int stream);
+  void add_output(int stream, std::string_view bytes);
+  void write_output();
+
+  TaskEvent event_;
+  JournalWriter& journal_;
+  TaskQueue& queue_;
+  WorkerSignals& signals_;
+  std::array<sys::Channel, 2> channels_{sys::open_channel(), sys::open_channel()};
+  std::string held_;
+  int held_stream_ = 1;
+  std::int64_t announced_end_ = 0;
+};
+
+}  // namespace launch

@@ -1,0 +1,143 @@
+#include "launch/work/worker.hpp"
+
+#include <fmt/core.h>
+
+#include "launch/drive/drive.hpp"
+#include "launch/model/job_file.hpp"
+#include "launch/starter/starter.hpp"
+#include "launch/sys/descendants.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/tasks/task_list.hpp"
+#include "task_try.hpp"
+
+namespace launch {
+namespace {
+
+int number_in(const Environment& environment, const char* name) {
+  return static_cast<int>(decimal(value_of(environment, name)).value_or(0));
+}
+
+/// Which slot a worker has.
+struct Place {
+  int slot = 0;
+  int group = 0;       ///< Among the tasks that run side by side: on its node, or as steps in the whole job.
+  int node_slots = 0;  ///< Where its tasks' ranks start on its own node.
+};
+
+/// Nothing for a slot that belongs to another worker's tasks, or is left over.
+std::optional<Place> find_place(const Farm& farm, const Environment& environment) {
+  const int slot = farm.ranks == 1 ? 0 : number_in(environment, "LAUNCH_RANK");
+  if (farm.worlds != Worlds::on_node) return Place{slot, slot};
+  const int local = number_in(environment, "LAUNCH_LOCAL_RANK");
+  const int slots = number_in(environment, "LAUNCH_LOCAL_SIZE");
+  if (local % farm.ranks_per_task != 0 || local + farm.ranks_per_task > slots) return std::nullopt;
+  return Place{slot, local / farm.ranks_per_task, slots};
+}
+
+class Worker {
+ public:
+  Worker(const Words& program, const Farm& farm, const Place& place, const Environment& environment)
+      : program_(program),
+        farm_(farm),
+        place_(place),
+        run_directory_(value_of(environment, "LAUNCH_RUN_DIR")),
+        round_(number_in(environment, round_variable)),
+        todo_(run_directory_, round_),
+        journal_(round_directory(run_directory_, round_), sys::host_name(), farm.queues),
+        queue_(round_directory(run_directory_, round_), place.slot, farm.ranks, farm.queues) {
+    for (const auto& name : farm.variables) templates_[name] = value_of(environment, name);
+    if (farm.worlds == Worlds::none) return;
+    world_ = parse_job_file(sys::try_read(fmt::format("{}/{}", run_directory_, farm_file::world)).value_or(""),
+                            run_directory_);
+    if (place.node_slots > 0) append(world_.layouts.front().flags, {"--slots", std::to_string(place.node_slots)});
+  }
+
+  int run() {
+    sys::adopt_orphans();
+    for (signals_.poll(0); !signals_.is_ending() && !(farm_.stop_after > 0 && queue_.is_closed());) {
+      const auto position = queue_.next();
+      signals_.poll(0);
+      if (!position || signals_.is_ending()) break;
+      run_task(todo_.read(*position, line_));
+    }
+    return signals_.exit_status();
+  }
+
+ private:
+  void run_task(const Todo& todo) {
+    const TaskValues values = farm_.values(todo.task, line_);
+    variables_.set("LAUNCH_TASK", std::to_string(todo.task));
+    if (farm_.lines > 0 && !farm_.is_shell) variables_.set("LAUNCH_VALUE", line_);
+    for (const auto& [name, text] : templates_) variables_.set(name, with_values(text, values));
+    const auto start = [&](const sys::Streams& streams) {
+      return farm_.worlds == Worlds::none ? sys::spawn_tied(filled(program_, values), streams)
+                                          : start_world(values, streams);
+    };
+    for (int tries = todo.tries;; ++tries) {
+      TaskEvent event = TaskTry(todo.task, journal_, queue_, signals_).run(start, farm_.task_seconds);
+      // The kernel has counted only the starter.
+      if (farm_.worlds == Worlds::from_driver) event.peak_memory_kib = 0;
+      const bool has_failed = event.kind == TaskEvent::ended && event.status != 0;
+      if (has_failed && tries < farm_.retries) event.kind = TaskEvent::retried;
+      journal_.add(event);
+      if (event.kind == TaskEvent::retried) continue;
+      if (has_failed && farm_.stop_after > 0) queue_.count_failure(farm_.stop_after);
+      return;
+    }
+  }
+
+  static Words filled(Words words, const TaskValues& values) {
+    for (auto& word : words) word = with_values(word, values);
+    return words;
+  }
+
+  /// The task is a step of its own, with a driver, a starter and a report from each rank.
+  int start_world(const TaskValues& values, const sys::Streams& streams) {
+    const int pid = sys::fork_process();
+    if (pid != 0) return pid;
+    sys::leave_process_group();
+    sys::redirect(streams);
+    Words& argv = world_.steps.front().programs.front().argv;
+    argv = filled(argv, values);
+    for (auto& start : world_.layouts.front().starts) start.words = filled(start.words, values);
+    for (auto& [name, text] : world_.variables.exports) text = with_values(text, values);
+    sys::leave(drive_world(world_, place_.group));
+  }
+
+  const Words& program_;
+  const Farm& farm_;
+  Place place_;
+  std::string run_directory_;
+  int round_;
+  WorkerSignals signals_;
+  TodoReader todo_;
+  JournalWriter journal_;
+  TaskQueue queue_;
+  Environment templates_;
+  sys::ChangingVariables variables_;
+  Job world_;
+  std::string line_;
+};
+
+}  // namespace
+
+int run_worker(const Words& program) {
+  const Environment environment = sys::current_environment();
+  if (!environment.contains(round_variable))
+    throw Error("launch work is for job scripts", "see --tasks in launch help workflow");
+  const Farm farm = read_farm(value_of(environment, "LAUNCH_RUN_DIR"));
+  const auto place = find_place(farm, environment);
+  if (!place) return 0;
+  // An MPI program in a task must not take itself for a rank of the workers' step.
+  sys::close_other_descriptors();
+  if (farm.worlds != Worlds::from_driver) sys::change_environment(leaving_step(environment));
+  sys::change_environment({.unset = {round_variable}});
+  try {
+    return Worker(program, farm, *place, environment).run();
+  } catch (const Error&) {
+    sys::kill_descendants();
+    throw;
+  }
+}
+
+}  // namespace launch
