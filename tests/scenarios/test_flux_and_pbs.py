@@ -132,3 +132,13 @@ def test_a_share_that_is_not_confined_is_not_bound(pbs):
     if pbs.is_real and "not bound" not in result.stderr:
         pytest.skip("this site confines its jobs")
     assert (rank["cpus"], rank["env"]["OMP_NUM_THREADS"]) == (CPUS, "1") and "not bound to cores" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["flux", "pbs", "lsf"])
+@pytest.mark.parametrize("ranks", [1, 2, 4])
+def test_tasks_run_in_the_slots(launch, name, ranks):
+    site = launch.use_scheduler(name)
+    if name == "pbs" and ranks > 2:
+        real(site)  # The stand-in lists only one host.
+    text = site("2:2", "--mpi", "none", "--ranks-per-task", ranks, "--grid", "n=1-3", "echo", "%%n%%").stdout
+    assert sorted(text.split()) == sorted("123" * ranks)

@@ -90,3 +90,10 @@ def test_ssh_is_told_the_port_and_the_user(two_hosts):
     two_hosts.write("hosts", "node1 slots=2 port=2222 username=me\n")
     two_hosts("--hostfile", "hosts", "1:2", "true", status=None, env={"OMPI_MCA_plm_rsh_agent": str(agent)})
     assert "me@node1 -p 2222 " in (two_hosts.home / "calls").read_text()
+
+
+@pytest.mark.parametrize("family", ["openmpi", "mpich"])
+@pytest.mark.parametrize("ranks", [1, 2, 4])
+def test_tasks_on_two_hosts(two_hosts, mpi_hello, family, ranks):
+    text = two_hosts("--hostfile", "hosts", "2:2", "--ranks-per-task", ranks, "--grid", "n=1-3", mpi_hello[family]).stdout
+    assert ranks_in(text) == sorted(world(ranks) * 3)

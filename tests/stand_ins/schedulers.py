@@ -222,7 +222,7 @@ def flux(words):
                           lambda n, _: {"FLUX_URI": "local://job", "FLUX_ENCLOSING_ID": name(n)}, needs, action == "alloc",
                           limit_signal=signal.SIGALRM, impossible=int(options["-N"]) > 100)))
     elif action == "run":
-        pairs, argv = parse(words, "-N -n --tasks-per-node --cores --gpus-per-node -o --taskmap", "-x --label-io --unbuffered")
+        pairs, argv = parse(words, "-N -n --tasks-per-node --cores --gpus-per-node -o --taskmap --env", "-x --label-io --unbuffered")
         options = dict(pairs)
         nodes = int(options["-N"])
         total = int(options.get("-n") or int(options["--tasks-per-node"]) * nodes)
