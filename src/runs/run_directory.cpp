@@ -21,6 +21,17 @@ bool has_runs(const std::string& output_directory) {
   return std::any_of(names.begin(), names.end(), [](const auto& name) { return name.size() == 4 && decimal(name); });
 }
 
+/// False where it exists. A launch beside us removes empty parents, and may do so between any two of these steps.
+bool make_with_parents(const std::string& path) {
+  constexpr int most_tries = 100;
+  for (int tries = 1; tries < most_tries; ++tries) {
+    if (sys::try_make_directories(sys::parent_of(path)) && sys::make_new_directory(path)) return true;
+    if (sys::exists(path)) return false;
+  }
+  sys::make_directories(sys::parent_of(path));
+  return sys::make_new_directory(path);
+}
+
 void copy_binary(const std::string& copy, const std::string& run_directory) {
   const std::string directory = sys::parent_of(copy);
   if (directory != run_directory && !sys::make_new_directory(directory, 0755) && !sys::only_we_can_change(directory))
@@ -158,9 +169,7 @@ std::string create_run_directory(const std::string& proposed) {
   for (int number = 1;; ++number) {
     std::string path = number == 1 ? proposed : fmt::format("{}-{}", proposed, number);
     if (sys::exists(path)) continue;
-    // Each time round, since a refused launch beside us may have removed the empty parents.
-    sys::make_directories(sys::parent_of(proposed));
-    if (sys::make_new_directory(path)) return path;
+    if (make_with_parents(path)) return path;
   }
 }
 

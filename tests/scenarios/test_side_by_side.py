@@ -71,3 +71,7 @@ def test_a_third_half_is_shared_with_a_note_and_a_dead_run_holds_nothing(launch)
     runs[0].kill()
     runs[0].wait()
     assert "least used" not in launch("1/2", "true").stderr
+
+
+def test_runs_that_remove_their_files_do_not_disturb_those_that_start(launch):
+    launch.run("sh", "-c", "seq 300 | xargs -P6 -n1 launch --quiet --keep-files never 1 true")
