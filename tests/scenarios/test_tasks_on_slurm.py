@@ -3,6 +3,7 @@ import collections
 import os
 import random
 import time
+from pathlib import Path
 
 import pytest
 from conftest import eventually, ranks_in, reports, slurm_cluster, world
@@ -86,8 +87,14 @@ def test_after_any_disturbance_reruns_finish_and_repeat_nothing_recorded(launch)
     launch.env["LAUNCH_OVERSUBSCRIBE"] = "1"
     ran = lambda: collections.Counter(int(n) for path in launch.cwd.glob("ran.*") for n in path.read_text().split())
     # The last tasks keep each run going until it is disturbed.
-    task = "echo %%n%% >>ran.$(hostname); echo $PPID >worker.$(hostname); sleep 0.1; until [ %%n%% -lt 397 -o -e calm ]; do sleep 0.2; done"
+    task = "echo %%n%% >>ran.$(hostname); echo $(hostname) $PPID >$LAUNCH_RUN_DIR/worker.%%n%%; sleep 0.1; until [ %%n%% -lt 397 -o -e calm ]; do sleep 0.2; done"
     recorded = {}
+
+    def a_busy_worker(job):
+        status = launch.json("status", job)
+        paths = [Path(status["directory"], f"worker.{row['task']}") for row in status["tasks"] if row["state"] == "running"]
+        return chance.choice([path.read_text().split() for path in paths if path.exists()] or [None])
+
     with slurm_cluster("--nodes", "3", "--shape", "1x2x1") as cluster:
         job = cluster.serve(launch).submit("2:2", "--grid", "n=1-400", "sh", "-c", task)
         for disturbance in [*disturbances, None]:
@@ -96,11 +103,11 @@ def test_after_any_disturbance_reruns_finish_and_repeat_nothing_recorded(launch)
             if disturbance:
                 eventually(lambda: launch.json("status", job)["task_counts"]["running"] >= 3, 60)
                 time.sleep(chance.uniform(0, 0.3))
-                host = chance.choice([row["host"] for row in launch.json("status", job)["tasks"] if row["host"]])
+                host, worker = eventually(lambda: a_busy_worker(job))
             if disturbance == "crash":
                 cluster.lose(host)
             elif disturbance == "worker":
-                cluster.on(host, "sh", "-c", 'kill -9 "$(cat "$1")"', "sh", str(launch.cwd / f"worker.{host}"))
+                cluster.on(host, "sh", "-c", f"kill -9 {worker}")
             elif disturbance == "time":
                 cluster("scontrol", "update", f"job={job}", "endtime=now")
             elif disturbance == "cancel":

@@ -58,7 +58,7 @@ def test_a_sweep_stops_at_a_failure_unless_told_to_keep_going(launch):
 
 def test_array_tasks_take_turns(launch):
     script = 'mkdir busy || exit 99; echo "$LAUNCH_TASK %%VALUE%%"; rmdir busy; [ "$LAUNCH_TASK" != 3 ] || exit 7'
-    result = launch("--array", "1-5%4", "1", "sh", "-c", script, status=7)
+    result = launch("--array", "1-5", "1", "sh", "-c", script, status=7)
     assert "task 3" in result.stderr and "--array 3 repeats" in result.stderr
     assert [(launch.directory() / f"{task}/out.txt").read_text() for task in range(1, 6)] == [f"{task} {task}\n" for task in range(1, 6)]
     assert "==> task 5 <==\n5 5\n" in launch("logs").stdout
