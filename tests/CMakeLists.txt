@@ -30,6 +30,9 @@ foreach(scenario IN LISTS scenarios)
     ENVIRONMENT "TEST_LAUNCH=${LAUNCH_UNDER_TEST};TEST_KERNEL=${PROJECT_BINARY_DIR}/kernel/vmlinuz;PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
+# The longest start first, so that none is left to run alone at the end.
+set_tests_properties(tasks_on_slurm workflows slurm_faults guest PROPERTIES COST 1000)
+
 if(LAUNCH_FUZZ)
   add_executable(fuzz fuzz/main.cpp fuzz/targets.cpp)
   target_link_libraries(fuzz PRIVATE launch_inspect launch_site)

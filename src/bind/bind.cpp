@@ -224,7 +224,8 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
   const bool memory_bound =
       !binding.numa.empty() && sys::bind_memory(binding.numa, setup.strict_memory || setup.size == 0);
   if (setup.report) binding.env.set[intent_variable] = intent_of(binding, setup, grant, memory_bound);
-  Words program = with_rank(setup.size == 0 ? setup.program : program_of(setup, identity.rank), identity);
+  Words program = with_rank(setup.size == 0 ? setup.program : program_of(setup, identity.rank),
+                            std::to_string(identity.rank), setup.rank_token);
   if (const Runtime* runtime = new_plan && !setup.sizing.empty() ? find_runtime(setup.sizing[0]) : nullptr)
     program = runtime->resize(std::move(program), *new_plan, setup.sizing);
   hand_over(setup.engine, binding, program);

@@ -172,14 +172,18 @@ class Composer {
     variables.defaults.merge(starter_.variables(start.mpi.family));
   }
 
+  WatchSetup alarms() const {
+    const CheckpointSignal checkpoint = this->checkpoint();
+    if (checkpoint.signal.empty()) return {};
+    return {.signal = checkpoint.signal,
+            .lead_seconds = checkpoint.lead_seconds,
+            .deadline = std::string(blank::deadline),
+            .stop_at_deadline = request_.asks.requeue};
+  }
+
   WatchSetup watch_setup() const {
-    WatchSetup watch{.reports = fmt::format("{}/reports.{}", task_directory(), blank::step)};
-    if (const CheckpointSignal checkpoint = this->checkpoint(); !checkpoint.signal.empty()) {
-      watch.signal = checkpoint.signal;
-      watch.lead_seconds = checkpoint.lead_seconds;
-      watch.deadline = blank::deadline;
-      watch.stop_at_deadline = request_.asks.requeue;
-    }
+    WatchSetup watch = alarms();
+    watch.reports = fmt::format("{}/reports.{}", task_directory(), blank::step);
     watch.input = input_.rank_file;
     if (input_.offset > 0) watch.input_offset = std::to_string(input_.offset);
     if (input_.size > 0) watch.input_size = std::to_string(input_.size);
@@ -366,6 +370,7 @@ class Composer {
 
   void describe_run() {
     result_.shell = checked_.shell;
+    result_.alarms = alarms();
     result_.own_binary = target_.site.own_binary;
     result_.binary_copy = checked_.binary_copy;
     result_.input_copy = input_.copy;

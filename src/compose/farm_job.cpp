@@ -7,6 +7,7 @@
 #include "launch/base/error.hpp"
 #include "launch/farm/farm.hpp"
 #include "launch/model/job_file.hpp"
+#include "launch/model/wrapper_flags.hpp"
 #include "seats.hpp"
 
 namespace launch {
@@ -116,6 +117,7 @@ Composition compose_world(Target target, const Layout& slots, const Farm& farm, 
   request.tasks = {};
   request.asks.checkpoint = {};
   request.asks.requeue = request.output.label = false;
+  request.origins.erase("attempts");
   Layout layout = group_layout(slots, ranks, std::min(ranks, slots.resources.ranks_per_node), seating);
   if (farm.worlds == Worlds::on_node) {
     const bool needs_mpi =
@@ -141,6 +143,10 @@ Composition compose_world(Target target, const Layout& slots, const Farm& farm, 
     layout.setup.placement.ranks = ranks;
     layout.setup.slots = layout.setup.placement.part_cores = layout.setup.planned_cores = layout.setup.planned_gpus = 0;
     layout.setup.fingerprint.clear();
+  } else if (!starter.takes_nodes && !starter.divides_any_node && ranks % slots.resources.ranks_per_node != 0) {
+    throw Error(
+        fmt::format("{}: {} needs tasks that fill their nodes", request.origin_of("ranks-per-task"), starter.name),
+        fmt::format("give a multiple of {}", slots.resources.ranks_per_node));
   }
   return compose_job(target, layout, booking);
 }
@@ -151,6 +157,8 @@ Composition compose_workers(Target target, Layout layout, const Farm& farm, cons
   target.role = Role::workers;
   request.output.label = false;
   work.mpi.family = MpiFamily::none;
+  // A launch inside a task then stays in its slot, and does not start a step on the job's first node.
+  if (!target.is_here() && farm.worlds != Worlds::from_driver) work.env.emplace("LAUNCH_PLATFORM", "local");
   if (target.starter == nullptr || farm.worlds == Worlds::from_driver) target.starter = &fork_starter();
   if (farm.worlds == Worlds::none) return compose_job(target, layout, booking);
 
@@ -204,8 +212,13 @@ Composition compose_farm(const Target& target, const Layout& layout, const Booki
                                 seating.groups, farm.count()));
 
   Composition result = compose_workers(target, layout, farm, booking);
+  farm.signal = result.alarms.signal;
   if (farm.worlds != Worlds::none) {
     Composition world = compose_world(target, layout, farm, seating, booking);
+    // Its own watchers warn its ranks: srun would not pass the signal on, and Open MPI's mpirun would kill them.
+    Words& flags = world.job.layouts.front().flags;
+    append(flags, wrapper_words({.watch = result.alarms}));
+    flags.pop_back();
     // A queued job runs its own copy of launch.
     if (farm.worlds == Worlds::on_node) {
       for (auto& start : world.job.layouts.front().starts)

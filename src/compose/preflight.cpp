@@ -100,7 +100,9 @@ void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) 
                                 : fmt::format("{} is linked with {}", request.program[0], name_of(checked.mpi.needed));
   if (!may_use_mpirun && is_linked) {
     throw Error(needs + ", and under fork each rank would be a world of its own",
-                "leave out --starter; or give --mpi none, if each rank is to work alone");
+                std::string(target.role == Role::task && target.runtime != &plain_runtime() ? "give --runtime plain"
+                                                                                            : "leave out --starter") +
+                    "; or give --mpi none, if each rank is to work alone");
   }
   if (!may_use_mpirun) return;
 

@@ -225,19 +225,22 @@ Outcome drive_job(const Job& job, const std::string& task, sys::SignalQueue& sig
   return Attempts(job, task, signals, observer, group).run();
 }
 
-int drive_world(const Job& job, int group) {
+WorldEnding drive_world(const Job& job, int group, std::int64_t deadline) {
   try {
     const sys::Channel events = sys::open_channel();
-    const int status = run_steps(job, {.events_fd = sys::keep_across_exec(events.writer.get()), .group = group});
+    const int status = run_steps(job, {.events_fd = sys::keep_across_exec(events.writer.get()),
+                                       .deadline = deadline,
+                                       .group = group,
+                                       .is_task = true});
     std::string buffer;
     const StatusFile file = parse_status_file(
         event::start(0, "-", "") + std::string(sys::read_some(events.reader.get(), buffer)) + event::end(status, 0, 0));
-    if (status != 0 && !file.steps.empty())
+    if (status != 0 && !file.steps.empty() && !file.warned)
       sys::write_all(2, fmt::format("launch: {}\n", judge(file, std::nullopt).detail));
-    return status;
+    return {status, file.stopped, file.warned};
   } catch (const Error& error) {
     sys::write_all(2, fmt::format("launch: error: {}\n", error.what()));
-    return exit_status::failed;
+    return {exit_status::failed};
   }
 }
 

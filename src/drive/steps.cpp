@@ -221,6 +221,10 @@ class StepDriver {
     return processes;
   }
 
+  std::string deadline() const {
+    return std::to_string(link_.deadline + static_cast<std::int64_t>(signals_.suspended_seconds()));
+  }
+
   std::string reports_path() const { return fmt::format("{}/reports.{}", directory_, blanks_.step); }
 
   std::optional<JobReport> ask_for_verdict() const {
@@ -267,7 +271,7 @@ class StepDriver {
   StepResult run_step(int number, bool& was_warned) {
     const StepLayout& layout = job_.layouts[job_.steps[number].layout];
     blanks_.step = sys::random_name();
-    blanks_.deadline = std::to_string(link_.deadline + static_cast<std::int64_t>(signals_.suspended_seconds()));
+    blanks_.deadline = deadline();
     if (number == 0 && !replay_ && may_need_replay(layout)) replay_.emplace();
     const StepProcesses processes = processes_of(number);
     std::optional<ReportDirectory> files;
@@ -309,6 +313,9 @@ class StepDriver {
     // Watchers that were stopped have removed their nodes' copies.
     is_broadcast_whole_ = is_broadcast_whole_ && result.status == 0 && !tally.needs_verdict();
     was_warned = tally.was_warned();
+    // A task that ends well on a signal may only have saved its work.
+    if (link_.is_task && result.status == 0 && !was_warned && tally.interference() != Interference::none)
+      record(event::milestone(tally.interference() == Interference::notified ? Milestone::warned : Milestone::stopped));
     return result;
   }
 
@@ -320,7 +327,8 @@ class StepDriver {
       return rounds.has_work() && result.status == 0 && !was_warned && !signals_.told_to_stop();
     };
     for (bool has_advanced = true; has_advanced && may_go_on(); has_advanced = rounds.end()) {
-      sys::change_environment({{{round_variable, std::to_string(rounds.begin())}}, {}});
+      sys::change_environment(
+          {{{round_variable, std::to_string(rounds.begin())}, {deadline_variable, deadline()}}, {}});
       result = run_step(0, was_warned);
       // A network file system shows a journal late, and its tasks must not run again.
       const double end = sys::steady_seconds() + (job_.layouts.front().here ? 0 : job_.file_wait_seconds);
@@ -329,7 +337,9 @@ class StepDriver {
     }
     was_warned = was_warned && rounds.has_work();
     if (!was_warned) return rounds.judge(result);
-    return {.status = exit_status::time_limit, .state = State::time_limit};
+    return {.status = exit_status::time_limit,
+            .state = State::time_limit,
+            .detail = "it stopped with " + count_of(rounds.unfinished(), "task") + " left"};
   }
 
   const Job& job_;

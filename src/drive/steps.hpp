@@ -10,7 +10,8 @@ struct AttemptLink {
   int attempt = 1;
   std::int64_t deadline = 0;  ///< Seconds since the epoch; 0 for none.
   std::string task;
-  int group = 0;  ///< Its seat, where several run side by side.
+  int group = 0;         ///< Its seat, where several run side by side.
+  bool is_task = false;  ///< Of a farm. Not in `word`, since a task has no set-up of its own.
 
   /// As one word, to pass through job.sh.
   std::string word() const;

@@ -49,12 +49,16 @@ void TaskRounds::collect_if_due() {
 void TaskRounds::collect() {
   output_.close();
   reader_->read([this](const TaskEvent& event, const std::string& journal) {
-    if (ledger_.add(event) && event.ends_try()) show(event, journal);
+    if (!ledger_.add(event)) return;
+    printing_.erase(event.task);
+    if (event.ends_try()) show(event, journal);
+    if (event.kind == TaskEvent::printed) printing_[event.task] = {event, journal};
   });
 }
 
 bool TaskRounds::end() {
   collect();
+  for (const auto& [task, latest] : std::exchange(printing_, {})) show(latest.first, latest.second);
   ledger_.end_round();
   write_progress();
   remove_queues(round_directory(job_.run_directory, round_));

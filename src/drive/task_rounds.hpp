@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "launch/model/job.hpp"
 #include "launch/record/status_file.hpp"
 #include "launch/tasks/journal.hpp"
@@ -15,6 +17,7 @@ class TaskRounds {
 
   /// Whether tasks are waiting, and --stop-after allows them.
   bool has_work() const;
+  int unfinished() const { return ledger_.counts().unfinished(); }
   /// Returns the round's number.
   int begin();
   /// Reads the journals, unless that was done a moment ago.
@@ -37,6 +40,7 @@ class TaskRounds {
   int round_;
   std::optional<JournalReader> reader_;
   OutputReader output_;
+  std::map<int, std::pair<TaskEvent, std::string>> printing_;  ///< Running tasks that have output, and their journals.
   double began_ = 0;
   double next_look_ = 0;
   double next_progress_ = 0;

@@ -54,6 +54,7 @@ std::string farm_text(const Farm& farm) {
               [&](const char* name, auto value) { text += fmt::format(" {}={}", name, static_cast<int>(value)); });
   for (const auto& axis : farm.grid) text += "\ngrid " + shell_word(axis.text());
   for (const auto& name : farm.variables) text += "\nfill " + name;
+  if (!farm.signal.empty()) text += "\nsignal " + farm.signal;
   return text + "\nend\n";
 }
 
@@ -70,6 +71,7 @@ Farm parse_farm(std::string_view text) {
   if (std::min({farm.ranks_per_task, farm.ranks, farm.queues}) == 0) throw Error("it is damaged", "run it again");
   for (const auto& line : lines) {
     if (line.size() == 2 && line[0] == "grid") farm.grid.emplace_back(line[1]);
+    if (line.size() == 2 && line[0] == "signal") farm.signal = line[1];
     if (line.size() == 2 && line[0] == "fill") farm.variables.push_back(line[1]);
   }
   return farm;

@@ -56,6 +56,7 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--debug", setup.debug);
   flag("--reserved-cores", setup.reserved_cores);
   flag("--preload", setup.preload);
+  flag("--rank-token", setup.rank_token);
   flag("--container", setup.engine);
   flag("--part", setup.parts);
   flag("--together", setup.together);

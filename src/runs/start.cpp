@@ -135,8 +135,11 @@ Outcome run_attached(RunStart& start, Record& record, sys::SignalQueue& signals,
   }
   if (job.mode == JobMode::interactive) return run_interactive(start, record, signals, counting);
   if (record.array.empty()) return drive_job(job, "", signals, counting);
+  const double began = sys::steady_seconds();
   record.task_groups = run_local_array(job, record.array, signals, observer);
-  return judge_array(record.task_groups);
+  Outcome outcome = judge_array(record.task_groups);
+  if (job.seating.groups > 1) outcome.usage.elapsed_seconds = sys::steady_seconds() - began;
+  return outcome;
 }
 
 Followed submit_and_follow(RunStart& start, const RunIndex& index, Record& record, sys::SignalQueue& signals,

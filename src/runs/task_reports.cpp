@@ -91,7 +91,10 @@ void print_farm_logs(const RunView& view, int wanted, Relay& relay) {
     throw Error(fmt::format("--task {}: {} has no such task", wanted, run_name(view.record)),
                 wanted > ledger.size() ? fmt::format("its tasks are 1 to {}", ledger.size())
                                        : "it succeeded in the run that this one repeats");
-  const auto is_wanted = [&](int task) { return wanted > 0 ? task == wanted : ledger.state(task) == Ledger::failed; };
+  const auto is_wanted = [&](int task) {
+    if (wanted > 0) return task == wanted;
+    return ledger.state(task) == Ledger::failed || (view.outcome && ledger.state(task) == Ledger::waiting);
+  };
   Words journals;
   std::multimap<int, std::pair<int, std::int64_t>> tries;
   read_ledger(directory, farm, !view.outcome, [&](const TaskEvent& event, const std::string& journal) {
@@ -107,10 +110,12 @@ void print_farm_logs(const RunView& view, int wanted, Relay& relay) {
     ends_line = bytes.ends_with('\n');
   };
   each_task(directory, farm, [&](int task, std::string_view line, std::int64_t /*offset*/) {
-    if (!is_wanted(task) || relay.failure() != 0) return;
+    if (!tries.contains(task) || relay.failure() != 0) return;
     if (wanted == 0)
-      print(1, fmt::format("{}==> task {}, {}, status {} <==\n", ends_line ? "" : "\n", task,
-                           task_label(farm.values(task, line)), ledger.status(task)));
+      print(1,
+            fmt::format(
+                "{}==> task {}, {}, {} <==\n", ends_line ? "" : "\n", task, task_label(farm.values(task, line)),
+                ledger.state(task) == Ledger::failed ? fmt::format("status {}", ledger.status(task)) : "unfinished"));
     for (auto one = tries.lower_bound(task); one != tries.upper_bound(task); ++one) {
       const std::string& journal = journals[one->second.first];
       if (!output.read(journal, one->second.second, print))

@@ -110,10 +110,10 @@ void mend_nic_policy(Binding& binding, const RankSetup& setup, const Environment
     binding.env.set["MPICH_OFI_NIC_POLICY"] = "BLOCK";
 }
 
-Words with_rank(Words program, const RankIdentity& identity) {
+Words with_rank(Words program, const std::string& rank, const std::string& only_token) {
+  const Words tokens = only_token.empty() ? Words{"%%RANK%%", "%%LEGATE_GLOBAL_RANK%%"} : Words{only_token};
   for (auto& word : program) {
-    for (const char* token : {"%%RANK%%", "%%LEGATE_GLOBAL_RANK%%"})
-      word = replace_all(word, token, std::to_string(identity.rank));
+    for (const auto& token : tokens) word = replace_all(word, token, rank);
   }
   return program;
 }

@@ -31,6 +31,11 @@ void set_input_mode(const termios& mode) {
 
 }  // namespace
 
+void leave_terminal() {
+  const Descriptor terminal(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (terminal) ioctl(terminal.get(), TIOCNOTTY);
+}
+
 TerminalSize terminal_size(int fd) {
   winsize window{};
   ioctl(fd, TIOCGWINSZ, &window);

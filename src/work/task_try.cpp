@@ -11,7 +11,10 @@
 
 namespace launch {
 
-WorkerSignals::WorkerSignals() : queue_(sys::job_signals()) { sys::appear_to_catch(sys::job_signals()); }
+WorkerSignals::WorkerSignals(int saving, bool warns_tasks)
+    : saving_(saving), warns_tasks_(warns_tasks), queue_(sys::job_signals()) {
+  sys::appear_to_catch(sys::job_signals());
+}
 
 void WorkerSignals::poll(int pid) {
   while (const auto signal = queue_.next()) {
@@ -21,12 +24,23 @@ void WorkerSignals::poll(int pid) {
       continued_at_ = sys::steady_seconds();
     } else if (signal->sender == sys::parent_pid()) {
       // Our watcher says that time is running out.
-      if (!std::exchange(is_warned_, true) && pid != 0) sys::signal_handlers(pid, signal->number);
+      if (!std::exchange(is_warned_, true) && pid != 0 && warns_tasks_) sys::signal_handlers(pid, signal->number);
     } else if (signal->asks_to_stop() && stop_signal_ == 0) {
       stop_signal_ = signal->number;
       if (pid != 0) sys::signal_descendants(signal->number);
+    } else if (signal->number == saving_) {
+      was_asked_to_save_ = true;
     }
   }
+}
+
+void WorkerSignals::notice(const WorldEnding& ending) {
+  if (ending.was_stopped && stop_signal_ == 0 && !is_warned_) stop_signal_ = SIGTERM;
+  if (!ending.was_warned || saving_ == 0) return;
+  was_asked_to_save_ = true;
+  // If time is running out, our own watcher is about to say so.
+  continued_at_ = sys::steady_seconds();
+  await_stop();
 }
 
 void WorkerSignals::await_stop() {
@@ -57,7 +71,7 @@ TaskEvent TaskTry::run(const std::function<int(const sys::Streams&)>& start, int
   event_.milliseconds = std::max<std::int64_t>(0, static_cast<std::int64_t>(1000 * (signals_.now() - began)));
   write_output();
   signals_.await_stop();
-  event_.kind = signals_.is_ending() ? TaskEvent::interrupted : TaskEvent::ended;
+  event_.kind = TaskEvent::ended;
   return event_;
 }
 

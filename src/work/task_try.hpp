@@ -1,5 +1,6 @@
 #pragma once
 
+#include "launch/drive/drive.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/run_clock.hpp"
 #include "launch/tasks/journal.hpp"
@@ -10,7 +11,9 @@ namespace launch {
 /// The signals of a worker. Each task has a process group of its own, so that its `kill 0` ends no other task.
 class WorkerSignals {
  public:
-  WorkerSignals();
+  /// `saving` is the signal that asks tasks to save their work, or 0. Tasks that are worlds get it from their own
+  /// watchers.
+  WorkerSignals(int saving, bool warns_tasks);
 
   int fd() const { return queue_.fd(); }
   /// Takes those that have come. Any that ask the job to stop or to save go on to the task `pid`, unless that is 0.
@@ -19,6 +22,12 @@ class WorkerSignals {
   /// so that a task which got its SIGTERM first is not taken to have ended by itself.
   void await_stop();
 
+  /// Takes what a task's own driver says: that its ranks were stopped, or asked to save.
+  void notice(const WorldEnding& ending);
+  /// Whether the task that has just ended was asked to save, while the job goes on. Then it is to run again.
+  bool take_saving() { return std::exchange(was_asked_to_save_, false); }
+  double suspended_seconds() const { return clock_.suspended_seconds(); }
+
   /// No further task may start, and the status of a running one proves nothing.
   bool is_ending() const { return stop_signal_ != 0 || is_warned_; }
   int exit_status() const { return stop_signal_ == 0 ? 0 : exit_status::signal_base + stop_signal_; }
@@ -26,6 +35,9 @@ class WorkerSignals {
   double now() { return clock_.now(); }
 
  private:
+  int saving_;
+  bool warns_tasks_;
+  bool was_asked_to_save_ = false;
   sys::SignalQueue queue_;
   sys::RunClock clock_;
   int stop_signal_ = 0;

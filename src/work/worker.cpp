@@ -2,11 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "launch/base/limits.hpp"
 #include "launch/drive/drive.hpp"
 #include "launch/model/job_file.hpp"
+#include "launch/runtime/rank_environment.hpp"
 #include "launch/starter/starter.hpp"
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/terminal.hpp"
 #include "launch/tasks/task_list.hpp"
 #include "task_try.hpp"
 
@@ -42,6 +45,8 @@ class Worker {
         place_(place),
         run_directory_(value_of(environment, "LAUNCH_RUN_DIR")),
         round_(number_in(environment, round_variable)),
+        deadline_(decimal(value_of(environment, deadline_variable)).value_or(0)),
+        signals_(farm.signal.empty() ? 0 : sys::parse_warning_signal(farm.signal), farm.worlds == Worlds::none),
         todo_(run_directory_, round_),
         journal_(round_directory(run_directory_, round_), sys::host_name(), farm.queues),
         queue_(round_directory(run_directory_, round_), place.slot, farm.ranks, farm.queues) {
@@ -49,7 +54,14 @@ class Worker {
     if (farm.worlds == Worlds::none) return;
     world_ = parse_job_file(sys::try_read(fmt::format("{}/{}", run_directory_, farm_file::world)).value_or(""),
                             run_directory_);
-    if (place.node_slots > 0) append(world_.layouts.front().flags, {"--slots", std::to_string(place.node_slots)});
+    world_endings_ = sys::open_channel();
+    Words& flags = world_.layouts.front().flags;
+    if (place.node_slots > 0) append(flags, {"--slots", std::to_string(place.node_slots)});
+    // The ranks fill in their number after we have filled in the values, which must stay as they are.
+    const std::string token = "rank-" + sys::random_name();
+    Words& argv = world_.steps.front().programs.front().argv;
+    argv = with_rank(argv, token);
+    append(flags, {"--rank-token", token});
   }
 
   int run() {
@@ -73,17 +85,28 @@ class Worker {
       return farm_.worlds == Worlds::none ? sys::spawn_tied(filled(program_, values), streams)
                                           : start_world(values, streams);
     };
-    for (int tries = todo.tries;; ++tries) {
+    for (int tries = todo.tries, saves = 0;;) {
+      signals_.take_saving();
       TaskEvent event = TaskTry(todo.task, journal_, queue_, signals_).run(start, farm_.task_seconds);
-      // The kernel has counted only the starter.
-      if (farm_.worlds == Worlds::from_driver) event.peak_memory_kib = 0;
+      if (farm_.worlds != Worlds::none) take_world_ending(event);
+      if (signals_.take_saving() || signals_.is_ending()) event.kind = TaskEvent::interrupted;
       const bool has_failed = event.kind == TaskEvent::ended && event.status != 0;
-      if (has_failed && tries < farm_.retries) event.kind = TaskEvent::retried;
+      if (has_failed && tries++ < farm_.retries) event.kind = TaskEvent::retried;
       journal_.add(event);
       if (event.kind == TaskEvent::retried) continue;
+      if (event.kind == TaskEvent::interrupted && !signals_.is_ending() && ++saves < limits::attempts) continue;
       if (has_failed && farm_.stop_after > 0) queue_.count_failure(farm_.stop_after);
       return;
     }
+  }
+
+  void take_world_ending(TaskEvent& event) {
+    // The kernel has counted only the starter.
+    if (farm_.worlds == Worlds::from_driver) event.peak_memory_kib = 0;
+    std::string buffer;
+    const std::string_view told = sys::read_some(world_endings_.reader.get(), buffer);
+    // Its --task-time, or a signal of its own to its process group, has stopped just this task.
+    signals_.notice({.was_stopped = contains(told, "s") && event.status == 0, .was_warned = contains(told, "w")});
   }
 
   static Words filled(Words words, const TaskValues& values) {
@@ -101,7 +124,11 @@ class Worker {
     argv = filled(argv, values);
     for (auto& start : world_.layouts.front().starts) start.words = filled(start.words, values);
     for (auto& [name, text] : world_.variables.exports) text = with_values(text, values);
-    sys::leave(drive_world(world_, place_.group));
+    const WorldEnding ending =
+        drive_world(world_, place_.group, deadline_ + static_cast<std::int64_t>(signals_.suspended_seconds()));
+    sys::write_all(world_endings_.writer.get(),
+                   std::string(ending.was_stopped ? "s" : "") + (ending.was_warned ? "w" : ""));
+    sys::leave(ending.status);
   }
 
   const Words& program_;
@@ -109,6 +136,7 @@ class Worker {
   Place place_;
   std::string run_directory_;
   int round_;
+  std::int64_t deadline_;
   WorkerSignals signals_;
   TodoReader todo_;
   JournalWriter journal_;
@@ -116,6 +144,7 @@ class Worker {
   Environment templates_;
   sys::ChangingVariables variables_;
   Job world_;
+  sys::Channel world_endings_;
   std::string line_;
 };
 
@@ -131,7 +160,9 @@ int run_worker(const Words& program) {
   // An MPI program in a task must not take itself for a rank of the workers' step.
   sys::close_other_descriptors();
   if (farm.worlds != Worlds::from_driver) sys::change_environment(leaving_step(environment));
-  sys::change_environment({.unset = {round_variable}});
+  sys::change_environment({.unset = {round_variable, deadline_variable}});
+  // Outside the foreground process group, a task that touched the terminal would be stopped for good.
+  sys::leave_terminal();
   try {
     return Worker(program, farm, *place, environment).run();
   } catch (const Error&) {

@@ -140,6 +140,8 @@ def test_a_stopped_task_is_not_done_whatever_its_status(launch, how):
     launch("cancel") if how == "cancel" else os.kill(worker if how == "worker" else process.pid, signal.SIGKILL)
     assert process.wait(30) != 0 and eventually(lambda: not is_running(task))
     assert states(launch) == [("succeeded", 0), ("unfinished", None), ("unfinished", None)]
+    assert launch("logs", "--failed").stdout.endswith(f", unfinished <==\n{task} {worker}\n")
+    assert how == "launch" or process.stdout.read() == f"{task} {worker}\n"
     launch.write("again", "")
     launch("rerun", "--failed")
     assert (launch.cwd / "ran").read_text() == "\n" and states(launch) == [("succeeded", 0)] * 2
@@ -149,7 +151,31 @@ def test_near_the_time_limit_a_new_attempt_carries_on(launch):
     lines = ["echo 1 $LAUNCH_ATTEMPT", "trap 'echo saved; exit' USR1; echo 2 $LAUNCH_ATTEMPT; [ $LAUNCH_ATTEMPT = 2 ] || { sleep 600 & wait; }", "echo 3 $LAUNCH_ATTEMPT"]
     words = ["1", "-t", "1", "--signal", "USR1@58s", *tasks(launch, *lines)]
     assert launch("--requeue", *words).stdout == "1 1\n2 1\nsaved\n2 2\n3 2\n"
-    launch(*words, status=124)
+    assert "it stopped with 2 tasks left, after the signal" in launch(*words, status=124).stderr
+
+
+@pytest.mark.parametrize("family", ["openmpi", "mpich"])
+def test_the_ranks_of_a_task_get_the_time_to_save(launch, family):
+    line = "trap 'sleep 3; echo saved; exit' TERM; [ $LAUNCH_ATTEMPT = 2 ] || { sleep 600 & wait; }"
+    result = launch("1:2", "--mpi", family, "--ranks-per-task", "2", "-t", "1", "--signal", "TERM@56s", "--requeue", "--attempts", "2", *tasks(launch, line))
+    assert result.stdout == "saved\n" * 2 and "in attempt 2" in result.stderr
+
+
+def test_a_task_that_is_told_to_save_from_outside_runs_again(launch):
+    line = "test -e saved && exec echo again; trap 'touch saved; exit' USR1; echo $PPID $$; sleep 600 & wait"
+    process = launch.start("launch", "1", "-t", "10", "--signal", "USR1@60s", *tasks(launch, line))
+    for pid in eventually(lambda: launch("logs", "--task", "1", status=None).stdout).split():
+        os.kill(int(pid), signal.SIGUSR1)
+    assert process.communicate(timeout=30)[0].endswith("again\n") and process.returncode == 0
+
+
+def test_a_task_cannot_wait_for_the_terminal(launch):
+    launch.run("script", "-qec", "launch 1 --grid n=1 sh -c '! cat /dev/tty'", "/dev/null", timeout=30)
+
+
+def test_a_value_stays_text_in_a_task_of_several_ranks(launch):
+    text = launch("1:2", "--ranks-per-task", "2", *tasks(launch, "%%RANK%%"), "echo", "%%RANK%%", "%%VALUE%%").stdout
+    assert sorted(text.splitlines()) == ["0 %%RANK%%", "1 %%RANK%%"]
 
 
 def test_a_torn_last_record_runs_its_task_again(launch):

@@ -69,6 +69,10 @@ def test_at_most_a_hundred_steps_run_at_once(launch):
     assert "800 of 1600 slots stay idle" in dry("frontier").stderr and "stay idle" not in dry("tuolumne").stderr
 
 
+def test_a_refusal_names_the_option_that_was_given(launch):
+    launch.refused("--dry-run", "--platform", "summit", "-A", "x", "4:6", "--ranks-per-task", "8", "--grid", "n=1-9", "./a", saying=["--ranks-per-task", "multiple of 6"])
+
+
 def test_tasks_run_in_an_allocation(site, mpi_hello):
     script = f"launch 2:2 --grid n=1-4 echo %%n%% && launch 2:2 --grid n=1-2 --ranks-per-task 4 {mpi_hello['mpich']}"
     text = site.run("salloc", "-N2", "--exclusive", "sh", "-c", script).stdout
@@ -79,6 +83,21 @@ def test_a_new_attempt_carries_on_after_the_time_limit(site, cluster):
     job = site.submit("2", "-t", "1", "--requeue", "--grid", "n=1-6", "sh", "-c", "echo %%n%% >>ran; [ %%n%% != 2 -o $LAUNCH_ATTEMPT = 2 ] || exec sleep 600")
     assert follow_without_delays(site, cluster, job) == (0, 2)
     assert sorted((site.cwd / "ran").read_text().split()) == list("1223456")
+
+
+def test_a_launch_inside_a_task_stays_in_its_slot(site):
+    where = "echo $(hostname) $CUDA_VISIBLE_DEVICES"
+    lines = site("2:2", "--grid", "n=1-8", "sh", "-c", f"{where}; launch 1 sh -c '{where}'").stdout.splitlines()
+    assert len(lines) == 16 and lines[::2] == lines[1::2]
+
+
+def test_a_step_that_saves_and_ends_well_is_not_done(site, cluster):
+    words = ["2", "--ranks-per-task", "2", "--grid", "n=1", "sh", "-c", "trap 'echo saved; kill $!; exit 0' TERM USR1; echo up; sleep 600 & wait"]
+    assert site("-t", "1", "--signal", "USR1@54s", *words, status=124).stdout.count("saved") == 2
+    job = site.submit(*words)
+    eventually(lambda: site("logs", job, "--task", "1", status=None).stdout.split().count("up") == 2)
+    cluster("scancel", "-s", "TERM", job)
+    assert site("wait", job, status=None).returncode != 0 and site.json("status", job)["tasks"][0]["state"] != "succeeded"
 
 
 def test_after_any_disturbance_reruns_finish_and_repeat_nothing_recorded(launch):

@@ -15,9 +15,15 @@ namespace launch {
 Outcome drive_job(const Job& job, const std::string& task, sys::SignalQueue& signals, const RunObserver& observer,
                   std::optional<int> group = {});
 
-/// Runs the step of a farm's task in this process, in the seat `group`. Says on standard error why it failed, if it
-/// did.
-int drive_world(const Job& job, int group);
+/// How the step of a farm's task ended.
+struct WorldEnding {
+  int status = 0;
+  bool was_stopped = false;  ///< From outside.
+  bool was_warned = false;   ///< Its ranks got a signal that may have asked them to save their work.
+};
+
+/// Runs that step in this process, in the seat `group`. Says on standard error why it failed, if it did.
+WorldEnding drive_world(const Job& job, int group, std::int64_t deadline);
 
 /// Runs `submit`, which has a scheduler start the job's driver on our terminal, and waits for its outcome.
 Outcome attend_job(const Job& job, const Command& submit, sys::SignalQueue& signals, const RunObserver& observer);

@@ -18,6 +18,8 @@ constexpr const char* progress = "farm/progress";
 
 /// Tells the workers which round they are in. A round is one start of the workers.
 constexpr const char* round_variable = "LAUNCH_ROUND";
+/// Tells them when the job's time is up, in seconds since the epoch.
+constexpr const char* deadline_variable = "LAUNCH_DEADLINE";
 
 /// Where the ranks of a task are started.
 enum class Worlds {
@@ -33,7 +35,8 @@ struct Farm {
   int task_seconds = 0;
   int retries = 0;
   int stop_after = 0;
-  Words variables;  ///< Those whose values have tokens.
+  std::string signal;  ///< That asks a task to save its work; empty for none.
+  Words variables;     ///< Those whose values have tokens.
   Worlds worlds = Worlds::none;
   int ranks_per_task = 1;
   int ranks = 1;   ///< Of the step that starts the workers.

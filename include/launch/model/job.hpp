@@ -9,6 +9,7 @@
 #include "launch/base/task_range.hpp"
 #include "launch/model/layout.hpp"
 #include "launch/model/mpi.hpp"
+#include "launch/model/rank_setup.hpp"
 #include "launch/model/request.hpp"
 #include "launch/model/site.hpp"
 #include "launch/model/variables.hpp"
@@ -161,6 +162,7 @@ struct Composition {
   TaskArray array;
   TaskFile task_file;
   int task_count = 0;  ///< Of a farm.
+  WatchSetup alarms;   ///< The part of its watchers' setup that is about the time limit.
 
   std::string name;
   int minutes = 0;              ///< What the scheduler is asked for.

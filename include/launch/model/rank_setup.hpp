@@ -58,6 +58,7 @@ struct RankSetup {
   int reserved_cores = 0;
   Words sizing;  ///< A runtime's name, and what it needs to size itself again on a node that plans anew.
   Words preload;
+  std::string rank_token;  ///< Where not empty, this alone stands for the rank in the program's words.
   Engine engine = Engine::none;
 
   WatchSetup watch;

@@ -69,6 +69,7 @@ class Tally {
   /// The first rank whose MPI did not join the others.
   const std::optional<RankReport>& lone_rank() const { return lone_rank_; }
   bool was_warned() const { return warned_; }
+  Interference interference() const { return interference_; }
   /// Whether the scheduler may know better than the reports why the step ended.
   bool needs_verdict() const;
 

@@ -16,6 +16,6 @@ void set_nic_variables(Binding& binding, int row, const RankSetup& setup, const 
 void mend_nic_policy(Binding& binding, const RankSetup& setup, const Environment& inherited);
 
 /// The program with the rank tokens replaced.
-Words with_rank(Words program, const RankIdentity& identity);
+Words with_rank(Words program, const std::string& rank, const std::string& only_token = "");
 
 }  // namespace launch

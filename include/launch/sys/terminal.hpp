@@ -16,6 +16,9 @@ struct TerminalSize {
 
 TerminalSize terminal_size(int fd);
 
+/// This process and its children can then no longer open /dev/tty.
+void leave_terminal();
+
 /// A pseudo-terminal that passes bytes unchanged, as large as our own. Nothing where none is to be had.
 std::optional<Channel> open_raw_terminal();
 /// One with line editing, echo and Ctrl-C, for a program to run on. Its `reader` is written to as well.
