@@ -6,7 +6,7 @@ build_packages=(g++ cmake make pkgconf libcli11-dev libfmt-dev libhwloc-dev libs
   nlohmann-json3-dev python3)
 test_packages=(libgtest-dev python3-pytest openmpi-bin libopenmpi-dev mpich libmpich-dev valgrind procps zsh fish
   slurmctld slurmd slurm-client slurmdbd mariadb-server-core mariadb-client-core munge iproute2 python3-torch
-  qemu-system-x86 busybox-static cpio xz-utils groff-base gromacs lammps git)
+  qemu-system-x86 busybox-static cpio xz-utils groff-base gromacs lammps git gdb elfutils time numactl)
 debian13_packages=(slurmctld slurmd slurm-client munge iproute2 procps python3-pytest gcc libc6-dev openmpi-bin
   libopenmpi-dev mpich libmpich-dev liblua5.4-0)
 lint_packages=(git clang clang-format clang-tidy libclang-rt-dev shellcheck hwloc-nox)

@@ -31,7 +31,7 @@ foreach(scenario IN LISTS scenarios)
 endforeach()
 
 # The longest start first, so that none is left to run alone at the end.
-set_tests_properties(tasks_on_slurm workflows slurm_faults guest PROPERTIES COST 1000)
+set_tests_properties(tasks_on_slurm workflows slurm_faults guest usage hangs PROPERTIES COST 1000)
 
 if(LAUNCH_FUZZ)
   add_executable(fuzz fuzz/main.cpp fuzz/targets.cpp)

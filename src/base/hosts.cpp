@@ -253,4 +253,11 @@ std::string fold_host_names(Words names) {
   return join(folded, ",");
 }
 
+std::string brief_host_names(const Words& names) {
+  constexpr std::size_t longest = 60;
+  const std::string text = fold_host_names(names);
+  return text.size() <= longest || names.size() == 1 ? text
+                                                     : fmt::format("{} and {} more", names.front(), names.size() - 1);
+}
+
 }  // namespace launch

@@ -82,4 +82,12 @@ IdSet operator-(const IdSet& a, const IdSet& b) {
   return result;
 }
 
+std::string IdSet::brief_text() const {
+  constexpr std::size_t longest = 60;
+  const std::string text = to_string();
+  return text.size() <= longest
+             ? text
+             : fmt::format("{},... ({} in all)", text.substr(0, text.rfind(',', longest - 20)), size());
+}
+
 }  // namespace launch

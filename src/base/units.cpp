@@ -148,4 +148,13 @@ std::string format_duration(std::int64_t seconds) {
   return fmt::format("{}h{:02}m", seconds / 3600, seconds / 60 % 60);
 }
 
+std::string seconds_text(double seconds) {
+  return seconds < 10 ? fmt::format("{:.1f}s", seconds) : format_duration(static_cast<std::int64_t>(seconds));
+}
+
+std::string memory_text(std::int64_t mib) {
+  if (mib == 0) return "";
+  return mib < 1024 ? fmt::format("{} MiB", mib) : fmt::format("{:.1f} GiB", static_cast<double>(mib) / 1024);
+}
+
 }  // namespace launch

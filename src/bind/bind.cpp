@@ -193,8 +193,30 @@ std::string intent_of(const Binding& binding, const RankSetup& setup, const Gran
               "\n");
 }
 
+Allotment allotment_of(const RankSetup& setup, int row, const Binding& binding, const Grant& grant) {
+  const BindingTable& table = setup.table;
+  Allotment allotment{
+      .step_ranks = setup.size, .numa = binding.numa, .vendor = setup.gpu_vendor.value_or(GpuVendor::nvidia)};
+  if (setup.unbound || setup.size == 0) {
+    allotment.node_gpus = inherited_gpu_names(allotment.vendor, grant.environment).value_or(Words{});
+    allotment.gpus = size_of(allotment.node_gpus);
+  } else {
+    IdSet cpus;
+    for (const auto& own : table.cpus) cpus.insert(own);
+    allotment.cores = setup.threads;
+    allotment.node_cpus = cpus.size();
+    allotment.gpus = table.gpus.empty() ? 0 : size_of(table.gpus[row]);
+    for (const auto& own : table.gpus) {
+      std::copy_if(own.begin(), own.end(), std::back_inserter(allotment.node_gpus),
+                   [&](const auto& name) { return !contains(allotment.node_gpus, name); });
+    }
+  }
+  if (row != 0) allotment.node_gpus.clear();
+  return allotment;
+}
+
 /// Gives this process the rank's binding and variables, for the program to inherit, and returns that program.
-Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
+Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant, Allotment& allotment) {
   Words warnings;
   int row = identity.local_rank;
   std::optional<Plan> new_plan;
@@ -220,6 +242,7 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
     sys::change_environment(told.env);
     return program_of(setup, identity.rank);
   }
+  if (!setup.watch.reports.empty()) allotment = allotment_of(setup, row, binding, grant);
   if (!binding.cpus.empty()) sys::bind_cpus(binding.cpus);
   const bool memory_bound =
       !binding.numa.empty() && sys::bind_memory(binding.numa, setup.strict_memory || setup.size == 0);
@@ -240,10 +263,12 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant) {
 
 /// Watches the program that `prepare` returns. A failure to start it counts as the rank's.
 int under_watch(const RankSetup& setup, const RankIdentity& identity, const Environment& environment,
-                const Delivery& delivery, const std::function<Words()>& prepare) {
+                const Delivery& delivery, const std::function<Words(Allotment&)>& prepare) {
   Watcher watcher(setup, identity, environment, delivery);
   try {
-    return watcher.end_as(watcher.run(prepare()));
+    Allotment allotment;
+    const Words program = prepare(allotment);
+    return watcher.end_as(watcher.run(program, std::move(allotment)));
   } catch (const Error& error) {
     say_once(setup, "error", fmt::format("{}; {}", error.what(), error.way_out()));
     return watcher.end_as({.code = error.status()});
@@ -256,14 +281,16 @@ int run_rank(const RankSetup& given, const Delivery& delivery) {
   Grant grant = current_grant();
   RankIdentity identity = find_rank(given.launcher, grant.environment);
   const RankSetup setup = given.together ? enter_part(given, identity, grant) : given;
-  if (setup.watch.reports.empty()) sys::exec({bind_self(setup, identity, grant)});
-  return under_watch(setup, identity, grant.environment, delivery, [&] { return bind_self(setup, identity, grant); });
+  if (Allotment unused; setup.watch.reports.empty()) sys::exec({bind_self(setup, identity, grant, unused)});
+  return under_watch(setup, identity, grant.environment, delivery,
+                     [&](Allotment& allotment) { return bind_self(setup, identity, grant, allotment); });
 }
 
 int run_watched(const RankSetup& setup, const Delivery& delivery) {
   const Environment environment = sys::current_environment();
   const RankIdentity identity = find_rank(setup.launcher, environment);
-  return under_watch(setup, identity, environment, delivery, [&] { return program_of(setup, identity.rank); });
+  return under_watch(setup, identity, environment, delivery,
+                     [&](Allotment& /*unused*/) { return program_of(setup, identity.rank); });
 }
 
 }  // namespace launch

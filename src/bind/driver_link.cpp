@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "launch/sys/host.hpp"
+#include "launch/sys/signals.hpp"
+
 namespace launch {
 
 DriverLink::DriverLink(std::string reports, const Environment& environment)
@@ -29,14 +32,51 @@ void DriverLink::release_terminal() const {
   sys::write_all(pipe ? pipe.get() : 2, (pipe ? "" : report_mark(reports_)).append(terminal_closed_line));
 }
 
-bool DriverLink::deliver(const RankReport& report) const {
+std::string DriverLink::node_file() const {
+  return fmt::format("{}/{}", reports_, replace_all(sys::host_name(), "/", "_"));
+}
+
+bool DriverLink::add_to_file(const std::string& lines) const {
+  // The first line end closes what a full disk may have left of another rank's line.
+  return sys::append_to_file(node_file(), "\n" + lines);
+}
+
+bool DriverLink::deliver(const RankReport& report, const std::string& measurements) const {
   const std::string line = report_line(report);
-  if (const sys::Descriptor pipe = open_drivers(collector_[1])) return sys::write_all(pipe.get(), line);
+  // Only a short write to a pipe is kept apart from other ranks'.
+  const auto send = [&](int fd, const std::string& mark) {
+    for (const auto& measured : split(measurements, '\n')) {
+      if (!measured.empty()) sys::write_all(fd, mark + measured + "\n");
+    }
+    return sys::write_all(fd, mark + line);
+  };
+  if (const sys::Descriptor pipe = open_drivers(collector_[1])) return send(pipe.get(), "");
   // The driver made the directory. A host that shares no file system with it does not have it.
   if (report.failed_by_itself()) sys::create_exclusively(fmt::format("{}/{}", reports_, first_failure_file), line);
-  // The first line end closes what a full disk may have left of another rank's line.
-  if (sys::append_to_file(fmt::format("{}/{}", reports_, replace_all(report.host, "/", "_")), "\n" + line)) return true;
-  return sys::write_all(2, report_mark(reports_) + line);
+  return add_to_file(measurements + line) || send(2, report_mark(reports_));
+}
+
+bool DriverLink::rewrite(std::size_t position, std::string line) {
+  places_.resize(std::max(places_.size(), position + 1));
+  Place& place = places_[position];
+  const bool fits = line.size() <= place.bytes;
+  // A line that outgrows its place takes a larger one. The first leaves a node of eight ranks and GPUs within 4 KiB.
+  const std::size_t first_bytes = line.starts_with('r') ? 340 : 168;
+  const std::size_t bytes =
+      fits ? place.bytes : std::max(first_bytes, line.size() + (line.size() > first_bytes ? 100 : 0));
+  line.insert(line.size() - 1, bytes - line.size(), ' ');
+  if (fits) return sys::write_at(node_file(), place.offset, line);
+  const auto offset = sys::append_at(node_file(), "\n" + line);
+  if (offset) place = {*offset + 1, bytes};
+  return offset.has_value();
+}
+
+void DriverLink::publish(const Words& lines) {
+  const sys::Descriptor pipe = open_drivers(collector_[1]);
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const int fd = pipe ? pipe.get() : rewrite(i, lines[i]) || sys::exists(reports_) ? -1 : 2;
+    if (fd >= 0 && sys::has_room(fd)) sys::write_some(fd, (pipe ? "" : report_mark(reports_)) + lines[i]);
+  }
 }
 
 }  // namespace launch

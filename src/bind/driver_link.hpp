@@ -15,7 +15,12 @@ class DriverLink {
   /// line. Empty where there is none.
   sys::Descriptor output(int rank, int stream) const;
   /// By the first way that works: a local driver's pipe, this node's file, or the starter's standard error.
-  bool deliver(const RankReport& report) const;
+  /// The lines of the last measurements go ahead of it.
+  bool deliver(const RankReport& report, const std::string& measurements) const;
+  /// Sends lines the same way while the rank runs, or drops them if that would mean waiting for a reader. In the file,
+  /// each takes the place of the one at its position in the last call.
+  void publish(const Words& lines);
+  bool add_to_file(const std::string& lines) const;
 
   /// Whether it falls to this rank to end the step. Of those that share a file system, it does to one.
   bool claim_abort() const;
@@ -26,6 +31,14 @@ class DriverLink {
  private:
   sys::Descriptor open_drivers(const std::string& fd) const;
 
+  std::string node_file() const;
+  bool rewrite(std::size_t position, std::string line);
+
+  struct Place {
+    std::int64_t offset = 0;
+    std::size_t bytes = 0;
+  };
+  std::vector<Place> places_;
   std::string reports_;
   Words collector_;  ///< The parts of collector_variable.
 };

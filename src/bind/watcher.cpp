@@ -37,12 +37,12 @@ class Alarms {
   }
 
   /// Sends what is due, and returns the seconds until it is to be called again; negative for never.
-  double ring(int pid, double now) {
+  double ring(int pid, const std::vector<int>& spared, double now) {
     for (; next_ < due_.size(); ++next_) {
       const double left = due_[next_].first - now;
       if (left > 0) return std::min(left, sys::RunClock::tick_seconds);
       if (next_ == 0) {
-        sys::signal_handlers(pid, due_[next_].second);
+        sys::signal_handlers(pid, due_[next_].second, spared);
       } else {
         sys::signal_descendants(due_[next_].second);
       }
@@ -123,18 +123,27 @@ int Watcher::start(const Words& program) {
   return sys::spawn_tied(program, streams);
 }
 
-sys::Ending Watcher::run(const Words& program) {
+sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   pid_ = start(program);
+  // A job of the first release has no driver that would read measurements.
+  if (!delivery_)
+    monitor_.emplace(setup_, RankIdentity{.rank = report_.rank, .size = report_.size}, std::move(allotment), link_);
   const std::string oom_file = cgroup_oom_file();
   const std::int64_t earlier_kills = oom_kills(oom_file);
   Alarms alarms(setup_);
   std::optional<sys::Ending> ending;
-  while (!ending || ending->pid != pid_) {
-    wait(alarms.ring(pid_, clock_.now()));
-    do {
-      ending = sys::reap();
-    } while (ending && ending->pid != pid_);
+  bool none_left = false;
+  while (!ending) {
+    const double alarm_in = alarms.ring(pid_, monitor_ ? monitor_->helpers() : std::vector<int>{}, clock_.now());
+    const double work_in = monitor_ ? monitor_->poll() : -1;
+    wait(alarm_in < 0 || work_in < 0 ? std::max(alarm_in, work_in) : std::min(alarm_in, work_in));
+    while (const auto child = sys::reap(&none_left)) {
+      if (monitor_) monitor_->notice(*child);
+      if (child->pid == pid_) ending = child;
+    }
   }
+  if (monitor_) measurements_ = monitor_->finish(!none_left);
+  monitor_.reset();
   // Slurm sends SIGCONT to a step's processes, and then SIGTERM to one after another. So ours may come after the
   // program has acted on its own.
   wait(0);
@@ -163,6 +172,7 @@ void Watcher::wait(double seconds) {
   std::vector<int> fds = terminal_ ? terminal_->fds() : std::vector<int>{};
   fds.push_back(signals_.fd());
   for (const int fd : guard_ ? guard_->fds() : std::vector<int>{}) fds.push_back(fd);
+  for (const int fd : monitor_ ? monitor_->fds() : std::vector<int>{}) fds.push_back(fd);
   if (guard_ && guard_->patience_seconds() > 0 && (seconds < 0 || seconds > guard_->patience_seconds()))
     seconds = guard_->patience_seconds();
   if (seconds != 0) sys::wait_to_read(fds, terminal_ && terminal_->has_backlog() ? 0.02 : seconds);
@@ -186,6 +196,7 @@ void Watcher::notice(const sys::Signal& signal) {
     // On its terminal the program is in a session of its own, which a signal to our process group misses.
     if (terminal_) sys::send_signal(pid_, signal.number);
   }
+  if (signal.ends_ranks() && monitor_) monitor_->hurry();
   if (signal.ends_ranks()) stopped_at_ = sys::steady_seconds();
   if (signal.ends_ranks() && setup_.temporary_binary) sys::remove_tree(sys::real_path("/proc/self/exe"));
 
@@ -197,7 +208,7 @@ int Watcher::end_as(const sys::Ending& ending) {
   report_.status = ending.status();
   report_.host = sys::host_name();
   if (ending.signal != 0) report_.signal = sys::signal_name(ending.signal);
-  const bool is_delivered = delivery_ ? delivery_(report_) : link_.deliver(report_);
+  const bool is_delivered = delivery_ ? delivery_(report_) : link_.deliver(report_, measurements_);
   // Told of a failure, the starter would end the ranks that are still saving. The driver has our report.
   if (ending.status() == 0 || (report_.warned && report_.failed_by_itself() && is_delivered)) return 0;
   if (abort_request_ && report_.failed_by_itself()) abort_later(*abort_request_);

@@ -7,6 +7,7 @@
 #include "launch/starter/starter.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/run_clock.hpp"
+#include "rank_monitor.hpp"
 #include "rank_terminal.hpp"
 #include "world_guard.hpp"
 
@@ -20,7 +21,7 @@ class Watcher {
   Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment, Delivery delivery);
 
   /// Runs the program, sending it the signals that fall due.
-  sys::Ending run(const Words& program);
+  sys::Ending run(const Words& program, Allotment allotment);
   /// Reports `ending`. Returns the status to exit with, or dies by the same signal.
   int end_as(const sys::Ending& ending);
 
@@ -42,6 +43,8 @@ class Watcher {
   sys::Descriptor output_, errors_;
   std::optional<RankTerminal> terminal_;
   std::optional<WorldGuard> guard_;
+  std::optional<RankMonitor> monitor_;
+  std::string measurements_;
   std::optional<double> continued_at_, stopped_at_;
 };
 

@@ -29,8 +29,8 @@ std::string choices_of(const Option& option) {
 
 std::string bash_script() {
   std::string cases;
-  Words flags = {"--help", "--version",    "--follow", "--last", "--failed", "--running",
-                 "--here", "--older-than", "--task",   "--csv",  "--no-gpu", "--no-openmp"};
+  Words flags = {"--help",       "--version", "--follow", "--last", "--failed",   "--running", "--here",
+                 "--older-than", "--task",    "--csv",    "--svg",  "--no-usage", "--no-gpu",  "--no-openmp"};
   for (const auto& setting : all_settings()) {
     flags.push_back(fmt::format("--{}", setting.option.name));
     if (const std::string choices = choices_of(setting.option); !choices.empty())

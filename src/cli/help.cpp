@@ -15,13 +15,15 @@ struct Entry {
   std::string_view name, arguments, text;
 };
 
-constexpr std::array<Entry, 16> verbs = {{
+constexpr std::array<Entry, 18> verbs = {{
     {"plan", "SPEC", "Show where each rank would go"},
     {"check", "SPEC", "Run a probe job, and compare the kernel with the plan"},
     {"together", "PARTS", "Run SPEC PROGRAM... : SPEC PROGRAM... as one MPI world"},
     {"list", "", "List runs: --last N, --failed, --running, --here"},
     {"status", "[RUN]", "Say how a run (id, directory or name) is doing; --csv"},
     {"logs", "[-f] [RUN]", "Print or follow its output; --task N, --failed"},
+    {"usage", "[RUN]", "Show how it used its cores, memory and GPUs; --svg FILE"},
+    {"stacks", "[RUN]", "Show where each rank of a live run is"},
     {"wait", "[RUN]", "Wait for it, and exit with its status"},
     {"cancel", "[RUN]", "End it"},
     {"rerun", "[RUN]", "Run it again, with any new SPEC or options; --failed"},

@@ -23,7 +23,8 @@ namespace {
 /// The flags that belong to one verb, and are no settings.
 const std::vector<std::pair<Words, Option>>& verb_flags() {
   static const std::vector<std::pair<Words, Option>> flags = {{{"logs"}, {"follow", "", "", 'f'}},
-                                                              {{"logs"}, {"task", "N"}},
+                                                              {{"logs", "usage", "stacks"}, {"task", "N"}},
+                                                              {{"usage"}, {"svg", "FILE"}},
                                                               {{"list", "logs", "rerun"}, {"failed"}},
                                                               {{"list"}, {"last", "N"}},
                                                               {{"list"}, {"running"}},
@@ -67,13 +68,18 @@ ListFilter filter_of(const ParsedWords& parsed) {
           parsed.has("failed"), parsed.has("running"), parsed.has("here")};
 }
 
-int logs_verb(const Invocation& invocation, const std::string& run, const ParsedWords& parsed) {
+std::optional<int> task_of(const ParsedWords& parsed) {
   const std::string* task = parsed.find("task");
-  if (task == nullptr && !parsed.has("failed")) return show_logs(invocation, run, parsed.has("follow"));
-  if (parsed.has("follow") || (task != nullptr && parsed.has("failed")))
+  if (task == nullptr) return std::nullopt;
+  return from_origin("--task", [&] { return parse_count(*task, 0, INT_MAX); });
+}
+
+int logs_verb(const Invocation& invocation, const std::string& run, const ParsedWords& parsed) {
+  const std::optional<int> task = task_of(parsed);
+  if (!task && !parsed.has("failed")) return show_logs(invocation, run, parsed.has("follow"));
+  if (parsed.has("follow") || (task && parsed.has("failed")))
     throw Error("launch logs takes only one of --task, --failed and --follow", "leave one out");
-  if (task == nullptr) return show_task_logs(invocation, run, std::nullopt);
-  return show_task_logs(invocation, run, from_origin("--task", [&] { return parse_count(*task, 0, INT_MAX); }));
+  return show_task_logs(invocation, run, task);
 }
 
 int run_verb(const std::string& verb, const Words& words, Invocation invocation, const ParsedWords& parsed) {
@@ -112,6 +118,8 @@ int run_verb(const std::string& verb, const Words& words, Invocation invocation,
   if (verb == "clean") return clean(invocation, parsed.find("older-than"));
   if (verb == "status") return show_status(invocation, word, parsed.has("csv"));
   if (verb == "logs") return logs_verb(invocation, word, parsed);
+  if (verb == "usage") return show_usage(invocation, word, task_of(parsed), parsed.find("svg"));
+  if (verb == "stacks") return show_stacks(invocation, word, task_of(parsed));
   if (verb == "wait") return wait_for_run(invocation, word);
   if (verb == "cancel") return cancel(invocation, word);
   if (verb == "config") return show_config(invocation);

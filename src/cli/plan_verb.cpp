@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "launch/base/hosts.hpp"
+#include "launch/base/units.hpp"
 #include "launch/inspect/plan.hpp"
 #include "launch/plan/nics.hpp"
 #include "launch/sys/files.hpp"

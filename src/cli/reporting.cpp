@@ -9,15 +9,12 @@
 #include "launch/runs/task_reports.hpp"
 #include "launch/sys/host.hpp"
 #include "log.hpp"
+#include "run_usage.hpp"
 #include "table.hpp"
 #include "task_status.hpp"
 
 namespace launch {
 namespace {
-
-std::string seconds_text(double seconds) {
-  return seconds < 10 ? fmt::format("{:.1f}s", seconds) : format_duration(static_cast<std::int64_t>(seconds));
-}
 
 class Progress {
  public:
@@ -137,22 +134,18 @@ int conclude(const Followed& followed, bool may_tidy) {
   // The driver's last counts may be old, if it was killed.
   if (const auto counts = followed.view.status_file.status ? task_progress(record) : std::nullopt)
     line += "; tasks: " + counts_text(*counts, false);
+  const std::string finding = worst_finding_text(followed.view);
   const bool has_files = !may_tidy || outcome.status != record.outcome.value_or(outcome).status || !tidy_up(record);
   if (has_files && (followed.view.status_file.attempts > 0 || !record.array.empty()))
     line += fmt::format("; output in {}/{}", record.directory, log_file);
   if (has_files && record.task_count > 0 && outcome.status != 0)
     line += fmt::format("\n  see what failed:  launch logs {0} --failed\n  run what is left: launch rerun {0} --failed",
                         run_word(record));
+  line += finding;
   if (outcome.status == 0) {
     log::note(line);
   } else {
     log::error(line);
-  }
-  // Over a short run, start-up alone would look like waste.
-  const auto share = cpu_share(outcome.usage, record.cores);
-  if (share && *share < 0.1 && record.cores > 1 && outcome.usage.elapsed_seconds >= 5) {
-    log::note(
-        fmt::format("nearly all of its {} sat idle; --cores-per-rank asks for fewer", count_of(record.cores, "core")));
   }
   return outcome.status;
 }

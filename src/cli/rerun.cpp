@@ -162,8 +162,10 @@ std::string command_of(const Record& record, const Recipe& recipe) {
     if (setting.kind == Setting::list && text.source == Source::config_file && text.name != "env") continue;
     for (const auto& value : text.values) {
       const std::string flag = "--" + text.name;
-      append(words,
-             !setting.option.value.empty() ? Words{flag, value} : Words{value == "true" ? flag : flag + "=" + value});
+      const std::string switched = value == "true"                                     ? flag
+                                   : value == "false" && !text.name.starts_with("no-") ? "--no-" + text.name
+                                                                                       : flag + "=" + value;
+      append(words, setting.option.value.empty() ? Words{switched} : Words{flag, value});
     }
   }
   append(words, split_on_space(recipe.spec));

@@ -12,6 +12,7 @@
 #include "log.hpp"
 #include "reporting.hpp"
 #include "rerun.hpp"
+#include "subject.hpp"
 #include "table.hpp"
 #include "task_status.hpp"
 #include "verbs.hpp"
@@ -19,27 +20,13 @@
 namespace launch {
 namespace {
 
-/// What every verb about one run starts from.
-struct Subject {
-  Subject(const Invocation& invocation, const std::string& run)
-      : config(configure(invocation, false)), index(config.environment) {
-    Words warnings;
-    record = index.find(run, warnings);
-    log::warnings(warnings);
-  }
-
-  Followed follow_it(bool wants_output) const {
-    sys::SignalQueue signals = hold_signals();
-    RunObserver observer = terminal_observer();
-    observer.wants_output = wants_output;
-    observer.merges_streams = true;
-    return follow(index, record, config.request.output.file_wait_seconds, signals, observer);
-  }
-
-  Configuration config;
-  RunIndex index;
-  Record record;
-};
+Followed follow_subject(const Subject& subject, bool wants_output) {
+  sys::SignalQueue signals = hold_signals();
+  RunObserver observer = terminal_observer();
+  observer.wants_output = wants_output;
+  observer.merges_streams = true;
+  return follow(subject.index, subject.record, subject.config.request.output.file_wait_seconds, signals, observer);
+}
 
 std::string time_text(const RunView& view) {
   const StatusFile& file = view.status_file;
@@ -128,7 +115,7 @@ int show_logs(const Invocation& invocation, const std::string& run, bool follows
                 "if it was moved, name it in place of the id", exit_status::failed);
   }
   if (follows) {
-    const Followed followed = subject.follow_it(record.array.empty());
+    const Followed followed = follow_subject(subject, record.array.empty());
     const int status = conclude(followed, record.array.empty());
     if (!followed.view.outcome) return status;
   }
@@ -144,7 +131,7 @@ int show_task_logs(const Invocation& invocation, const std::string& run, std::op
 }
 
 int wait_for_run(const Invocation& invocation, const std::string& run) {
-  return conclude(Subject(invocation, run).follow_it(false));
+  return conclude(follow_subject(Subject(invocation, run), false));
 }
 
 int cancel(const Invocation& invocation, const std::string& run) {

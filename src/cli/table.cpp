@@ -74,9 +74,4 @@ std::string compact_text(const IdSet& ids) {
   return join(parts, ",");
 }
 
-std::string memory_text(std::int64_t mib) {
-  if (mib == 0) return "";
-  return mib < 1024 ? fmt::format("{} MiB", mib) : fmt::format("{:.1f} GiB", static_cast<double>(mib) / 1024);
-}
-
 }  // namespace launch

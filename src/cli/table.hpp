@@ -20,7 +20,5 @@ int output_width();
 
 /// As IdSet::to_string, but with "0-24:4" for every fourth number where that is shorter.
 std::string compact_text(const IdSet& ids);
-/// "512 MiB", "46.9 GiB"; empty for 0.
-std::string memory_text(std::int64_t mib);
 
 }  // namespace launch

@@ -25,6 +25,10 @@ int show_status(const Invocation& invocation, const std::string& run, bool as_cs
 int show_logs(const Invocation& invocation, const std::string& run, bool follows);
 /// One task's output, or without `task` that of the failed ones.
 int show_task_logs(const Invocation& invocation, const std::string& run, std::optional<int> task);
+/// `task` is one of an array.
+int show_usage(const Invocation& invocation, const std::string& run, std::optional<int> task,
+               const std::string* svg_file);
+int show_stacks(const Invocation& invocation, const std::string& run, std::optional<int> task);
 int wait_for_run(const Invocation& invocation, const std::string& run);
 int cancel(const Invocation& invocation, const std::string& run);
 

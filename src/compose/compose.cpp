@@ -13,6 +13,7 @@
 #include "launch/runtime/open_mpi.hpp"
 #include "launch/runtime/runs.hpp"
 #include "preflight.hpp"
+#include "run_shape.hpp"
 #include "script.hpp"
 #include "submission.hpp"
 
@@ -92,6 +93,7 @@ class Composer {
             .seating = layout_.seating,
             .shell = request_.work.setup.empty() ? "" : checked_.shell,
             .seconds = !target_.submits() || !checkpoint().signal.empty() ? checked_.seconds : 0,
+            .idle_seconds = asks.idle_seconds,
             .attempts = asks.requeue ? asks.attempts : 0,
             .until = target_.site.until.path.empty() ? "" : with_value({target_.site.until.path}, task_value_)[0],
             .keep_going = request_.work.keep_going,
@@ -188,6 +190,8 @@ class Composer {
     if (input_.offset > 0) watch.input_offset = std::to_string(input_.offset);
     if (input_.size > 0) watch.input_size = std::to_string(input_.size);
     watch.terminal = input_.terminal;
+    // A task is measured as part of its slot.
+    watch.is_unmeasured = !request_.output.measures || target_.role == Role::task;
     watch.one_world = has_ranks() && layout_.resources.total_ranks > 1 && request_.work.mpi.family != MpiFamily::none;
     return watch;
   }
@@ -371,6 +375,7 @@ class Composer {
   void describe_run() {
     result_.shell = checked_.shell;
     result_.alarms = alarms();
+    result_.shape = shape_of(target_, layout_, job_);
     result_.own_binary = target_.site.own_binary;
     result_.binary_copy = checked_.binary_copy;
     result_.input_copy = input_.copy;

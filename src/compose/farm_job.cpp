@@ -192,6 +192,10 @@ void check_task_options(const Target& target) {
     if (is_given)
       throw Error(fmt::format("{} cannot be used with {}", request.origin_of(setting), origin), "give one of them");
   }
+  if (request.asks.idle_seconds > 0)
+    throw Error(fmt::format("{} cannot be used with {}, where output comes only as tasks end",
+                            request.origin_of("idle-limit"), origin),
+                "bound each task with --task-time");
   if (!request.parts.empty())
     throw Error(origin + " cannot be used with launch together", "give each task one program");
   if (!target.runtime->traits.runs_tasks)

@@ -111,22 +111,27 @@ class Attempts {
 
     const sys::Channel events = sys::open_channel();
     const AttemptLink link{events.writer.get(), attempt, deadline(environment), task_, group_.value_or(0)};
+    IdleWatch idle_watch(job_.idle_seconds, directory_, [this] { return file().running; });
     const Supervision supervision{.run_directory = job_.run_directory,
                                   .log = &log,
                                   .shows_output = !is_batch && !group_,
                                   .ends_job = scheduler_ == nullptr,
                                   .seconds = scheduler_ == nullptr ? job_.seconds : 0,
                                   .events_fd = events.reader.get(),
-                                  .take_events = [this](std::string_view lines) { record(lines); },
-                                  .has_started = [] { return true; }};
+                                  .take_events =
+                                      [this](std::string_view lines) {
+                                        if (lines != sign_of_life) record(lines);
+                                      },
+                                  .has_started = [] { return true; },
+                                  .idle_watch = &idle_watch};
     std::optional<sys::TerminalMode> mode;
     if (job_.terminal) mode.emplace();
     Supervisor supervisor(
         supervision, [&] { return start_steps(link); }, signals_, observer_);
     ending_ = supervisor.run();
     const std::int64_t output_bytes = log.finish();
-    if (file().stopped && is_at_time_limit(job_, link.deadline))
-      return end_as({State::time_limit, exit_status::time_limit, "ask for more with --time"},
+    if (file().stopped && !supervisor.stopped() && is_at_time_limit(job_, link.deadline))
+      return end_as({State::time_limit, exit_status::time_limit, time_limit_advice(supervisor.silent_seconds())},
                     is_batch ? output_bytes : 0);
     conclude(supervisor, is_batch ? output_bytes : 0, environment);
   }
@@ -136,6 +141,11 @@ class Attempts {
     const StatusFile account = file();
     const int status = ending_.status();
     const std::string lost = supervisor.lost_output();
+    const bool has_stalled = supervisor.stopped() && supervisor.stopped()->state == State::stalled;
+    if (has_stalled && account.attempts < job_.attempts && lost.empty()) {
+      record(event::milestone(Milestone::requeue));
+      if (scheduler_ == nullptr || requeue(environment)) return;
+    }
     if (supervisor.stopped()) return end_as(*supervisor.stopped(), output_bytes);
     // Only the scheduler knows whether this is a cancel, the time limit, or the start of another attempt.
     if (account.stopped && scheduler_ != nullptr) return;

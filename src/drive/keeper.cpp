@@ -62,6 +62,8 @@ int keep(int pid, int orders, sys::SignalQueue& signals) {
       stop(SIGTERM);
       continue;
     }
+    // A process that is stuck in a driver, as nvidia-smi can be, does not die of SIGKILL.
+    if (kill_at && pid == 0 && sys::steady_seconds() >= *kill_at + stop_grace_seconds) return status;
     if (kill_at && sys::steady_seconds() >= *kill_at) sys::signal_descendants(SIGKILL);
     obey(kill_at ? 0.1 : -1);
   }

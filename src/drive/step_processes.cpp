@@ -66,8 +66,7 @@ class StepRun {
     for (const auto& source : sources_) fds.push_back(source.channel.reader.get());
     fds.insert(fds.end(), {reports_.reader.get(), signals_.fd()});
     while (!running_.empty()) {
-      for (const int ready :
-           sys::wait_to_read(fds, kill_at_ || is_watched_ || step_.tick ? 0.1 : sys::RunClock::tick_seconds)) {
+      for (const int ready : sys::wait_to_read(fds, kill_at_ || is_watched_ ? 0.1 : step_.tick_seconds)) {
         if (ready < size_of(sources_)) forward(sources_[ready]);
         if (ready == size_of(sources_)) take_reports();
       }
@@ -137,15 +136,29 @@ class StepRun {
 
   void take_reports() {
     for (std::string_view bytes = "-"; reports_.reader && !bytes.empty();)
-      ending_.reports += bytes = sys::read_some(reports_.reader.get(), buffer_);
+      piped_ += bytes = sys::read_some(reports_.reader.get(), buffer_);
+    sort_reports(piped_);
+  }
+
+  /// Takes the whole lines out of `text`.
+  void sort_reports(std::string& text) {
+    std::size_t start = 0;
+    for (auto end = text.find('\n'); end != std::string::npos; end = text.find('\n', start)) {
+      const std::string_view line = std::string_view(text).substr(start, end + 1 - start);
+      if (!step_.take_report || !step_.take_report(line)) ending_.reports += line;
+      start = end + 1;
+    }
+    text.erase(0, start);
   }
 
   std::size_t forward(OutputSource& source) {
     if (source.filter) take_reports();
     const std::string_view bytes = sys::read_some(source.channel.reader.get(), buffer_);
     const std::string_view ready = source.lines    ? source.lines->add(bytes)
-                                   : source.filter ? source.filter->add(bytes, ending_.reports)
+                                   : source.filter ? source.filter->add(bytes, streamed_)
                                                    : bytes;
+    sort_reports(streamed_);
+    if (step_.on_held_output && source.lines && ready.empty() && !bytes.empty()) step_.on_held_output();
     for (const auto& text : step_.sought)
       ending_.has_sought = ending_.has_sought || (source.stream == 2 && contains(ready, text));
     // A starter says at length that a rank has failed, which would mislead where the step starts again.
@@ -188,6 +201,7 @@ class StepRun {
   std::optional<double> kill_at_;
   StepEnding ending_;
   std::string buffer_;
+  std::string piped_, streamed_;  ///< Reports that are not sorted yet.
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "launch/drive/step_processes.hpp"
 #include "launch/record/reports.hpp"
+#include "step_usage.hpp"
 
 namespace launch {
 
@@ -17,9 +18,9 @@ class ReportDirectory {
   ~ReportDirectory();
 
   /// Adds the reports that are new since the last call.
-  void read_into(Tally& tally);
+  void read_into(Tally& tally, StepUsage& usage);
   /// The same, until one has failed or all are there, for up to `seconds`: a network file system shows files late.
-  void await(Tally& tally, double seconds, StepSignals& signals);
+  void await(Tally& tally, StepUsage& usage, double seconds, StepSignals& signals);
 
  private:
   std::string path_;

@@ -6,6 +6,7 @@
 
 #include "input_replay.hpp"
 #include "launch/drive/lookups.hpp"
+#include "launch/drive/step_files.hpp"
 #include "launch/model/wrapper_flags.hpp"
 #include "launch/probe/probe.hpp"
 #include "launch/runtime/open_mpi.hpp"
@@ -202,7 +203,6 @@ class StepDriver {
         .gives_input = watch.input.empty(),
         .sought = starter->traits.mpi_plugin_variable.empty() ? Words{} : direct_launch_complaints(),
         .report_mark = report_mark(reports_path())};
-    if (rounds_) processes.tick = [this] { rounds_->collect_if_due(); };
     processes.command.env = std::move(variables);
     for (const auto& [name, value] : step.env) processes.command.env.set[name] = blanks_.fill(value);
     if (start.forwards_environment) {
@@ -225,7 +225,7 @@ class StepDriver {
     return std::to_string(link_.deadline + static_cast<std::int64_t>(signals_.suspended_seconds()));
   }
 
-  std::string reports_path() const { return fmt::format("{}/reports.{}", directory_, blanks_.step); }
+  std::string reports_path() const { return reports_directory(directory_, blanks_.step); }
 
   std::optional<JobReport> ask_for_verdict() const {
     if (scheduler_ == nullptr) return std::nullopt;
@@ -237,6 +237,28 @@ class StepDriver {
     const JobReports reports =
         ask_scheduler(*scheduler_, {{scheduler_->own_id(environment)}}).reports.value_or(JobReports{});
     return scheduler_->own_report(reports, environment);
+  }
+
+  /// A step is announced once it has lasted a moment, so that a short one costs no more files.
+  void watch_over(StepProcesses& processes, const RunningStep& step, std::optional<ReportDirectory>& files,
+                  StepUsage& usage) {
+    constexpr double moment_seconds = 0.4;
+    processes.take_report = [&usage](std::string_view line) { return usage.relay(line); };
+    if (link_.is_task) return;
+    if (rounds_) processes.tick_seconds = 0.1;
+    processes.tick = [&, step, due = std::optional(sys::steady_seconds() + moment_seconds)]() mutable {
+      if (rounds_) rounds_->collect_if_due();
+      if (due && sys::steady_seconds() < *due) return;
+      if (!files) files.emplace(reports_path());
+      if (std::exchange(due, std::nullopt)) record(event::running(step));
+      usage.show(reports_path());
+    };
+    if (job_.idle_seconds == 0) return;
+    processes.on_held_output = [this, next = 0.0]() mutable {
+      if (sys::steady_seconds() < next) return;
+      next = sys::steady_seconds() + moment_seconds;
+      record(std::string(sign_of_life));
+    };
   }
 
   StepEnding run_attached(const StepProcesses& processes) {
@@ -273,25 +295,35 @@ class StepDriver {
     blanks_.step = sys::random_name();
     blanks_.deadline = deadline();
     if (number == 0 && !replay_ && may_need_replay(layout)) replay_.emplace();
-    const StepProcesses processes = processes_of(number);
+    StepProcesses processes = processes_of(number);
     std::optional<ReportDirectory> files;
     if (!layout.here) files.emplace(reports_path());
+    StepUsage usage;
+    watch_over(processes, {number, blanks_.step, layout.ranks}, files, usage);
 
+    const double began = sys::steady_seconds();
     const StepEnding ending = run_attached(processes);
+    if (const double seconds = sys::steady_seconds() - began; seconds > longest_seconds_) {
+      longest_seconds_ = seconds;
+      usage.store_in(directory_, number);
+    }
 
     Tally tally(layout.ranks, layout.size_may_differ);
     tally.add(ending.reports);
-    if (files) files->read_into(tally);
+    if (files) files->read_into(tally, usage);
     const auto verdict = tally.needs_verdict() && !signals_.told_to_stop() ? ask_for_verdict() : std::nullopt;
     // After a starter's failure, a report can only explain it better, and some never come.
     const int patience = ending.status == 0 ? job_.file_wait_seconds : std::min(job_.file_wait_seconds, 1);
-    if (files && !(verdict && is_schedulers_doing(verdict->state))) files->await(tally, patience, signals_);
+    if (!layout.here && !(verdict && is_schedulers_doing(verdict->state)))
+      files->await(tally, usage, patience, signals_);
+    record(usage.finish(layout.ranks));
 
     const bool lacked_plugin = ending.has_sought && tally.has_failure();
     const MpiLibrary lone = tally.lone_rank() ? tally.lone_rank()->lone_mpi
                                               : MpiLibrary{lacked_plugin ? MpiFamily::open_mpi : MpiFamily::none};
     if (!(verdict && is_schedulers_doing(verdict->state)) && starts_again(layout, lone, number)) {
       is_broadcast_whole_ = false;
+      longest_seconds_ = 0;
       return run_step(number, was_warned);
     }
     StepResult result = tally.judge(ending.status, verdict);
@@ -357,6 +389,7 @@ class StepDriver {
   std::string broadcast_;  ///< The copy's path on every node.
   bool is_broadcast_whole_ = false;
   Command removal_;
+  double longest_seconds_ = 0;  ///< Of the steps so far.
 };
 
 }  // namespace

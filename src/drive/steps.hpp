@@ -18,6 +18,9 @@ struct AttemptLink {
   static AttemptLink parse(const std::string& word);
 };
 
+/// Sent in place of an event, and not recorded: a rank has printed part of a line.
+constexpr std::string_view sign_of_life = "\n";
+
 /// Runs the job's steps in this process's environment, and returns the job's status.
 int run_steps(const Job& job, const AttemptLink& link);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <csignal>
 #include <cstring>
 
@@ -31,7 +32,9 @@ sys::Ending Supervisor::run() {
     }
     // Also once the job is done: Ctrl-C may have ended it before we got to read our own copy.
     poll_signals();
+    if (!done) stop_if_idle();
   }
+  note_silence();
   const sys::Ending ending = keeper_.wait();
   for (const int position : {0, 1, 2}) {
     while (forward(position)) continue;
@@ -51,19 +54,42 @@ bool Supervisor::forward(int position) {
   const int fd = position < 2 ? channels_.at(position).reader.get() : supervision_.events_fd;
   const std::string_view bytes = fd < 0 ? "" : sys::read_some(fd, buffer_);
   if (bytes.empty()) return false;
-  if (position == 2) return supervision_.take_events(bytes), true;
+  position == 2 ? supervision_.take_events(bytes) : pass_on(position + 1, bytes);
+  // Afterwards, since a reader that is slow to take the output is no fault of the job's.
+  while (const auto signal = signals_.next()) take_signal(*signal);
+  silence_.hear(clock_.now());
+  return true;
+}
+
+void Supervisor::pass_on(int stream, std::string_view bytes) {
   LogWriter* log = supervision_.log;
-  const bool is_kept = log == nullptr || log->write(position + 1, bytes);
+  const bool is_kept = log == nullptr || log->write(stream, bytes);
   if (!is_kept && !std::exchange(has_warned_of_log_, true))
     observer_.warn(log->failure() + (supervision_.shows_output ? "; the job goes on, and its output is only shown"
                                                                : "; the job goes on"));
-  const bool is_shown = supervision_.shows_output && relay_.write(position + 1, bytes);
+  const bool is_shown = supervision_.shows_output && relay_.write(stream, bytes);
   has_lost_only_copy_ = has_lost_only_copy_ || (!is_kept && !is_shown);
-  return true;
+}
+
+/// It is recorded at once, since a scheduler that has begun to end the job may kill us next.
+void Supervisor::note_silence() {
+  if (silent_seconds_) return;
+  silent_seconds_ = static_cast<int>(std::lround(silence_.before_stop(clock_.now())));
+  if (*silent_seconds_ > 0 && supervision_.take_events) supervision_.take_events(event::silent(*silent_seconds_));
+}
+
+void Supervisor::stop_if_idle() {
+  IdleWatch* watch = supervision_.idle_watch;
+  // Once the silence has been noted, the job is ending for another reason.
+  const auto text = watch == nullptr || silent_seconds_ ? std::nullopt : watch->poll(silence_.seconds(clock_.now()));
+  if (!text) return;
+  pass_on(2, *text);
+  stop(SIGTERM, watch->outcome());
 }
 
 void Supervisor::stop(int signal, Outcome outcome) {
   if (stopped_) return;
+  note_silence();
   stopped_ = std::move(outcome);
   keeper_.stop(signal);
 }
@@ -74,6 +100,7 @@ void Supervisor::take_signal(const sys::Signal& signal) {
   if (!signal.asks_to_stop()) return;
   if (!supervision_.ends_job && !signal.from_terminal) {
     if (!signal.ends_ranks()) return;
+    note_silence();
     supervision_.take_events(event::milestone(Milestone::stopped));
     return keeper_.ask_to_stop();
   }
@@ -91,8 +118,9 @@ void Supervisor::poll_signals() {
     stop(SIGTERM, {State::cancelled, exit_status::signal_base + SIGPIPE, "its output was closed"});
   const double now = clock_.now();
   if (const int seconds = supervision_.seconds; seconds > 0 && now >= began_ + seconds) {
-    stop(SIGTERM,
-         {State::time_limit, exit_status::time_limit, format_duration(seconds) + " is up; ask for more with --time"});
+    note_silence();
+    stop(SIGTERM, {State::time_limit, exit_status::time_limit,
+                   format_duration(seconds) + " is up; " + time_limit_advice(silent_seconds())});
   }
   if (!supervision_.ends_job || sys::steady_seconds() < next_look_at_files_) return;
   next_look_at_files_ = sys::steady_seconds() + 0.4;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "idle_watch.hpp"
 #include "keeper.hpp"
 #include "launch/drive/observer.hpp"
 #include "launch/drive/run_files.hpp"
@@ -20,6 +21,7 @@ struct Supervision {
   int events_fd = -1;  ///< What can be read from it goes to `take_events`.
   std::function<void(std::string_view)> take_events;
   std::function<bool()> has_started;
+  IdleWatch* idle_watch = nullptr;
 };
 
 /// Runs a job under a Keeper: passes its output on, and stops it for a signal, a cancel or its time limit.
@@ -32,11 +34,16 @@ class Supervisor {
 
   /// Why we stopped it, if we did.
   const std::optional<Outcome>& stopped() const { return stopped_; }
+  /// How long it had printed nothing when it ended, if that was long; else 0.
+  int silent_seconds() const { return silent_seconds_.value_or(0); }
   /// What became of output that its user will not find; empty if there is none.
   std::string lost_output() const;
 
  private:
   bool forward(int position);
+  void pass_on(int stream, std::string_view bytes);
+  void note_silence();
+  void stop_if_idle();
   void stop(int signal, Outcome outcome);
   void take_signal(const sys::Signal& signal);
   void poll_signals();
@@ -49,6 +56,8 @@ class Supervisor {
   Relay relay_;
   sys::RunClock clock_;
   double began_;
+  Silence silence_{began_};
+  std::optional<int> silent_seconds_;
   double next_look_at_files_ = 0;
   std::optional<Outcome> stopped_;
   bool has_warned_of_log_ = false;

@@ -107,6 +107,7 @@ NodeType choose_nodes(const Cluster& cluster, const std::string& partitions, con
     if (std::pair{shape->cores, shape->cpus} < std::pair{smallest->cores, smallest->cpus}) smallest = shape;
     gpus = std::min(gpus, count_gpus(*shape, request.asks.gpu_type));
     memory_mib = std::min(memory_mib, shape->memory_mib);
+    type.nodes = std::min(limits::hosts, type.nodes + std::min(shape->nodes, limits::hosts));
     for (const auto& [name, count] : shape->gpus) {
       if (lower_case(name) == lower_case(request.asks.gpu_type)) type.gpu_type = name;
     }

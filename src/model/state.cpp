@@ -9,7 +9,7 @@ namespace {
 
 const Words& state_names() {
   static const Words names = {"pending",       "running",   "succeeded", "failed",      "cancelled", "time limit",
-                              "out of memory", "node lost", "preempted", "not started", "unknown"};
+                              "out of memory", "node lost", "preempted", "not started", "stalled",   "unknown"};
   return names;
 }
 

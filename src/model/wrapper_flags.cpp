@@ -65,6 +65,7 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--claim", setup.claims);
   flag("--reports", setup.watch.reports);
   flag("--one-world", setup.watch.one_world);
+  flag("--no-usage", setup.watch.is_unmeasured);
   flag("--input", setup.watch.input);
   flag("--input-offset", setup.watch.input_offset);
   flag("--input-size", setup.watch.input_size);

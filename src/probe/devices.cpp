@@ -30,16 +30,6 @@ std::optional<GpuVendor> vendor_at(const std::string& root, const std::string& a
                        hexadecimal(split_once(address, ':').second));
 }
 
-/// A file of "name value" or "name: value" lines.
-std::map<std::string, std::string> read_fields(const std::string& path, char separator) {
-  std::map<std::string, std::string> fields;
-  for (const auto& line : split(sys::try_read(path).value_or(""), '\n')) {
-    const auto [name, value] = split_once(line, separator);
-    fields[name] = trim(value);
-  }
-  return fields;
-}
-
 /// The names of a card's MIG compute instances that we may use, in the form that needs no NVML to find out.
 Words mig_instances(const std::string& root, const std::string& minor, const std::string& uuid) {
   Words names;
@@ -138,6 +128,15 @@ void add_intel_gpus(const std::string& root, std::vector<Gpu>& gpus) {
 }
 
 }  // namespace
+
+std::map<std::string, std::string> read_fields(const std::string& path, char separator) {
+  std::map<std::string, std::string> fields;
+  for (const auto& line : split(sys::try_read(path).value_or(""), '\n')) {
+    const auto [name, value] = split_once(line, separator);
+    fields[name] = trim(value);
+  }
+  return fields;
+}
 
 std::optional<GpuVendor> gpu_vendor_of(unsigned vendor_id, unsigned class_id, unsigned bus) {
   const bool is_display = class_id >> 8 == 0x03;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,6 +9,9 @@
 
 /// GPUs and NICs as the kernel's drivers describe them, without hwloc or a vendor's library.
 namespace launch::devices {
+
+/// A file of "name value" or "name: value" lines.
+std::map<std::string, std::string> read_fields(const std::string& path, char separator);
 
 /// The vendor of a PCI device that is a GPU to compute on; nothing for any other device.
 std::optional<GpuVendor> gpu_vendor_of(unsigned vendor_id, unsigned class_id, unsigned bus);

@@ -10,10 +10,10 @@ namespace launch {
 namespace {
 
 /// What to say of a state in which something other than the program ended the job.
-std::string advice_on(State state) {
+std::string advice_on(State state, const StatusFile& file) {
   switch (state) {
     case State::time_limit:
-      return "ask for more with --time";
+      return time_limit_advice(file.silent_seconds);
     case State::out_of_memory:
       return "ask for more with --mem, or run fewer ranks per node";
     case State::preempted:
@@ -70,11 +70,11 @@ Outcome own_outcome(const StatusFile& file) {
   if (status == 0) return {State::succeeded, 0, warned};
   if (failed == nullptr) return {State::failed, status, fmt::format("the job script exited with status {}", status)};
   return {failed->state, status,
-          sentences({cause_of(*failed) + (warned.empty() ? "" : ", " + warned), advice_on(failed->state)})};
+          sentences({cause_of(*failed) + (warned.empty() ? "" : ", " + warned), advice_on(failed->state, file)})};
 }
 
 Outcome schedulers_outcome(const StatusFile& file, const JobReport& report) {
-  Outcome outcome{report.state, status_for(report.state), advice_on(report.state)};
+  Outcome outcome{report.state, status_for(report.state), advice_on(report.state, file)};
   if (report.state == State::cancelled && file.attempts == 0) outcome.detail = "before it started";
   if (report.state == State::not_started && !report.reason.empty()) outcome.detail = report.reason;
   if (report.state == State::node_lost) outcome.detail = "the scheduler reports " + report.state_name;
@@ -114,6 +114,8 @@ Outcome combined(const StatusFile& file, const std::optional<JobReport>& report)
 Outcome judge(const StatusFile& file, const std::optional<JobReport>& report) {
   Outcome outcome = combined(file, report);
   if (report) outcome.usage = report->usage;
+  if (file.used.cpu_seconds > 0) outcome.usage.cpu_seconds = file.used.cpu_seconds;
+  if (file.used.peak_memory_kib > 0) outcome.usage.peak_memory_kib = file.used.peak_memory_kib;
   if (file.ended > file.started && file.started > 0) outcome.usage.elapsed_seconds = file.ended - file.started;
   if (file.attempts > 1 && !file.out_of_attempts) {
     outcome.detail =

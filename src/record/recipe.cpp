@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <climits>
+
 #include "launch/base/error.hpp"
 #include "launch/base/units.hpp"
 
@@ -16,6 +18,26 @@ const Words& source_names() {
   return names;
 }
 
+Words shape_words(const RunShape& shape) {
+  Words words;
+  each_shape_field(shape, [&](const char* name, int value) { words.push_back(fmt::format("{}={}", name, value)); });
+  return words;
+}
+
+RunShape parse_shape(const Words& words) {
+  RunShape shape;
+  for (const auto& word : words) {
+    const auto parts = split_once(word, '=');
+    each_shape_field(shape, [&](const char* name, auto& value) {
+      if (parts.first == name)
+        value = static_cast<std::remove_reference_t<decltype(value)>>(parse_count(parts.second, 0, INT_MAX));
+    });
+  }
+  const bool is_sound =
+      shape.ranks > 0 && shape.ranks_per_node > 0 && shape.least_nodes > 0 && shape.least_nodes <= shape.most_nodes;
+  return is_sound ? shape : RunShape{};
+}
+
 void read_recipe_line(Recipe& recipe, const std::string& kind, const Words& words) {
   const std::map<std::string, std::string*> texts = {{"directory", &recipe.working_directory},
                                                      {"spec", &recipe.spec},
@@ -27,6 +49,7 @@ void read_recipe_line(Recipe& recipe, const std::string& kind, const Words& word
       {"program", &recipe.program}, {"submit", &recipe.submit}, {"modules", &recipe.modules}};
   if (texts.contains(kind)) *texts.at(kind) = join(words, " ");
   if (lists.contains(kind)) *lists.at(kind) = words;
+  if (kind == "shape") recipe.shape = parse_shape(words);
   recipe.had_pipe = recipe.had_pipe || kind == "pipe";
   if (kind != "setting" || words.size() < 3) return;
   recipe.settings.push_back({.name = words[0],
@@ -53,6 +76,7 @@ std::string recipe_text(const Recipe& recipe) {
   add("variables-runtime", {recipe.variables_runtime});
   add("input", {recipe.input});
   add("input-bytes", {recipe.input_bytes});
+  add("shape", shape_words(recipe.shape));
   add("submit", recipe.submit);
   add("modules", recipe.modules);
   add("hosts", {recipe.hosts});

@@ -23,7 +23,7 @@ std::size_t ReportFilter::label_before(std::string_view text, std::size_t at, bo
 }
 
 std::string_view ReportFilter::add(std::string_view bytes, std::string& reports) {
-  constexpr std::size_t longest_report = 512;
+  constexpr std::size_t longest_report = 1024;
   const std::string joined = held_.empty() ? "" : std::exchange(held_, "").append(bytes);
   std::string_view rest = joined.empty() ? bytes : joined;
   ready_.clear();

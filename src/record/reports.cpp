@@ -41,8 +41,8 @@ std::string report_line(const RankReport& report) {
 }
 
 std::optional<RankReport> parse_report(std::string_view line) {
-  const Words words = split_on_space(line);
-  // The last word shows that the line is whole.
+  // The last word shows that the line is whole, and that it is no measurement.
+  const Words words = trim(line).ends_with('.') ? split_on_space(line) : Words{};
   if (words.size() < 9 || words.size() > 10 || words.back() != ".") return std::nullopt;
   bool is_valid = true;
   const auto number = [&](int position, int most) {

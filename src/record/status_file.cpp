@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "launch/base/error.hpp"
+#include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
 
 namespace launch {
@@ -44,6 +45,9 @@ class EventLine {
     const std::int64_t value = decimal(word(i)).value_or(256);
     return value < 256 ? std::optional(static_cast<int>(value)) : std::nullopt;
   }
+  int count(int i) const {
+    return static_cast<int>(std::min<std::int64_t>(decimal(word(i)).value_or(0), limits::total_ranks));
+  }
   /// In format 1 bash wrote the time with the locale's decimal mark, or BusyBox's date left a %N in it.
   double time(int i) const { return fraction(replace_all(split_once(word(i), '%').first, ",", ".")).value_or(0); }
 
@@ -57,6 +61,7 @@ StatusFile parse_status_file(std::string_view text) {
   StatusFile file;
   StepResult step;
   bool is_later_format = false;
+  bool knows_cpu_time = true;
   for (const auto& text_line : split(text.substr(0, text.rfind('\n') + 1), '\n')) {
     const EventLine line(text_line);
     const std::string kind = line.word(0);
@@ -65,6 +70,7 @@ StatusFile parse_status_file(std::string_view text) {
     } else if (kind == "start") {
       file = {.attempts = file.attempts + 1, .started = line.time(1), .job_id = line.word(3)};
       step = {};
+      knows_cpu_time = true;
     } else if (kind == "failed" && line.status(2)) {
       step.failure = {*line.status(2), line.word(3), line.word(4), line.word(5)};
     } else if (kind == "cause") {
@@ -75,6 +81,15 @@ StatusFile parse_status_file(std::string_view text) {
       step.status = *line.status(2);
       step.seconds = line.time(4) - line.time(3);
       file.steps.push_back(std::exchange(step, {}));
+      file.running.reset();
+    } else if (kind == "running" && !contains(line.word(2), "/")) {
+      file.running = {line.count(1), line.word(2), line.count(3)};
+    } else if (kind == "used") {
+      knows_cpu_time = knows_cpu_time && fraction(line.word(1));
+      file.used.cpu_seconds = knows_cpu_time ? file.used.cpu_seconds + line.time(1) : 0;
+      file.used.peak_memory_kib = std::max(file.used.peak_memory_kib, decimal(line.word(2)).value_or(0));
+    } else if (kind == "silent") {
+      file.silent_seconds = line.count(1);
     } else if (kind == "outcome" && line.status(2) > 0) {
       file.outcome = {line.state(1), *line.status(2), line.rest(3)};
     } else if (kind == "end" && line.status(1)) {
@@ -118,6 +133,16 @@ std::string step(const StepResult& result, double began, double ended) {
   return lines + fmt::format("step {} {} {:.6f} {:.6f}\n", result.number, result.status, began, ended);
 }
 
+std::string running(const RunningStep& step) {
+  return fmt::format("running {} {} {}\n", step.number, step.name, step.ranks);
+}
+
+std::string used(double cpu_seconds, double peak_memory_kib) {
+  return fmt::format("used {} {:.0f}\n", cpu_seconds >= 0 ? fmt::format("{:.3f}", cpu_seconds) : "-", peak_memory_kib);
+}
+
+std::string silent(double seconds) { return fmt::format("silent {:.0f}\n", seconds); }
+
 std::string outcome(const Outcome& outcome) {
   return fmt::format("outcome {} {} {}\n", state_word(outcome.state), outcome.status, single_line(outcome.detail));
 }
@@ -128,6 +153,12 @@ std::string end(int status, double time, std::int64_t output_bytes) {
 
 }  // namespace event
 
+std::string time_limit_advice(int silent_seconds) {
+  if (silent_seconds == 0) return "ask for more with --time";
+  return fmt::format("it had printed nothing for {}, so it may have hung; --idle-limit would show where",
+                     format_duration(silent_seconds));
+}
+
 bool is_schedulers_doing(State state) { return is_final(state) && state != State::succeeded && state != State::failed; }
 
 int status_for(State state) {
@@ -135,6 +166,7 @@ int status_for(State state) {
     case State::cancelled:
       return exit_status::cancelled;
     case State::time_limit:
+    case State::stalled:
       return exit_status::time_limit;
     case State::out_of_memory:
       return exit_status::signal_base + SIGKILL;

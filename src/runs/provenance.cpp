@@ -56,6 +56,7 @@ void keep_provenance(Recipe recipe, const Composition& composition, const InputS
   }
   recipe.had_pipe = !composition.input_copy && !composition.leaves_pipe_unread && input.kind == InputStream::pipe;
   recipe.submit = composition.submit.argv;
+  recipe.shape = composition.shape;
   sys::write_atomically(recipe_path(directory), recipe_text(recipe), 0600);
   record_revision_later(composition.job);
 }
@@ -65,6 +66,7 @@ void record_submission(const Composition& composition) {
   auto recipe = parse_recipe(sys::try_read(path).value_or(""));
   if (!recipe) return;
   recipe->submit = composition.submit.argv;
+  recipe->shape = composition.shape;
   sys::write_atomically(path, recipe_text(*recipe), 0600);
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "launch/drive/step_files.hpp"
 #include "launch/record/reports.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
@@ -107,6 +108,10 @@ class OwnFiles {
   /// What a driver writes, for a job or for one task of an array.
   void remove_attempts(const std::string& directory) {
     Words names = {"status", "out.txt", "streams", ".said.*"};
+    std::string buffer;
+    const std::string usage = fmt::format("{}/{}", directory, usage_file);
+    if (sys::is_regular_file(usage) && sys::read_some(sys::open_to_read(usage).get(), buffer).starts_with(usage_format))
+      names.emplace_back(usage_file);
     if (is_first_release()) append(names, {"hosts", "failed.*"});
     if (directory != record_.directory && contains(record_.files, "hosts")) names.emplace_back("hosts");
     const int steps = size_of(record_.step_values);
@@ -149,7 +154,10 @@ class OwnFiles {
       const std::string path = fmt::format("{}/{}", directory, name);
       if (!sys::is_regular_file(path)) continue;
       const std::string_view head = trim(sys::read_some(sys::open_to_read(path).get(), buffer));
-      if (name == ".abort" || parse_report(head.substr(0, head.find('\n')))) remove_file(path);
+      const std::string_view line = head.substr(0, head.find('\n'));
+      if (contains(Words{".abort", relayed_file, stack_request_file}, name) || parse_report(line) ||
+          !use_subject(line).empty() || parse_stack(line))
+        remove_file(path);
     }
     remove_directory(directory);
   }

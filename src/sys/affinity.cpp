@@ -42,12 +42,18 @@ bool set_policy(Mode mode, const IdSet& nodes) {
 
 }  // namespace
 
-IdSet allowed_cpus() {
+IdSet cpus_of_thread(int id) {
   Mask mask((limits::os_id + 1) / word_bits);
-  if (syscall(SYS_sched_getaffinity, 0, mask.size() * sizeof mask[0], mask.data()) < 0) {
-    throw system_error("read the CPU mask", "run on Linux, with sched_getaffinity allowed", exit_status::failed);
-  }
+  const long bytes = syscall(SYS_sched_getaffinity, id, mask.size() * sizeof mask[0], mask.data());
+  mask.resize(std::max(0L, bytes) / sizeof mask[0]);
   return ids_of(mask);
+}
+
+IdSet allowed_cpus() {
+  IdSet cpus = cpus_of_thread(0);
+  if (cpus.empty())
+    throw system_error("read the CPU mask", "run on Linux, with sched_getaffinity allowed", exit_status::failed);
+  return cpus;
 }
 
 int online_cpus() { return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)); }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 
@@ -92,10 +93,11 @@ void signal_descendants(int signal) {
   visit_family({getpid()}, [&](int pid) { return kill(pid, signal), true; });
 }
 
-void signal_handlers(int child, int signal) {
+void signal_handlers(int child, int signal, const std::vector<int>& spared) {
   constexpr std::size_t caught_field = 31;
   bool was_sent = false;
   visit_family({getpid()}, [&](int pid) {
+    if (std::find(spared.begin(), spared.end(), pid) != spared.end()) return false;
     const Words fields = stat_fields(std::to_string(pid));
     const bool catches =
         fields.size() > caught_field && (decimal(fields[caught_field]).value_or(0) >> (signal - 1) & 1) != 0;

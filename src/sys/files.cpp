@@ -1,5 +1,6 @@
 #include "launch/sys/files.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
@@ -11,8 +12,11 @@
 #include <linux/magic.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <cstring>
 #include <filesystem>
+#include <memory>
 
 #include "launch/base/limits.hpp"
 #include "launch/sys/host.hpp"
@@ -63,12 +67,24 @@ Descriptor open_to_write(const std::string& path) {
   return Descriptor(open(path.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC));
 }
 
-bool append_to_file(const std::string& path, std::string_view bytes) {
-  const int fd = open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-  if (fd < 0) return false;
-  const bool written = write_all(fd, bytes);
-  return close(fd) == 0 && written;
+Descriptor open_anew(const std::string& path) {
+  return Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
 }
+
+bool write_at(const std::string& path, std::int64_t offset, std::string_view bytes) {
+  const Descriptor file = open_to_write(path);
+  return file && lseek(file.get(), offset, SEEK_SET) == offset && write_all(file.get(), bytes);
+}
+
+std::optional<std::int64_t> append_at(const std::string& path, std::string_view bytes) {
+  const int fd = open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+  if (fd < 0) return std::nullopt;
+  const bool written = write_all(fd, bytes);
+  const std::int64_t end = offset_of(fd);
+  return close(fd) == 0 && written ? std::optional(end - size_of(bytes)) : std::nullopt;
+}
+
+bool append_to_file(const std::string& path, std::string_view bytes) { return append_at(path, bytes).has_value(); }
 
 bool flush(int fd) { return close(dup(fd)) == 0; }
 
@@ -117,6 +133,22 @@ std::string_view read_some(int fd, std::string& buffer) {
   return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
 }
 
+void read_little(int fd, std::string& text) {
+  std::array<char, 4096> block{};
+  text.append(block.data(), std::max<ssize_t>(0, TEMP_FAILURE_RETRY(read(fd, block.data(), block.size()))));
+}
+
+void each_line(const std::string& path, const std::function<void(std::string_view)>& take) {
+  const Descriptor file = open_to_read(path);
+  std::string text;
+  for (std::size_t held = 0; read_little(file.get(), text), text.size() > held; held = text.size()) {
+    std::size_t start = 0;
+    for (auto end = text.find('\n', held); end != std::string::npos; end = text.find('\n', start))
+      take(std::string_view(text).substr(start, end - start)), start = end + 1;
+    text.erase(0, start);
+  }
+}
+
 std::optional<std::string> try_read(const std::string& path) {
   const Descriptor file = open_to_read(path);
   std::string content;
@@ -139,6 +171,12 @@ std::string read_input(const std::string& path, std::string_view what) {
                 "check that it is the file that you meant");
   }
   return content;
+}
+
+void write_output(const std::string& path, std::string_view content) {
+  const Descriptor file = open_anew(path);
+  if (!file || !write_all(file.get(), content) || !flush(file.get()))
+    throw system_error("write " + in_quotes(path), "name a file that you can write");
 }
 
 void write_atomically(const std::string& path, std::string_view content, unsigned mode) {
@@ -248,6 +286,22 @@ Words list_directory(const std::string& path) {
   std::sort(names.begin(), names.end(),
             [](const auto& a, const auto& b) { return a.size() != b.size() ? a.size() < b.size() : a < b; });
   return names;
+}
+
+std::vector<int> numbered_entries(const std::string& path) {
+  std::vector<int> numbers;
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);
+  while (const dirent* entry = directory ? readdir(directory.get()) : nullptr) {
+    if (const auto number = decimal(entry->d_name); number && *number <= INT_MAX)
+      numbers.push_back(static_cast<int>(*number));
+  }
+  std::sort(numbers.begin(), numbers.end());
+  return numbers;
+}
+
+std::string link_target(const std::string& path) {
+  std::error_code error;
+  return fs::read_symlink(path, error);
 }
 
 std::string current_directory() {

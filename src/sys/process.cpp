@@ -10,6 +10,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <ctime>
 
 #include "launch/sys/host.hpp"
 #include "launch/sys/signals.hpp"
@@ -122,6 +123,7 @@ int spawn_tied(const Words& argv, const Streams& streams) {
   const int pid = vfork();
   if (pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PTRACER, parent);  // Yama otherwise lets only an ancestor attach.
     restore_defaults();
     if (streams.has_own_group) setpgid(0, 0);
     if (streams.terminal >= 0 && setsid() >= 0) ioctl(streams.terminal, TIOCSCTTY, 0);
@@ -143,6 +145,19 @@ int spawn(const Command& command, const Streams& streams) {
   if (pid == 0) become(command, streams);
   return pid;
 }
+
+int spawn_apart(const Command& command, int output) {
+  const int pid = fork_process();
+  setpgid(pid, pid);
+  if (pid != 0) return pid;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const int nothing = open("/dev/null", O_RDWR);
+  redirect({nothing, output, nothing});
+  close_other_descriptors();
+  become(command, {});
+}
+
+void kill_group(int leader) { kill(-leader, SIGKILL); }
 
 Ending wait_for(int pid) { return collect(pid, 0); }
 
@@ -231,6 +246,10 @@ void change_directory(const std::string& path) {
   if (chdir(path.c_str()) != 0)
     throw system_error("enter " + path, "check that it exists on this node", exit_status::failed);
 }
+
+double own_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+double ticks_per_second() { return static_cast<double>(sysconf(_SC_CLK_TCK)); }
 
 int own_pid() { return getpid(); }
 

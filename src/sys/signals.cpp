@@ -67,6 +67,11 @@ void await_input(int fd) {
                 exit_status::cancelled);
 }
 
+bool has_room(int fd) {
+  pollfd writable{fd, POLLOUT, 0};
+  return poll(&writable, 1, 0) > 0;
+}
+
 bool await_room(int fd) {
   pollfd writable{fd, POLLOUT, 0};
   while (poll(&writable, 1, 300) == 0) {

@@ -220,8 +220,22 @@ def million() -> None:
     row("the largest process in all that, and in `status --json` and `--csv`", max(peaks), 64, " MiB")
 
 
+def usage() -> None:
+    output(f"gcc -pthread -o workload {TESTS}/programs/workload.c")
+    # The program's parent is the watcher.
+    watcher = output(f"{LAUNCH} 1 sh -c './workload 120 64 8192; cat /proc/$PPID/schedstat; grep VmHWM /proc/$PPID/status'").split()
+    row("the watcher's share of a core, over two minutes of 64 threads and 8 GiB", int(watcher[0]) / 1e9 / 120 * 100, 0.1, "%")
+    row("its memory", int(watcher[4]) / 1024, 4, " MiB")
+    directory = Path(json.loads(output(f"{LAUNCH} status --json"))["directory"])
+    output(f"{BUILD}/tests/bench_parts usage >{directory}/usage")
+    recipe = directory / "recipe"
+    recipe.write_text(re.sub("(?m)^shape .*", "shape takes-advice=1 nodes=9000 most-nodes=9000 ranks-per-node=8 ranks=72000", recipe.read_text()))
+    row("the report of 72,000 simulated ranks and GPUs over 24 hours", (directory / "usage").stat().st_size / 2**20, 50, " MiB")
+    row("`launch usage` of it", 1000 * medians(f"{LAUNCH} usage", runs=3, turns=1)[0], 2000, " ms")
+
+
 def main() -> None:
-    sections: list[Callable[[], None]] = [wrapper, dry_run, start, stencil, planner, follower, many_runs, large_cluster, tasks, slurm_slots, million]
+    sections: list[Callable[[], None]] = [wrapper, dry_run, start, stencil, planner, follower, many_runs, large_cluster, tasks, slurm_slots, million, usage]
     print("| Work | Measured | Goal, at most |\n|---|---|---|")
     for section in sections:
         if sys.argv[2:] and not any(word in section.__name__ for word in sys.argv[2:]):

@@ -1,4 +1,5 @@
 // Times the planner, the folding of check reports and the judging of a step by themselves. Prints JSON, for bench.py.
+// With "usage", prints the measurements of a simulated run instead.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include "launch/plan/planner.hpp"
 #include "launch/record/reports.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/usage/measures.hpp"
 
 namespace launch {
 namespace {
@@ -59,11 +61,43 @@ double judge_ms() {
   });
 }
 
+/// 72,000 ranks and as many GPUs, over 24 hours.
+void print_usage() {
+  constexpr double day = 86400;
+  const auto series = [&](double top) {
+    SeriesRecorder recorder;
+    for (int hour = 0; hour < 24; ++hour) recorder.add(3600 * hour, 3600 * (hour + 1), top * (1 - hour % 3 / 20.0));
+    return recorder.series();
+  };
+  fmt::print("{} 0\n", usage_format);
+  for (int rank = 0; rank < 72000; ++rank) {
+    const double busy = 6 + rank % 97 / 100.0;
+    RankUse use{rank,       fmt::format("frontier{:05}", rank / 8),
+                day,        true,
+                7,          14,
+                112,        1,
+                512000,     128000,
+                0,          7,
+                busy * day, 1234.56,
+                9,          14,
+                true,       41234567,
+                40268,      40268,
+                0.01,       0,
+                0};
+    use.cpu = series(busy), use.wait = series(0.0123), use.memory = series(40268);
+    fmt::print("{}{}", use_line(use),
+               use_line(GpuUse{rank / 8 * 8, rank % 8, std::to_string(rank % 8), day, 60123, 65520, 412, series(0.97),
+                               series(60123)}));
+  }
+}
+
 }  // namespace
 }  // namespace launch
 
 int main(int argc, char** argv) {
-  if (argc > 1) {
+  if (argc > 1 && std::string_view(argv[1]) == "usage") {
+    launch::print_usage();
+  } else if (argc > 1) {
     fmt::print("{}\n", std::string_view(argv[1]) == "judge" ? launch::judge_ms() : launch::fold_ms());
   } else {
     fmt::print("[{}, {}]\n", launch::plan_ms(4), launch::plan_ms(40));

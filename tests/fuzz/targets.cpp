@@ -1,5 +1,7 @@
 #include "targets.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -18,6 +20,9 @@
 #include "launch/runtime/runs.hpp"
 #include "launch/runtime/upcxx.hpp"
 #include "launch/scheduler/slurm_cluster.hpp"
+#include "launch/usage/findings.hpp"
+#include "launch/usage/stacks.hpp"
+#include "launch/usage/summary.hpp"
 
 namespace launch {
 namespace {
@@ -93,6 +98,22 @@ void endings(Bytes text) {
   require(tally.judge(0, std::nullopt).status != 0 || std::count(lines.begin(), lines.end(), '\n') >= 2);
 }
 
+/// It adds the checksum, so that changed lines get past it.
+void usage(Bytes text) {
+  std::uint32_t sum = 0;
+  for (const unsigned char byte : text) sum = 31 * sum + byte;
+  StepUse use;
+  use.add(fmt::format("{} {:x}\n", text, sum));
+  const RunShape shape{.takes_advice = true, .node_cores = 8, .node_memory_mib = 1000, .can_share = true};
+  for (const auto& chart : summarize(use, shape).charts) chart_text(chart);
+  find_waste(use, shape, State::succeeded, false);
+}
+
+void stacks(Bytes text) {
+  for (const auto& tool : stack_tools())
+    require(parse_stack(stack_line({.host = "n", .frames = frames_in(tool, text)})).has_value());
+}
+
 }  // namespace
 
 const std::vector<FuzzTarget>& fuzz_targets() {
@@ -121,6 +142,8 @@ const std::vector<FuzzTarget>& fuzz_targets() {
       {"cluster", cluster, "w*|up|1-00:00:00|1-64|8|2|4|16|500|gpu:a:4(S:0,1)|a,b\nMaxArraySize = 11\n"},
       {"reports", reports, "launch-report-1 0 0 n 0-1 prefer:0 G=0 - 0-1 prefer:0 G=0 - .\n"},
       {"endings", endings, "a\n1: mark: 0 2 0 0 0 0 - n .\nbmark: 1 2 0 0 0 0 - n .\n"},
+      {"usage", usage, "r 0 n 64 1 4 4 4 0 900 ? 0 4 60 0 1 4 0 90 9 9 0.5 0 0 16,1,oooo 16,0,0000 16,9,oo~o"},
+      {"stacks", stacks, "#0  0x1 in PMPI_Recv () from a\n#1  0x2 main@1\n    f (a.py:1)\n"},
       {"job", [](Bytes text) { parse_job_file(text, "d"); },
        "launch-job-1 steps=1 mode=batch\nexport A=${task}\nlayout ranks=2 -- --size 2\nstart starter=srun -- \\\n "
        "srun\nwrapper -- l bind\nstep value=1 -- 'a b'\n"},

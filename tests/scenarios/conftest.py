@@ -196,6 +196,13 @@ def mpi_hello(tmp_path_factory):
     return programs
 
 
+@pytest.fixture(scope="session")
+def workload(tmp_path_factory):
+    program = str(tmp_path_factory.mktemp("workload") / "workload")
+    subprocess.run(["gcc", "-pthread", "-o", program, TESTS / "programs/workload.c"], check=True)
+    return program
+
+
 def world(size):
     return sorted(f"rank {rank} of {size}" for rank in range(size))
 

@@ -27,6 +27,14 @@ case_ together launch together 1:2 --cores-per-rank 3 ./where : 1:2 ./where
 case_ tasks launch 1:4 --grid n=1-8 sh -c 'sleep 1; ./where # %%n%%'
 case_ task_worlds launch 1:4 --mpi none --ranks-per-task 2 --grid n=1-2 sh -c 'sleep 3; ./where # %%n%%'
 case_ halves sh -c 'launch 1/2 sh -c "sleep 5; ./where" & launch 1/2 sh -c "sleep 5; ./where"; wait'
+findings_() { launch --findings-after 3s "$@" && launch usage --json >usage && sed -n 's/^ *"kind": "\(.*\)",/\1/p' usage; }
+case_ remote findings_ --cores-per-rank 1 --wrapper 'numactl --membind 3' 1 workload 6 1 64
+case_ remote_cured findings_ $(sed -n 's/^ *"suggestion": "launch \(.*\)",/\1/p' usage)
+echo 1 >/proc/sys/kernel/yama/ptrace_scope
+mkdir -p /etc && echo 'user:x:1000:1000::/tmp/user:/bin/sh' >/etc/passwd && mkdir /tmp/user && chown 1000 /tmp/user && chmod 755 /
+as_user() { su user -c "cd && PATH=$PATH launch --idle-limit 4s $1"; }
+case_ yama as_user '1 workload 600 0'
+case_ yama_script as_user '1 sh -c "workload 600 0; true"'
 case_ table launch --debug 1:4 true
 launch platform capture | sed 's/numa = 1,/numa = 9,/; s/numa = 2,/numa = 1,/; s/numa = 9,/numa = 2,/' >stale.toml
 case_ stale launch --platform stale.toml 1:4 ./where
@@ -45,11 +53,12 @@ case_ quota launch 1 sh -c 'echo $OMP_NUM_THREADS'
 
 
 @pytest.fixture(scope="module")
-def guest():
+def guest(workload):
     """Each case's lines and status, from one boot."""
     kernel = os.environ.get("TEST_KERNEL", "")
     need(os.path.exists(kernel) and shutil.which("qemu-system-x86_64"), "needs QEMU and the kernel that scripts/test unpacks")
-    argv = [TESTS / "tools/numa-guest", "--kernel", kernel, "--shape", "2x4x2", "--numa", "4", "--memory-nodes", "1", "--timeout", "400", "-", LAUNCH]
+    argv = [TESTS / "tools/numa-guest", "--kernel", kernel, "--shape", "2x4x2", "--numa", "4", "--memory-nodes", "1", "--timeout", "400", "-",
+            LAUNCH, workload, "numactl", "eu-stack"]
     text = subprocess.run(argv, input=SCRIPT, text=True, stdout=subprocess.PIPE, check=True).stdout
     cases = [case.splitlines() for case in text.split("== ")[1:]]
     return {lines[0]: ([line.strip() for line in lines[1:-1]], int(lines[-1].split()[1])) for lines in cases}
@@ -92,3 +101,12 @@ def test_unequal_parts_share_no_core(guest):
     rows = [line.split() for line in sorted(guest["together"][0])]
     cpus = [cpu for row in rows for part in row[1].split(",") for cpu in range(int(part.split("-")[0]), int(part.split("-")[-1]) + 1)]
     assert [row[-1] for row in rows] == list("3311") and sorted(cpus) == list(range(16))
+
+
+def test_remote_pages_are_found_and_the_suggestion_cures_it(guest):
+    assert guest["remote"] == (["remote-memory"], 0) and guest["remote_cured"] == ([], 0)
+
+
+def test_under_yama_an_ordinary_user_gets_a_stack_or_the_reason(guest):
+    assert guest["yama"][1] == 124 and "sleep_until" in guest["yama"][0]
+    assert "workload is sleeping" in "".join(guest["yama_script"][0]) and "ptrace_scope 1" in "".join(guest["yama_script"][0])

@@ -64,11 +64,11 @@ def test_a_starters_0_proves_nothing(site, mode):
 def test_a_good_job_succeeds(site, options, script):
     site(*options, "2:2", "sh", "-c", script)
     assert sorted(path.name for path in site.directory().iterdir() if path.name != "streams" and not path.name.startswith(".said")) == [
-        "job.json", "job.sh", "out.txt", "recipe", "scheduler.txt", "status", "steps"]
+        "job.json", "job.sh", "out.txt", "recipe", "scheduler.txt", "status", "steps", "usage"]
 
 
 def test_reports_cost_a_file_for_each_node(site):
-    script = '[ "$LAUNCH_RANK" = 0 ] || exit 0; until [ "$(cat "$LAUNCH_RUN_DIR"/reports.*/* | grep -c .)" = 15 ]; do sleep 0.1; done 2>/dev/null; ls "$LAUNCH_RUN_DIR"/reports.*'
+    script = '[ "$LAUNCH_RANK" = 0 ] || exit 0; until [ "$(cat "$LAUNCH_RUN_DIR"/reports.*/* | grep -c " \\.$")" = 15 ]; do sleep 0.1; done 2>/dev/null; ls "$LAUNCH_RUN_DIR"/reports.*'
     assert site("2:8", "sh", "-c", script).stdout.split() == ["node1", "node2"]
 
 

@@ -27,7 +27,7 @@ def test_the_cluster_is_named_in_later_queries(scripted):
 
 
 def test_out_of_memory_spoils_a_clean_exit(scripted):
-    scripted.submit("1", "true")
+    scripted.submit("--no-usage", "1", "true")
     scripted.run_job()
     scripted.says("COMPLETED")
     scripted.command("sacct", 'echo "519605|COMPLETED|0:0|5|00:01.000||"; echo "519605.0|OUT_OF_MEMORY|0:125|5|00:01.000|2048K|"')

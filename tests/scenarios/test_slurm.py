@@ -128,7 +128,7 @@ def test_two_small_jobs_share_a_node_with_different_gpus(site):
     meet = 'touch "at$1"; while ! [ -e at1 -a -e at2 ]; do sleep 0.1; done; echo "gpu $CUDA_VISIBLE_DEVICES"'
     small = ["--queue", "tiny", "--cores-per-rank", "1", "--gpus-per-rank", "1", "--mem", "100M", "1"]
     jobs = [site.submit(*small, "sh", "-c", meet, "sh", n) for n in "12"]
-    assert {site("logs", "-f", job).stdout.splitlines()[-1] for job in jobs} == {"gpu 0", "gpu 1"}
+    assert {line for job in jobs for line in site("logs", "-f", job).stdout.splitlines() if line.startswith("gpu")} == {"gpu 0", "gpu 1"}
     assert "1 shared node (1 rank, 1 core, 1 GPU, 100 MiB) for 10m00s in tiny: at most 0.0833 node-hours" in site("--dry-run", *small, "true").stderr
 
 

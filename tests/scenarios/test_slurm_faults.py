@@ -69,8 +69,8 @@ def test_a_banner_is_not_taken_for_the_id(site):
     site("wait", job, status=4)
 
 
-def test_usage_is_given_where_there_is_accounting(site, cluster):
-    site("1", "python3", "-c", "import time\nx = bytearray(50 << 20)\nwhile time.process_time() < 1: pass")
+def test_without_our_measurements_usage_comes_from_accounting(site, cluster):
+    site("--no-usage", "1", "python3", "-c", "import time\nx = bytearray(50 << 20)\nwhile time.process_time() < 1: pass")
     status = site.json("status")
     assert status["elapsed_seconds"] >= 1
     assert (status["cpu_share"] is not None and 0 < status["cpu_share"] < 0.2) if cluster.has_accounting else status["cpu_share"] is status["peak_memory_mib"] is None

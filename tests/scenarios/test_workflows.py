@@ -105,8 +105,6 @@ def test_what_a_local_job_used(launch):
     launch("1", "python3", "-c", "import time\nx = bytearray(200 << 20)\nwhile time.process_time() < 0.5: pass")
     status = launch.json("status")
     assert 200 <= status["peak_memory_mib"] < 260 and 0 < status["cpu_share"] <= 1 and status["elapsed_seconds"] >= 0.5
-    launch.write("wide.toml", 'scheduler = "none"\n[node_types.a]\ncores = [{cpus = "0-63"}]')
-    assert "sat idle" in launch("--platform", "wide.toml", "1", "sleep", "5.1").stderr
 
 
 def test_a_checkpointed_job_is_requeued_and_stays_one_run(site, cluster):

@@ -26,5 +26,7 @@ std::vector<Host> parse_hostfile(std::string_view text, const std::string& file_
 std::vector<int> parse_repeat_counts(std::string_view text);
 /// The names with runs of numbers folded, in the form that parse_host_list reads.
 std::string fold_host_names(Words names);
+/// The same for people: a long list is cut short, and counted.
+std::string brief_host_names(const Words& names);
 
 }  // namespace launch

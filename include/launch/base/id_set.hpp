@@ -17,6 +17,8 @@ class IdSet {
   /// Reads the kernel's list form, "0-3,8", and ranges with a step, "0-84:4". Empty text is the empty set.
   static IdSet parse(std::string_view text);
   std::string to_string() const;
+  /// The same for people: a long list is cut short, and counted.
+  std::string brief_text() const;
 
   bool empty() const { return ids_.empty(); }
   int size() const { return static_cast<int>(ids_.size()); }

@@ -26,5 +26,9 @@ std::optional<double> fraction(std::string_view text);
 
 /// "45s", "2m05s", "1h30m".
 std::string format_duration(std::int64_t seconds);
+/// The same, with tenths below ten seconds.
+std::string seconds_text(double seconds);
+/// "512 MiB", "46.9 GiB"; empty for 0.
+std::string memory_text(std::int64_t mib);
 
 }  // namespace launch

@@ -20,7 +20,11 @@ struct StepProcesses {
   std::string log;             ///< A file that gets a copy of the output.
   Words sought;                ///< Texts to look for in the starter's output.
   std::string report_mark;     ///< Empty where reports are not ours to take.
-  std::function<void()> tick;  ///< If set, it is called about ten times a second.
+  std::function<void()> tick;  ///< If set, it is called at least every `tick_seconds`.
+  double tick_seconds = sys::RunClock::tick_seconds;
+  /// If set, it sees each line of a report as it comes. One that it takes is left out of StepEnding::reports.
+  std::function<bool(std::string_view)> take_report;
+  std::function<void()> on_held_output;  ///< If set, it is told of output that waits for the end of its line.
 };
 
 struct StepEnding {

@@ -11,6 +11,7 @@
 #include "launch/model/mpi.hpp"
 #include "launch/model/rank_setup.hpp"
 #include "launch/model/request.hpp"
+#include "launch/model/run_shape.hpp"
 #include "launch/model/site.hpp"
 #include "launch/model/variables.hpp"
 
@@ -102,6 +103,7 @@ struct Job {
   bool restores_environment = false;  ///< From environment_file.
   std::string shell;                  ///< Runs job.sh, where there is a set-up; else empty.
   int seconds = 0;                    ///< The time limit, where the driver has to know it.
+  int idle_seconds = 0;               ///< It is ended once it has printed nothing for so long; 0 for never.
   int attempts = 0;                   ///< 0 for a job that is not to be requeued.
   std::string until;                  ///< It is requeued until this file exists.
   bool keep_going = false;
@@ -162,7 +164,8 @@ struct Composition {
   TaskArray array;
   TaskFile task_file;
   int task_count = 0;  ///< Of a farm.
-  WatchSetup alarms;   ///< The part of its watchers' setup that is about the time limit.
+  RunShape shape;
+  WatchSetup alarms;  ///< The part of its watchers' setup that is about the time limit.
 
   std::string name;
   int minutes = 0;              ///< What the scheduler is asked for.

@@ -112,7 +112,8 @@ struct Request {
     CheckpointSignal checkpoint;
     bool requeue = false;
     std::string until;  ///< A file: the job runs again until it exists.
-    int attempts = 5;   ///< With `requeue`.
+    int idle_seconds = 0;
+    int attempts = 5;  ///< With `requeue`.
   };
 
   /// How a node is divided, beyond what SPEC says.
@@ -164,6 +165,8 @@ struct Request {
     std::string directory = ".";
     bool label = false, picture = false, debug = false;
     KeepFiles keep_files = KeepFiles::always;
+    bool measures = true;
+    int findings_seconds = 30;
     int check_seconds = 60;
     int file_wait_seconds = 35;
     bool is_shared = false;  ///< The user knows that the nodes see `directory`.

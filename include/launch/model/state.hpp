@@ -17,6 +17,7 @@ enum class State {
   node_lost,
   preempted,
   not_started,
+  stalled,
   unknown
 };
 

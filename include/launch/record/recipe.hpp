@@ -4,6 +4,7 @@
 
 #include "launch/base/command.hpp"
 #include "launch/model/machine.hpp"
+#include "launch/model/run_shape.hpp"
 
 /// What a run was asked to do, in enough detail to do it again.
 namespace launch {
@@ -21,6 +22,7 @@ struct Recipe {
   std::string input;                  ///< The file that rank 0 read, if it was too large to copy.
   std::string input_bytes;            ///< How much of that file it was given.
   bool had_pipe = false;              ///< It was given a pipe, of which there is no copy.
+  RunShape shape;
   Words submit;
   Words modules;
   std::string hosts;  ///< Folded; empty where a scheduler picks them.

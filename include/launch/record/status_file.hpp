@@ -37,6 +37,12 @@ struct StepResult {
   std::string detail;           ///< Where no rank's failure explains it.
 };
 
+struct RunningStep {
+  int number = 0;
+  std::string name;  ///< Of its report directory.
+  int ranks = 0;
+};
+
 /// The job's own account of its latest attempt.
 struct StatusFile {
   int attempts = 0;  ///< 0 where the job has not started.
@@ -46,6 +52,9 @@ struct StatusFile {
   std::string hosts;  ///< Of a queued job, folded.
   bool is_set_up = false;
   std::vector<StepResult> steps;
+  std::optional<RunningStep> running;  ///< One that has lasted a moment, and has recorded no end.
+  Usage used;  ///< As the watchers measured it, but for the elapsed time. A figure is 0 where it is not known.
+  int silent_seconds = 0;  ///< It ended after so long a silence that it may have hung.
   std::optional<int> setup_status;
   bool warned = false;    ///< The ranks got the signal that comes before the time limit.
   bool was_last = false;  ///< It was warned with work left, and no attempt.
@@ -70,9 +79,16 @@ std::string hosts(const std::string& folded);
 std::string milestone(Milestone milestone);
 std::string setup_failed(int status);
 std::string step(const StepResult& result, double began, double ended);
+std::string running(const RunningStep& step);
+/// By one step. The CPU time may be NaN.
+std::string used(double cpu_seconds, double peak_memory_kib);
+std::string silent(double seconds);
 std::string outcome(const Outcome& outcome);
 std::string end(int status, double time, std::int64_t output_bytes);
 }  // namespace event
+
+/// What to say of a job that has reached its time limit.
+std::string time_limit_advice(int silent_seconds);
 
 /// Whether a job in this state was ended by its scheduler, and not by its own script.
 bool is_schedulers_doing(State state);

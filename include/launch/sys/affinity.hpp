@@ -7,6 +7,8 @@
 namespace launch::sys {
 
 IdSet allowed_cpus();
+/// Empty where the thread is gone.
+IdSet cpus_of_thread(int id);
 int online_cpus();
 /// Empty on a kernel without NUMA, or where it may not be asked.
 IdSet allowed_memory_nodes();

@@ -22,8 +22,8 @@ void signal_descendants(int signal);
 /// Signals the processes `roots`, and every one below them.
 void signal_tree(const std::vector<int>& roots, int signal);
 /// Sends `signal` to the topmost processes below this one that catch it, so that it passes through a shell that would
-/// die of it. Where none does, sends it to `child`.
-void signal_handlers(int child, int signal);
+/// die of it. Where none does, sends it to `child`. The processes `spared` do not count.
+void signal_handlers(int child, int signal, const std::vector<int>& spared = {});
 /// Returns once all are gone. Call adopt_orphans before starting them.
 void kill_descendants();
 

@@ -38,6 +38,12 @@ Descriptor open_to_read(const std::string& path);
 Descriptor open_to_append(const std::string& path);
 /// A file that exists, such as another process's end of a pipe. Empty where it cannot be opened.
 Descriptor open_to_write(const std::string& path);
+/// Creates it, or empties it. Empty where it cannot be opened.
+Descriptor open_anew(const std::string& path);
+/// Opens a file that exists, writes at that place and closes. False, with errno set, where that failed.
+bool write_at(const std::string& path, std::int64_t offset, std::string_view bytes);
+/// As append_to_file, but says where the bytes went.
+std::optional<std::int64_t> append_at(const std::string& path, std::string_view bytes);
 /// Opens, writes and closes, so that other nodes see it at once. False, with errno set, where that failed.
 bool append_to_file(const std::string& path, std::string_view bytes);
 /// Has a network file system take what was written, which is when it reports a full disk. False where it did not.
@@ -55,13 +61,19 @@ std::int64_t offset_of(int fd);
 bool read_at(int fd, std::int64_t offset, std::size_t count, std::string& bytes);
 /// Up to a buffer's worth; empty at the end, on an error, or where a non-blocking descriptor has nothing.
 std::string_view read_some(int fd, std::string& buffer);
+/// Adds up to a page of the same to `text`.
+void read_little(int fd, std::string& text);
 
 /// Nothing where it cannot be read. For the kernel's files, and ours.
 std::optional<std::string> try_read(const std::string& path);
 /// Its first line without surrounding space; empty where it cannot be read.
 std::string read_line(const std::string& path);
+/// Passes on each whole line without its end, and never holds the whole file.
+void each_line(const std::string& path, const std::function<void(std::string_view)>& take);
 /// A file that the user named. Refuses one that is missing or over the size limit.
 std::string read_input(const std::string& path, std::string_view what);
+/// Likewise. It may be a device, such as /dev/stdout.
+void write_output(const std::string& path, std::string_view content);
 
 /// Readers see the old content or all of the new.
 void write_atomically(const std::string& path, std::string_view content, unsigned mode = 0666);
@@ -97,6 +109,10 @@ bool is_private(const std::string& path);
 bool only_we_can_change(const std::string& path);
 /// The names in a directory, shortest first and then in order, so that numbers ascend. None where it cannot be read.
 Words list_directory(const std::string& path);
+/// Just those that are numbers, in ascending order. It is much faster.
+std::vector<int> numbered_entries(const std::string& path);
+/// Empty where it is no link.
+std::string link_target(const std::string& path);
 
 std::string current_directory();
 /// Absolute and without "." parts; links are kept.

@@ -48,8 +48,11 @@ int fork_process();
 [[noreturn]] void exec(const Command& command);
 /// Starts `command` and returns its process id. If it cannot be run, the child says so and exits with 126 or 127.
 int spawn(const Command& command, const Streams& streams = {});
-/// Starts a program that is killed if we die first. Throws as `exec` does.
+/// Starts a program that is killed if we die first, and that a debugger of ours may attach to. Throws as `exec` does.
 int spawn_tied(const Words& argv, const Streams& streams = {});
+/// Starts one in a process group of its own, with none of our descriptors but `output`. It too is killed if we die.
+int spawn_apart(const Command& command, int output);
+void kill_group(int leader);
 /// Waits for the child `pid`.
 Ending wait_for(int pid);
 /// Ends this process at once, as a forked child must.
@@ -73,6 +76,12 @@ void open_standard_streams();
 void close_other_descriptors();
 
 void change_directory(const std::string& path);
+
+double own_cpu_seconds();
+/// The unit of the times in /proc/PID/stat.
+double ticks_per_second();
+/// The name of one in which programs often wait; else "system call 77".
+std::string system_call_name(std::int64_t number);
 
 int own_pid();
 int parent_pid();

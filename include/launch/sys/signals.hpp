@@ -46,6 +46,8 @@ bool has_stop_signal();
 /// As under nohup.
 bool ignores_hangups();
 
+/// Whether `fd` can take a line now.
+bool has_room(int fd);
 /// Waits until `fd` can take a line. False where it is stalled and a signal has asked us to stop.
 bool await_room(int fd);
 

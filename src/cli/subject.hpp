@@ -1,0 +1,23 @@
+#pragma once
+
+#include "configuration.hpp"
+#include "launch/runs/index.hpp"
+#include "log.hpp"
+
+namespace launch {
+
+/// What every verb about one run starts from.
+struct Subject {
+  Subject(const Invocation& invocation, const std::string& run)
+      : config(configure(invocation, false)), index(config.environment) {
+    Words warnings;
+    record = index.find(run, warnings);
+    log::warnings(warnings);
+  }
+
+  Configuration config;
+  RunIndex index;
+  Record record;
+};
+
+}  // namespace launch

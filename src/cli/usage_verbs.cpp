@@ -1,0 +1,111 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/base/units.hpp"
+#include "launch/record/usage_json.hpp"
+#include "launch/runs/inquiry.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/sys/signals.hpp"
+#include "reporting.hpp"
+#include "subject.hpp"
+#include "usage_text.hpp"
+#include "verbs.hpp"
+
+namespace launch {
+namespace {
+
+/// A run, or one task of an array.
+struct Examined {
+  std::string name;
+  std::string directory;
+  StatusFile file;
+};
+
+/// Without `task`, an array's first task that `suits`, or else its first.
+Examined examine(const RunView& view, std::optional<int> task, const std::function<bool(const StatusFile&)>& suits) {
+  const Record& record = view.record;
+  const std::vector<int> tasks = record.array.indices();
+  if (task && std::find(tasks.begin(), tasks.end(), *task) == tasks.end()) {
+    throw Error(fmt::format("--task: {} has no array task {}", run_name(record), *task),
+                tasks.empty() ? "leave it out" : "name one of " + record.array.ranges_text());
+  }
+  if (tasks.empty()) return {run_name(record), record.directory, view.status_file};
+  const auto of_task = [&](int index) {
+    const std::string directory = fmt::format("{}/{}", record.directory, index);
+    return Examined{fmt::format("task {} of {}", index, run_name(record)), directory, read_status_file(directory)};
+  };
+  const auto first =
+      task ? tasks.end()
+           : std::find_if(tasks.begin(), tasks.end(), [&](int index) { return suits(of_task(index).file); });
+  return of_task(first == tasks.end() ? task.value_or(tasks.front()) : *first);
+}
+
+Error nothing_measured(const RunView& view, const Examined& examined) {
+  const std::string message = "there are no measurements of " + examined.name;
+  if (!view.outcome && !examined.file.status)
+    return {message + " yet", "ask again once its ranks have run for a moment, unless it has --no-usage",
+            exit_status::failed};
+  return {
+      message,
+      "a run has none if its ranks never started, it had --no-usage, an earlier release ran it, or its files are gone",
+      exit_status::failed};
+}
+
+std::string usage_heading(const RunView& view, const Examined& examined, const RunUsage& usage,
+                          const UsageSummary& summary) {
+  const int steps = size_of(view.record.step_values);
+  const std::string ranks = summary.measured_ranks < usage.shape.ranks
+                                ? fmt::format("only {} of {} ranks", summary.measured_ranks, usage.shape.ranks)
+                                : count_of(summary.measured_ranks, "rank");
+  return fmt::format("{} ({}): {} over {}{}", examined.name, name_of(view.state), ranks, seconds_text(summary.seconds),
+                     steps > 1 ? fmt::format(", in step {}", usage.stored.step) : "");
+}
+
+}  // namespace
+
+int show_usage(const Invocation& invocation, const std::string& run, std::optional<int> task,
+               const std::string* svg_file) {
+  const Subject subject(invocation, run);
+  const Request& request = subject.config.request;
+  const RunView view = inquire(subject.index, subject.record);
+  const Examined examined =
+      examine(view, task, [](const StatusFile& file) { return file.running || !file.steps.empty(); });
+  const auto usage =
+      usage_of(view, examined.directory, examined.file,
+               request.was_asked("findings-after") ? std::optional(request.output.findings_seconds) : std::nullopt);
+  if (!usage) throw nothing_measured(view, examined);
+  const UsageSummary summary = summarize(usage->stored.use, usage->shape);
+  const std::string heading = usage_heading(view, examined, *usage, summary);
+  if (svg_file != nullptr)
+    from_origin("--svg", [&] { sys::write_output(*svg_file, charts_svg(heading, summary.charts)); });
+  log::result(request.output.json ? usage_json(view, usage->stored.step, summary, usage->findings)
+                                  : heading + "\n" + usage_report_text(summary, *usage));
+  return 0;
+}
+
+int show_stacks(const Invocation& invocation, const std::string& run, std::optional<int> task) {
+  constexpr double start_seconds = 3;  // A step is announced only once it has lasted a moment.
+  const Subject subject(invocation, run);
+  const RunView view = inquire(subject.index, subject.record);
+  if (view.outcome)
+    throw Error(fmt::format("{} {}", run_name(view.record), outcome_text(*view.outcome)),
+                "only a live run has stacks; --idle-limit keeps those of a run that hangs", exit_status::failed);
+  Examined examined = examine(view, task, [](const StatusFile& file) { return file.running && !file.status; });
+  for (const double end = sys::steady_seconds() + start_seconds;
+       view.state == State::running && !examined.file.running && sys::steady_seconds() < end;) {
+    sys::wait_to_read({}, 0.2);
+    examined.file = read_status_file(examined.directory);
+  }
+  if (!examined.file.running || examined.file.status || view.state == State::pending)
+    throw Error(fmt::format("no rank of {} is running", examined.name), "launch status shows what it is doing",
+                exit_status::failed);
+  StackRequest request(examined.directory, *examined.file.running);
+  if (const double wait = stack_poll_seconds(examined.file.running->ranks); wait > 5)
+    log::note(fmt::format("so many ranks take about {} to answer", seconds_text(wait)));
+  while (!request.is_done()) sys::wait_to_read({}, 0.1);
+  log::result(request.text());
+  return 0;
+}
+
+}  // namespace launch

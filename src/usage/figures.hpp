@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+/// The pieces of the lines in which measurements travel.
+namespace launch {
+
+/// Removes and returns the text up to the first `separator`, or all of it.
+std::string_view take_until(std::string_view& text, char separator);
+
+std::string figure_text(double figure);
+/// "?" is an unknown figure. Nothing for any other word that is not a plausible number.
+std::optional<double> parse_figure(std::string_view word);
+
+/// `text` with a checksum and a line end. A line may be read while it is being rewritten.
+std::string sealed(const std::string& text);
+/// That text again; nothing if the line is damaged.
+std::optional<std::string_view> unsealed(std::string_view line);
+
+}  // namespace launch

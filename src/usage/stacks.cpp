@@ -1,0 +1,186 @@
+#include "launch/usage/stacks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "figures.hpp"
+#include "launch/base/hosts.hpp"
+#include "launch/base/id_set.hpp"
+#include "launch/base/limits.hpp"
+
+namespace launch {
+namespace {
+
+constexpr const char* nameless = "??";
+constexpr std::string_view stack_kind = "s\t";
+
+/// What follows the number and the address in "#1  0x00007f28 ...".
+std::optional<std::string> after_address(std::string_view line) {
+  if (!line.starts_with('#')) return std::nullopt;
+  take_until(line, ' ');
+  line = trim(line);
+  if (line.starts_with("0x")) take_until(line, ' ');
+  return std::string(trim(line));
+}
+
+/// "#1  0x00007f28 PMPI_Recv", and perhaps a version after an @.
+std::optional<std::string> elfutils_frame(std::string_view line) {
+  const auto rest = after_address(line);
+  return rest ? std::optional(rest->empty() ? nameless : split_once(*rest, '@').first) : std::nullopt;
+}
+
+/// "#1  0x00007f28 in PMPI_Recv () from /lib/libmpi.so"
+std::optional<std::string> gdb_frame(std::string_view line) {
+  const auto rest = after_address(line);
+  if (!rest) return std::nullopt;
+  const std::string name = rest->substr(rest->starts_with("in ") ? 3 : 0);
+  return name.substr(0, name.find(" ("));
+}
+
+/// "    train (main.py:12)"
+std::optional<std::string> py_spy_frame(std::string_view line) {
+  return line.starts_with("    ") && line.ends_with(')') ? std::optional(std::string(trim(line))) : std::nullopt;
+}
+
+std::string printable(std::string text) {
+  constexpr std::size_t longest = 100;
+  std::replace_if(
+      text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
+  return text.size() > longest ? text.substr(0, longest) + "..." : text;
+}
+
+/// Ranks that wait in the same MPI call spin through different parts of the library, so those are left out.
+Words without_noise(Words frames) {
+  const auto is_mpi_call = [](const std::string& name) {
+    return matches_any({"MPI_*", "PMPI_*", "pmpi_*"}, name) || (name.starts_with("mpi_") && name.ends_with('_'));
+  };
+  const auto call = std::find_if(frames.rbegin(), frames.rend(), is_mpi_call);
+  if (call != frames.rend()) {
+    if (call->starts_with('P') || call->starts_with('p')) call->erase(0, 1);
+    frames.erase(frames.begin(), call.base() - 1);
+  }
+  while (frames.size() > 1 && matches_any({"_start", "__libc_start*", nameless}, frames.back())) frames.pop_back();
+  frames.erase(std::unique(frames.begin(), frames.end(),
+                           [](const auto& a, const auto& b) { return a == nameless && b == nameless; }),
+               frames.end());
+  return frames;
+}
+
+std::string ranks_label(const std::vector<int>& ranks) {
+  return (ranks.size() == 1 ? "rank " : "ranks ") + IdSet(ranks).brief_text();
+}
+
+struct StackGroup {
+  std::string text;
+  std::vector<int> ranks;
+  std::set<std::string> hosts;
+};
+
+}  // namespace
+
+const std::vector<StackTool>& stack_tools() {
+  // Without --readnever each gdb would load the debug information, and a node has one for each rank.
+  static const std::vector<StackTool> tools = {
+      {"py-spy", true,
+       [](const std::string& pid) {
+         return Words{"dump", "--pid", pid};
+       },
+       py_spy_frame},
+      {"eu-stack", false,
+       [](const std::string& pid) {
+         return Words{"-1", "-p", pid};
+       },
+       elfutils_frame},
+      {"gdb", false,
+       [](const std::string& pid) {
+         return Words{"-nx", "-batch",        "--readnever", "-iex", "set auto-load off", "-ex", "set width 0",
+                      "-ex", "backtrace 256", "-p",          pid};
+       },
+       gdb_frame}};
+  return tools;
+}
+
+Words frames_in(const StackTool& tool, std::string_view output) {
+  constexpr int most_frames = 40;
+  Words frames;
+  while (!output.empty()) {
+    const std::string_view line = take_until(output, '\n');
+    if (!frames.empty() && line.starts_with("Thread")) break;
+    if (auto frame = tool.frame(line)) frames.push_back(printable(std::move(*frame)));
+  }
+  if (std::all_of(frames.begin(), frames.end(), [](const auto& name) { return name == nameless; })) return {};
+  frames = without_noise(std::move(frames));
+  if (size_of(frames) > most_frames) {
+    frames.erase(frames.begin() + most_frames / 2, frames.end() - most_frames / 2);
+    frames.insert(frames.begin() + most_frames / 2, "...");
+  }
+  return frames;
+}
+
+std::string stack_line(const RankStack& stack) {
+  Words fields = {std::to_string(stack.request),
+                  std::to_string(stack.rank),
+                  stack.host,
+                  printable(stack.program),
+                  stack.state,
+                  stack.problem};
+  append(fields, stack.frames);
+  return sealed(std::string(stack_kind) + join(fields, "\t"));
+}
+
+std::optional<RankStack> parse_stack(std::string_view line) {
+  const auto text = line.starts_with(stack_kind) ? unsealed(line) : std::nullopt;
+  const Words fields = split(text.value_or(""), '\t');
+  if (fields.size() < 7) return std::nullopt;
+  const std::int64_t request = decimal(fields[1]).value_or(-1);
+  const std::int64_t rank = decimal(fields[2]).value_or(-1);
+  if (std::min(request, rank) < 0 || std::max(request, rank) > limits::total_ranks) return std::nullopt;
+  return RankStack{
+      static_cast<int>(request),         static_cast<int>(rank), fields[3], fields[4], fields[5], fields[6],
+      {fields.begin() + 7, fields.end()}};
+}
+
+double stack_poll_seconds(int ranks) { return std::clamp(ranks / 500.0, 1.0, 60.0); }
+
+std::string stacks_text(const std::vector<RankStack>& stacks, const std::vector<int>& ended,
+                        const std::vector<int>& silent) {
+  constexpr int most_groups = 20;
+  std::map<std::string, StackGroup> by_text;
+  std::set<std::string> problems;
+  for (const auto& stack : stacks) {
+    const std::string text = stack.frames.empty()
+                                 ? fmt::format("{} is {}\n", stack.program, stack.state)
+                                 : fmt::format("{}\n    {}\n", stack.program, join(stack.frames, "\n    "));
+    StackGroup& group = by_text.try_emplace(text, StackGroup{text}).first->second;
+    group.ranks.push_back(stack.rank);
+    group.hosts.insert(stack.host);
+    if (!stack.problem.empty()) problems.insert(stack.problem);
+  }
+  std::vector<StackGroup> groups;
+  groups.reserve(by_text.size());
+  for (auto& [text, group] : by_text) groups.push_back(std::move(group));
+  std::sort(groups.begin(), groups.end(), [](const StackGroup& a, const StackGroup& b) {
+    return std::pair{a.ranks.size(), a.ranks.front()} < std::pair{b.ranks.size(), b.ranks.front()};
+  });
+  Words paragraphs;
+  if (!silent.empty())
+    paragraphs.push_back(ranks_label(silent) + ": no answer; a node may be stuck, or cannot see the run's directory\n");
+  if (!ended.empty()) paragraphs.push_back(ranks_label(ended) + ": ended\n");
+  for (int i = 0; i < size_of(groups); ++i) {
+    const StackGroup& group = groups[i];
+    // The last is the commonest, with which the odd ones are to be compared.
+    if (i < most_groups - 1 || i + 1 == size_of(groups)) {
+      paragraphs.push_back(fmt::format("{} on {}: {}", ranks_label(group.ranks),
+                                       brief_host_names({group.hosts.begin(), group.hosts.end()}), group.text));
+    } else if (i == most_groups - 1) {
+      paragraphs.push_back(fmt::format("({} not shown)\n", count_of(size_of(groups) - most_groups, "other stack")));
+    }
+  }
+  for (const auto& problem : problems) paragraphs.push_back(problem + "\n");
+  return join(paragraphs, "\n");
+}
+
+}  // namespace launch
