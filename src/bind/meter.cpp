@@ -5,7 +5,6 @@
 #include "launch/base/limits.hpp"
 #include "launch/probe/probe.hpp"
 #include "launch/sys/affinity.hpp"
-#include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 
 namespace launch {
@@ -14,12 +13,6 @@ namespace {
 double count_or_unknown(int count) { return count > 0 ? count : unknown_figure; }
 
 bool is_about(double a, double b) { return std::abs(a - b) <= 0.1 * b; }
-
-bool has_loaded_mpi(const ProcessUse& process) {
-  const Words paths = sys::loaded_libraries(process.pid);
-  return std::any_of(paths.begin(), paths.end(),
-                     [](const auto& path) { return sys::base_name(path).starts_with("libmpi"); });
-}
 
 }  // namespace
 
@@ -44,6 +37,7 @@ void Meter::read_limits() {
   for (int i = 0; i < size_of(thread_variables()); ++i) {
     const std::int64_t threads =
         decimal(split_once(value_of(environment, thread_variables()[i]), ',').first).value_or(0);
+    if (static_cast<double>(threads) > use_.cpus) use_.excess_variables |= 1 << i;
     if (threads <= use_.thread_setting || threads > limits::os_id) continue;
     use_.thread_variable = i;
     use_.thread_setting = static_cast<int>(threads);
@@ -54,8 +48,9 @@ void Meter::sample(const std::vector<ProcessUse>& family, double now) {
   if (!is_known(use_.cpus)) read_limits();
   // Without one, /proc cannot be read: the program is still our child.
   if (!family.empty()) {
+    const double earlier = known_or(use_.cpu_seconds, 0);
     sample_cpu(family, now);
-    sample_threads(family, now);
+    sample_threads(family, use_.cpu_seconds - earlier, now);
     sample_memory(family, now);
   }
   if (!use_.has_mpi && now >= next_mpi_look_) {
@@ -80,7 +75,7 @@ void Meter::sample_cpu(const std::vector<ProcessUse>& family, double now) {
   cpu_.add(now, now, unknown_figure);
 }
 
-void Meter::sample_threads(const std::vector<ProcessUse>& family, double now) {
+void Meter::sample_threads(const std::vector<ProcessUse>& family, double cpu_seconds, double now) {
   std::map<int, ThreadTimes> threads;
   int count = 0;
   for (const auto& process : family) {
@@ -90,17 +85,29 @@ void Meter::sample_threads(const std::vector<ProcessUse>& family, double now) {
   use_.threads = std::fmax(use_.threads, count);
   const double seconds = now - use_.seconds;
   double waited = 0;
+  double ran = 0;
   IdSet busy_cpus;
   for (const auto& [id, times] : threads) {
     const ThreadTimes earlier = threads_.contains(id) ? threads_[id] : ThreadTimes{};
     const double wait = std::max(0.0, times.wait_seconds - earlier.wait_seconds);
     waited += wait;
+    ran += times.run_seconds - earlier.run_seconds;
     if (wait + times.run_seconds - earlier.run_seconds > seconds / 4 && busy_cpus.size() < use_.cpus)
       busy_cpus.insert(sys::cpus_of_thread(id));
   }
+  // Threads that came and went have taken their waits with them, so those that are ready now stand in for them.
+  if (ran < 0.7 * cpu_seconds) {
+    int ready = 0;
+    for (const auto& process : family) {
+      for (const int id : ready_threads(process.pid)) ++ready, busy_cpus.insert(sys::cpus_of_thread(id));
+    }
+    waited = std::max(waited, ready * seconds - cpu_seconds);
+  }
+  const bool loses_work =
+      std::any_of(family.begin(), family.end(), [](const ProcessUse& process) { return process.ignores_children; });
   if (!busy_cpus.empty()) use_.busy_cpus = std::fmax(use_.busy_cpus, busy_cpus.size());
   if (!threads.empty()) use_.wait_seconds = known_or(use_.wait_seconds, 0) + waited;
-  wait_.add(use_.seconds, now, threads.empty() || seconds <= 0.1 ? unknown_figure : waited / seconds);
+  wait_.add(use_.seconds, now, threads.empty() || loses_work || seconds <= 0.1 ? unknown_figure : waited / seconds);
   threads_ = std::move(threads);
 }
 
@@ -108,10 +115,14 @@ void Meter::walk_pages(double kib, double now, const std::function<void()>& walk
   constexpr double seconds_per_gib = 0.01;
   constexpr double allowance_seconds = 0.04;
   constexpr double share = 0.0003;
-  if (walk_seconds_ + seconds_per_gib * kib / (1 << 20) > allowance_seconds + share * now) return;
+  const double estimate = 0.001 + seconds_per_gib * kib / (1 << 20);
+  if (charged_seconds_ + estimate > allowance_seconds + share * now) return;
   const double began = sys::own_cpu_seconds();
   walk();
-  walk_seconds_ += sys::own_cpu_seconds() - began;
+  const double taken = sys::own_cpu_seconds() - began;
+  walk_seconds_ += taken;
+  // On a slow machine the first walks, of a program that has hardly started, must not use up the allowance.
+  charged_seconds_ += std::min(taken, 2 * estimate);
 }
 
 void Meter::sample_memory(const std::vector<ProcessUse>& family, double now) {
@@ -141,8 +152,11 @@ void Meter::sample_memory(const std::vector<ProcessUse>& family, double now) {
   const double kib = !may_share ? resident : std::max(largest_private, std::min(resident, distinct_kib_));
   memory_.add(use_.seconds, now, kib / 1024);
   use_.memory_mib = std::fmax(use_.memory_mib, std::ceil(kib / 1024));
+  // Files in /dev/shm count against a job's memory, and belong to no process.
+  const double files =
+      std::max(0.0, machine_shared_kib().value_or(0) - first_shared_kib_) * std::min(1.0, use_.cpus / use_.node_cpus);
   use_.most_memory_mib =
-      std::fmax(use_.most_memory_mib, std::ceil((may_share && is_walked() ? 1.1 * kib : resident) / 1024));
+      std::fmax(use_.most_memory_mib, std::ceil(((may_share && is_walked() ? 1.1 * kib : resident) + files) / 1024));
   if (has_numa_ && is_steady && (now >= next_numa_walk_ || resident > 2 * numa_resident_kib_))
     walk_pages(resident, now, [&] { sample_numa(family, resident, now); });
 }

@@ -25,7 +25,7 @@ class Meter {
  private:
   void read_limits();
   void sample_cpu(const std::vector<ProcessUse>& family, double now);
-  void sample_threads(const std::vector<ProcessUse>& family, double now);
+  void sample_threads(const std::vector<ProcessUse>& family, double cpu_seconds, double now);
   void sample_memory(const std::vector<ProcessUse>& family, double now);
   void sample_numa(const std::vector<ProcessUse>& family, double resident_kib, double now);
   /// Does `walk` if the time that it would take is to be had.
@@ -39,6 +39,8 @@ class Meter {
   bool has_numa_ = false;
   double next_mpi_look_ = 0;
   double walk_seconds_ = 0;
+  double charged_seconds_ = 0;
+  double first_shared_kib_ = machine_shared_kib().value_or(0);
   double last_resident_kib_ = 0;
   /// At the last walk for shared pages: the sum over the processes, their number, and the sum with those counted once.
   double walked_resident_kib_ = 0;

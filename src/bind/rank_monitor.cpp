@@ -22,17 +22,26 @@ RankMonitor::RankMonitor(const WatchSetup& setup, const RankIdentity& identity, 
 
 std::vector<int> RankMonitor::fds() const { return {gpus_ ? gpus_->fd() : -1, stack_ ? stack_->fd() : -1}; }
 
+double RankMonitor::run_seconds() {
+  constexpr double slack_seconds = 2;
+  const double now = sys::steady_seconds();
+  // Only a job that was suspended oversleeps so much.
+  if (now > wake_by_ + slack_seconds) began_ += now - wake_by_;
+  return now - began_;
+}
+
 double RankMonitor::poll() {
-  constexpr double pause_seconds = 10;
-  const double now = sys::steady_seconds() - began_;
+  double pause_seconds = 10;
+  const double now = run_seconds();
   try {
-    return work(now);
+    pause_seconds = work(now);
   } catch (const std::exception&) {
     gpus_.reset();
     stack_.reset();
     next_sample_ = next_request_ = now + pause_seconds;
-    return pause_seconds;
   }
+  wake_by_ = sys::steady_seconds() + pause_seconds;
+  return pause_seconds;
 }
 
 double RankMonitor::work(double now) {
@@ -59,8 +68,8 @@ void RankMonitor::sample(double now) {
     next_report_ = now + std::max(spread, std::min(now / 10, 60.0));
   }
   sampling_seconds_ += sys::own_cpu_seconds() - meter_->walk_seconds() - before;
-  next_sample_ =
-      std::max(now + std::clamp(now / 8, first_seconds, 30.0), (sampling_seconds_ - allowance_seconds) / share);
+  next_sample_ = std::max(now + std::clamp(now / 8, first_seconds, 30.0),
+                          std::min(1.25 * now, (sampling_seconds_ - allowance_seconds) / share));
 }
 
 void RankMonitor::answer_requests(double now) {
@@ -93,9 +102,7 @@ std::string RankMonitor::finish(bool has_left_processes) {
   stack_.reset();
   std::string text;
   try {
-    if (meter_)
-      meter_->finish(has_left_processes ? family_.read(helpers_) : std::vector<ProcessUse>{},
-                     sys::steady_seconds() - began_);
+    if (meter_) meter_->finish(has_left_processes ? family_.read(helpers_) : std::vector<ProcessUse>{}, run_seconds());
     if (meter_) text = join(lines(), "");
   } catch (const std::exception&) {
     text.clear();

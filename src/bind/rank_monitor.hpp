@@ -27,6 +27,8 @@ class RankMonitor {
   std::string finish(bool has_left_processes);
 
  private:
+  /// Since the rank started, less any time for which it was suspended.
+  double run_seconds();
   double work(double now);
   void sample(double now);
   void answer_requests(double now);
@@ -38,6 +40,7 @@ class RankMonitor {
   Allotment allotment_;
   DriverLink& link_;
   double began_;
+  double wake_by_ = began_;
   ProcessFamily family_;
   std::optional<Meter> meter_;
   std::optional<GpuMeter> gpus_;

@@ -37,7 +37,10 @@ bool StackTaker::start_next_tool() {
   const Environment environment = sys::current_environment();
   const bool is_python =
       sys::base_name(sys::link_target(fmt::format("/proc/{}/exe", process_.pid))).starts_with("python");
-  while (process_.pid != 0 && ++position_ < size_of(stack_tools())) {
+  // These calls fail with EINTR when a debugger attaches. Python and the MPI libraries try again, and others may not.
+  is_fragile_ = matches_any({"epoll_*", "rt_sigtimedwait", "sem*", "io_getevents"}, split(stack_.state, ' ').back()) &&
+                !is_python && !has_loaded_mpi(process_);
+  while (process_.pid != 0 && !is_fragile_ && ++position_ < size_of(stack_tools())) {
     const StackTool& tool = stack_tools()[position_];
     const std::string path = sys::on_path(std::string(tool.name), environment);
     if (path.empty() || (tool.needs_python && !is_python)) continue;
@@ -53,6 +56,7 @@ bool StackTaker::start_next_tool() {
 
 std::string StackTaker::why_no_stack() const {
   if (process_.pid == 0) return "/proc cannot be read on some nodes.";
+  if (is_fragile_) return "No debugger was used where it would have made the system call fail.";
   if (!has_tried_)
     return "Some nodes have neither gdb nor eu-stack on PATH, so only states and system calls are shown.";
   const std::int64_t scope = decimal(sys::read_line("/proc/sys/kernel/yama/ptrace_scope")).value_or(0);

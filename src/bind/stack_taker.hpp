@@ -28,6 +28,7 @@ class StackTaker {
   double deadline_;
   int position_ = -1;  ///< In stack_tools.
   bool has_tried_ = false;
+  bool is_fragile_ = false;
   std::optional<Helper> tool_;
   std::string output_;
 };

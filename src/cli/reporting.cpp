@@ -134,14 +134,15 @@ int conclude(const Followed& followed, bool may_tidy) {
   // The driver's last counts may be old, if it was killed.
   if (const auto counts = followed.view.status_file.status ? task_progress(record) : std::nullopt)
     line += "; tasks: " + counts_text(*counts, false);
-  const std::string finding = worst_finding_text(followed.view);
+  const ClosingFinding finding = worst_finding(followed.view);
   const bool has_files = !may_tidy || outcome.status != record.outcome.value_or(outcome).status || !tidy_up(record);
   if (has_files && (followed.view.status_file.attempts > 0 || !record.array.empty()))
     line += fmt::format("; output in {}/{}", record.directory, log_file);
   if (has_files && record.task_count > 0 && outcome.status != 0)
     line += fmt::format("\n  see what failed:  launch logs {0} --failed\n  run what is left: launch rerun {0} --failed",
                         run_word(record));
-  line += finding;
+  line += finding.text;
+  if (has_files && finding.lacks_command) line += "\n  more: launch usage " + run_word(record);
   if (outcome.status == 0) {
     log::note(line);
   } else {

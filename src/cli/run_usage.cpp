@@ -11,17 +11,24 @@
 namespace launch {
 namespace {
 
-Recipe corrected(Recipe recipe, const Correction& correction) {
+/// Nothing where a config file or a variable would bring back a setting that has to go.
+std::optional<Recipe> corrected(Recipe recipe, const Correction& correction) {
   if (!correction.spec.empty()) recipe.spec = correction.spec;
   for (const auto& setting : correction.settings) {
     const std::string& name = setting.first;
-    const std::string& value = setting.second;
+    std::string value = setting.second;
+    bool comes_back = false;
     for (auto& text : recipe.settings) {
-      const bool sets_variable = name == "env" && text.name == "env";
-      if (sets_variable)
-        std::erase_if(text.values,
-                      [&](const auto& old) { return old.starts_with(split_once(value, '=').first + "="); });
-      if ((text.name == name && !sets_variable) || (name == "mem" && text.name == "mem-per-cpu")) text.values.clear();
+      if (text.name != name && (name != "mem" || text.name != "mem-per-cpu")) continue;
+      comes_back = comes_back || (text.source != Source::flag && text.source != Source::profile);
+      std::erase_if(text.values, [&](const auto& old) {
+        return name != "env" || old.starts_with(split_once(value, '=').first + "=");
+      });
+    }
+    if (value.empty() && comes_back) {
+      if (name == "gpus-per-rank") value = "0";
+      if (name == "total-ranks" && ranks_of(correction) > 0) value = std::to_string(ranks_of(correction));
+      if (value.empty()) return std::nullopt;
     }
     if (!value.empty()) recipe.settings.push_back({name, {value}});
   }
@@ -38,10 +45,12 @@ std::optional<RunUsage> usage_of(const RunView& view, const std::string& directo
   RunUsage usage{std::move(*stored), recipe.shape};
   usage.shape.findings_seconds = findings_seconds.value_or(usage.shape.findings_seconds);
   const State state = !view.record.array.empty() && file.status ? judge(file, std::nullopt).state : view.state;
-  usage.findings =
-      find_waste(usage.stored.use, usage.shape, state, file.silent_seconds > 0 && state != State::succeeded);
+  const bool may_have_hung = file.silent_seconds > 0 && state != State::succeeded;
+  usage.is_typical = is_typical(state, may_have_hung);
+  usage.findings = find_waste(usage.stored.use, usage.shape, state, may_have_hung);
   for (auto& finding : usage.findings) {
-    if (!finding.correction.empty()) finding.command = command_of(view.record, corrected(recipe, finding.correction));
+    const auto better = finding.correction.empty() ? std::nullopt : corrected(recipe, finding.correction);
+    if (better) finding.command = command_of(view.record, *better);
   }
   usage.may_hold_secrets = std::any_of(recipe.settings.begin(), recipe.settings.end(), [](const SettingText& text) {
     return (text.name == "env" || text.name == "setup") && text.source != Source::profile;
@@ -59,21 +68,20 @@ std::string node_hours_text(const Finding& finding) {
                      hours < 0.01 ? "" : "up to ", amount);
 }
 
-std::string worst_finding_text(const RunView& view) {
+ClosingFinding worst_finding(const RunView& view) {
   // Only a run of a second or more can have any, and the shortest jobs are spared the reading.
-  if (!view.outcome || view.outcome->usage.elapsed_seconds < 1 || !view.record.array.empty()) return "";
+  if (!view.outcome || view.outcome->usage.elapsed_seconds < 1 || !view.record.array.empty()) return {};
   try {
     const auto usage = usage_of(view, view.record.directory, view.status_file);
-    if (!usage || usage->findings.empty()) return "";
+    if (!usage || usage->findings.empty()) return {};
     const Finding& worst = usage->findings.front();
     // A closing line ends up in CI logs.
-    const std::string command = usage->may_hold_secrets || worst.command.empty()
-                                    ? "more: launch usage " + run_word(view.record)
-                                    : "try: " + worst.command;
-    return fmt::format("; {}: {}\n  {} ({})\n  {}", name_of(worst.kind), worst.evidence, worst.advice,
-                       node_hours_text(worst), command);
+    const bool shows_command = !usage->may_hold_secrets && !worst.command.empty();
+    return {fmt::format("; {}: {}\n  {} ({}){}", name_of(worst.kind), worst.evidence, worst.advice,
+                        node_hours_text(worst), shows_command ? "\n  try: " + worst.command : ""),
+            !shows_command};
   } catch (const Error&) {
-    return "";
+    return {};
   }
 }
 

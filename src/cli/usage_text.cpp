@@ -38,7 +38,10 @@ std::string paragraph(const std::string& text, const std::string& indent) {
 std::string findings_text(const RunUsage& usage, double seconds) {
   if (!usage.shape.takes_advice) return "\nFindings are only for runs of one program with one step.\n";
   if (seconds < usage.shape.findings_seconds)
-    return fmt::format("\nNo findings: it ran for less than {}.\n", format_duration(usage.shape.findings_seconds));
+    return fmt::format("\nNo findings: it was measured for less than {}.\n",
+                       format_duration(usage.shape.findings_seconds));
+  if (usage.findings.empty() && !usage.is_typical)
+    return "\nNo findings: a run that failed or may have hung is not judged.\n";
   std::string text = usage.findings.empty() ? "\nNo findings.\n" : "";
   for (const auto& finding : usage.findings) {
     text += "\n" + paragraph(fmt::format("{}: {}", name_of(finding.kind), finding.evidence), "  ") + "  " +

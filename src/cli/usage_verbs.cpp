@@ -87,6 +87,7 @@ int show_usage(const Invocation& invocation, const std::string& run, std::option
 int show_stacks(const Invocation& invocation, const std::string& run, std::optional<int> task) {
   constexpr double start_seconds = 3;  // A step is announced only once it has lasted a moment.
   const Subject subject(invocation, run);
+  if (subject.config.request.was_typed("json")) throw Error("launch stacks has no --json", "leave it out");
   const RunView view = inquire(subject.index, subject.record);
   if (view.outcome)
     throw Error(fmt::format("{} {}", run_name(view.record), outcome_text(*view.outcome)),

@@ -141,6 +141,7 @@ class Composer {
                 .as_root = target_.site.as_root,
                 .input_to_first = input_.through_starter,
                 .terminal = job_.terminal,
+                .unbuffered = job_.terminal || job_.idle_seconds > 0,
                 .forms_no_world = request_.work.mpi.family == MpiFamily::none,
                 .mpi = checked_.mpi,
                 .mca = open_mpi.parameters,

@@ -49,7 +49,8 @@ RunShape shape_of(const Target& target, const Layout& layout, const Job& job) {
       .asks_memory = request.asks.memory_mib > 0 || request.asks.memory_per_cpu_mib > 0,
       .pins_threads = request.shape.pin_threads,
       .shows_all_gpus = layout.setup.placement.interleave,
-      .has_numactl = !request.work.wrapper.empty() && split(request.work.wrapper.front(), '/').back() == "numactl"};
+      .has_binder = !request.work.wrapper.empty() && contains(Words{"numactl", "taskset", "hwloc-bind"},
+                                                              split(request.work.wrapper.front(), '/').back())};
   set_node_limits(shape, target);
   return shape;
 }

@@ -8,7 +8,7 @@
 namespace launch {
 
 std::optional<std::string> IdleWatch::poll(double silent_seconds) {
-  if (!request_ && (limit_seconds_ == 0 || silent_seconds < limit_seconds_)) return std::nullopt;
+  if (limit_seconds_ == 0 || silent_seconds < limit_seconds_) return request_.reset(), std::nullopt;
   const std::string heading =
       fmt::format("launch: nothing was printed for {}, which is the --idle-limit", format_duration(limit_seconds_));
   if (request_)

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 
 #include "launch/base/limits.hpp"
+#include "launch/sys/descendants.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/process.hpp"
 
@@ -42,7 +44,8 @@ std::optional<ProcessUse> read_process(const std::string& root, int pid) {
                     .state = fields[0][0],
                     .own_cpu_seconds = seconds(14),
                     .cpu_seconds = seconds(14) + seconds(16),
-                    .threads = static_cast<int>(number(20))};
+                    .threads = static_cast<int>(number(20)),
+                    .ignores_children = size_of(fields) > 30 && (number(33) >> (SIGCHLD - 1) & 1) != 0};
 }
 
 void add_memory(const std::string& root, ProcessUse& process) {
@@ -97,6 +100,14 @@ void read_thread_times(int pid, std::map<int, ThreadTimes>& threads, const std::
   }
 }
 
+std::vector<int> ready_threads(int pid, const std::string& root) {
+  const std::string tasks = fmt::format("{}/proc/{}/task", root, pid);
+  std::vector<int> threads = sys::numbered_entries(tasks);
+  std::erase_if(threads,
+                [&](int id) { return !contains(sys::read_line(fmt::format("{}/{}/stat", tasks, id)), ") R "); });
+  return threads;
+}
+
 std::optional<double> proportional_kib(int pid, const std::string& root) {
   const std::string rollup = proc_file(root, pid, "smaps_rollup");
   const auto anonymous = labelled(rollup, "\nPss_Anon:");
@@ -126,6 +137,10 @@ std::optional<double> machine_memory_mib(const std::string& root) {
   return kib ? std::optional(std::floor(*kib / 1024)) : std::nullopt;
 }
 
+std::optional<double> machine_shared_kib(const std::string& root) {
+  return labelled(sys::try_read(root + "/proc/meminfo").value_or(""), "\nShmem:");
+}
+
 std::optional<double> numa_memory_mib(const IdSet& nodes, const std::string& root) {
   double kib = 0;
   for (const int node : nodes) {
@@ -133,6 +148,12 @@ std::optional<double> numa_memory_mib(const IdSet& nodes, const std::string& roo
     kib += labelled(sys::try_read(path).value_or(""), "MemTotal:").value_or(0);
   }
   return kib > 0 ? std::optional(std::floor(kib / 1024)) : std::nullopt;
+}
+
+bool has_loaded_mpi(const ProcessUse& process) {
+  const Words paths = sys::loaded_libraries(process.pid);
+  return std::any_of(paths.begin(), paths.end(),
+                     [](const auto& path) { return sys::base_name(path).starts_with("libmpi"); });
 }
 
 std::string activity_of(const ProcessUse& process, const std::string& root) {

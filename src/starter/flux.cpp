@@ -51,7 +51,7 @@ class FluxRun : public Starter {
     if (start.forms_no_world)
       command.append({"-o", "pmi=off", "--env=OMPI_MCA_schizo=^flux", "--env=OMPI_MCA_ess_singleton_isolated=1"});
     if (start.cyclic) command.add("--taskmap=cyclic");
-    if (start.terminal) command.add("--unbuffered");
+    if (start.unbuffered) command.add("--unbuffered");
     if (start.label) command.add("--label-io");
     command.append(start.extra_args);
     return command.argv;

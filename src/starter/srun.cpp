@@ -43,7 +43,7 @@ Words srun_options(const Start& start) {
   command.append({"--cpu-bind=none", "--kill-on-bad-exit=1", "--wait=0", "--export=ALL"});
   // By default every rank gets a copy.
   if (start.input_to_first) command.add("--input=0");
-  if (start.terminal) command.add("--unbuffered");
+  if (start.unbuffered) command.add("--unbuffered");
   if (start.label) command.add("--label");
   command.append(start.extra_args);
   return command.argv;

@@ -18,15 +18,24 @@ std::vector<double> demand_of(const RankUse& rank) {
 
 int cores_for(double demand) { return std::max(1, static_cast<int>(std::ceil(0.9 * demand - 0.1))); }
 
-/// The cores that the most demanding rank needs in all but a tenth of its time. Nothing if a rank ran unobserved.
+/// The factor by which so few cores would lengthen a run with this demand.
+double slowdown(std::vector<double> demand, int cores) {
+  for (double& value : demand) value = is_known(value) ? std::max(1.0, value / cores) : value;
+  return mean_of(demand);
+}
+
+/// The cores that the most demanding rank needs for nine tenths of its time, and that slow the rest of it little.
+/// Nothing if a rank ran unobserved.
 std::optional<int> needed_cores(const Case& run) {
-  double peak = 0;
+  int cores = 1;
   for (const auto& [number, rank] : run.use.ranks) {
-    const double own = usual_peak_of(demand_of(rank));
-    if (!is_known(own) && rank.seconds > 0.1 * run.seconds) return std::nullopt;
-    peak = std::fmax(peak, own);
+    const std::vector<double> demand = demand_of(rank);
+    const double peak = usual_peak_of(demand);
+    if (!is_known(peak) && rank.seconds > 0.1 * run.seconds) return std::nullopt;
+    cores = std::max(cores, cores_for(std::fmin(known_or(peak, 0), rank.cpus)));
+    while (cores < rank.cores && slowdown(demand, cores) > 1.25) ++cores;
   }
-  return cores_for(peak);
+  return cores;
 }
 
 bool has_gpus(const Case& run) {
@@ -47,27 +56,40 @@ void cure_threads(Finding& finding, const RankUse& rank, double demand, const Ca
   if (rank.thread_setting > rank.cpus) {
     const std::string& variable = thread_variables()[rank.thread_variable];
     finding.advice = fmt::format("{} is {}; set it to {}", variable, rank.thread_setting, cores);
-    finding.correction.settings = {{"env", fmt::format("{}={}", variable, cores)}};
+    for (int i = 0; i < size_of(thread_variables()); ++i) {
+      if (i == rank.thread_variable || (rank.excess_variables >> i & 1) != 0)
+        finding.correction.settings.emplace_back("env", fmt::format("{}={}", thread_variables()[i], cores));
+    }
     return;
   }
   if (rank.busy_cpus < rank.cpus) {
     finding.advice = "something has pinned its threads together; stop that";
     finding.correction.settings = {{"env", "OMP_PROC_BIND=false"}};
     if (shape.pins_threads) finding.correction.settings = {{"pin-threads", "false"}};
+    if (shape.has_binder) finding.correction.settings = {{"wrapper", ""}};
     return;
   }
   const int wanted = std::min(static_cast<int>(std::lround(demand)), shape.node_cores);
   finding.advice = fmt::format("have the program start {}", count_of(cores, "thread"));
-  if (wanted <= cores) return;
+  if (wanted <= cores || demand >= crowding * wanted * rank.cpus / cores) return;
   finding.advice += fmt::format(", or give each rank {}", count_of(wanted, "core"));
   finding.correction = run.with_cores(shape.ranks, shape.node_cores / wanted, wanted);
+}
+
+bool is_crowded(const RankUse& rank) {
+  const double demand = mean_of(demand_of(rank));
+  const bool has_cause = rank.thread_setting > rank.cpus || rank.busy_cpus < rank.cpus;
+  // Threads that take turns at a lock, as Python's do, wait each time that they wake. More cores would not help them.
+  const bool take_turns =
+      demand < 1.8 * rank.busy_cpus || (demand < 4 * rank.busy_cpus && demand < 0.6 * (rank.threads - 1));
+  return demand >= crowding * rank.busy_cpus && wait_share_of(rank) > 0.25 && rank.cpus > 0 &&
+         (has_cause || !take_turns);
 }
 
 std::optional<Finding> find_crowded_threads(const Case& run) {
   std::vector<int> crowded;
   for (const auto& [number, rank] : run.use.ranks) {
-    if (mean_of(demand_of(rank)) >= crowding * rank.busy_cpus && wait_share_of(rank) > 0.25 && rank.cpus > 0)
-      crowded.push_back(number);
+    if (is_crowded(rank)) crowded.push_back(number);
   }
   if (crowded.empty()) return std::nullopt;
   const RankUse& rank = run.use.ranks.at(crowded.front());
@@ -138,7 +160,7 @@ std::optional<Finding> find_imbalance(const Case& run) {
   return Finding{
       .kind = FindingKind::imbalance,
       .evidence = fmt::format("{} did {:.1f} times the work of the average rank", ranks_phrase(busy, run), most / mean),
-      .advice = fmt::format("share the work evenly, or run only {}", count_of(ranks, "rank")),
+      .advice = "share the work evenly, or run fewer ranks if the program can divide it among any number",
       .correction = run.with_cores(ranks, run.shape.ranks_per_node, cores),
       .node_hours = run.node_hours() * (1 - mean / most)};
 }

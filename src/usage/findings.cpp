@@ -53,20 +53,34 @@ std::string ranks_phrase(const std::vector<int>& ranks, const Case& run) {
   return (ranks.size() == 1 ? "rank " : "each of ranks ") + IdSet(ranks).brief_text();
 }
 
+int ranks_of(const Correction& correction) {
+  const auto [nodes, each] = split_once(correction.spec, ':');
+  for (const auto& [name, value] : correction.settings) {
+    if (name == "total-ranks" && !value.empty()) return std::stoi(value);
+  }
+  return static_cast<int>(decimal(nodes).value_or(0) * decimal(each).value_or(0));
+}
+
+bool is_typical(State state, bool may_have_hung) {
+  return !may_have_hung && (state == State::running || state == State::succeeded || state == State::time_limit ||
+                            state == State::cancelled);
+}
+
 std::vector<Finding> find_waste(const StepUse& use, const RunShape& shape, State state, bool may_have_hung) {
   const Case run{use, shape, nodes_of(use, shape), use.seconds()};
   // The ranks of which we know nothing may have done all the work.
   if (!shape.takes_advice || run.seconds < shape.findings_seconds || size_of(use.ranks) != shape.ranks) return {};
   std::vector<Finding> findings;
   const auto add = [&](std::optional<Finding> finding) {
-    if (finding) findings.push_back(std::move(*finding));
-    return finding.has_value();
+    if (!finding) return false;
+    const int ranks = ranks_of(finding->correction);
+    if (ranks > 0 && ranks != shape.ranks)
+      finding->advice += fmt::format("; that makes {} in place of {}", count_of(ranks, "rank"), shape.ranks);
+    findings.push_back(std::move(*finding));
+    return true;
   };
-  // A program that failed or hung did not behave as it is meant to.
-  const bool is_typical = !may_have_hung && (state == State::running || state == State::succeeded ||
-                                             state == State::time_limit || state == State::cancelled);
   const bool is_short_of_memory = add(find_memory_near_limit(run));
-  if (!is_typical) return findings;
+  if (!is_typical(state, may_have_hung)) return findings;
   // Leaving cores idle is the usual way to give ranks more memory, and a full domain spills into others.
   const bool misuses_cores = add(find_crowded_cores(run)) || add(find_idle_gpu(run)) || add(find_imbalance(run)) ||
                              (!is_short_of_memory && add(find_idle_cores(run)));

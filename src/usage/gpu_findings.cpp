@@ -63,7 +63,7 @@ std::optional<Finding> find_idle_gpu(const Case& run) {
     correction.settings = {{"gpu-visibility", "own"}};
   } else {
     const int ranks = std::max(1, shape.ranks * (all - count.idle) / all);
-    finding.advice = fmt::format("give every rank work for its GPU, or run only {}", count_of(ranks, "rank"));
+    finding.advice = "give every rank work for its GPU, or run fewer ranks";
     correction = run.reshaped(ranks, shape.ranks_per_node);
     correction.settings.emplace_back("gpus-per-rank", std::to_string(std::max(1, each)));
   }

@@ -16,9 +16,9 @@ template <typename Use, typename Fields>
 void each_use_field(Use& use, Fields fields) {
   if constexpr (std::is_same_v<std::remove_const_t<Use>, RankUse>) {
     fields(use.rank, use.host, use.seconds, use.has_ended, use.cores, use.cpus, use.node_cpus, use.gpus, use.limit_mib,
-           use.domain_mib, use.thread_variable, use.thread_setting, use.cpu_seconds, use.wait_seconds, use.threads,
-           use.busy_cpus, use.has_mpi, use.largest_process_kib, use.memory_mib, use.most_memory_mib, use.remote_share,
-           use.forced_share, use.lopsided_share, use.cpu, use.wait, use.memory);
+           use.domain_mib, use.thread_variable, use.thread_setting, use.excess_variables, use.cpu_seconds,
+           use.wait_seconds, use.threads, use.busy_cpus, use.has_mpi, use.largest_process_kib, use.memory_mib,
+           use.most_memory_mib, use.remote_share, use.forced_share, use.lopsided_share, use.cpu, use.wait, use.memory);
   } else {
     fields(use.rank, use.position, use.name, use.seconds, use.memory_mib, use.total_mib, use.watts, use.busy,
            use.memory);

@@ -96,8 +96,8 @@ std::optional<Finding> find_remote_memory(const Case& run) {
   if (rank.remote_share < far_share(rank) / 2) {
     finding.advice = "have each thread be the first to touch its data, or run a rank for each NUMA domain";
     finding.correction = {fmt::format("{}:numa", run.shape.nodes), {{"total-ranks", ""}, {"cores-per-rank", ""}}};
-  } else if (is_forced && run.shape.has_numactl) {
-    finding.advice = "leave out numactl, since launch places the memory";
+  } else if (is_forced && run.shape.has_binder) {
+    finding.advice = "leave out the --wrapper, since launch places the memory";
     finding.correction.settings = {{"wrapper", ""}};
   } else if (is_forced || rank.memory_mib > 0.7 * rank.domain_mib) {
     finding.advice = is_forced ? "the program chooses its own NUMA nodes; stop that, or give each rank more domains"

@@ -43,7 +43,8 @@ double wait_share_of(const RankUse& use) {
     waited += use.wait[point];
     wanted = known_or(wanted, 0) + both;
   }
-  return wanted == 0 ? 0 : waited / wanted;
+  // A rank that hardly runs may wait for any share of that.
+  return wanted < 0.05 * use.cpu.size() ? 0 : waited / wanted;
 }
 
 }  // namespace launch

@@ -52,14 +52,25 @@ std::string printable(std::string text) {
   return text.size() > longest ? text.substr(0, longest) + "..." : text;
 }
 
-/// Ranks that wait in the same MPI call spin through different parts of the library, so those are left out.
-Words without_noise(Words frames) {
+constexpr std::string_view site_mark = " at ...";
+
+/// The end of the address in a frame's line, which is the same wherever the program is loaded.
+std::string site_of(std::string_view line) {
+  const Words words = split_on_space(line);
+  const bool has_address = words.size() > 1 && words[1].starts_with("0x") && words[1].size() > 4;
+  return has_address ? std::string(site_mark) + words[1].substr(words[1].size() - 3) : "";
+}
+
+/// Ranks that wait in the same MPI call spin through different parts of the library, so those are left out. The
+/// caller gets its site, since one function may make the same call in several places.
+Words without_noise(Words frames, const Words& sites) {
   const auto is_mpi_call = [](const std::string& name) {
     return matches_any({"MPI_*", "PMPI_*", "pmpi_*"}, name) || (name.starts_with("mpi_") && name.ends_with('_'));
   };
   const auto call = std::find_if(frames.rbegin(), frames.rend(), is_mpi_call);
   if (call != frames.rend()) {
     if (call->starts_with('P') || call->starts_with('p')) call->erase(0, 1);
+    if (call != frames.rbegin()) *call.base() += sites[call.base() - frames.begin()];
     frames.erase(frames.begin(), call.base() - 1);
   }
   while (frames.size() > 1 && matches_any({"_start", "__libc_start*", nameless}, frames.back())) frames.pop_back();
@@ -71,6 +82,11 @@ Words without_noise(Words frames) {
 
 std::string ranks_label(const std::vector<int>& ranks) {
   return (ranks.size() == 1 ? "rank " : "ranks ") + IdSet(ranks).brief_text();
+}
+
+std::string without_site(std::string text) {
+  const auto at = text.find(site_mark);
+  return at == std::string::npos ? text : text.erase(at, site_mark.size() + 3);
 }
 
 struct StackGroup {
@@ -105,14 +121,14 @@ const std::vector<StackTool>& stack_tools() {
 
 Words frames_in(const StackTool& tool, std::string_view output) {
   constexpr int most_frames = 40;
-  Words frames;
+  Words frames, sites;
   while (!output.empty()) {
     const std::string_view line = take_until(output, '\n');
     if (!frames.empty() && line.starts_with("Thread")) break;
-    if (auto frame = tool.frame(line)) frames.push_back(printable(std::move(*frame)));
+    if (auto frame = tool.frame(line)) frames.push_back(printable(std::move(*frame))), sites.push_back(site_of(line));
   }
   if (std::all_of(frames.begin(), frames.end(), [](const auto& name) { return name == nameless; })) return {};
-  frames = without_noise(std::move(frames));
+  frames = without_noise(std::move(frames), sites);
   if (size_of(frames) > most_frames) {
     frames.erase(frames.begin() + most_frames / 2, frames.end() - most_frames / 2);
     frames.insert(frames.begin() + most_frames / 2, "...");
@@ -161,7 +177,12 @@ std::string stacks_text(const std::vector<RankStack>& stacks, const std::vector<
   }
   std::vector<StackGroup> groups;
   groups.reserve(by_text.size());
-  for (auto& [text, group] : by_text) groups.push_back(std::move(group));
+  std::map<std::string, int> namesakes;
+  for (const auto& [text, group] : by_text) ++namesakes[without_site(text)];
+  for (auto& [text, group] : by_text) {
+    if (namesakes[without_site(text)] == 1) group.text = without_site(text);
+    groups.push_back(std::move(group));
+  }
   std::sort(groups.begin(), groups.end(), [](const StackGroup& a, const StackGroup& b) {
     return std::pair{a.ranks.size(), a.ranks.front()} < std::pair{b.ranks.size(), b.ranks.front()};
   });

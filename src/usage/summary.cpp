@@ -67,10 +67,9 @@ std::vector<RankGroup> fold_ranks(const StepUse& use, double seconds) {
   const auto traits_of = [&](int item) {
     const RankUse& rank = *ranks[item];
     const double busy = rank.cpu_seconds / (rank.has_ended ? seconds : rank.seconds);
-    // A rank that hardly runs may wait for any share of that.
     return Traits{{rank.cores},
                   {busy, like_share * std::max(1.0, busy)},
-                  {wait_share_of(rank), busy < 0.05 ? any_difference : like_share},
+                  {wait_share_of(rank), like_share},
                   {rank.threads, any_difference},
                   memory_trait(rank.memory_mib),
                   {rank.remote_share, like_share}};

@@ -72,18 +72,18 @@ void print_usage() {
   fmt::print("{} 0\n", usage_format);
   for (int rank = 0; rank < 72000; ++rank) {
     const double busy = 6 + rank % 97 / 100.0;
-    RankUse use{rank,       fmt::format("frontier{:05}", rank / 8),
-                day,        true,
-                7,          14,
-                112,        1,
-                512000,     128000,
-                0,          7,
-                busy * day, 1234.56,
-                9,          14,
-                true,       41234567,
-                40268,      40268,
-                0.01,       0,
-                0};
+    RankUse use{rank,     fmt::format("frontier{:05}", rank / 8),
+                day,      true,
+                7,        14,
+                112,      1,
+                512000,   128000,
+                0,        7,
+                0,        busy * day,
+                1234.56,  9,
+                14,       true,
+                41234567, 40268,
+                40268,    0.01,
+                0,        0};
     use.cpu = series(busy), use.wait = series(0.0123), use.memory = series(40268);
     fmt::print("{}{}", use_line(use),
                use_line(GpuUse{rank / 8 * 8, rank % 8, std::to_string(rank % 8), day, 60123, 65520, 412, series(0.97),

@@ -142,7 +142,7 @@ const std::vector<FuzzTarget>& fuzz_targets() {
       {"cluster", cluster, "w*|up|1-00:00:00|1-64|8|2|4|16|500|gpu:a:4(S:0,1)|a,b\nMaxArraySize = 11\n"},
       {"reports", reports, "launch-report-1 0 0 n 0-1 prefer:0 G=0 - 0-1 prefer:0 G=0 - .\n"},
       {"endings", endings, "a\n1: mark: 0 2 0 0 0 0 - n .\nbmark: 1 2 0 0 0 0 - n .\n"},
-      {"usage", usage, "r 0 n 64 1 4 4 4 0 900 ? 0 4 60 0 1 4 0 90 9 9 0.5 0 0 16,1,oooo 16,0,0000 16,9,oo~o"},
+      {"usage", usage, "r 0 n 64 1 4 4 4 0 900 ? 0 4 0 60 0 1 4 0 90 9 9 0.5 0 0 16,1,oooo 16,0,0000 16,9,oo~o"},
       {"stacks", stacks, "#0  0x1 in PMPI_Recv () from a\n#1  0x2 main@1\n    f (a.py:1)\n"},
       {"job", [](Bytes text) { parse_job_file(text, "d"); },
        "launch-job-1 steps=1 mode=batch\nexport A=${task}\nlayout ranks=2 -- --size 2\nstart starter=srun -- \\\n "

@@ -28,7 +28,7 @@ case_ tasks launch 1:4 --grid n=1-8 sh -c 'sleep 1; ./where # %%n%%'
 case_ task_worlds launch 1:4 --mpi none --ranks-per-task 2 --grid n=1-2 sh -c 'sleep 3; ./where # %%n%%'
 case_ halves sh -c 'launch 1/2 sh -c "sleep 5; ./where" & launch 1/2 sh -c "sleep 5; ./where"; wait'
 findings_() { launch --findings-after 3s "$@" && launch usage --json >usage && sed -n 's/^ *"kind": "\(.*\)",/\1/p' usage; }
-case_ remote findings_ --cores-per-rank 1 --wrapper 'numactl --membind 3' 1 workload 6 1 64
+case_ remote findings_ --cores-per-rank 1 --wrapper 'numactl --membind 3' 1 workload 8 1 64
 case_ remote_cured findings_ $(sed -n 's/^ *"suggestion": "launch \(.*\)",/\1/p' usage)
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 mkdir -p /etc && echo 'user:x:1000:1000::/tmp/user:/bin/sh' >/etc/passwd && mkdir /tmp/user && chown 1000 /tmp/user && chmod 755 /

@@ -76,3 +76,15 @@ def test_a_time_limit_after_a_long_silence_does_not_ask_for_more_time(launch):
 
 def test_a_farm_refuses_an_idle_limit(launch):
     launch.refused("--idle-limit", "1m", "--grid", "n=1-2", "1", "echo", "%%n%%", saying=["--idle-limit", "--task-time"])
+
+
+def test_a_progress_bar_keeps_a_job_alive_under_srun(site):
+    site("--idle-limit", "5s", "1", "sh", "-c", 'for i in $(seq 14); do printf "\\rstep $i" >&2; sleep 0.5; done')
+
+
+def test_no_debugger_attaches_where_that_would_fail_the_program(launch, deadlock):
+    launch.write("waits.c", '#include <stdio.h>\n#include <sys/epoll.h>\nint main() { struct epoll_event e; puts("up"); fflush(0); return epoll_wait(epoll_create(1), &e, 1, -1); }')
+    launch.run("gcc", "waits.c")
+    run = launch.start("launch", "1", "./a.out")
+    run.stdout.readline()
+    assert "sleeping in epoll" in launch("stacks").stdout and launch.state() == "running"

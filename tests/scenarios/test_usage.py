@@ -63,6 +63,28 @@ def test_the_same_on_slurm(launch, workload):
             check_cure(cluster.serve(launch), *case)
 
 
+def test_a_suggestion_overrides_a_config_file(launch, workload):
+    need_two_cores()
+    launch.env.update(SOON)
+    launch.write(".launch.toml", "total-ranks = 2", mode=0o644)
+    check_cure(launch, *planted(workload)[2])
+
+
+def test_threads_that_come_and_go_are_seen_to_crowd(launch, workload):
+    launch("--cores-per-rank", "1", "1", "sh", "-c", f"for i in $(seq 40); do {workload} 0.1 8; done", env=SOON)
+    assert kinds(launch) == ["crowded-cores"]
+
+
+def test_work_that_cannot_be_counted_gives_no_finding(launch):
+    launch("1", "env", "--ignore-signal=CHLD", "sleep", "3", env=SOON)
+    assert kinds(launch) == []
+
+
+def test_time_spent_suspended_is_left_out(launch):
+    launch("1", "sh", "-c", "kill -STOP $PPID; sleep 5; kill -CONT $PPID")
+    assert launch.json("usage")["seconds"] < 3
+
+
 def test_an_idle_gpu_is_found_by_one_query_for_the_node(launch, workload):
     launch.env.update(SOON, **GPUS, LAUNCH_OVERSUBSCRIBE="1")
     nvidia_smi(launch, 95, 0)

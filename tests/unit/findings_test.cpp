@@ -29,6 +29,9 @@ TEST(Findings, EachFaultGetsOneWithItsCorrection) {
       {SampleRun().work(3.9).with(&RunShape::can_share, true), "idle-cores 1:8 cores-per-rank=4 mem=96G"},
       {SampleRun().work(1).with(&RunShape::least_nodes, 2), "idle-cores 2:25"},
       {SampleRun().work(16, 48).each(&R::thread_setting, 64), "crowded-cores env=OMP_NUM_THREADS=16"},
+      {SampleRun().work(16, 48).each(&R::thread_setting, 64).each(&R::excess_variables, 3),
+       "crowded-cores env=OMP_NUM_THREADS=16 env=MKL_NUM_THREADS=16"},
+      {SampleRun().work(16, 200), "crowded-cores"},
       {SampleRun().work(16, 16), "crowded-cores 4:2 cores-per-rank=32"},
       {SampleRun().work(1, 15).each(&R::busy_cpus, 1), "crowded-cores env=OMP_PROC_BIND=false"},
       {SampleRun().work(8, 8).each(&R::node_cpus, 32), "crowded-cores 4:2"},
@@ -66,6 +69,7 @@ TEST(Findings, NoneForARunThatMayBeHealthy) {
       {SampleRun().work(0.3).gpus(std::vector<double>(4, unknown_figure)), "GPUs that cannot be read"},
       {SampleRun().work(2, 0, 1).each(&R::has_mpi, true), "MPI may hide the balance"},
       {SampleRun().work(4, 12), "another job took its cores"},
+      {SampleRun().work(1, 2).each(&R::cores, 1).each(&R::cpus, 1).each(&R::busy_cpus, 1), "threads that take turns"},
       {SampleRun().work(16, 4), "a few helper threads"},
       {SampleRun().work(1).hold(40 << 10), "cores left idle for their memory"},
       {SampleRun().work(unknown_figure, unknown_figure).hold(unknown_figure), "an unreadable /proc"},
@@ -81,6 +85,13 @@ TEST(Findings, ARunThatFailedOrHungShowsOnlyItsMemory) {
   EXPECT_EQ(verdict(SampleRun().work(1), State::time_limit, true), "");
   EXPECT_EQ(verdict(SampleRun().share(200 << 10), State::running), "");
   EXPECT_EQ(verdict(SampleRun().share(34 << 10), State::out_of_memory), "memory-near-limit mem=48G");
+}
+
+TEST(Findings, AShortParallelPhaseKeepsEnoughCores) {
+  std::vector<double> phases(40, 1);
+  std::fill(phases.begin() + 37, phases.end(), 16);
+  EXPECT_EQ(verdict(SampleRun().each(&RankUse::cpu, Series(sample_seconds / 40, phases))),
+            "idle-cores 1:8 cores-per-rank=4");
 }
 
 TEST(Findings, TheSavingIsInNodeHours) {

@@ -95,6 +95,17 @@ TEST(Stacks, EachToolGivesTheSameFramesWithoutTheInsideOfMpi) {
   EXPECT_EQ(frames_in(tool_named("gdb"), "#0  0x01 in ?? ()\n"), Words{});
 }
 
+TEST(Stacks, TheSameCallFromAnotherPlaceIsAnotherStack) {
+  const auto stack = [](int rank, const char* address) {
+    const std::string output = fmt::format("#0  0x7f0001 PMPI_Recv\n#1  {} main\n", address);
+    return RankStack{1, rank, "n", "a", "", "", frames_in(tool_named("eu-stack"), output)};
+  };
+  EXPECT_EQ(stacks_text({stack(0, "0x5511c9"), stack(1, "0x5671c9")}, {}, {}),
+            "ranks 0-1 on n: a\n    MPI_Recv\n    main\n");
+  EXPECT_TRUE(stacks_text({stack(0, "0x5511c9"), stack(1, "0x5671c9"), stack(2, "0x551204")}, {}, {})
+                  .starts_with("rank 2 on n: a\n    MPI_Recv\n    main at ...204\n"));
+}
+
 TEST(Stacks, TheOddOnesComeFirst) {
   std::vector<RankStack> stacks;
   for (int rank = 0; rank < 5; ++rank) {

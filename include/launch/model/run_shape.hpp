@@ -23,7 +23,7 @@ struct RunShape {
   bool asks_memory = false;  ///< The user named `memory_mib`.
   bool pins_threads = false;
   bool shows_all_gpus = false;
-  bool has_numactl = false;  ///< As its --wrapper.
+  bool has_binder = false;  ///< Its --wrapper is a tool that binds.
 };
 
 /// Calls `field` with the name and the value of each.
@@ -45,7 +45,7 @@ void each_shape_field(Shape& shape, Field field) {
   field("asks-memory", shape.asks_memory);
   field("pins-threads", shape.pins_threads);
   field("shows-all-gpus", shape.shows_all_gpus);
-  field("numactl", shape.has_numactl);
+  field("binder", shape.has_binder);
 }
 
 }  // namespace launch

@@ -17,6 +17,7 @@ struct ProcessUse {
   double own_cpu_seconds = 0;
   double cpu_seconds = 0;  ///< With that of the children that it has waited for.
   int threads = 0;
+  bool ignores_children = false;  ///< So their CPU time is lost as they end.
   // Pages of files are left out of these two, since the kernel can drop them.
   double private_kib = 0;
   double shared_kib = 0;
@@ -49,6 +50,9 @@ struct ThreadTimes {
 /// Adds a process's threads, by id. It adds none where the kernel keeps no such figures.
 void read_thread_times(int pid, std::map<int, ThreadTimes>& threads, const std::string& root = "");
 
+/// Those that run or wait for a CPU at this moment.
+std::vector<int> ready_threads(int pid, const std::string& root = "");
+
 /// A process's private and shared memory, with each page divided among those that map it. These two walk its page
 /// tables, which takes some milliseconds for each GiB.
 std::optional<double> proportional_kib(int pid, const std::string& root = "");
@@ -62,7 +66,11 @@ void read_numa_pages(int pid, const IdSet& own, NumaPages& pages, const std::str
 
 /// The memory of the machine, or of some of its NUMA nodes.
 std::optional<double> machine_memory_mib(const std::string& root = "");
+/// Of all the machine's: what is shared memory, or files in tmpfs.
+std::optional<double> machine_shared_kib(const std::string& root = "");
 std::optional<double> numa_memory_mib(const IdSet& nodes, const std::string& root = "");
+
+bool has_loaded_mpi(const ProcessUse& process);
 
 /// "running", "sleeping in read".
 std::string activity_of(const ProcessUse& process, const std::string& root = "");

@@ -30,6 +30,7 @@ struct Start {
   bool as_root = false;
   bool input_to_first = false;  ///< Only rank 0 is to get our input.
   bool terminal = false;        ///< Rank 0 talks to a person, so nothing may wait for the end of a line.
+  bool unbuffered = false;      ///< Output must not wait for the end of its line.
   bool forms_no_world = false;  ///< Each rank's MPI is to work alone.
   Mpi mpi;
   std::vector<std::pair<std::string, std::string>> mca;

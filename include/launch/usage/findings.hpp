@@ -38,6 +38,12 @@ struct Finding {
   std::string command;    ///< The run's own with the correction, once the caller has made it.
 };
 
+/// How many its SPEC starts; 0 where it has none, or does not say.
+int ranks_of(const Correction& correction);
+
+/// A program that failed or hung did not behave as it is meant to, so only its memory is judged.
+bool is_typical(State state, bool may_have_hung);
+
 /// The worst comes first. `state` is the run's, and `may_have_hung` says that it ended after a long silence.
 std::vector<Finding> find_waste(const StepUse& use, const RunShape& shape, State state, bool may_have_hung);
 

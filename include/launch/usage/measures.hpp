@@ -29,6 +29,7 @@ struct RankUse {
   double domain_mib = unknown_figure;  ///< The memory of its own NUMA domains.
   int thread_variable = 0;             ///< The one of thread_variables with the largest value...
   int thread_setting = 0;              ///< ...and that value.
+  int excess_variables = 0;            ///< A bit for each of them that is more than its CPUs.
 
   double cpu_seconds = unknown_figure;
   double wait_seconds = unknown_figure;  ///< For a CPU.
