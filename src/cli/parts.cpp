@@ -18,7 +18,7 @@ constexpr const char* parts_form = "write: launch together SPEC PROGRAM... : SPE
 Request read_part(const Request& job, const Words& words) {
   static const Words own = {"cores-per-rank", "gpus-per-rank",  "gpu",         "gpu-visibility",
                             "openmp",         "reserved-cores", "pin-threads", "strict-memory",
-                            "oversubscribe",  "no-bind",        "env"};
+                            "oversubscribe",  "no-bind",        "env",         "threads-per-core"};
   if (!words.empty() && (words[0] == "-n" || words[0] == "-np" || words[0].starts_with("-n ")))
     throw Error("-n cannot stand for the SPEC of a part", "give NODES:RANKS");
   std::vector<Option> options;

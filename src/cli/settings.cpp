@@ -202,6 +202,8 @@ const std::vector<Setting>& all_settings() {
     {"placement", {"reserved-cores", "N", "Cores of each rank that get no worker thread"}, "RESERVED_CORES",
      "0; Legate: 4", set_count<&R::Shape::reserved_cores, 0, limits::os_id>},
     {"placement", {"pin-threads", "", "Also set OMP_PLACES and OMP_PROC_BIND"}, "", "off", set_switch<&R::Shape::pin_threads>},
+    {"placement", {"threads-per-core", "N", "Use N hardware threads of each core, with a thread on each"}, "",
+     "one thread, free to use any", set_count<&R::Shape::threads_per_core, 1, limits::threads_per_core>},
     {"placement", {"strict-memory", "", "Forbid memory outside a rank's NUMA domains"}, "", "off",
      set_switch<&R::Shape::strict_memory>},
     {"placement", {"oversubscribe", "", "Let ranks share cores and GPUs"}, "", "off",

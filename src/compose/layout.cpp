@@ -42,6 +42,7 @@ class Divider {
     placement_.interleave = request_.shape.all_gpus_visible.value_or(runtime_.shows_all_gpus);
     placement_.oversubscribe = request_.shape.oversubscribe || request_.spec.per == RanksPer::slot;
     if (target_.scheduler == nullptr) placement_.max_ranks_per_core = limits::local_ranks_per_core;
+    choose_threads();
     take_part();
     count_ranks();
     size_request();
@@ -65,6 +66,16 @@ class Divider {
     if (wish->per == Wishes::Gpus::job) return wish->count / request_.spec.nodes;
     if (request_.spec.per != RanksPer::number) return std::nullopt;
     return std::min(wish->count, limits::ranks_per_node) * request_.spec.ranks;
+  }
+
+  /// A scheduler may count fewer hardware threads than there are. Each node then uses those that it has.
+  void choose_threads() {
+    const int wanted = placement_.threads_per_core = request_.shape.threads_per_core;
+    const int most = hardware_threads_of(node_);
+    if (wanted <= most || guessed_ || target_.type.knowledge == Knowledge::counted) return;
+    throw Error(fmt::format("{}: {} is more than the {} that a core has here", request_.origin_of("threads-per-core"),
+                            wanted, count_of(most, "hardware thread")),
+                fmt::format("give {}, or leave it out", most));
   }
 
   /// For 1/K, and for an allocation that is less than the profile's node.

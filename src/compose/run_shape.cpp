@@ -35,7 +35,8 @@ RunShape shape_of(const Target& target, const Layout& layout, const Job& job) {
   const bool has_shares = !rules.whole_nodes_only && (rules.shared_queue.empty() || !request.was_asked("queue"));
   RunShape shape{
       .takes_advice = target.role == Role::job && job.steps.size() == 1 && layout.parts.empty() && !layout.sets &&
-                      runtime.has_ranks && !runtime.sizes_itself && !request.work.is_probe && !request.work.valgrind,
+                      runtime.has_ranks && !runtime.sizes_itself && !request.work.is_probe && !request.work.valgrind &&
+                      request.shape.threads_per_core < 2,
       .findings_seconds = request.output.findings_seconds,
       .nodes = resources.nodes,
       .ranks_per_node = resources.ranks_per_node,

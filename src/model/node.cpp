@@ -20,6 +20,12 @@ IdSet cpus_of(const Node& node) {
   return IdSet(std::move(cpus));
 }
 
+int hardware_threads_of(const Node& node) {
+  int most = 1;
+  for (const auto& core : node.cores) most = std::max(most, core.cpus.size());
+  return most;
+}
+
 IdSet domains_of(const Node& node, const IdSet& cpus) {
   IdSet domains;
   for (const auto& core : node.cores) {

@@ -22,6 +22,7 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--first-slot", setup.first_slot);
   flag("--set-size", setup.set_size);
   flag("--cores-per-rank", setup.placement.cores_per_rank);
+  flag("--threads-per-core", setup.placement.threads_per_core);
   flag("--gpus-per-rank", setup.placement.gpus_per_rank);
   flag("--ranks-per-core", setup.placement.max_ranks_per_core);
   flag("--oversubscribe", setup.placement.oversubscribe);

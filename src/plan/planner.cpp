@@ -106,6 +106,13 @@ void interleave(std::vector<RankPlan>& ranks) {
   for (std::size_t i = 0; i < ranks.size(); ++i) ranks[i] = std::move(by_gpu[i % by_gpu.size()][i / by_gpu.size()]);
 }
 
+int threads_for_each(const Plan& plan, const Placement& placement) {
+  if (placement.threads_per_core == 0) return plan.ranks.front().cores;
+  // On a hybrid CPU, only some cores have several hardware threads.
+  const auto has_fewer = [](const RankPlan& a, const RankPlan& b) { return a.cpus.size() < b.cpus.size(); };
+  return std::min_element(plan.ranks.begin(), plan.ranks.end(), has_fewer)->cpus.size();
+}
+
 /// The nearest other than `wanted`, which is less than `total`.
 int divisor_near(int total, int wanted) {
   for (int step = 1;; ++step) {
@@ -174,7 +181,8 @@ Plan make_plan(Node node, const Placement& placement) {
     std::vector<int> cpus;
     for (const int position : shares.cores[i]) {
       const Core& core = layout.cores[position];
-      cpus.insert(cpus.end(), core.cpus.begin(), core.cpus.end());
+      const int most = placement.threads_per_core > 0 ? placement.threads_per_core : core.cpus.size();
+      std::copy_n(core.cpus.begin(), std::min(most, core.cpus.size()), std::back_inserter(cpus));
       if (core.domain >= 0) rank.numa.insert(core.domain);
       core_used[position] = true;
     }
@@ -188,7 +196,7 @@ Plan make_plan(Node node, const Placement& placement) {
   plan.idle_cores = static_cast<int>(std::count(core_used.begin(), core_used.end(), false));
   plan.idle_gpus = static_cast<int>(std::count(gpu_used.begin(), gpu_used.end(), false));
   assign_nics(plan);
-  plan.threads = plan.ranks.front().cores;
+  plan.threads = threads_for_each(plan, placement);
   if (const int quota = plan.node.cpu_quota; quota > 0 && std::max(1, quota / placement.ranks) < plan.threads) {
     plan.threads = std::max(1, quota / placement.ranks);
     plan.notes.push_back(fmt::format("the CPU quota here is {}, so each rank gets {}", count_of(quota, "CPU"),

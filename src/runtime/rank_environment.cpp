@@ -50,8 +50,9 @@ void set_rank_variables(Binding& binding, const RankIdentity& identity, const Ra
   }
 }
 
-void set_thread_variables(Binding& binding, int cores, const RankSetup& setup, const Environment& inherited) {
-  const int threads = setup.single_thread ? 1 : std::max(1, cores - setup.reserved_cores);
+void set_thread_variables(Binding& binding, int planned, const RankSetup& setup, const Environment& inherited) {
+  const int per_core = std::max(1, setup.placement.threads_per_core);
+  const int threads = setup.single_thread ? 1 : std::max(1, planned - setup.reserved_cores * per_core);
   const std::string given = value_of(inherited, "OMP_NUM_THREADS");
   binding.env.set["OMP_NUM_THREADS"] = given;
   // The second variable shows a launch inside this one that the first is not the user's.
@@ -65,7 +66,7 @@ void set_thread_variables(Binding& binding, int cores, const RankSetup& setup, c
   }
   // Opt-in, since with these set libgomp confines a Python process to one core as it loads.
   if (setup.pin_threads) {
-    set_unless_inherited(binding, inherited, "OMP_PLACES", "cores");
+    set_unless_inherited(binding, inherited, "OMP_PLACES", per_core > 1 ? "threads" : "cores");
     set_unless_inherited(binding, inherited, "OMP_PROC_BIND", "close");
   }
 }

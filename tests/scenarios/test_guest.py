@@ -17,6 +17,8 @@ export LAUNCH_QUIET=1 LAUNCH_STARTER=fork
 case_() { echo "== $1"; shift; "$@" 2>&1; echo "status $?"; }
 case_ domains launch 1:4 ./where
 case_ sockets launch 1:socket ./where
+case_ one_thread launch --threads-per-core 1 1:2 ./where
+case_ both_threads launch --threads-per-core 2 1:2 ./where
 case_ strict launch --strict-memory 1/4 ./where
 case_ masked taskset -c 4-11 launch 1:2 ./where
 case_ check launch check 1:4 --json
@@ -70,6 +72,7 @@ DOMAINS = ["0 0-3 prefer:0 2", "1 4-7 prefer:1 2", "2 8-11 prefer:2 2", "3 12-15
 @pytest.mark.parametrize("case, lines", [
     ("domains", DOMAINS), ("stale", DOMAINS), ("sockets", ["0 0-7 prefer (many):0-1 4", "1 8-15 prefer (many):2-3 4"]), ("strict", ["0 0-3 bind:0 2"]),
     ("task_worlds", ["0 0-3 prefer:0 2", "0 8-11 prefer:2 2", "1 12-15 prefer:3 2", "1 4-7 prefer:1 2"]), ("halves", ["0 0-7 prefer (many):0-1 4", "0 8-15 prefer (many):2-3 4"]),
+    ("one_thread", ["0 0,2,4,6 prefer (many):0-1 4", "1 8,10,12,14 prefer (many):2-3 4"]), ("both_threads", ["0 0-7 prefer (many):0-1 8", "1 8-15 prefer (many):2-3 8"]),
     ("masked", ["0 4-7 prefer:1 2", "1 8-11 prefer:2 2"]), ("by_hand", ["0 2-3 bind:4"]), ("quota", ["2"]), ("cgroup", ["0 8-11 default 2", "1 12-15 prefer:3 2"])])
 def test_the_kernel_shows_the_binding(guest, case, lines):
     assert (sorted(guest[case][0]), guest[case][1]) == (lines, 0)

@@ -22,6 +22,26 @@ EnvironmentChanges variables_of(const Plan& plan, int rank, const Environment& i
 
 Node eight_gpus() { return node_with_gpus("pack:2 numa:1 core:24 pu:1", &Core::package, {0, 0, 0, 0, 1, 1, 1, 1}); }
 
+TEST(ThreadsPerCore, SetsTheCpusAndTheThreadsOfARank) {
+  const auto shown = [](int threads_per_core, int reserved_cores) {
+    const Placement placement{.ranks = 2, .threads_per_core = threads_per_core};
+    const Plan plan = make_plan(load_synthetic_topology("pack:2 core:2 pu:4"), placement);
+    const RankSetup setup{.table = table_of(plan),
+                          .size = 2,
+                          .placement = placement,
+                          .threads = plan.threads,
+                          .pin_threads = true,
+                          .reserved_cores = reserved_cores};
+    Environment set = binding_for(setup, {}, 0, {}).env.set;
+    return cpus_text(plan) + " " + set["OMP_NUM_THREADS"] + " " + set["OMP_PLACES"];
+  };
+  EXPECT_EQ(shown(0, 0), "0-7/8-15 2 cores");
+  EXPECT_EQ(shown(1, 0), "0,4/8,12 2 cores");
+  EXPECT_EQ(shown(2, 0), "0-1,4-5/8-9,12-13 4 threads");
+  EXPECT_EQ(shown(4, 1), "0-7/8-15 4 threads");
+  EXPECT_EQ(shown(8, 0), "0-7/8-15 8 threads");
+}
+
 TEST(GpuMasks, LocalityFollowsTheDeviceAndNotItsIndex) {
   const Plan masked = masked_plan(eight_gpus(), {{"CUDA_VISIBLE_DEVICES", "4,6"}}, 2);
   EXPECT_EQ(gpus_text(masked) + " " + cpus_text(masked), "4/6 24-35/36-47");

@@ -64,6 +64,8 @@ struct Node {
 };
 
 IdSet cpus_of(const Node& node);
+/// The most that one of its cores has.
+int hardware_threads_of(const Node& node);
 /// The NUMA nodes of those of `cpus` that the node has.
 IdSet domains_of(const Node& node, const IdSet& cpus);
 /// The smaller of the hardware's memory and the limit.

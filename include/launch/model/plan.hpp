@@ -18,7 +18,8 @@ struct Placement {
   bool oversubscribe = false;  ///< Cores and GPUs are shared as far as need be.
   int part_cores = 0;          ///< Where not 0: use only this many cores and `part_gpus` GPUs, lying together.
   int part_gpus = 0;
-  bool interleave = false;  ///< Ranks that share GPUs are numbered round them, for programs that pick rank % count.
+  int threads_per_core = 0;  ///< Where not 0: use only this many hardware threads of a core, with a thread on each.
+  bool interleave = false;   ///< Ranks that share GPUs are numbered round them, for programs that pick rank % count.
 };
 
 /// What one of several programs asks of a node that they share.
@@ -46,7 +47,7 @@ struct RankPlan {
 struct Plan {
   Node node;  ///< What was divided.
   std::vector<RankPlan> ranks;
-  int threads = 0;  ///< For each rank: its cores, or its part of a CPU quota.
+  int threads = 0;  ///< For each rank: its cores, their hardware threads, or its part of a CPU quota.
   int idle_cores = 0;
   int idle_gpus = 0;
   bool shares_cores = false;

@@ -121,7 +121,7 @@ struct Request {
     int total_ranks = 0;
     std::optional<bool> gpu, openmp;
     std::optional<int> reserved_cores, gpus_per_rank;
-    int cores_per_rank = 0;
+    int cores_per_rank = 0, threads_per_core = 0;
     bool oversubscribe = false, bind = true, strict_memory = false, pin_threads = false;
     std::optional<bool> all_gpus_visible;
   };

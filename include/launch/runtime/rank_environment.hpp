@@ -7,8 +7,8 @@ namespace launch {
 
 void set_rank_variables(Binding& binding, const RankIdentity& identity, const RankSetup& setup,
                         const Environment& inherited);
-/// OMP_NUM_THREADS for a rank of `cores` cores, whose CPUs are in `binding` already.
-void set_thread_variables(Binding& binding, int cores, const RankSetup& setup, const Environment& inherited);
+/// OMP_NUM_THREADS for a rank with room for `planned` threads, whose CPUs are in `binding` already.
+void set_thread_variables(Binding& binding, int planned, const RankSetup& setup, const Environment& inherited);
 /// For the rank at `row` of the table.
 void set_nic_variables(Binding& binding, int row, const RankSetup& setup, const Environment& inherited);
 
