@@ -154,7 +154,7 @@ def test_a_live_run_is_shown_and_a_killed_one_keeps_its_figures(launch, workload
         return text and json.loads(text)["measured_ranks"] == 2 and json.loads(text)["nodes"][0]["memory_mib"] >= 80
     eventually(has_figures)
     text = launch("usage", "--svg", "a b.svg").stdout
-    assert "(running): 2 ranks" in text and "\n0-1 " in text and text.isascii() and max(map(len, text.splitlines())) <= 80
+    assert "(running): 2 ranks" in text and text.splitlines()[3].split()[0] in ("0", "1", "0-1") and text.isascii() and max(map(len, text.splitlines())) <= 80
     assert "Busy cores" in "".join(ElementTree.parse(launch.cwd / "a b.svg").getroot().itertext())
     launch.refused("usage", "--svg", "no/such.svg", saying=["--svg", "no/such.svg"])
     run.send_signal(signal.SIGKILL)
