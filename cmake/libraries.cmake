@@ -1,5 +1,5 @@
-# The libraries, as the targets library_fmt, library_spdlog, library_toml, library_hwloc, library_cli11, library_json.
-foreach(library fmt spdlog toml hwloc cli11 json)
+# The libraries, each as a target library_NAME.
+foreach(library fmt spdlog toml hwloc cli11 json re2)
   add_library(library_${library} INTERFACE)
 endforeach()
 
@@ -11,6 +11,8 @@ if(NOT LAUNCH_STATIC)
   find_package(tomlplusplus 3.3 REQUIRED)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
+  pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+  target_link_libraries(library_re2 INTERFACE PkgConfig::re2)
   target_link_libraries(library_cli11 INTERFACE CLI11::CLI11)
   target_link_libraries(library_fmt INTERFACE fmt::fmt)
   target_link_libraries(library_json INTERFACE nlohmann_json::nlohmann_json)
@@ -32,6 +34,9 @@ find_path(hwloc_config_headers hwloc/autogen/config.h REQUIRED)
 target_include_directories(library_hwloc SYSTEM INTERFACE ${hwloc_headers} ${hwloc_config_headers})
 add_library(static_hwloc STATIC cmake/static_hwloc.cpp)
 target_link_libraries(library_hwloc INTERFACE ${hwloc_archive} static_hwloc)
+
+find_library(re2_archive libre2.a REQUIRED)
+target_link_libraries(library_re2 INTERFACE ${re2_archive})
 
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(-static -s LINKER:--gc-sections,-z,noseparate-code,--wrap=dlopen,--wrap=dlerror)

@@ -2,15 +2,15 @@
 # The Debian packages that each command needs, and their installation. Sourced by the other scripts.
 # shellcheck disable=SC2034 # The lists are for those scripts.
 
-build_packages=(g++ cmake make pkgconf libcli11-dev libfmt-dev libhwloc-dev libspdlog-dev libtomlplusplus-dev
-  nlohmann-json3-dev python3)
+build_packages=(g++ cmake make pkgconf libcli11-dev libfmt-dev libhwloc-dev libre2-dev libspdlog-dev
+  libtomlplusplus-dev nlohmann-json3-dev python3)
 test_packages=(libgtest-dev python3-pytest openmpi-bin libopenmpi-dev mpich libmpich-dev valgrind procps zsh fish
   slurmctld slurmd slurm-client slurmdbd mariadb-server-core mariadb-client-core munge iproute2 python3-torch
   qemu-system-x86 busybox-static cpio xz-utils groff-base gromacs lammps git gdb elfutils time numactl)
 debian13_packages=(slurmctld slurmd slurm-client munge iproute2 procps python3-pytest gcc libc6-dev openmpi-bin
   libopenmpi-dev mpich libmpich-dev liblua5.4-0)
 lint_packages=(git clang clang-format clang-tidy libclang-rt-dev shellcheck hwloc-nox)
-bench_packages=(hyperfine time numactl strace openmpi-bin libopenmpi-dev)
+bench_packages=(hyperfine time numactl strace openmpi-bin libopenmpi-dev gromacs lammps)
 
 # install_packages PACKAGE...: installs those that are missing, asking first unless this is root or CI.
 install_packages() {

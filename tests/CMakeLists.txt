@@ -4,7 +4,7 @@ find_program(pytest NAMES pytest-3 pytest REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources} fuzz/targets.cpp)
-target_link_libraries(unit_tests PRIVATE launch_inspect launch_site GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE launch_trials launch_site GTest::gtest_main)
 # The tests compile in half the time unoptimised, and the code that they test is optimised all the same.
 target_compile_options(unit_tests PRIVATE -O0)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${LAUNCH_UNITY} UNITY_BUILD_BATCH_SIZE 4)
@@ -31,7 +31,7 @@ foreach(scenario IN LISTS scenarios)
 endforeach()
 
 # The longest start first, so that none is left to run alone at the end.
-set_tests_properties(tasks_on_slurm workflows slurm_faults guest usage hangs PROPERTIES COST 1000)
+set_tests_properties(tasks_on_slurm workflows slurm_faults guest usage hangs tuning PROPERTIES COST 1000)
 
 if(LAUNCH_FUZZ)
   add_executable(fuzz fuzz/main.cpp fuzz/targets.cpp)

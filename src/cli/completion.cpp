@@ -6,6 +6,7 @@
 #include "launch/runtime/runtime.hpp"
 #include "launch/starter/starter.hpp"
 #include "settings.hpp"
+#include "tune_words.hpp"
 
 namespace launch {
 namespace {
@@ -31,6 +32,7 @@ std::string bash_script() {
   std::string cases;
   Words flags = {"--help",       "--version", "--follow", "--last", "--failed",   "--running", "--here",
                  "--older-than", "--task",    "--csv",    "--svg",  "--no-usage", "--no-gpu",  "--no-openmp"};
+  for (const auto& option : tune_options()) flags.push_back(fmt::format("--{}", option.name));
   for (const auto& setting : all_settings()) {
     flags.push_back(fmt::format("--{}", setting.option.name));
     if (const std::string choices = choices_of(setting.option); !choices.empty())

@@ -221,6 +221,12 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   return config;
 }
 
+void override_setting(Configuration& config, const SettingText& text) {
+  apply(*find_setting(text.name), text, config.environment, config.request);
+  config.request.origins[text.name] = {text.source, text.origin};
+  config.given[text.name] = {text};
+}
+
 Site site_for(const Configuration& config) {
   return gather_site(config.request, config.machine, config.environment,
                      config.request.output.dry_run ? Purpose::dry_run : Purpose::run);

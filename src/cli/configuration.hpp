@@ -34,6 +34,9 @@ struct Configuration {
 /// With `needs_platform` off, no profile is detected or read: a verb about past runs must work wherever it is typed.
 Configuration configure(const Invocation& invocation, bool needs_platform = true);
 
+/// As if it had been the last flag. Not for a setting that adds to a list.
+void override_setting(Configuration& config, const SettingText& text);
+
 /// The site for a run, or for a dry run if that is asked for.
 Site site_for(const Configuration& config);
 

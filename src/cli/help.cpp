@@ -7,6 +7,7 @@
 #include "launch/base/error.hpp"
 #include "launch/base/units.hpp"
 #include "settings.hpp"
+#include "tune_words.hpp"
 
 namespace launch {
 namespace {
@@ -15,10 +16,11 @@ struct Entry {
   std::string_view name, arguments, text;
 };
 
-constexpr std::array<Entry, 18> verbs = {{
+constexpr std::array<Entry, 19> verbs = {{
     {"plan", "SPEC", "Show where each rank would go"},
     {"check", "SPEC", "Run a probe job, and compare the kernel with the plan"},
     {"together", "PARTS", "Run SPEC PROGRAM... : SPEC PROGRAM... as one MPI world"},
+    {"tune", "NODES", "Find the best ranks and threads; see launch help tune"},
     {"list", "", "List runs: --last N, --failed, --running, --here"},
     {"status", "[RUN]", "Say how a run (id, directory or name) is doing; --csv"},
     {"logs", "[-f] [RUN]", "Print or follow its output; --task N, --failed"},
@@ -53,8 +55,13 @@ constexpr std::string_view summary =
     "Runs PROGRAM on this machine or through its scheduler, gives each rank its own\n"
     "cores, memory, GPU and NIC, shows the output and exits with the job's status.\n"
     "SPEC is NODES[:RANKS]. NODES is a number, or 1/K for part of a node. RANKS, per\n"
-    "node, is a number, or gpu, numa, socket, core or slot. In its place, -n N starts\n"
-    "N ranks in all. PROGRAM may be -m MODULE, as for python3.\n";
+    "node, is a number, or gpu, numa, socket, core, slot or best. In its place, -n N\n"
+    "starts N ranks in all. PROGRAM may be -m MODULE, as for python3.\n";
+
+constexpr std::string_view tune_summary =
+    "Tries PROGRAM with several numbers of ranks and threads, all in one job, and\n"
+    "names the fastest and the cheapest. Give it a short input. Afterwards a SPEC\n"
+    "such as 8:best uses the result. Most options of an ordinary run work too.\n";
 
 constexpr std::string_view sources =
     "Each option is also a variable (--job-name is LAUNCH_JOB_NAME) and a key in\n"
@@ -85,6 +92,16 @@ std::string short_help() {
   return fmt::format("{}\n{}\nExit status:\n{}", text, sources, statuses);
 }
 
+std::string tune_help() {
+  std::vector<Option> options = tune_options();
+  options.insert(options.end(), {{"grid", "NAME=LIST", "Also try each of these values for %%NAME%%"},
+                                 {"dry-run", "", "List the candidates, and the most that they can cost"},
+                                 {"svg", "FILE", "Draw the result"},
+                                 {"json", "", "Print it as JSON"}});
+  return fmt::format("Usage: launch tune NODES[,NODES...] [OPTIONS] [--] PROGRAM [ARG...]\n\n{}\n{}", tune_summary,
+                     describe_options(options));
+}
+
 std::string roff(std::string_view text) {
   return replace_all(replace_all(replace_all(text, "\\", "\\e"), "-", "\\-"), "\n.", "\n\\&.");
 }
@@ -111,6 +128,9 @@ std::string man_page() {
       if (!setting.old_variable.empty()) text += fmt::format("Also read from {}.\n", setting.old_variable);
     }
   }
+  text += ".SS launch tune\n" + roff(tune_summary);
+  for (const auto& option : tune_options())
+    text += fmt::format(".TP\n\\fB\\-\\-{}\\fR \\fI{}\\fR\n{}.\n", option.name, option.value, roff(option.help));
   text +=
       ".SH ENVIRONMENT\nEach rank gets LAUNCH_RANK, LAUNCH_LOCAL_RANK, LAUNCH_SIZE, LAUNCH_LOCAL_SIZE, LAUNCH_RUN_DIR "
       "and\n"
@@ -148,6 +168,7 @@ Words verb_names() {
 }
 
 std::string help_text(const std::string& topic) {
+  if (topic == tune_word) return tune_help();
   if (topic.empty() || contains(verb_names(), topic)) return short_help();
   if (topic == "man") return man_page();
   if (topic == "markdown") return markdown();

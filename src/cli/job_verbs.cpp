@@ -25,6 +25,7 @@ std::optional<int> run_helper(const std::string& verb, const Words& words) {
   if (verb == "bind") return bind_verb(words, [](const RankSetup& setup) { return run_rank(setup); });
   if (verb == "watch") return bind_verb(words, [](const RankSetup& setup) { return run_watched(setup); });
   if (verb == "work") return run_worker(words);
+  if (verb == "trials") return trials_verb(words);
   if (verb == "drive") return drive_verb(words);
   if (verb != "report") return std::nullopt;
   log::result(contains(words, "--node") ? node_report() : rank_report());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "best.hpp"
 #include "launch/compose/compose.hpp"
 #include "launch/inspect/plan.hpp"
 #include "launch/plan/free_part.hpp"
@@ -65,8 +66,16 @@ std::optional<Followed> launch_job(const Target& target, const Layout& layout, c
   return std::nullopt;
 }
 
-int run_job(const Invocation& invocation) {
-  const Configuration config = configure(invocation);
+Recipe recipe_of(const Invocation& invocation, const Configuration& config) {
+  Recipe recipe{
+      .spec = invocation.spec, .program = invocation.program, .variables_runtime = invocation.variables_runtime};
+  for (const auto& [name, texts] : config.given)
+    recipe.settings.insert(recipe.settings.end(), texts.begin(), texts.end());
+  return recipe;
+}
+
+int run_job(Invocation invocation) {
+  const Configuration config = configure_with_best(invocation);
   if (config.request.program.empty()) {
     throw Error(fmt::format("no program follows SPEC {}", invocation.spec),
                 config.request.tasks.grid.empty()
@@ -75,16 +84,12 @@ int run_job(const Invocation& invocation) {
   }
   const Site site = site_for(config);
   const Target target = choose_target(config.request, site);
-  Recipe recipe{
-      .spec = invocation.spec, .program = invocation.program, .variables_runtime = invocation.variables_runtime};
-  for (const auto& [name, texts] : config.given)
-    recipe.settings.insert(recipe.settings.end(), texts.begin(), texts.end());
   Layout layout = lay_out(target);
   std::optional<HeldPart> held;
   if (layout.is_local_part && !config.request.output.dry_run)
     held.emplace(site.environment,
                  [&](const std::vector<Hold>& others) { return hold_of((layout = lay_out(target, others)).plan); });
-  const auto followed = launch_job(target, layout, terminal_observer(), std::move(recipe));
+  const auto followed = launch_job(target, layout, terminal_observer(), recipe_of(invocation, config));
   return followed ? conclude(*followed) : 0;
 }
 

@@ -1,9 +1,12 @@
 #pragma once
 
+#include "configuration.hpp"
 #include "launch/compose/layout.hpp"
 #include "launch/runs/run.hpp"
 
 namespace launch {
+
+Recipe recipe_of(const Invocation& invocation, const Configuration& config);
 
 /// Composes the job and, unless this is a dry run, starts it and waits for it. Nothing comes back from a dry run or
 /// from a job that is not waited for.

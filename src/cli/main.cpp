@@ -15,22 +15,24 @@
 #include "old_scripts.hpp"
 #include "parts.hpp"
 #include "settings.hpp"
+#include "tune_words.hpp"
 #include "verbs.hpp"
 
 namespace launch {
 namespace {
 
 /// The flags that belong to one verb, and are no settings.
-const std::vector<std::pair<Words, Option>>& verb_flags() {
-  static const std::vector<std::pair<Words, Option>> flags = {{{"logs"}, {"follow", "", "", 'f'}},
-                                                              {{"logs", "usage", "stacks"}, {"task", "N"}},
-                                                              {{"usage"}, {"svg", "FILE"}},
-                                                              {{"list", "logs", "rerun"}, {"failed"}},
-                                                              {{"list"}, {"last", "N"}},
-                                                              {{"list"}, {"running"}},
-                                                              {{"list"}, {"here"}},
-                                                              {{"status"}, {"csv"}},
-                                                              {{"clean"}, {"older-than", "TIME"}}};
+std::vector<std::pair<Words, Option>> verb_flags() {
+  std::vector<std::pair<Words, Option>> flags = {{{"logs"}, {"follow", "", "", 'f'}},
+                                                 {{"logs", "usage", "stacks"}, {"task", "N"}},
+                                                 {{"usage", tune_word, "status"}, {"svg", "FILE"}},
+                                                 {{"list", "logs", "rerun"}, {"failed"}},
+                                                 {{"list"}, {"last", "N"}},
+                                                 {{"list"}, {"running"}},
+                                                 {{"list"}, {"here"}},
+                                                 {{"status"}, {"csv"}},
+                                                 {{"clean"}, {"older-than", "TIME"}}};
+  for (const auto& option : tune_options()) flags.emplace_back(Words{tune_word}, option);
   return flags;
 }
 
@@ -58,7 +60,8 @@ ParsedWords parse_own_words(const Words& words) {
     if (before.empty() && !contains(verb_names(), word) && !looks_like_spec(word)) throw neither_spec_nor_verb(word);
     if (before.empty()) return false;
     if (before.back() == together_word) return true;
-    return before[0] == "plan" || before[0] == "check" ? before.size() > 1 : !contains(verb_names(), before[0]);
+    return contains(Words{"plan", "check", tune_word}, before[0]) ? before.size() > 1
+                                                                  : !contains(verb_names(), before[0]);
   });
 }
 
@@ -90,6 +93,11 @@ int run_verb(const std::string& verb, const Words& words, Invocation invocation,
       throw Error("launch together needs programs", "write: launch together SPEC PROGRAM... : SPEC PROGRAM...");
     return run_job(invocation);
   }
+  if (verb == tune_word) {
+    invocation.spec = verb;
+    invocation.program = tune_words(parsed, words);
+    return tune(invocation, parsed.find("svg"));
+  }
   if (verb == "rerun") return rerun(std::move(invocation), words, parsed.has("failed"));
   if (verb == "list" && !words.empty() && words[0].starts_with("-n "))
     throw Error("launch list does not take -n", "use --last " + words[0].substr(3));
@@ -116,7 +124,7 @@ int run_verb(const std::string& verb, const Words& words, Invocation invocation,
   }
   if (verb == "list") return list_runs(invocation, filter_of(parsed));
   if (verb == "clean") return clean(invocation, parsed.find("older-than"));
-  if (verb == "status") return show_status(invocation, word, parsed.has("csv"));
+  if (verb == "status") return show_status(invocation, word, parsed.has("csv"), parsed.find("svg"));
   if (verb == "logs") return logs_verb(invocation, word, parsed);
   if (verb == "usage") return show_usage(invocation, word, task_of(parsed), parsed.find("svg"));
   if (verb == "stacks") return show_stacks(invocation, word, task_of(parsed));
@@ -134,7 +142,9 @@ int run_as_launch(const Words& words) {
   if (const auto status = run_helper(words[0], {words.begin() + 1, words.end()})) return *status;
   ParsedWords parsed = parse_own_words(words);
   if (parsed.has("help") || parsed.has("version")) {
-    log::result(parsed.has("help") ? help_text("") : "launch " LAUNCH_VERSION "\n");
+    log::result(parsed.has("help")
+                    ? help_text(parsed.positionals.empty() || parsed.positionals[0] != tune_word ? "" : tune_word)
+                    : "launch " LAUNCH_VERSION "\n");
     return 0;
   }
   if (parsed.positionals.empty())
@@ -144,7 +154,9 @@ int run_as_launch(const Words& words) {
     if ((option.value.empty() ? parsed.has(option.name) : parsed.find(option.name) != nullptr) &&
         !contains(owners, first))
       throw Error(fmt::format("--{} is for launch {}", option.name, join(owners, ", ")),
-                  option.name == "task" ? "did you mean --tasks?" : "leave it out");
+                  option.name == "task"    ? "did you mean --tasks?"
+                  : option.name == "ranks" ? "ranks go in SPEC: 2:4 is two nodes with four ranks each"
+                                           : "leave it out");
   }
   Invocation invocation{.flags = parsed.options};
   std::erase_if(invocation.flags, [](const SettingText& option) { return find_setting(option.name) == nullptr; });

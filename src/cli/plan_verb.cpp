@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "best.hpp"
 #include "launch/base/hosts.hpp"
 #include "launch/base/units.hpp"
 #include "launch/inspect/plan.hpp"
@@ -42,8 +43,8 @@ std::string ranks_table(const PlanView& view, int first, int width) {
 
 }  // namespace
 
-int show_plan(const Invocation& invocation) {
-  const Configuration config = configure(invocation);
+int show_plan(Invocation invocation) {
+  const Configuration config = configure_with_best(invocation);
   const Site site = gather_site(config.request, config.machine, config.environment, Purpose::plan);
   const Target target = choose_target(config.request, site);
   const Layout layout = lay_out(target);

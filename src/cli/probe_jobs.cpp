@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "best.hpp"
 #include "launch/base/hosts.hpp"
 #include "launch/inspect/capture.hpp"
 #include "launch/inspect/plan.hpp"
@@ -59,6 +60,7 @@ std::string check_text(const CheckResult& result) {
 }  // namespace
 
 int check_binding(Invocation invocation) {
+  if (asks_for_best(invocation.spec)) configure_with_best(invocation);
   const Configuration config = probe_configuration(std::move(invocation), "launch-check", {});
   const Site site = site_for(config);
   const Target target = choose_target(config.request, site);

@@ -160,13 +160,7 @@ std::string command_of(const Record& record, const Recipe& recipe) {
     const Setting& setting = *find_setting(text.name);
     // The file is read again, and would add these a second time. A variable that is set twice does no harm.
     if (setting.kind == Setting::list && text.source == Source::config_file && text.name != "env") continue;
-    for (const auto& value : text.values) {
-      const std::string flag = "--" + text.name;
-      const std::string switched = value == "true"                                     ? flag
-                                   : value == "false" && !text.name.starts_with("no-") ? "--no-" + text.name
-                                                                                       : flag + "=" + value;
-      append(words, setting.option.value.empty() ? Words{switched} : Words{flag, value});
-    }
+    append(words, flag_words(text));
   }
   append(words, split_on_space(recipe.spec));
   if (!recipe.program.empty() && recipe.program.front().starts_with('-') && recipe.program.front() != "-m")
@@ -203,6 +197,9 @@ int rerun(Invocation invocation, const Words& words, bool only_failed) {
   if (recipe.spec == together_word && (is_spec_alone || words.size() == 2))
     throw Error(run_name(record) + " has a SPEC for each of its parts",
                 "change them in the command that launch status shows");
+  if (recipe.spec == tune_word && (is_spec_alone || words.size() == 2))
+    throw Error(run_name(record) + " is a run of launch tune, which takes no SPEC",
+                "change the command that launch status shows");
   if (!choose_tasks(index, record, only_failed, invocation)) {
     log::note(fmt::format("nothing to run: all of {} has succeeded", run_name(record)));
     return 0;
@@ -221,7 +218,7 @@ int rerun(Invocation invocation, const Words& words, bool only_failed) {
   note_changes(record, facts, recipe);
   sys::change_directory(recipe.working_directory);
   sys::change_environment({{{"PWD", recipe.working_directory}}, {}});
-  return run_job(invocation);
+  return invocation.spec == tune_word ? tune(invocation, nullptr) : run_job(invocation);
 }
 
 }  // namespace launch

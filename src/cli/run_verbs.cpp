@@ -15,6 +15,8 @@
 #include "subject.hpp"
 #include "table.hpp"
 #include "task_status.hpp"
+#include "tuning_report.hpp"
+#include "tuning_text.hpp"
 #include "verbs.hpp"
 
 namespace launch {
@@ -58,7 +60,7 @@ void require_tasks(const Record& record, const char* flag) {
 
 }  // namespace
 
-int show_status(const Invocation& invocation, const std::string& run, bool as_csv) {
+int show_status(const Invocation& invocation, const std::string& run, bool as_csv, const std::string* svg_file) {
   const Subject subject(invocation, run);
   const RunView view = inquire(subject.index, subject.record);
   if (!view.complaint.empty()) log::warning(view.complaint);
@@ -71,6 +73,11 @@ int show_status(const Invocation& invocation, const std::string& run, bool as_cs
   RunFacts facts = facts_of(view);
   if (facts.recipe && (!facts.recipe->program.empty() || has_farm))
     facts.command = command_of(view.record, *facts.recipe);
+  facts.tuning = tuning_report(view.record, facts.recipe);
+  if (svg_file != nullptr && !facts.tuning)
+    throw Error(fmt::format("--svg: {} has no results of launch tune", run_name(view.record)),
+                "launch usage --svg draws what a run used");
+  if (svg_file != nullptr) write_tuning_svg(*svg_file, *facts.tuning);
   if (subject.config.request.output.json) {
     has_farm ? print_tasks_json(view, status_json(view, facts)) : log::result(status_json(view, facts));
     return 0;
@@ -103,6 +110,7 @@ int show_status(const Invocation& invocation, const std::string& run, bool as_cs
                      : "");
   add("used", view.outcome ? usage_text(view.outcome->usage, record.cores) : "");
   add("directory", record.directory);
+  if (facts.tuning) text += "\n" + tuning_report_text(*facts.tuning);
   log::result(text + (has_farm ? tasks_text(view) : parts_table(view)));
   return 0;
 }

@@ -202,7 +202,7 @@ const std::vector<Setting>& all_settings() {
     {"placement", {"reserved-cores", "N", "Cores of each rank that get no worker thread"}, "RESERVED_CORES",
      "0; Legate: 4", set_count<&R::Shape::reserved_cores, 0, limits::os_id>},
     {"placement", {"pin-threads", "", "Also set OMP_PLACES and OMP_PROC_BIND"}, "", "off", set_switch<&R::Shape::pin_threads>},
-    {"placement", {"threads-per-core", "N", "Use N hardware threads of each core, with a thread on each"}, "",
+    {"placement", {"threads-per-core", "N", "Run a thread on N hardware threads of each core"}, "",
      "one thread, free to use any", set_count<&R::Shape::threads_per_core, 1, limits::threads_per_core>},
     {"placement", {"strict-memory", "", "Forbid memory outside a rank's NUMA domains"}, "", "off",
      set_switch<&R::Shape::strict_memory>},
@@ -324,5 +324,18 @@ const Setting* find_setting(std::string_view name) {
 }
 
 std::string Setting::variable() const { return "LAUNCH_" + upper_case(replace_all(option.name, "-", "_")); }
+
+Words flag_words(const SettingText& text) {
+  const std::string flag = "--" + text.name;
+  Words words;
+  for (const auto& value : text.values) {
+    const std::string switched = value == "true" ? flag
+                                 : value == "false" && !text.name.starts_with("no-")
+                                     ? "--no-" + text.name
+                                     : fmt::format("{}={}", flag, value);
+    append(words, find_setting(text.name)->option.value.empty() ? Words{switched} : Words{flag, value});
+  }
+  return words;
+}
 
 }  // namespace launch

@@ -31,4 +31,7 @@ struct Setting {
 const std::vector<Setting>& all_settings();
 const Setting* find_setting(std::string_view name);
 
+/// The words that give it on a command line.
+Words flag_words(const SettingText& text);
+
 }  // namespace launch

@@ -47,7 +47,8 @@ InputRoute route_input(const Target& target, const std::string& run_directory) {
     const std::string terminal = request.where.interactive ? input.terminal : "";
     return {.terminal = terminal, .through_starter = !terminal.empty() || input.stream.kind != InputStream::other};
   }
-  const bool is_read_again = runs_of(request).size() > 1 || !request.asks.array.empty() || request.asks.requeue;
+  const bool is_read_again = runs_of(request).size() > 1 || !request.asks.array.empty() || request.asks.requeue ||
+                             !request.work.trials.empty();
   if (is_read_again && input.stream.kind != InputStream::file)
     return {.copy = copy_of(target), .driver_file = copy_path, .through_starter = true};
   return {.driver_file = copy_of(target).named, .through_starter = true};

@@ -269,15 +269,18 @@ Preflight preflight(const Target& target, const Layout& layout, const std::strin
   checked.seconds = 60 * (checked.submission ? checked.submission->minutes : request.asks.minutes);
   check_workflow(target, checked.seconds);
   check_output_directory(target, checked);
-  checked.program = request.work.is_probe ? request.program : program_words(target, target.site.program);
+  checked.program = request.work.is_probe || !request.work.trials.empty() ? request.program
+                                                                          : program_words(target, target.site.program);
   for (int i = 0; !request.work.is_probe && i < size_of(request.parts); ++i)
     checked.part_programs.push_back(program_words(part_target(target, i), target.site.part_programs.at(i)));
   checked.shell = choose_shell(target);
   check_tools(target);
   choose_mpi(target, layout, checked);
-  if (layout.local_workers == 0) check_login_node(target, checked);
+  if (layout.local_workers == 0 && request.work.trials.empty()) check_login_node(target, checked);
   choose_binaries(target, run_directory, checked);
-  if (request.work.is_probe) checked.program.insert(checked.program.begin(), checked.rank_binary);
+  if (!request.work.trials.empty()) checked.program = request.work.trials;
+  if (request.work.is_probe || !request.work.trials.empty())
+    checked.program.insert(checked.program.begin(), checked.rank_binary);
   if (request.work.is_probe) checked.part_programs.assign(request.parts.size(), checked.program);
   return checked;
 }

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "launch/tune/ranking.hpp"
+
 // Only for the files of this part that read or write JSON.
 namespace launch {
 
@@ -11,5 +13,7 @@ inline std::string json_line(const Json& json) { return json.dump(-1, ' ', false
 inline std::string json_text(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
+
+void add_tuning(Json& json, const TuningReport& report);
 
 }  // namespace launch

@@ -186,6 +186,7 @@ std::string status_json(const RunView& view, const RunFacts& facts) {
                              {"status", step.status},
                              {"seconds", step.seconds}});
   }
+  if (facts.tuning) add_tuning(json, *facts.tuning);
   return json_text(json);
 }
 

@@ -24,11 +24,13 @@ bool give_way(RunStart& start, const std::string& refusal, const RunObserver& ob
         try {
           trial = start.compose_for(directory, tried).trial;
         } catch (const Error&) {
-          return Trial::unanswered;  // The ranks do not fit on the CPUs that are left.
+          return Acceptance::unanswered;  // The ranks do not fit on the CPUs that are left.
         }
         const Reply reply = tell_scheduler(scheduler, trial);
-        if (sys::has_stop_signal()) return Trial::unanswered;
-        return reply.status == 0 ? Trial::accepted : scheduler.is_outage(reply) ? Trial::unanswered : Trial::refused;
+        if (sys::has_stop_signal()) return Acceptance::unanswered;
+        return reply.status == 0            ? Acceptance::accepted
+               : scheduler.is_outage(reply) ? Acceptance::unanswered
+                                            : Acceptance::refused;
       });
   if (!concessions) return false;
 

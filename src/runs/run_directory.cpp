@@ -77,6 +77,7 @@ class OwnFiles {
       remove_directory(fmt::format("{}/{}", record_.directory, task));
     }
     if (record_.task_count > 0) remove_farm();
+    if (record_.spec.starts_with(tune_word)) remove_trials();
     remove_attempts(record_.directory);
     Words names = record_.files;
     append(names, {"job.json", "job.sh", "cancelled"});
@@ -145,6 +146,18 @@ class OwnFiles {
       remove_file(fmt::format("{}/{}", record_.directory, name));
     remove_named(fmt::format("{}/{}", record_.directory, farm_file::directory), {"hosts.*"});
     remove_directory(fmt::format("{}/{}", record_.directory, farm_file::directory));
+  }
+
+  void remove_trials() {
+    const std::string all = fmt::format("{}/{}", record_.directory, trials_directory);
+    for (const int number : sys::is_link(all) ? std::vector<int>{} : sys::numbered_entries(all)) {
+      const std::string directory = fmt::format("{}/{}", all, number);
+      remove_attempts(directory);
+      remove_named(directory, {"hosts", "hosts.*"});
+      remove_directory(directory);
+    }
+    remove_directory(all);
+    remove_named(record_.directory, {tuning_file});
   }
 
   /// A driver that was killed leaves them.

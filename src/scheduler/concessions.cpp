@@ -7,7 +7,7 @@ namespace {
 
 class ConcessionSearch {
  public:
-  ConcessionSearch(int withheld_cpus, const std::function<Trial(const Concessions&)>& try_request)
+  ConcessionSearch(int withheld_cpus, const std::function<Acceptance(const Concessions&)>& try_request)
       : withheld_cpus_(withheld_cpus), try_request_(try_request) {}
 
   std::optional<Extras> run(const Extras& extras, bool may_use_gres) {
@@ -33,9 +33,9 @@ class ConcessionSearch {
  private:
   bool accepts(const Extras& left_out) {
     if (trials_left_ == 0) return false;
-    const Trial trial = try_request_({left_out, gpus_as_gres, withheld_cpus_});
-    trials_left_ = trial == Trial::unanswered ? 0 : trials_left_ - 1;
-    return trial == Trial::accepted;
+    const Acceptance trial = try_request_({left_out, gpus_as_gres, withheld_cpus_});
+    trials_left_ = trial == Acceptance::unanswered ? 0 : trials_left_ - 1;
+    return trial == Acceptance::accepted;
   }
 
   /// Those that matter most come first.
@@ -51,14 +51,14 @@ class ConcessionSearch {
   }
 
   int withheld_cpus_;
-  const std::function<Trial(const Concessions&)>& try_request_;
+  const std::function<Acceptance(const Concessions&)>& try_request_;
   int trials_left_ = most_trials;
 };
 
 }  // namespace
 
 std::optional<Concessions> find_concessions(const Extras& extras, bool may_use_gres, int withheld_cpus,
-                                            const std::function<Trial(const Concessions&)>& try_request) {
+                                            const std::function<Acceptance(const Concessions&)>& try_request) {
   ConcessionSearch search(withheld_cpus, try_request);
   const auto left_out = search.run(extras, may_use_gres);
   return left_out ? std::optional(Concessions{*left_out, search.gpus_as_gres, withheld_cpus}) : std::nullopt;

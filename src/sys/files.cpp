@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/vfs.h>
@@ -51,6 +52,17 @@ Descriptor::~Descriptor() {
   const int reason = errno;
   if (fd_ >= 0) close(fd_);
   errno = reason;
+}
+
+MappedFile::MappedFile(const std::string& path) {
+  const Descriptor file = open_to_read(path);
+  if (file) size_ = file_size(file.get());
+  if (size_ > 0) start_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (!file || start_ == MAP_FAILED) throw system_error("read " + path, "check its permissions", exit_status::failed);
+}
+
+MappedFile::~MappedFile() {
+  if (size_ > 0) munmap(start_, size_);
 }
 
 Error system_error(std::string_view action, std::string way_out, int status) {

@@ -1,9 +1,11 @@
 """Measures launch against its goals, and prints a table. usage: bench.py BUILD_DIRECTORY [SECTION...]
 
 Ratios are of medians from one hyperfine run, in which the commands take turns so that drift hits all alike.
+Whole applications take their turns in random order, and their ratios have a 95% interval.
 """
 import json
 import os
+import random
 import re
 import shlex
 import statistics
@@ -43,6 +45,26 @@ def row(work: str, value: float, goal: float | None, unit: str = "", detail: str
 def ratio(work: str, ours: str, theirs: str, goal: float | None, runs: int = 100, turns: int = 5, options: str = "") -> None:
     a, b = medians(ours, theirs, runs=runs, turns=turns, options=options)
     row(work, a / b, goal, detail=f"{1000 * a:.3g} ms to {1000 * b:.3g}" if b < 0.5 else f"{a:.3g} s to {b:.3g}")
+
+
+def interleaved(commands: list[str], rounds: int = 15) -> dict[str, list[float]]:
+    """Each command's times, from rounds in random order after one to warm up."""
+    times: dict[str, list[float]] = {command: [] for command in commands}
+    for _ in range(rounds + 1):
+        for command in random.sample(list(times), len(times)):
+            began = time.monotonic()
+            output(command)
+            times[command].append(time.monotonic() - began)
+    return {command: own[1:] for command, own in times.items()}
+
+
+def uncertain_ratio(work: str, ours: list[float], theirs: list[float], goal: float | None = None) -> None:
+    """The interval comes from drawing the rounds again, with replacement."""
+    def of(rounds: list[int]) -> float:
+        return statistics.median(ours[i] for i in rounds) / statistics.median(theirs[i] for i in rounds)
+    every = list(range(len(ours)))
+    drawn = sorted(of(random.choices(every, k=len(every))) for _ in range(2000))
+    row(work, of(every), goal, detail=f"{drawn[50]:.2f} to {drawn[-51]:.2f}")
 
 
 def fake(name: str, reply: str) -> None:
@@ -104,12 +126,44 @@ def stencil() -> None:
     for ranks in 1, 2:
         threads = len(os.sched_getaffinity(0)) // ranks
         lines = ["", "--bind-to none", f"--bind-to none -x OMP_NUM_THREADS={threads}", f"--map-by slot:PE={threads} --bind-to core -x OMP_PROC_BIND=true"]
-        ours, pinned, *theirs = medians(f"{LAUNCH} 1:{ranks} ./stencil", f"{LAUNCH} --pin-threads 1:{ranks} ./stencil",
-                                        *(f"mpirun.openmpi -n {ranks} {line} ./stencil" for line in lines), runs=1, turns=9)
-        row(f"the stencil under `launch 1:{ranks}`, to the best of four mpirun lines", ours / min(theirs), 1.05, detail=f"{ours:.3g} s to {min(theirs):.3g}")
-        row("with `--pin-threads`, to the same", pinned / min(theirs), None)
-        for line, seconds in zip(lines[:2], theirs):
-            row(f"the naive `{f'mpirun -n {ranks} {line}'.strip()}`, to the same", seconds / min(theirs), None)
+        mpiruns = [f"mpirun.openmpi -n {ranks} {line} ./stencil" for line in lines]
+        ours, pinned, *theirs = interleaved([f"{LAUNCH} 1:{ranks} ./stencil", f"{LAUNCH} --pin-threads 1:{ranks} ./stencil", *mpiruns]).values()
+        best = min(theirs, key=statistics.median)
+        uncertain_ratio(f"the stencil under `launch 1:{ranks}`, to the best of four mpirun lines", ours, best, 1.05)
+        uncertain_ratio("with `--pin-threads`, to the same", pinned, best)
+        for line, times in zip(lines[:2], theirs):
+            uncertain_ratio(f"the naive `{f'mpirun -n {ranks} {line}'.strip()}`, to the same", times, best)
+
+
+def write_argon_inputs() -> None:
+    """A box of argon for each of the two programs, that takes about two seconds."""
+    Path("in.melt").write_text("lattice fcc 0.84\nregion box block 0 14 0 14 0 14\ncreate_box 1 box\ncreate_atoms 1 box\nmass 1 1\nvelocity all create 1.4 1\n"
+                               "pair_style lj/cut 2.5\npair_coeff 1 1 1 1\nfix 1 all nve\nrun 400\n")
+    side = 20
+    atoms = "".join(f"{i + 1:5}AR      AR{i + 1:5}{i % side * .4:8.3f}{i // side % side * .4:8.3f}{i // side**2 * .4:8.3f}\n" for i in range(side**3))
+    Path("conf.gro").write_text(f"argon\n{side**3}\n{atoms}8 8 8\n")
+    Path("topol.top").write_text("[ defaults ]\n1 2 no 1.0 1.0\n[ atomtypes ]\nAR 39.948 0.0 A 0.34 0.99\n[ moleculetype ]\nAR 1\n[ atoms ]\n1 AR 1 AR AR 1 0.0\n"
+                                 f"[ system ]\nargon\n[ molecules ]\nAR {side**3}\n")
+    Path("grompp.mdp").write_text("nsteps = 3000\ndt = 0.002\nrcoulomb = 1.0\nrvdw = 1.0\ngen-vel = yes\n")
+
+
+def tuning() -> None:
+    output(f"mpicc.openmpi -O2 -fopenmp -o stencil {TESTS}/programs/stencil.c")
+    write_argon_inputs()
+    output("gmx grompp -o md.tpr")
+    programs = {"the stencil": "./stencil", "LAMMPS": "lmp -sf omp -in in.melt -log none", "GROMACS": "env GMX_MAXBACKUP=-1 gmx_mpi mdrun -s md.tpr -noconfout"}
+    cores = len(json.loads(output(f"{LAUNCH} plan 1:core --json"))["ranks"])
+    threads = sorted({1, len(os.sched_getaffinity(0)) // cores})
+    for name, program in programs.items():
+        result = json.loads(output(f"{LAUNCH} tune 1 --json {program}"))
+        pick = shlex.join([result["fastest"]["spec"], *result["fastest"]["options"]])
+        ways = [f"1:{ranks}{pin}{f' --threads-per-core {each}' * (each > 1)}" for ranks in range(1, cores + 1) for pin in ("", " --pin-threads") for each in threads]
+        *times, mpirun = interleaved([*(f"{LAUNCH} {way} {program}" for way in ways), f"mpirun.openmpi {program}"]).values()
+        picked = times[ways.index(pick)]
+        trials = sum(candidate["trials"] for candidate in result["candidates"])
+        uncertain_ratio(f"{name} as tuned in {trials} trials (`{pick}`), to the best of all {len(ways)} ways", picked, min(times, key=statistics.median), 1.05)
+        uncertain_ratio("the default, to that pick", times[0], picked)
+        uncertain_ratio("plain `mpirun`, to that pick", mpirun, picked)
 
 
 def planner() -> None:
@@ -235,7 +289,7 @@ def usage() -> None:
 
 
 def main() -> None:
-    sections: list[Callable[[], None]] = [wrapper, dry_run, start, stencil, planner, follower, many_runs, large_cluster, tasks, slurm_slots, million, usage]
+    sections: list[Callable[[], None]] = [wrapper, dry_run, start, stencil, planner, follower, many_runs, large_cluster, tasks, slurm_slots, million, usage, tuning]
     print("| Work | Measured | Goal, at most |\n|---|---|---|")
     for section in sections:
         if sys.argv[2:] and not any(word in section.__name__ for word in sys.argv[2:]):

@@ -147,6 +147,10 @@ const std::vector<FuzzTarget>& fuzz_targets() {
       {"job", [](Bytes text) { parse_job_file(text, "d"); },
        "launch-job-1 steps=1 mode=batch\nexport A=${task}\nlayout ranks=2 -- --size 2\nstart starter=srun -- \\\n "
        "srun\nwrapper -- l bind\nstep value=1 -- 'a b'\n"},
+      {"tuning", [](Bytes text) { rank_candidates(parse_tuning(text)); },
+       "launch-tuning-1\nprogram a\ncandidate 1 1 0 0\ncandidate 2 1 0 0 x=1\ntrial 1 cut 2 2 0 ''\ntrial 2 measured 1 "
+       "1 0 ''\n"
+       "trial 2 measured 1.5 1 0 ''\nend budget\n"},
       {"config", [](Bytes text) { parse_config(text, "f"); },
        "queue = 'a'\n[env]\nA = 1\n[platforms.x]\nsetup = [\"b\"]\n"},
       {"profile", [](Bytes text) { parse_profile(text, "p", "f"); }, std::string(built_in_profiles().back().text)},

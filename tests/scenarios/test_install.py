@@ -37,7 +37,8 @@ def test_a_command_in_the_manual_is_accepted(reader, page, block):
     reader.write("commands.txt", "true\n")
     reader.write("samples.txt", "a\n")
     reader.write("hosts.txt", "a\nb\nc\nd\n")
-    lines = [line for line in block.replace("\\\n", "").splitlines() if re.match(r"(\w+=\S+ |a=\$\()*launch (-|\d|plan|check)", line)]
+    lines = [line for line in block.replace("\\\n", "").splitlines() if re.match(r"(\w+=\S+ |a=\$\()*launch (-|\d|plan|check|tune)", line)]
+    lines = [line.replace(":best ", " ") for line in lines]  # A dry run of tune leaves no result.
     for line in lines:
         reader.run("bash", "-c", line, env={"LAUNCH_DRY_RUN": "1", "NERSC_HOST": "perlmutter", "a": "4711"})
     assert lines or not re.search(r"(?m)^launch \d", block)

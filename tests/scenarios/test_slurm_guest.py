@@ -1,4 +1,5 @@
 """A Slurm that confines its jobs by cgroups, affinity and devices, on four NUMA domains. scripts/test-debian13 runs these."""
+import json
 import os
 import subprocess
 
@@ -20,6 +21,7 @@ case_ neighbours sh -c 'launch 1/2:2 ./where jobs & launch 1/2:2 ./where jobs &&
 case_ steps launch --runtime none 1 sh -c 'launch --mem 500M 1/2:2 ./where steps & launch --mem 500M 1/2:2 ./where steps && wait $!'
 case_ numa launch --runtime none 1 launch 1:numa ./where
 case_ numa_from_login launch --dry-run --json 1:numa true
+case_ tune sh -c 'launch --json tune 1 --no-gpu --no-openmp --metric "(7)" sh -c "[ \$LAUNCH_SIZE = 4 ] && echo 7" | tr -d " \n"; echo'
 case_ memory launch --mem 100M 1/4 python3 -c 'x = b"x" * (400 << 20)'
 """
 
@@ -51,6 +53,11 @@ def test_halves_of_a_node_do_not_meet(guest, case):
 
 def test_the_login_node_says_that_it_cannot_count_domains(guest):
     assert "one rank for each socket" in guest["numa_from_login"][0][0]
+
+
+def test_tuning_finds_the_domains_that_slurm_does_not_know(guest):
+    result = json.loads(guest["tune"][0][-1])
+    assert [candidate["spec"] for candidate in result["candidates"]] == ["1:1", "1:2", "1:4", "1:8"] and result["fastest"]["spec"] == "1:4"
 
 
 def test_running_out_of_memory_is_called_that(guest):

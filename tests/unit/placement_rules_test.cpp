@@ -5,8 +5,10 @@
 #include <map>
 #include <set>
 
+#include "launch/compose/candidates.hpp"
 #include "launch/profile/profile.hpp"
 #include "machines.hpp"
+#include "sites.hpp"
 #include "support.hpp"
 
 namespace launch {
@@ -58,7 +60,7 @@ class Judge {
       EXPECT_FALSE(used.intersects(rank.cpus));
       used.insert(rank.cpus);
       EXPECT_EQ(rank.numa, groups_of(rank.cpus, &Core::domain));
-      EXPECT_EQ(rank.memory_mib, 1000 * size_of(node_.domains) / count_);
+      EXPECT_EQ(rank.memory_mib, memory_mib() / count_);
     }
     EXPECT_TRUE(cpus_of(node_).includes(used));
   }
@@ -123,6 +125,12 @@ class Judge {
   }
 
  private:
+  std::int64_t memory_mib() const {
+    std::int64_t total = 0;
+    for (const auto& domain : node_.domains) total += domain.memory_mib;
+    return node_.memory_limit_mib > 0 ? node_.memory_limit_mib : total;
+  }
+
   int cores_in(const IdSet& cpus) const {
     return static_cast<int>(std::count_if(node_.cores.begin(), node_.cores.end(),
                                           [&](const Core& core) { return cpus.contains(core.cpus.front()); }));
@@ -185,6 +193,28 @@ TEST(PlacementRules, HoldOnGeneratedMachines) {
     judge.nics_are_in_the_ranks_packages_where_any_is();
     EXPECT_EQ(plan.notes.empty(),
               plan.idle_cores + plan.idle_gpus == 0 && (node.gpus.empty() || ranks <= size_of(node.gpus)));
+  }
+}
+
+TEST(PlacementRules, HoldForEveryTuningCandidateOfEveryProfile) {
+  for (const auto& profile : built_in_profiles()) {
+    const Site site = made_up_site(std::string(profile.name));
+    for (const auto& type : site.machine.node_types) {
+      const Request request{.program = {"./app"}, .where = {.node_type = type.name}};
+      const Target usual = choose_target(request, site);
+      const std::vector<Candidate> candidates = candidates_for(usual, lay_out(usual).plan.node, {{1}});
+      EXPECT_GE(candidates.size(), 6);
+      for (const auto& candidate : candidates) {
+        SCOPED_TRACE(join({site.machine.name, type.name, candidate.label()}, " "));
+        const Plan plan = lay_out(choose_target(request_for(request, candidate), site)).plan;
+        const Judge judge(plan.node, plan);
+        judge.cores_are_whole_equal_and_unshared();
+        judge.gpus_are_dealt_evenly();
+        judge.the_share_is_large_and_beside_the_gpus();
+        judge.no_rank_spans_needlessly();
+        judge.nics_are_in_the_ranks_packages_where_any_is();
+      }
+    }
   }
 }
 

@@ -23,8 +23,8 @@ TEST(GivingWay, FindsAnAcceptedRequestInFourTrialsWhateverTheSiteRefuses) {
     const auto found = find_concessions(extras_in(15), false, 0, [&](const Concessions& tried) {
       ++trials;
       return std::includes(tried.left_out.begin(), tried.left_out.end(), refused.begin(), refused.end())
-                 ? Trial::accepted
-                 : Trial::refused;
+                 ? Acceptance::accepted
+                 : Acceptance::refused;
     });
     const Extras left_out = found.value_or(Concessions{}).left_out;
     EXPECT_LE(trials, most_trials);
@@ -36,15 +36,15 @@ TEST(GivingWay, FindsAnAcceptedRequestInFourTrialsWhateverTheSiteRefuses) {
 TEST(GivingWay, StopsAtAnOutageAndWhereTrialsTellNothing) {
   int trials = 0;
   EXPECT_FALSE(
-      find_concessions(extras_in(15), false, 0, [&](const Concessions&) { return ++trials, Trial::unanswered; }));
+      find_concessions(extras_in(15), false, 0, [&](const Concessions&) { return ++trials, Acceptance::unanswered; }));
   EXPECT_EQ(trials, 1);
-  EXPECT_FALSE(find_concessions(extras_in(15), false, 0, [](const Concessions&) { return Trial::accepted; }));
+  EXPECT_FALSE(find_concessions(extras_in(15), false, 0, [](const Concessions&) { return Acceptance::accepted; }));
 }
 
 TEST(GivingWay, KeepsWhatTheSiteInsistsOn) {
   const auto found = find_concessions(extras_in(15), false, 0, [](const Concessions& tried) {
-    return tried.left_out.contains(Extra::exclusive) && !tried.left_out.contains(Extra::memory) ? Trial::accepted
-                                                                                                : Trial::refused;
+    return tried.left_out.contains(Extra::exclusive) && !tried.left_out.contains(Extra::memory) ? Acceptance::accepted
+                                                                                                : Acceptance::refused;
   });
   EXPECT_EQ(found.value_or(Concessions{}).left_out, Extras{Extra::exclusive});
 }

@@ -16,6 +16,7 @@ constexpr int array_tasks = 1'000'000;
 constexpr int array_index = 100'000'000;
 constexpr int tasks = 10'000'000;                 ///< Of --tasks and --grid.
 constexpr std::size_t task_line_bytes = 100'000;  ///< Linux caps one argument at 128 KiB.
+constexpr int candidates = 1000;                  ///< Of launch tune.
 constexpr int retries = 100;
 constexpr int attempts = 1000;
 constexpr int minutes = 366 * 24 * 60;

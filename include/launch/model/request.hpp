@@ -144,6 +144,7 @@ struct Request {
     MpiOptions mpi;
     UpcxxOptions upcxx;
     Container container;
+    Words trials;  ///< Where not empty, the job runs launch itself with these words, and `program` is being tuned.
     bool is_probe = false;  ///< The program is our own `launch report`, and `program` holds its arguments.
   };
 

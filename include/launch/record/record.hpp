@@ -7,6 +7,7 @@
 #include "launch/model/tasks.hpp"
 #include "launch/record/outcome.hpp"
 #include "launch/record/recipe.hpp"
+#include "launch/tune/ranking.hpp"
 
 namespace launch {
 
@@ -61,6 +62,7 @@ struct RunFacts {
   std::optional<Revision> revision;
   std::string nodes;
   std::int64_t last_output = 0;  ///< Seconds since the epoch.
+  std::optional<TuningReport> tuning;
 };
 
 /// A run as `list` and `status` show it.

@@ -18,7 +18,7 @@ std::optional<Revision> current_revision(const std::string& directory, double se
 /// Those that Lmod or Environment Modules has loaded.
 Words loaded_modules(const Environment& environment);
 
-/// All but its `command`.
+/// All but its `command` and `tuning`.
 RunFacts facts_of(const RunView& view);
 
 }  // namespace launch

@@ -7,13 +7,13 @@
 /// The search for a request that a site takes.
 namespace launch {
 
-enum class Trial { accepted, refused, unanswered };
+enum class Acceptance { accepted, refused, unanswered };
 
 constexpr int most_trials = 4;
 
 /// The least that must go, of a refused request that held `extras`. Nothing where no plainer one was found.
 std::optional<Concessions> find_concessions(const Extras& extras, bool may_use_gres, int withheld_cpus,
-                                            const std::function<Trial(const Concessions&)>& try_request);
+                                            const std::function<Acceptance(const Concessions&)>& try_request);
 
 /// What changes and what it costs, in a line.
 std::string describe(const Concessions& concessions);

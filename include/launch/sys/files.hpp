@@ -30,6 +30,21 @@ class Descriptor {
   int fd_ = -1;
 };
 
+/// A file's bytes, however many. Throws where it cannot be read.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::string& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return {static_cast<const char*>(start_), size_}; }
+
+ private:
+  void* start_ = nullptr;
+  std::size_t size_ = 0;
+};
+
 /// "cannot `action`: " and the system's reason for `errno`.
 Error system_error(std::string_view action, std::string way_out, int status = exit_status::refused);
 

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "launch/compose/target.hpp"
+#include "launch/tune/tuning.hpp"
+
+namespace launch {
+
+/// What `launch tune` is asked for, beyond an ordinary request.
+struct TuneRequest {
+  std::vector<int> nodes;  ///< Ascending.
+  Words ranks;             ///< Each as RANKS in SPEC. None to go by the hardware.
+  Words grid;
+  int budget_seconds = 0;
+  std::string metric;
+  bool maximize = false;
+};
+
+/// The ways to run `target`'s program on nodes like `node`, in the order of Tuning::candidates.
+std::vector<Candidate> candidates_for(const Target& target, const Node& node, const TuneRequest& tune);
+
+/// The default on the most nodes, with the grid's first values.
+Candidate usual_candidate(const TuneRequest& tune);
+
+/// The user's request, as it is for one candidate.
+Request request_for(Request request, const Candidate& candidate);
+
+}  // namespace launch

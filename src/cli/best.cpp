@@ -1,0 +1,102 @@
+#include "best.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "launch/base/units.hpp"
+#include "launch/compose/tuning_job.hpp"
+#include "launch/runs/tuning_store.hpp"
+#include "launch/sys/files.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/tune/ranking.hpp"
+#include "log.hpp"
+#include "settings.hpp"
+
+namespace launch {
+namespace {
+
+std::string age_text(std::int64_t seconds) {
+  constexpr std::int64_t day = std::int64_t{24} * 3600;
+  return seconds < 2 * day ? format_duration(std::max<std::int64_t>(0, seconds)) : count_of(seconds / day, "day");
+}
+
+Tuning stored_result(const TuningKey& key, const Configuration& config, const std::string& spec) {
+  Words warnings;
+  std::vector<Tuning> all = TuningStore(config.environment).all(warnings);
+  log::warnings(warnings);
+  std::string elsewhere;
+  for (auto& tuning : all) {
+    if (tuning.key == key && rank_candidates(tuning).fastest) return std::move(tuning);
+    if (tuning.key.program == key.program && elsewhere.empty())
+      elsewhere = fmt::format("; there is one for {} ({})", tuning.key.platform, tuning.key.node_type);
+  }
+  throw Error(fmt::format("SPEC {}: there is no tuning result for {} on {} ({}){}", spec, in_quotes(key.program),
+                          key.platform, key.node_type, elsewhere),
+              fmt::format("make one, best with a short input: launch tune {} {}", config.request.spec.nodes,
+                          shell_words(config.request.program)));
+}
+
+/// The pick for the node count that is nearest by ratio.
+int nearest_pick(const Tuning& tuning, int nodes) {
+  const std::vector<Scaling> rows = rank_candidates(tuning).scaling;
+  const auto distance = [&](const Scaling& row) {
+    return std::abs(std::log(1.0 * tuning.candidates[row.candidate].nodes / nodes));
+  };
+  return std::min_element(rows.rbegin(), rows.rend(),
+                          [&](const auto& a, const auto& b) { return distance(a) < distance(b); })
+      ->candidate;
+}
+
+}  // namespace
+
+TuningKey tuning_key(const Target& target, const Words& program) {
+  std::string word = program_word(program);
+  const bool is_command =
+      word == program[0] && !is_python(program) && !sys::on_path(word, target.site.environment).empty();
+  if (contains(word, "/") || (!is_command && sys::is_regular_file(word))) {
+    if (std::string path = sys::real_path(word); !path.empty()) word = std::move(path);
+  }
+  return {word, target.machine.name, node_type_key(target)};
+}
+
+bool asks_for_best(const std::string& spec) { return lower_case(trim(split_once(spec, ':').second)) == "best"; }
+
+Configuration configure_with_best(Invocation& invocation) {
+  if (!asks_for_best(invocation.spec)) return configure(invocation);
+  const std::string typed = invocation.spec;
+  const std::string nodes = invocation.spec = split_once(typed, ':').first;
+  Configuration config = configure(invocation);
+  if (config.request.spec.node_divisor > 1)
+    throw Error(fmt::format("SPEC {}: a tuning result is for whole nodes", typed),
+                "give whole nodes, or a number of ranks");
+  if (invocation.program.empty())
+    throw Error(fmt::format("SPEC {} depends on the program, and none follows it", typed),
+                "name the program that was tuned");
+  const Site site = gather_site(config.request, config.machine, config.environment, Purpose::plan);
+  const Tuning tuning =
+      stored_result(tuning_key(choose_target(config.request, site), invocation.program), config, typed);
+  const int pick = nearest_pick(tuning, config.request.spec.nodes);
+  const Candidate& candidate = tuning.candidates[pick];
+  invocation.spec = fmt::format("{}:{}", trim(nodes), candidate.ranks);
+  config.request.spec = parse_spec(invocation.spec);
+
+  std::vector<Option> options;
+  for (const auto& setting : all_settings()) options.push_back(setting.option);
+  Words shown = {invocation.spec};
+  for (SettingText text : parse_words(options, placement_options(tuning, pick)).options) {
+    const auto is_namesake = [&](const SettingText& flag) { return flag.name == text.name; };
+    if (std::any_of(invocation.flags.begin(), invocation.flags.end(), is_namesake)) continue;
+    text.origin = fmt::format("--{} of the tuning result", text.name);
+    override_setting(config, text);
+    invocation.flags.push_back(text);
+    append(shown, flag_words(text));
+  }
+  log::note(fmt::format("{} is {}, tuned {} ago on {} with: {}", typed, join(shown, " "),
+                        age_text(sys::now_seconds() - tuning.began_microseconds / 1'000'000),
+                        count_of(candidate.nodes, "node"), shell_words(tuning.program)));
+  return config;
+}
+
+}  // namespace launch

@@ -1,0 +1,158 @@
+#include "launch/compose/tuning_job.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/base/error.hpp"
+#include "launch/base/units.hpp"
+#include "launch/farm/farm.hpp"
+
+namespace launch {
+namespace {
+
+constexpr int spare_minutes = 2;  ///< For the set-up, and to end the last trial.
+
+void refuse_other_workflows(const Request& request) {
+  const Request::Work& work = request.work;
+  const Request::Asks& asks = request.asks;
+  const char* use_grid = "give the program's own parameters with --grid NAME=LIST";
+  const char* leave_out = "leave it out";
+  const std::vector<std::tuple<const char*, bool, const char*>> others = {
+      {"tasks", !request.tasks.file.empty(), use_grid},
+      {"array", !asks.array.empty(), use_grid},
+      {"sweep", !work.sweep.empty(), use_grid},
+      {"extra-args", !work.extra_args.empty(), use_grid},
+      {"iterations", work.iterations > 1, "leave it out: each candidate runs as often as it needs to"},
+      {"until", !asks.until.empty(), leave_out},
+      {"requeue", asks.requeue && request.was_typed("requeue"), leave_out},
+      {"signal", !asks.checkpoint.signal.empty() && request.was_typed("signal"), leave_out},
+      {"total-ranks", request.shape.total_ranks > 0, "give the ranks for each node with --ranks"},
+      {"no-bind", !request.shape.bind, leave_out},
+      {"runtime", work.runtime == no_runtime().traits.name, "name a program that runs as ranks"}};
+  for (const auto& [setting, is_given, way_out] : others) {
+    if (is_given) throw Error(request.origin_of(setting) + " cannot be used with launch tune", way_out);
+  }
+  for (const char* setting : {"ranks-per-task", "task-time", "retries", "stop-after", "attempts"}) {
+    if (request.was_typed(setting))
+      throw Error(fmt::format("--{} cannot be used with launch tune", setting), leave_out);
+  }
+}
+
+bool is_interpreter(const std::string& path) {
+  static const Words names = {"python", "pypy", "legate", "sh",  "bash",    "dash",  "zsh",  "ksh", "csh",
+                              "tcsh",   "perl", "ruby",   "lua", "Rscript", "julia", "node", "env"};
+  const std::string name = split(path, '/').back();
+  return contains(names, name.substr(0, name.find_last_not_of("0123456789.") + 1));
+}
+
+}  // namespace
+
+Words check_tunable(const Request& request, const TuneRequest& tune, const Environment& environment) {
+  refuse_other_workflows(request);
+  Words names;
+  for (const auto& text : tune.grid) {
+    const std::string name = Axis(text).name();
+    if (contains(names, name))
+      throw Error(fmt::format("{}: the name {} is given twice", request.origin_of("grid"), name),
+                  "put all its values in one list");
+    names.push_back(name);
+    const Request filled = request_for(request, {.values = {{name, "?"}}});
+    const auto words_of = [](const Request& one) {
+      const Request::Work& work = one.work;
+      return std::tie(one.program, work.env, work.wrapper, work.legate_args, work.container.image,
+                      work.container.mounts);
+    };
+    if (words_of(filled) == words_of(request))
+      throw Error(fmt::format("{}: no argument has {}, so its values would make no difference",
+                              request.origin_of("grid"), token_for(name)),
+                  "put that in the program's arguments, or in an --env");
+  }
+  Words warnings;
+  const Environment inherited = job_environment(request, environment);
+  const std::string threads = value_of(inherited, "OMP_NUM_THREADS");
+  if (!threads.empty() && threads != value_of(inherited, "LAUNCH_THREADS") && !contains(threads, "%%"))
+    warnings.push_back(fmt::format(
+        "OMP_NUM_THREADS is {}, so every candidate gets that many threads; unset it to tune them too", threads));
+  if (const int limit = 60 * request.asks.minutes; request.was_typed("time") && tune.budget_seconds > limit)
+    warnings.push_back(fmt::format("--time ends the job after {}, before its --budget of {} is spent",
+                                   format_duration(limit), format_duration(tune.budget_seconds)));
+  return warnings;
+}
+
+Request tuning_request(const Target& usual, const TuneRequest& tune, const Words& trials_arguments) {
+  const Request& own = usual.request;
+  Request request{
+      .spec = own.spec,
+      .program = own.program,
+      .where = own.where,
+      .asks = own.asks,
+      .shape = {.gpu = own.shape.gpus_per_rank ? std::optional(own.shape.gpus_per_rank > 0) : own.shape.gpu},
+      .work = {.setup = own.work.setup,
+               .input = own.work.input,
+               .runtime = std::string(no_runtime().traits.name),
+               .trials = trials_arguments},
+      .output = own.output,
+      .origins = own.origins};
+  Words counts;
+  for (const int nodes : tune.nodes) counts.push_back(std::to_string(nodes));
+  request.spec.text = fmt::format("{} {}", tune_word, join(counts, ","));
+  request.origins.erase("gpus-per-rank");
+  request.asks.idle_seconds = 0;
+  request.asks.requeue = request.output.label = request.output.measures = false;
+  request.asks.checkpoint = {};
+  if (!own.was_typed("time")) {
+    request.asks.minutes = usual.submits() ? (tune.budget_seconds + 59) / 60 + spare_minutes : 0;
+    request.origins["time"] = {Source::flag, fmt::format("--budget, with {} minutes to spare,", spare_minutes)};
+  }
+  return request;
+}
+
+Request trials_request(Request request) {
+  request.where.new_job = request.where.interactive = false;
+  request.asks = {.queue = request.asks.queue,
+                  .constraint = request.asks.constraint,
+                  .gpu_type = request.asks.gpu_type,
+                  .idle_seconds = request.asks.idle_seconds};
+  request.work.setup.clear();
+  request.work.input.clear();
+  request.output.label = request.output.measures = false;
+  return request;
+}
+
+std::string node_type_key(const Target& target) {
+  if (!target.site.machine.node_types.empty()) return target.type.name;
+  if (target.is_here()) {
+    const Node& node = target.site.node.value();
+    return count_of(size_of(node.cores), "core") +
+           (node.gpus.empty() ? "" : ", " + count_of(size_of(node.gpus), "GPU"));
+  }
+  if (target.scheduler == nullptr) return "named hosts";
+  const auto& allocation = target.site.allocation;
+  const Request::Asks& asks = target.request.asks;
+  Words traits = {allocation                  ? allocation->partition
+                  : target.type.queue.empty() ? asks.queue
+                                              : target.type.queue,
+                  asks.constraint, asks.gpu_type};
+  std::erase(traits, "");
+  return traits.empty() ? "default" : join(traits, ", ");
+}
+
+std::string program_word(const Words& program) {
+  static const Words with_value = {"-W", "-X", "-t", "-p", "-J", "-o", "--threads"};
+  for (std::size_t i = 0; i < program.size(); ++i) {
+    const std::string& word = program[i];
+    const bool has_next = i + 1 < program.size();
+    if (word == "-m" && has_next) return "-m " + program[i + 1];
+    if (i > 0 && contains(with_value, word)) {
+      ++i;
+    } else if (!is_interpreter(word) &&
+               (i == 0 || (!word.starts_with('-') &&
+                           !(contains(word, "=") && has_next && is_variable_name(split_once(word, '=').first))))) {
+      return word;
+    }
+  }
+  return program.at(0);
+}
+
+}  // namespace launch

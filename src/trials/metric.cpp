@@ -1,0 +1,66 @@
+#include "launch/trials/metric.hpp"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "launch/base/error.hpp"
+#include "launch/base/text.hpp"
+#include "launch/sys/host.hpp"
+
+namespace launch {
+namespace {
+
+/// Fortran writes 1.5D+02, and [0-9.]+ also takes the full stop of a sentence.
+std::optional<double> number_in(std::string_view text) {
+  std::string word = replace_all(lower_case(trim(text)), "d", "e");
+  if (word.starts_with('+')) word.erase(0, 1);
+  word.erase(word.find_last_not_of('.') + 1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+  return error == std::errc{} && end == word.data() + word.size() && std::isfinite(value) ? std::optional(value)
+                                                                                          : std::nullopt;
+}
+
+}  // namespace
+
+Metric::Metric(const std::string& pattern) {
+  RE2::Options options(RE2::Latin1);  // Output need not be UTF-8.
+  options.set_log_errors(false);
+  if (const RE2 alone(pattern, options); !alone.ok())
+    throw Error(fmt::format("{} is not a regular expression: {}", in_quotes(pattern), alone.error()),
+                "write one such as 'Time: +([0-9.]+)'; lookarounds and backreferences cannot be used");
+  pattern_ = std::make_shared<const RE2>("(?m)" + pattern, options);
+  if (pattern_->NumberOfCapturingGroups() < 1)
+    throw Error(fmt::format("{} does not say where the figure is", in_quotes(pattern)),
+                "put parentheses around the number, as in 'Time: +([0-9.]+)'");
+}
+
+double Metric::figure_in(std::string_view output, double most_seconds) const {
+  const double deadline = sys::steady_seconds() + most_seconds;
+  const re2::StringPiece text(output.data(), output.size());
+  std::array<re2::StringPiece, 2> match;
+  std::optional<std::string_view> last;
+  for (std::size_t at = 0;
+       at < output.size() && pattern_->Match(text, at, text.size(), RE2::UNANCHORED, match.data(), 2);) {
+    if (!match[1].empty()) last = {match[1].data(), match[1].size()};
+    at = std::max(at + 1, match[0].data() - output.data() + match[0].size());
+    // One match is quick, but each of many may read to the end of a long line.
+    if (sys::steady_seconds() > deadline)
+      throw Error("--metric matches too much of its output", "start the pattern with the words before the figure",
+                  exit_status::check_failed);
+  }
+  if (!last)
+    throw Error("it printed nothing that --metric matches", "check the pattern against its output",
+                exit_status::check_failed);
+  const auto figure = number_in(*last);
+  if (figure > 0.0) return *figure;
+  throw Error(fmt::format("--metric found {}, which is not a number above 0", in_quotes(*last)),
+              "put parentheses around a time or a rate", exit_status::check_failed);
+}
+
+}  // namespace launch

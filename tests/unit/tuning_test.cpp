@@ -1,0 +1,87 @@
+#include <gtest/gtest.h>
+
+#include "launch/compose/tuning_job.hpp"
+#include "launch/trials/metric.hpp"
+#include "machines.hpp"
+#include "sites.hpp"
+#include "support.hpp"
+
+namespace launch {
+namespace {
+
+std::string labels_on(const Node& node, const Request::Shape& shape = {}, const Words& ranks = {}) {
+  Site site = made_up_site("local");
+  site.node = node;
+  const Target target = choose_target({.program = {"./app"}, .shape = shape}, site);
+  Words labels;
+  for (const auto& candidate : candidates_for(target, lay_out(target).plan.node, {{1}, ranks}))
+    labels.push_back(
+        replace_all(replace_all(candidate.label().substr(2), " --pin-threads", "p"), " --threads-per-core ", "x"));
+  return join(labels, " ");
+}
+
+TEST(Candidates, FollowTheHardware) {
+  const Node epyc = load_synthetic_topology("pack:2 numa:4 l3:2 core:8 pu:2");
+  EXPECT_EQ(labels_on(epyc), "1 1p 2 2x2 8 8p 16 16x2 32 32p 128 128x2");
+  EXPECT_EQ(labels_on(load_synthetic_topology("pack:1 core:8 pu:1")), "1 1p 2 2p 4 4p 8");
+  EXPECT_EQ(labels_on(load_synthetic_topology("pack:1 core:1 pu:1")), "1");
+  EXPECT_EQ(labels_on(frontier_like()), "1 1p 4 4p 8 8p 16 16p 32 32p");
+}
+
+TEST(Candidates, AreNarrowedByTheUsersOptions) {
+  const Node epyc = load_synthetic_topology("pack:2 numa:4 l3:2 core:8 pu:2");
+  EXPECT_EQ(labels_on(epyc, {}, {"numa", "8", "3"}), "3 3p 3x2 3px2 8 8p 8x2 8px2");
+  EXPECT_EQ(labels_on(epyc, {.openmp = false}), "1 2 8 16 32 128");
+  EXPECT_EQ(labels_on(epyc, {.cores_per_rank = 16, .threads_per_core = 1, .pin_threads = true}), "1 2 8");
+  EXPECT_EQ(labels_on(frontier_like(), {.openmp = false, .gpus_per_rank = 2}), "1 4");
+}
+
+TEST(Candidates, NameAScriptAndNotItsInterpreter) {
+  for (const auto& [line, name] : std::map<std::string, std::string>{{"./app in", "./app"},
+                                                                     {"a.py b.py", "a.py"},
+                                                                     {"/usr/bin/python3.11 -u -W ignore a.py", "a.py"},
+                                                                     {"python -m pkg.run x", "-m pkg.run"},
+                                                                     {"-m pkg.run", "-m pkg.run"},
+                                                                     {"env A=1 bash -e run.sh B=2", "run.sh"},
+                                                                     {"julia --project=. -t 4 s.jl", "s.jl"},
+                                                                     {"python3", "python3"}})
+    EXPECT_EQ(program_word(split(line, ' ')), name);
+}
+
+TEST(Metric, TakesTheLastMatchAsPeoplePrintIt) {
+  for (const auto& [pattern, output, figure] : std::vector<std::tuple<std::string, std::string, double>>{
+           {"Performance: +([0-9.]+)", "Performance: 1.0\nPerformance:   23.5  1.02\n", 23.5},
+           {"took ([0-9.]+)", "It took 1.5.\r\n", 1.5},
+           {"t=(\\S+)", "t=+1.5D+02", 150},
+           {"^(\\d+)$", "7\n12\n3 x\n", 12},
+           {"t=(.*)", "\xff\nt= 2e-3 \r\n", 0.002},
+           {"([0-9]*)", "a 42 b", 42}})
+    EXPECT_DOUBLE_EQ(Metric(pattern).figure_in(output), figure) << pattern;
+  for (const char* output : {"", "t=", "t=nan", "t=inf", "t=-1", "t=0", "t=1,5", "t=1e999", "t=..."})
+    EXPECT_NE(refusal([&] { Metric("t=(.*)").figure_in(output); }), "") << output;
+}
+
+TEST(Metric, GivesUpOnAPatternThatMatchesAllOverALongLine) {
+  EXPECT_NE(refusal([] { Metric("1*x|(1)").figure_in(std::string(1'000'000, '1'), 0.01); }).find("too much"),
+            std::string::npos);
+}
+
+TEST(TuningFile, HoldsAnyTextAndLosesOnlyALineThatIsNotWhole) {
+  const Tuning tuning{{"/a b/it's", "local", "2 cores"},
+                      17,
+                      {"./app", "", "$x\ny", "\xff"},
+                      {"--no-gpu"},
+                      "(\\d+)$",
+                      true,
+                      {{1, 2}, {2, 4, true, 2, {{"x", "a=b c"}}}},
+                      {{0, TrialKind::warm_up, 1e-7, 2}, {1, TrialKind::failed, 0, 1.0 / 3, 3, "it's 'broken'"}},
+                      TuningEnd::budget};
+  const std::string text = tuning_text(tuning);
+  EXPECT_EQ(parse_tuning(text), tuning);
+  EXPECT_EQ(parse_tuning(text + "trial 1 measured 'x"), tuning);
+  EXPECT_NE(refusal([&] { parse_tuning(text + "trial 3 measured 1 1 0 ''\n"); }).find("damaged"), std::string::npos);
+  EXPECT_NE(refusal([&] { parse_tuning("launch-tuning-2\n"); }).find("upgrade"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace launch
