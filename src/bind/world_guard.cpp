@@ -36,9 +36,9 @@ MpiLibrary lone_library(MpiFamily speaker) {
 
 }  // namespace
 
-WorldGuard::WorldGuard(int rank, const Environment& environment) : is_first_(rank == 0) {
+WorldGuard::WorldGuard(int rank, const Environment& environment)
+    : is_first_(rank == 0), has_pmi_(environment.contains("PMI_FD") && !environment.contains("MPI_LOCALRANKID")) {
   EnvironmentChanges changes;
-  const bool may_have_joined = environment.contains("PMI_FD") && !environment.contains("MPI_LOCALRANKID");
   // Cray's and IBM's MPIs have ways of their own to their starters, and so has Intel's through that library.
   if (!has_any(environment,
                {"PMI_FD", "PMI_PORT", "PMI_RANK", "PMI_CONTROL_PORT", "PALS_RANKID", "JSM_NAMESPACE_RANK"}) &&
@@ -52,7 +52,7 @@ WorldGuard::WorldGuard(int rank, const Environment& environment) : is_first_(ran
     if (greetings_.second) changes.set["PMI_FD"] = std::to_string(greetings_.second.get());
   }
   // A true rank 0 writes too, and counts only the ranks of its own node. The other ranks are enough to tell.
-  if (!environment.contains(show_variable) && (rank != 0 || (!environment.contains("PMIX_RANK") && !may_have_joined))) {
+  if (!environment.contains(show_variable) && (rank != 0 || !environment.contains("PMIX_RANK"))) {
     parameters_ = sys::open_channel();
     sys::shrink_pipe(parameters_.writer.get());
     // An mpirun inside the rank takes the path to other hosts, where it must name nothing.
@@ -72,8 +72,11 @@ std::vector<int> WorldGuard::fds() const {
 
 MpiLibrary WorldGuard::check_rank_0() {
   constexpr double hold_seconds = 5;
-  if (!is_let_through_ && !held_until_ && !sys::wait_to_read(fds(), 0).empty())
-    held_until_ = sys::steady_seconds() + hold_seconds;
+  if (!is_let_through_ && !held_until_ && !sys::wait_to_read(fds(), 0).empty()) {
+    // Open MPI 4 may have joined its world through that PMI. Open MPI 5 cannot have.
+    const bool may_have_joined = has_pmi_ && !lone_library(MpiFamily::open_mpi).needs_pmix;
+    held_until_ = sys::steady_seconds() + (may_have_joined ? 0 : hold_seconds);
+  }
   if (held_until_ && sys::steady_seconds() >= *held_until_) is_let_through_ = true;
   if (!is_let_through_) return {};
   held_until_.reset();

@@ -30,6 +30,7 @@ class WorldGuard {
   MpiLibrary check_rank_0();
 
   bool is_first_;
+  bool has_pmi_;  ///< The starter offers PMI 1 or 2, and is not Hydra.
   std::optional<double> held_until_;
   bool is_let_through_ = false;
   LonePmi lone_pmi_;
