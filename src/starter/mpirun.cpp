@@ -200,10 +200,9 @@ class Mpirun : public Starter {
     return {{"I_MPI_PIN", "off"}, {"I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "off"}};
   }
 
-  /// Hydra 4.0 has room for 1,000 words in all, and gives up on input that a rank is slow to read.
-  StarterLimits limits(MpiFamily mpi) const override {
-    return uses_hydra(mpi) ? StarterLimits{200, 60'000} : StarterLimits{};
-  }
+  /// Hydra 4.0 has room for 1,000 words in all, and gives up on input that a rank is slow to read. Open MPI 5.0.7
+  /// repeats parts of such input.
+  StarterLimits limits(MpiFamily mpi) const override { return {uses_hydra(mpi) ? 200 : 0, 60'000}; }
 
   /// Over ssh, Open MPI passes on only the variables that it is told to.
   Words forwarding(const Words& words, const Environment& environment, bool same_gpus) const override {

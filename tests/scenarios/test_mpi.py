@@ -77,6 +77,13 @@ def test_piped_input_is_read_again_by_a_second_start(launch, mpi_hello, default,
     assert "a:200000\n" in result.stdout and ranks_in(result.stdout) == world(2)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_slow_reader_gets_its_input_once(launch, family):
+    launch.write("count.py", "import os, time\nlines = 0\nwhile os.environ['LAUNCH_RANK'] == '0' and (some := os.read(0, 3000)):\n"
+                             "    lines += some.count(10)\n    time.sleep(0.001)\nlines and print(lines)\n")
+    assert launch("--mpi", family, "1:2", "count.py", input="line\n" * 100000).stdout == "100000\n"
+
+
 def test_a_step_that_has_read_more_than_is_kept_fails(launch, mpi_hello):
     launch.use_mpirun("openmpi")
     script = f"[ $LAUNCH_RANK != 0 ] || {{ cat >/dev/null; touch got; }}; until [ -e got ]; do sleep 0.1; done; {mpi_hello['mpich']}"

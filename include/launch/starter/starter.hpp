@@ -72,7 +72,7 @@ struct Broadcast {
   Command remove;
 };
 
-/// Beyond these a starter crashes. 0 is no limit.
+/// Beyond these a starter crashes, or garbles the input. 0 is no limit.
 struct StarterLimits {
   int program_words = 0;
   std::int64_t input_bytes = 0;
