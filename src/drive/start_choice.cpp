@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "launch/drive/lookups.hpp"
 #include "launch/site/site.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/process.hpp"
 
 namespace launch {
 
@@ -61,6 +63,29 @@ bool StartChoice::learn(const StepLayout& layout, const MpiLibrary& library) {
   EnvironmentChanges unused;
   choose(layout, {}, unused);
   return last_ != before;
+}
+
+void StartChoice::join_programs_if_needed(StartCommand& start, int ranks) {
+  const Starter& starter = *find_starter(start.starter);
+  auto check = start.repeated.empty() ? std::nullopt : starter.several_programs_check(start.mpi, start.words.front());
+  if (!check) return;
+  const auto [known, is_new] = crashes_.try_emplace(start.words.front());
+  if (is_new) {
+    constexpr double patience_seconds = 30;
+    // A crash leaves its session directory behind.
+    const std::string scratch = check->env.set["TMPDIR"] = "/tmp/launch." + sys::random_name();
+    sys::make_new_directory(scratch, 0700);
+    known->second = sys::capture(*check, patience_seconds).status == exit_status::signal_base + SIGSEGV;
+    sys::remove_tree(scratch);
+    if (known->second)
+      sys::write_all(
+          2, fmt::format("launch: warning: this {} crashes on several programs, so they start as one: MPI_APPNUM is 0 "
+                         "in all, and each part has its number only in LAUNCH_PART\n",
+                         starter.traits.name));
+  }
+  if (!known->second) return;
+  start.words = starter.for_one_program(std::move(start.words));
+  start.blocks = blocks_text({{.ranks_per_node = ranks}});
 }
 
 void write_hostfile(const StartCommand& start, const std::string& path, int ranks, const Job& job, int first_node) {

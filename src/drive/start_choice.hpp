@@ -16,6 +16,9 @@ class StartChoice {
   /// Takes in what a rank has loaded. Says whether `choose` now gives something other than it last did.
   bool learn(const StepLayout& layout, const MpiLibrary& library);
 
+  /// Makes one program of several, if the starter would crash on those. The hostfile must be written first.
+  void join_programs_if_needed(StartCommand& start, int ranks);
+
  private:
   const MpiEvidence& evidence(const Words& program);
 
@@ -24,7 +27,8 @@ class StartChoice {
   bool has_learnt_ = false;
   std::optional<Mpi> mpirun_;
   std::optional<std::string> plugin_;
-  std::string last_;  ///< The mpirun or the plugin.
+  std::map<std::string, bool> crashes_;  ///< By the starter's path.
+  std::string last_;                     ///< The mpirun or the plugin.
 };
 
 /// Lists the hosts of the job that we are inside, for a start that needs that.

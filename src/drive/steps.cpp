@@ -186,6 +186,7 @@ class StepDriver {
     const Starter* starter = find_starter(start.starter);
     if (!start.hostfile.empty())
       write_hostfile(start, blanks_.fill(start.hostfile), layout.ranks, job_, job_.seating.first_node(link_.group));
+    choice_.join_programs_if_needed(start, layout.ranks);
     const StarterLimits limits = starter->limits(start.mpi);
     WatchSetup watch = direct_input(limits, layout.here);
     watch.temporary_binary = broadcast(*starter);

@@ -154,6 +154,20 @@ class Mpirun : public Starter {
     return options;
   }
 
+  /// Debian's and Ubuntu's builds of Open MPI 5 crash on any line with several programs: its issue 13303.
+  std::optional<Command> several_programs_check(MpiFamily mpi, const std::string& path) const override {
+    if (mpi != MpiFamily::open_mpi) return std::nullopt;
+    return Command{{path, "--allow-run-as-root", "-H", "localhost:2", "--bind-to", "none", "-n", "1", "true", ":", "-n",
+                    "1", "true"},
+                   {.unset = {"SLURM_*", "PBS_*", "LSB_*", "FLUX_*"}}};
+  }
+
+  /// With Open MPI 5.0.7, the sequential mapper does not read a default hostfile.
+  Words for_one_program(Words words) const override {
+    std::replace(words.begin(), words.end(), std::string("--default-hostfile"), std::string("--hostfile"));
+    return words;
+  }
+
   bool reads_hostfile(const Start& start) const override { return needs_hostfile(start); }
 
   std::string hostfile_text(const Start& start) const override {

@@ -18,17 +18,26 @@ def parts_in(text):
     return sorted(line for line in text.splitlines() if "APPNUM" in line)
 
 
+def second_appnum(user, family, result):
+    """Debian 13's mpirun crashes on several programs. They then start as one, with a warning."""
+    crashes = family == "openmpi" and user.run("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "1", "true", ":", "-n", "1", "true",
+                                               env={"TMPDIR": str(user.home)}, status=None).returncode != 0
+    assert ("MPI_APPNUM is 0" in result.stderr) == crashes
+    return 0 if crashes else 1
+
+
 @pytest.mark.parametrize("family", ["openmpi", "mpich"])
 def test_two_programs_are_one_world_here(launch, mpi_hello, family):
-    text = launch("together", "1:2", mpi_hello[family], "model", ":", "1", mpi_hello[family], "server").stdout
-    assert ranks_in(text) == world(3) and parts_in(text) == ["model 0 has APPNUM 0", "model 1 has APPNUM 0", "server 2 has APPNUM 1"]
+    result = launch("together", "1:2", mpi_hello[family], "model", ":", "1", mpi_hello[family], "server")
+    text, second = result.stdout, second_appnum(launch, family, result)
+    assert ranks_in(text) == world(3) and parts_in(text) == ["model 0 has APPNUM 0", "model 1 has APPNUM 0", f"server 2 has APPNUM {second}"]
 
 
 @pytest.mark.parametrize("family, options, nodes", [("openmpi", [], "1"), ("openmpi", ["--same-nodes"], "2"), ("mpich", ["--same-nodes"], "1")])
 def test_two_programs_are_one_world_on_slurm(site, mpi_hello, family, options, nodes):
-    text = site("together", *options, f"{nodes}:2", mpi_hello[family], "model", ":", nodes, mpi_hello[family], "server").stdout
-    count = 3 * int(nodes)
-    assert ranks_in(text) == world(count) and parts_in(text) == [f"model {r} has APPNUM 0" if r < count * 2 // 3 else f"server {r} has APPNUM 1" for r in range(count)]
+    result = site("together", *options, f"{nodes}:2", mpi_hello[family], "model", ":", nodes, mpi_hello[family], "server")
+    text, second, count = result.stdout, second_appnum(site, family, result), 3 * int(nodes)
+    assert ranks_in(text) == world(count) and parts_in(text) == [f"model {r} has APPNUM 0" if r < count * 2 // 3 else f"server {r} has APPNUM {second}" for r in range(count)]
 
 
 @pytest.mark.parametrize("starter", ["srun", "mpirun"])

@@ -98,6 +98,12 @@ class Starter {
   virtual std::optional<Words> options_for_runtime(const Start& /*start*/) const { return std::nullopt; }
   /// For StartCommand::repeated, given its `words`.
   virtual Words repeated(const Words& /*words*/) const { return {}; }
+  /// A command that crashes if this build cannot start several programs; nothing where all builds can...
+  virtual std::optional<Command> several_programs_check(MpiFamily /*mpi*/, const std::string& /*path*/) const {
+    return std::nullopt;
+  }
+  /// ...and its `words` for one program in their place, whose wrapper picks each rank's part.
+  virtual Words for_one_program(Words words) const { return words; }
 
   virtual bool reads_hostfile(const Start& /*start*/) const { return false; }
 
