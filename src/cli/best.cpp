@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "launch/base/units.hpp"
+#include "launch/compose/program_word.hpp"
 #include "launch/compose/tuning_job.hpp"
 #include "launch/runs/tuning_store.hpp"
 #include "launch/sys/files.hpp"
@@ -22,19 +23,28 @@ std::string age_text(std::int64_t seconds) {
   return seconds < 2 * day ? format_duration(std::max<std::int64_t>(0, seconds)) : count_of(seconds / day, "day");
 }
 
-Tuning stored_result(const TuningKey& key, const Configuration& config, const std::string& spec) {
+std::string place_text(const TuningKey& key) {
+  return fmt::format("{} ({}{})", key.platform, key.node_type,
+                     key.cpus > 0 ? ", with " + count_of(key.cpus, "CPU") + " of each node" : "");
+}
+
+Tuning stored_result(const Target& target, const Configuration& config, const std::string& spec) {
+  const TuningKey key = tuning_key(target, config.request.program);
   Words warnings;
   std::vector<Tuning> all = TuningStore(config.environment).all(warnings);
   log::warnings(warnings);
   std::string elsewhere;
   for (auto& tuning : all) {
-    if (tuning.key == key && rank_candidates(tuning).fastest) return std::move(tuning);
-    if (tuning.key.program == key.program && elsewhere.empty())
-      elsewhere = fmt::format("; there is one for {} ({})", tuning.key.platform, tuning.key.node_type);
+    const TuningKey& own = tuning.key;
+    if (own.program != key.program) continue;
+    if (own.platform == key.platform && own.node_type == key.node_type && has_like_cpus(target, own.cpus) &&
+        rank_candidates(tuning).fastest)
+      return std::move(tuning);
+    if (elsewhere.empty()) elsewhere = "; there is one for " + place_text(own);
   }
-  throw Error(fmt::format("SPEC {}: there is no tuning result for {} on {} ({}){}", spec, in_quotes(key.program),
-                          key.platform, key.node_type, elsewhere),
-              fmt::format("make one, best with a short input: launch tune {} {}", config.request.spec.nodes,
+  throw Error(fmt::format("SPEC {}: there is no tuning result for {} on {}{}", spec, in_quotes(key.program),
+                          place_text(key), elsewhere),
+              fmt::format("tune it first, with a short input: launch tune {} {}", config.request.spec.nodes,
                           shell_words(config.request.program)));
 }
 
@@ -52,13 +62,18 @@ int nearest_pick(const Tuning& tuning, int nodes) {
 }  // namespace
 
 TuningKey tuning_key(const Target& target, const Words& program) {
-  std::string word = program_word(program);
-  const bool is_command =
-      word == program[0] && !is_python(program) && !sys::on_path(word, target.site.environment).empty();
-  if (contains(word, "/") || (!is_command && sys::is_regular_file(word))) {
-    if (std::string path = sys::real_path(word); !path.empty()) word = std::move(path);
+  const auto is_on_path = [&](const std::string& word) { return !sys::on_path(word, target.site.environment).empty(); };
+  std::string word =
+      program_word(program, [&](const std::string& one) { return sys::is_regular_file(one) || is_on_path(one); });
+  const bool is_command = !contains(word, "/") && word == program[0] && !is_python(program) && is_on_path(word);
+  if (!is_command && sys::is_regular_file(word)) {
+    word = sys::real_path(word);
+  } else if (contains(word, "/") && !contains(word, " ")) {
+    word = sys::absolute_path(word);  // The set-up may build it.
   }
-  return {word, target.machine.name, node_type_key(target)};
+  if (const std::string& image = target.request.work.container.image; !image.empty())
+    word += " in " + (sys::exists(image) ? sys::real_path(image) : image);
+  return {word, target.machine.name, node_type_key(target), tuned_cpus(target)};
 }
 
 bool asks_for_best(const std::string& spec) { return lower_case(trim(split_once(spec, ':').second)) == "best"; }
@@ -75,8 +90,7 @@ Configuration configure_with_best(Invocation& invocation) {
     throw Error(fmt::format("SPEC {} depends on the program, and none follows it", typed),
                 "name the program that was tuned");
   const Site site = gather_site(config.request, config.machine, config.environment, Purpose::plan);
-  const Tuning tuning =
-      stored_result(tuning_key(choose_target(config.request, site), invocation.program), config, typed);
+  const Tuning tuning = stored_result(choose_target(config.request, site), config, typed);
   const int pick = nearest_pick(tuning, config.request.spec.nodes);
   const Candidate& candidate = tuning.candidates[pick];
   invocation.spec = fmt::format("{}:{}", trim(nodes), candidate.ranks);
@@ -96,6 +110,8 @@ Configuration configure_with_best(Invocation& invocation) {
   log::note(fmt::format("{} is {}, tuned {} ago on {} with: {}", typed, join(shown, " "),
                         age_text(sys::now_seconds() - tuning.began_microseconds / 1'000'000),
                         count_of(candidate.nodes, "node"), shell_words(tuning.program)));
+  if (tuning.end != TuningEnd::settled)
+    log::note("that search ended before its answer was clear; launch tune with a larger --budget may find better");
   return config;
 }
 

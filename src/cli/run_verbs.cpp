@@ -139,7 +139,17 @@ int show_task_logs(const Invocation& invocation, const std::string& run, std::op
 }
 
 int wait_for_run(const Invocation& invocation, const std::string& run) {
-  return conclude(follow_subject(Subject(invocation, run), false));
+  const Followed followed = follow_subject(Subject(invocation, run), false);
+  if (followed.view.outcome && followed.view.record.spec.starts_with(tune_word)) {
+    log::clear_live_line();
+    try {
+      if (const auto report = tuning_report(followed.view.record, facts_of(followed.view).recipe))
+        log::result(tuning_report_text(*report));
+    } catch (const Error& error) {
+      log::warning(error.what());  // The status to give is the run's.
+    }
+  }
+  return conclude(followed);
 }
 
 int cancel(const Invocation& invocation, const std::string& run) {

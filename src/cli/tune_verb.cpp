@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "best.hpp"
 #include "launch/base/units.hpp"
@@ -105,12 +106,17 @@ int tune(const Invocation& invocation, const std::string* svg_file) {
   usual_config.request = request_for(config.request, usual_candidate(command.tune));
   const Site site = site_for(usual_config);
   const Target usual = choose_target(usual_config.request, site);
+  if (usual.is_here() && command.tune.nodes.back() > 1)
+    log::warning(
+        "there is no scheduler, so all nodes are this one machine, and the figures do not show scaling; name machines "
+        "with --hosts");
   const std::string directory = proposed_run_directory(site.output.path);
   const Tuning foreseen{.given = given_placement(config), .candidates = foreseen_candidates(usual, command, directory)};
   if (svg_file != nullptr) check_svg_file(*svg_file, usual);
 
   const TuningKey key = tuning_key(usual, config.request.program);
-  const Request request = tuning_request(usual, command.tune, {"trials", key.program, key.platform, key.node_type});
+  const Request request = tuning_request(
+      usual, command.tune, {"trials", key.program, key.platform, key.node_type, std::to_string(key.cpus)});
   const Target target = choose_target(request, site);
   if (request.output.dry_run) return show_dry_run(target, foreseen, command.tune.budget_seconds, directory), 0;
   RunObserver observer = terminal_observer();
@@ -125,12 +131,12 @@ int tune(const Invocation& invocation, const std::string* svg_file) {
 
 int trials_verb(const Words& words) {
   const std::string directory = value_of(sys::current_environment(), "LAUNCH_RUN_DIR");
-  if (words.size() != 3 || directory.empty()) throw Error("launch trials is for job scripts", "use launch tune");
+  if (words.size() != 4 || directory.empty()) throw Error("launch trials is for job scripts", "use launch tune");
   const std::string path = fmt::format("{}/{}", directory, recipe_file);
   const auto recipe = parse_recipe(sys::try_read(path).value_or(""));
   if (!recipe || recipe->spec != tune_word)
     throw Error("cannot read " + path, "run launch tune again", exit_status::failed);
-  const TuningKey key{words[0], words[1], words[2]};
+  const TuningKey key{words[0], words[1], words[2], parse_count(words[3], 0, INT_MAX)};
   // A compute node may not look like the machine that the job came from.
   Invocation invocation{.program = recipe->program,
                         .defaults = {{"platform", {key.platform}, "launch tune"}},

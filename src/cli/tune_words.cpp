@@ -7,6 +7,7 @@
 
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
+#include "launch/farm/farm.hpp"
 #include "launch/farm/grid.hpp"
 #include "launch/trials/metric.hpp"
 
@@ -49,6 +50,21 @@ Words rank_words(const std::string& text) {
     throw Error(fmt::format("--ranks: {} is not a short list of ranks for each node", in_quotes(text)),
                 fmt::format("write one such as 4,8,numa: numbers up to {}, or gpu, numa, socket or core",
                             limits::ranks_per_node));
+  }
+}
+
+/// The other settings are for the job around the trials, or are read before any value is known.
+void refuse_misplaced_tokens(const Configuration& config, const Words& grid) {
+  for (const auto& [name, texts] : config.given) {
+    if (contains(Words{"grid", "env", "wrapper", "legate-arg", "image", "mount"}, name)) continue;
+    for (const auto& axis : grid) {
+      const std::string token = token_for(Axis(axis).name());
+      for (const auto& text : texts) {
+        if (contains(join(text.values, " "), token))
+          throw Error(fmt::format("{} is the same for all candidates, so it cannot have {}", text.origin, token),
+                      "put that in the program's arguments, or in --env, --wrapper or --image");
+      }
+    }
   }
 }
 
@@ -100,6 +116,7 @@ TuneCommand configure_tuning(Invocation invocation) {
   invocation.program = parsed.program();
   Configuration config = configure(invocation);
   tune.grid = std::exchange(config.request.tasks.grid, {});
+  refuse_misplaced_tokens(config, tune.grid);
   const std::string* budget = parsed.find("budget");
   // The rest of a time limit is for the set-up.
   tune.budget_seconds = budget != nullptr ? from_origin("--budget", [&] { return parse_seconds(*budget); })

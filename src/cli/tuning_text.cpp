@@ -40,6 +40,8 @@ std::string candidates_table(const TuningReport& report) {
     const bool is_first = i == 0 || report.tuning.candidates[i - 1].nodes != candidate.nodes;
     if (is_first && candidate.ranks == 1) remarks.emplace_back("default");
     if (standing.tied) remarks.emplace_back(count_tied(report.ranking) > 1 ? "tie" : "best");
+    if (standing.median && standing.outliers > 0)
+      remarks.push_back(count_of(standing.outliers, "slow trial") + " left out");
     if (!standing.reason.empty()) remarks.push_back(standing.reason);
     rows.push_back({candidate.label(), std::to_string(standing.trials),
                     standing.median ? figure_text(report.tuning, *standing.median) : "-",
@@ -55,8 +57,8 @@ std::string candidates_table(const TuningReport& report) {
 Bars bars_of(const TuningReport& report) {
   const Tuning& tuning = report.tuning;
   Bars bars{tuning.metric.empty()
-                ? "Median time (shorter is better)"
-                : fmt::format("Median of --metric ({} is better)", tuning.maximize ? "longer" : "shorter")};
+                ? "Median time (smaller is better)"
+                : fmt::format("Median of --metric ({} is better)", tuning.maximize ? "larger" : "smaller")};
   for (int i = 0; i < size_of(tuning.candidates); ++i) {
     const Standing& standing = report.ranking.standings[i];
     if (!standing.median) continue;
@@ -68,7 +70,7 @@ Bars bars_of(const TuningReport& report) {
 }
 
 std::string scaling_table(const TuningReport& report) {
-  std::vector<Words> rows = {{"NODES", "BEST ON THEM", "SPEED-UP", "EFFICIENCY", "NODE-HOURS"}};
+  std::vector<Words> rows = {{"NODES", "BEST CANDIDATE", "SPEED-UP", "EFFICIENCY", "NODE-HOURS"}};
   for (const auto& row : report.ranking.scaling) {
     const Candidate& candidate = report.tuning.candidates[row.candidate];
     // With a metric, the time of a trial says nothing of the cost.
@@ -77,6 +79,23 @@ std::string scaling_table(const TuningReport& report) {
                     report.tuning.metric.empty() ? node_hours_text(row.node_hours) : ""});
   }
   return table_text(rows, output_width());
+}
+
+/// Why the answer may be wrong, or missing.
+std::string doubts_text(const TuningReport& report) {
+  const Ranking& ranking = report.ranking;
+  const bool ran_out = report.tuning.end == TuningEnd::budget;
+  std::string text;
+  if (ranking.untried > 0) {
+    text += fmt::format("Not tried: {}{}. RANKS best does not use this result.\n",
+                        count_of(ranking.untried, "candidate"), ran_out ? ", since --budget is too small" : "");
+  } else if (ran_out) {
+    text += "The answer is less sure than it could be; raise --budget for more trials.\n";
+  }
+  if (ranking.unmeasured > 0)
+    text += fmt::format("Not measured: {} that ran five times as long as the leader. One may have a better figure.\n",
+                        count_of(ranking.unmeasured, "candidate"));
+  return text;
 }
 
 }  // namespace
@@ -93,13 +112,12 @@ std::string tuning_plan_text(const Tuning& tuning, const TuningCost& cost) {
 std::string tuning_report_text(const TuningReport& report) {
   const Ranking& ranking = report.ranking;
   std::string text = fmt::format("{}\n\n{}", tuning_heading(report.tuning), candidates_table(report));
-  if (!ranking.fastest || !ranking.cheapest) return text;
+  const std::string doubts = doubts_text(report);
+  if (!ranking.fastest || !ranking.cheapest) return doubts.empty() ? text : text + "\n" + doubts;
   text += "\n" + bars_text(bars_of(report)) + "\n";
   const bool has_scaling = ranking.scaling.size() > 1;
   if (has_scaling) text += scaling_table(report) + "\n";
-  if (ranking.untried > 0)
-    text += fmt::format("Not tried: {}. One may be better, so RANKS best does not use this result.\n",
-                        count_of(ranking.untried, "candidate"));
+  text += doubts;
   if (const int tied = count_tied(ranking); tied > 1)
     text +=
         fmt::format("A tie: {} cannot be told apart, so the simplest is recommended.\n", count_of(tied, "candidate"));

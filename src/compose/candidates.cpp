@@ -89,8 +89,12 @@ std::set<int> named_counts(const Node& node, const Words& words) {
 std::vector<Candidate> placements(const Target& target, const Node& node, const std::set<int>& counts) {
   const Request& request = target.request;
   const bool has_threads = request.shape.openmp != false && !target.runtime->traits.sizes_itself;
-  const bool varies_pinning = has_threads && !request.was_asked("pin-threads") && !request.shape.pin_threads;
-  const int hardware = has_threads && request.shape.threads_per_core == 0
+  // The user's own variables win over both options, which would then change nothing.
+  const Environment inherited = job_environment(request, target.site.environment);
+  const bool is_pinned =
+      request.shape.pin_threads || (inherited.contains("OMP_PLACES") && inherited.contains("OMP_PROC_BIND"));
+  const bool varies_pinning = has_threads && !request.was_asked("pin-threads") && !is_pinned;
+  const int hardware = has_threads && request.shape.threads_per_core == 0 && users_thread_count(inherited).empty()
                            ? std::min(hardware_threads_of(node), limits::threads_per_core)
                            : 1;
   std::vector<Candidate> chosen;
@@ -136,6 +140,11 @@ std::vector<Candidate> candidates_for(const Target& target, const Node& node, co
     }
   }
   return candidates;
+}
+
+std::string users_thread_count(const Environment& environment) {
+  const std::string threads = value_of(environment, "OMP_NUM_THREADS");
+  return threads == value_of(environment, "LAUNCH_THREADS") ? "" : threads;
 }
 
 Candidate usual_candidate(const TuneRequest& tune) {

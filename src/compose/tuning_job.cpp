@@ -39,14 +39,14 @@ void refuse_other_workflows(const Request& request) {
   }
 }
 
-bool is_interpreter(const std::string& path) {
-  static const Words names = {"python", "pypy", "legate", "sh",  "bash",    "dash",  "zsh",  "ksh", "csh",
-                              "tcsh",   "perl", "ruby",   "lua", "Rscript", "julia", "node", "env"};
-  const std::string name = split(path, '/').back();
-  return contains(names, name.substr(0, name.find_last_not_of("0123456789.") + 1));
-}
-
 }  // namespace
+
+Words thread_warnings(const Request& request, const Environment& environment) {
+  const std::string threads = users_thread_count(job_environment(request, environment));
+  if (threads.empty() || contains(threads, "%%")) return {};
+  return {fmt::format("OMP_NUM_THREADS is {}, so every candidate gets that many threads; unset it to tune them too",
+                      threads)};
+}
 
 Words check_tunable(const Request& request, const TuneRequest& tune, const Environment& environment) {
   refuse_other_workflows(request);
@@ -68,12 +68,7 @@ Words check_tunable(const Request& request, const TuneRequest& tune, const Envir
                               request.origin_of("grid"), token_for(name)),
                   "put that in the program's arguments, or in an --env");
   }
-  Words warnings;
-  const Environment inherited = job_environment(request, environment);
-  const std::string threads = value_of(inherited, "OMP_NUM_THREADS");
-  if (!threads.empty() && threads != value_of(inherited, "LAUNCH_THREADS") && !contains(threads, "%%"))
-    warnings.push_back(fmt::format(
-        "OMP_NUM_THREADS is {}, so every candidate gets that many threads; unset it to tune them too", threads));
+  Words warnings = thread_warnings(request, environment);
   if (const int limit = 60 * request.asks.minutes; request.was_typed("time") && tune.budget_seconds > limit)
     warnings.push_back(fmt::format("--time ends the job after {}, before its --budget of {} is spent",
                                    format_duration(limit), format_duration(tune.budget_seconds)));
@@ -127,7 +122,7 @@ std::string node_type_key(const Target& target) {
     return count_of(size_of(node.cores), "core") +
            (node.gpus.empty() ? "" : ", " + count_of(size_of(node.gpus), "GPU"));
   }
-  if (target.scheduler == nullptr) return "named hosts";
+  if (target.scheduler == nullptr) return target.hosts.front().name;
   const auto& allocation = target.site.allocation;
   const Request::Asks& asks = target.request.asks;
   Words traits = {allocation                  ? allocation->partition
@@ -138,21 +133,15 @@ std::string node_type_key(const Target& target) {
   return traits.empty() ? "default" : join(traits, ", ");
 }
 
-std::string program_word(const Words& program) {
-  static const Words with_value = {"-W", "-X", "-t", "-p", "-J", "-o", "--threads"};
-  for (std::size_t i = 0; i < program.size(); ++i) {
-    const std::string& word = program[i];
-    const bool has_next = i + 1 < program.size();
-    if (word == "-m" && has_next) return "-m " + program[i + 1];
-    if (i > 0 && contains(with_value, word)) {
-      ++i;
-    } else if (!is_interpreter(word) &&
-               (i == 0 || (!word.starts_with('-') &&
-                           !(contains(word, "=") && has_next && is_variable_name(split_once(word, '=').first))))) {
-      return word;
-    }
-  }
-  return program.at(0);
+int tuned_cpus(const Target& target) {
+  return target.site.allocation ? allocated_cpus(*target.site.allocation, target.request.spec) : 0;
+}
+
+bool has_like_cpus(const Target& target, int cpus) {
+  const int own =
+      target.site.allocation ? tuned_cpus(target) : size_of(target.type.node.cores) * target.type.threads_per_core;
+  // A site may withhold a few of each node's.
+  return cpus == 0 || own == 0 || 8 * std::abs(own - cpus) <= own;
 }
 
 }  // namespace launch

@@ -44,7 +44,7 @@ Spec parse_spec(std::string_view text) {
     if (word == units[i] || word == units[i] + "s") spec.per = static_cast<RanksPer>(i + 1);
   }
   if (spec.per == RanksPer::number) {
-    spec.ranks = count(ranks, "RANKS (a number, or " + join(units, ", ") + ")", limits::ranks_per_node);
+    spec.ranks = count(ranks, "RANKS (a number, or " + join(units, ", ") + ", best)", limits::ranks_per_node);
   }
   return spec;
 }

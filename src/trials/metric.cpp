@@ -26,6 +26,16 @@ std::optional<double> number_in(std::string_view text) {
                                                                                           : std::nullopt;
 }
 
+/// A pattern such as [0-9.]+ stops inside 1.5e+03 and inside 1,234. `rest` is what follows its group.
+std::string whole_number(std::string_view group, std::string_view rest) {
+  static const RE2 exponent("([eEdD][-+]?[0-9]+)");
+  static const RE2 thousands("(,[0-9]{3})(?:[^0-9]|$)");
+  re2::StringPiece text(rest.data(), rest.size());
+  std::string more;
+  if (!RE2::Consume(&text, exponent, &more) && decimal(trim(group))) RE2::Consume(&text, thousands, &more);
+  return std::string(group) + more;
+}
+
 }  // namespace
 
 Metric::Metric(const std::string& pattern) {
@@ -47,7 +57,7 @@ double Metric::figure_in(std::string_view output, double most_seconds) const {
   std::optional<std::string_view> last;
   for (std::size_t at = 0;
        at < output.size() && pattern_->Match(text, at, text.size(), RE2::UNANCHORED, match.data(), 2);) {
-    if (!match[1].empty()) last = {match[1].data(), match[1].size()};
+    if (!match[0].empty() && match[1].data() != nullptr) last = {match[1].data(), match[1].size()};
     at = std::max(at + 1, match[0].data() - output.data() + match[0].size());
     // One match is quick, but each of many may read to the end of a long line.
     if (sys::steady_seconds() > deadline)
@@ -57,9 +67,9 @@ double Metric::figure_in(std::string_view output, double most_seconds) const {
   if (!last)
     throw Error("it printed nothing that --metric matches", "check the pattern against its output",
                 exit_status::check_failed);
-  const auto figure = number_in(*last);
-  if (figure > 0.0) return *figure;
-  throw Error(fmt::format("--metric found {}, which is not a number above 0", in_quotes(*last)),
+  const std::string number = whole_number(*last, output.substr(last->data() - output.data() + last->size()));
+  if (const auto figure = number_in(number); figure > 0.0) return *figure;
+  throw Error(fmt::format("--metric found {}, which is not a number above 0", in_quotes(number)),
               "put parentheses around a time or a rate", exit_status::check_failed);
 }
 

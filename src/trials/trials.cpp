@@ -24,6 +24,14 @@
 namespace launch {
 namespace {
 
+/// The program's own, without what launch has added.
+std::string last_line(std::string_view output) {
+  constexpr std::size_t most_bytes = 2000;
+  Words lines = split(output.substr(output.size() - std::min(output.size(), most_bytes)), '\n');
+  std::erase_if(lines, [](const std::string& line) { return trim(line).empty() || line.starts_with("launch: "); });
+  return lines.empty() ? "" : lines.back();
+}
+
 class TrialRunner {
  public:
   TrialRunner(TrialsSetup setup, const RunObserver& observer)
@@ -39,6 +47,10 @@ class TrialRunner {
     const Request usual = request_for(request_, usual_candidate(setup_.tune));
     const Site site = site_for(usual);
     const Target target = choose_target(usual, site);
+    // Without a set-up, that was said at submission.
+    for (const auto& warning :
+         setup_.request.work.setup.empty() ? Words{} : thread_warnings(request_, site.environment))
+      observer_.warn(warning);
     const bool is_known = target.is_here() || target.type.knowledge == Knowledge::described;
     const std::optional<Node> node = is_known ? lay_out(target).plan.node : measure_node(target.request);
     if (!node) return stop_status_;
@@ -170,8 +182,12 @@ class TrialRunner {
                                      [](const Trial& trial) { return trial.kind == TrialKind::failed; });
     const Trial& trial = failed == tuning_.trials.end() ? tuning_.trials.back() : *failed;
     const std::string log = directory_of(trial.candidate + 1) + "/out.txt";
-    throw Error(fmt::format("no candidate worked; {}: {}", tuning_.candidates[trial.candidate].label(), trial.reason),
-                sys::exists(log) ? "its output is in " + log : "run that one by itself to see more",
+    const bool has_run = sys::exists(log);
+    const std::string last_words = has_run ? last_line(sys::MappedFile(log).bytes()) : "";
+    throw Error(fmt::format("no candidate worked; {}: {}{}", tuning_.candidates[trial.candidate].label(), trial.reason,
+                            last_words.empty() ? "" : "\n  its last line was: " + last_words),
+                has_run && request_.output.keep_files != KeepFiles::never ? "its output is in " + log
+                                                                          : "run that one by itself to see more",
                 trial.status != 0 ? trial.status : exit_status::failed);
   }
 

@@ -8,6 +8,7 @@ namespace {
 
 constexpr double least_noise = 0.005;
 constexpr double least_gap = 0.01;  ///< A smaller difference is always a tie.
+constexpr double sure_gap = 0.1;    ///< With few trials, the t-test alone would call almost any difference a tie.
 constexpr double near_lead = 0.4;   ///< Slower candidates are often noisier too, and say nothing of the leaders' noise.
 constexpr double usual_drift = 0.002;  ///< For each trial. A drift that the trials do not bear out is shrunk towards 0.
 
@@ -22,7 +23,8 @@ double median_of(std::vector<double> values) {
   return values.empty() ? 0 : (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-/// Whatever disturbs a trial makes it slower, so only slow ones are dropped.
+/// Whatever disturbs a trial makes it slower, so only slow ones are dropped. More than one in five is the program's own
+/// doing.
 void drop_outliers(std::vector<Samples>& all) {
   std::vector<double> steps;
   for (const auto& own : all) {
@@ -34,7 +36,10 @@ void drop_outliers(std::vector<Samples>& all) {
     std::vector<double> scores;
     for (const auto& sample : own) scores.push_back(sample.score);
     std::sort(scores.begin(), scores.end());
-    std::erase_if(own, [&](const Sample& sample) { return sample.score > scores[(scores.size() - 1) / 2] + limit; });
+    if (scores.size() < 2) continue;
+    const double most =
+        std::max(scores[(scores.size() - 1) / 2] + limit, scores[scores.size() - 1 - (scores.size() + 4) / 5]);
+    std::erase_if(own, [&](const Sample& sample) { return sample.score > most; });
   }
 }
 
@@ -87,6 +92,7 @@ Estimates::Estimates(const Tuning& tuning) : tuning_(tuning), all_(tuning.candid
     if (i == 0 || tuning.candidates[i].nodes != tuning.candidates[i - 1].nodes) groups_.emplace_back();
     groups_.back().push_back(i);
     estimate.kept = size_of(samples[i]);
+    estimate.outliers = size_of(figures[i]) - estimate.kept;
     for (const auto& sample : samples[i]) {
       estimate.score += sample.score / estimate.kept;
       estimate.moment += sample.moment / estimate.kept;
@@ -137,7 +143,8 @@ std::optional<int> Estimates::leader(const std::vector<int>& among, bool by_cost
 double Estimates::lead(int best, int other, int peers, bool by_cost) const {
   // A sole winner has to beat every other, which chance does less easily the more there are.
   const double z = 1.42 + 2.2 / std::max(2, peers);
-  const double gap = freedom_ == 0 ? near_lead : std::max(least_gap, t_for(z, freedom_) * error_between(best, other));
+  double gap = freedom_ == 0 ? sure_gap : std::max(least_gap, t_for(z, freedom_) * error_between(best, other));
+  if (freedom_ < 3) gap = std::min(gap, std::max(sure_gap, 3 * error_between(best, other)));
   return (score_of(other, by_cost) - score_of(best, by_cost)) / gap;
 }
 

@@ -39,8 +39,14 @@ class Ranker {
       row.efficiency = row.speed_up * tuning_.candidates[first].nodes / nodes;
       row.node_hours = nodes * estimates_[row.candidate].median_seconds / 3600;
     }
-    ranking.untried = static_cast<int>(
-        std::count_if(everyone_.begin(), everyone_.end(), [&](int i) { return estimates_[i].trials == 0; }));
+    for (const int i : everyone_) {
+      const Estimate& estimate = estimates_[i];
+      if (estimate.trials == 0) {
+        ++ranking.untried;
+      } else if (!tuning_.metric.empty() && !estimate.median && !estimate.failure) {
+        ++ranking.unmeasured;
+      }
+    }
     return ranking;
   }
 
@@ -72,17 +78,19 @@ class Ranker {
 
   Standing standing_of(int candidate, int baseline) const {
     const Estimate& estimate = estimates_[candidate];
-    Standing standing{estimate.trials, estimate.median, estimates_.uncertainty(candidate),
+    Standing standing{estimate.trials, estimate.outliers, estimate.median, estimates_.uncertainty(candidate),
                       gain_of(candidate, baseline)};
     const Estimate& first = estimates_[baseline];
     if (estimate.median && !first.median && first.trials > 0 && !first.failure && tuning_.metric.empty())
       standing.least_gain = std::floor(10 * first.median_seconds / *estimate.median) / 10;
     if (estimate.failure) {
       standing.reason = estimate.failure->reason;
+    } else if (estimate.trials == 0) {
+      standing.reason = "not tried";
     } else if (!estimate.median) {
-      standing.reason = estimate.trials == 0
-                            ? "not tried"
-                            : fmt::format("far behind, and cut short after {}", seconds_text(estimate.median_seconds));
+      standing.reason = fmt::format(
+          "{} cut short after {}",
+          tuning_.metric.empty() ? "far behind, and" : "not measured:", seconds_text(estimate.median_seconds));
     }
     return standing;
   }

@@ -18,7 +18,7 @@ std::vector<int> contenders(const Estimates& estimates, const std::vector<int>& 
   const auto best = estimates.leader(group);
   if (!best) return {};
   std::vector<std::pair<double, int>> rivals;
-  bool is_clear = true;
+  bool is_clear = estimates[*best].outliers == 0;
   for (const int other : group) {
     if (other == *best || !estimates[other].median) continue;
     const double lead = estimates.lead(*best, other, size_of(group));
@@ -31,7 +31,7 @@ std::vector<int> contenders(const Estimates& estimates, const std::vector<int>& 
   std::vector<int> round;
   for (const auto& [lead, rival] : rivals) round.push_back(rival);
   const int wanted = !round.empty() ? most_trials : is_clear ? clear_trials : leader_trials;
-  if (estimates[*best].trials < wanted) round.push_back(*best);
+  if (estimates[*best].kept < wanted && estimates[*best].trials < most_trials) round.push_back(*best);
   return round;
 }
 

@@ -53,7 +53,8 @@ Trial read_trial(const Words& words, int candidates) {
 }
 
 void read_tuning_line(Tuning& tuning, const std::string& kind, const Words& words) {
-  if (kind == "key" && words.size() == 3) tuning.key = {words[0], words[1], words[2]};
+  if (kind == "key" && words.size() == 4)
+    tuning.key = {words[0], words[1], words[2], parse_count(words[3], 0, INT_MAX)};
   if (kind == "began") tuning.began_microseconds = decimal(join(words, "")).value_or(0);
   if (kind == "program") tuning.program = words;
   if (kind == "given") tuning.given = words;
@@ -102,7 +103,8 @@ std::string figure_text(const Tuning& tuning, double figure) {
 
 std::string tuning_text(const Tuning& tuning) {
   std::string text = fmt::format("{}\n", tuning_format);
-  text += line_of("key", {tuning.key.program, tuning.key.platform, tuning.key.node_type});
+  text +=
+      line_of("key", {tuning.key.program, tuning.key.platform, tuning.key.node_type, std::to_string(tuning.key.cpus)});
   text += line_of("began", {std::to_string(tuning.began_microseconds)});
   text += line_of("program", tuning.program) + line_of("given", tuning.given);
   text += line_of(tuning.maximize ? "maximize" : "minimize", {tuning.metric});

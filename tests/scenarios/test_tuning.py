@@ -53,6 +53,17 @@ def test_a_trial_that_is_far_behind_is_cut_short(user):
 ONE = ["--ranks", "1", "--no-openmp"]
 
 
+def test_a_candidate_that_is_cut_before_its_figure_is_not_called_worse(user):
+    text = user("tune", "1", *ONE, *METRIC, "--grid", "x=600,0", "sh", "-c", "sleep %%x%%; echo rate 1").stdout
+    assert "not measured: cut short" in text and "One may have a better figure" in text and "far behind" not in text
+
+
+def test_what_makes_the_figures_misleading_is_warned_of(user):
+    assert "OMP_NUM_THREADS is 1" in user("tune", "1", "--ranks", "1", *METRIC, "--setup", "export OMP_NUM_THREADS=1", "./solver").stderr
+    assert "OMP_NUM_THREADS is 1" in user("tune", "1", "--dry-run", "./solver", env={"OMP_NUM_THREADS": "1"}).stderr
+    assert "do not show scaling" in user("tune", "1,2", "--dry-run", "./solver").stderr
+
+
 def test_a_failure_or_a_missing_figure_never_wins(user):
     script = "case %%x%% in fails) echo rate 1; exit 3;; killed) kill -SEGV $$;; silent) ;; good) echo rate 9;; *) echo rate %%x%%;; esac"
     result = user.json("tune", "1", *ONE, *METRIC, "--grid", "x=good,killed,fails,silent,nan,0", "sh", "-c", script)
@@ -64,7 +75,7 @@ def test_a_failure_or_a_missing_figure_never_wins(user):
 
 def test_where_nothing_works_the_run_fails_and_keeps_the_output(user):
     result = user("tune", "1", *ONE, "sh", "-c", "echo no licence; exit 7", status=7)
-    assert "no candidate worked" in result.stderr and "fastest" not in result.stdout
+    assert "no candidate worked" in result.stderr and "last line was: no licence" in result.stderr and "fastest" not in result.stdout
     assert (user.directory() / "trials/1/out.txt").read_text() == "no licence\n"
     user.refused("1:best", "sh", "-c", "echo no licence; exit 7", saying=["launch tune"])
     assert "printed nothing that --metric matches" in user("tune", "1", *ONE, *METRIC, "true", status=1).stderr
@@ -73,7 +84,7 @@ def test_where_nothing_works_the_run_fails_and_keeps_the_output(user):
 def test_a_budget_that_is_too_small_is_named(user):
     began = time.time()
     result = user("tune", "1", "--budget", "1s", "sleep", "600", status=124)
-    assert "--budget 1s is too small" in result.stderr and "not tried" in result.stdout and time.time() - began < 60
+    assert "--budget 1s is too small" in result.stderr and "since --budget is too small" in result.stdout and time.time() - began < 60
     user.refused("1:best", "sleep", "1", saying=["launch tune"])
 
 
@@ -116,6 +127,7 @@ def test_no_pattern_hangs_on_a_very_long_line(user):
     (["1", "--ranks", "4096", "true"], "--ranks"), (["1", "--metric", "(a", "true"], "--metric: '(a'"), (["1", "--metric", "time", "true"], "parentheses"),
     (["1", "--metric", "", "true"], "--metric"), (["1", "--maximize", "true"], "--metric"), (["1", "--budget", "soon", "true"], "--budget"), (["1", "--budget", "0", "true"], "--budget"),
     (["1", "--grid", "x=1,2", "true"], "%%x%%"), (["1", "--grid", "x=1-2000", "echo", "%%x%%"], "candidates"), (["1", "--array", "1-2", "true"], "--array"),
+    (["1", "--grid", "x=1,2", "--setup", "module load a/%%x%%", "echo", "%%x%%"], "--setup is the same for all"),
     (["1", "--no-bind", "true"], "--no-bind"), (["1", "--svg", "no/such.svg", "true"], "--svg"), (["1", "--threads-per-core", "0", "true"], "--threads-per-core")])
 def test_bad_input_is_refused_by_name(user, words, saying):
     user.refused("tune", *words, saying=[saying])
@@ -131,6 +143,7 @@ def test_best_goes_by_the_script_the_platform_and_the_latest_result(user):
     assert " ago on 1 node with: python3 -u ./fit.py %%x%%\n" in result.stderr and user.json("status")["command"].endswith("--no-openmp --starter fork 3:2 fit.py 1")
     assert "is 1:2, tuned" in user("plan", "--openmp", "1:BEST", str(user.cwd / "fit.py")).stderr
     user.refused("1:best", "python3", "report.py", saying=["launch tune"])
+    assert "1:best is 1:2" in user("plan", "1:best", "nice", "-n", "1", "python3", "-m", "mpi4py", "fit.py").stderr
     user.refused("--platform", "perlmutter", "1:best", "fit.py", saying=["there is one for local", "launch tune"])
     user("tune", "1", "--ranks", "1,2", "--no-openmp", *METRIC, "fit.py", "1")
     assert len(user.json("plan", "1:best", "fit.py")["ranks"]) == 1
@@ -186,8 +199,12 @@ def test_on_slurm_it_is_one_job_whose_steps_are_the_trials(launch, mpi_hello):
         assert sorted(line for line in (site.directory() / "trials/4/out.txt").read_text().splitlines() if line.startswith("rank")) == world(4)
         assert "EFFICIENCY" in site("status").stdout and "2:best is 2:2 --no-openmp" in site("--dry-run", "2:best", "./solver").stderr
 
+        site.run("salloc", "-n1", "launch", "tune", "1", *ONE, *METRIC, "sh", "-c", "echo rate 1")
+        site.refused("1:best", "sh", "-c", "echo rate 1", saying=["with 1 CPU of each node", "launch tune"])
+        assert "1:best is 1:1" in site.run("salloc", "-n1", "launch", "--dry-run", "1:best", "sh", "-c", "echo rate 1").stderr
+
         job = site.submit("tune", "1", *ONE, *METRIC, "--grid", "x=5,4", *SLOWS_DOWN)
         eventually((site.cwd / "waiting").exists, 120)
         cluster("scontrol", "update", f"job={job}", "endtime=now")
-        site("wait", status=124)
+        assert "fastest:" in site("wait", status=124).stdout
         assert [(c["median"], c["reason"]) for c in site.json("status")["candidates"]] == [(5, None), (4, None)]

@@ -103,6 +103,28 @@ TEST(Search, WarmsUpOnceAndThenTakesTurnsInRandomOrder) {
   EXPECT_EQ(firsts.size(), 4);
 }
 
+TEST(Search, TellsALargeGapFromATieAfterOneTrialOfEach) {
+  for (const auto& [seconds, fastest] : {std::pair{70.0, 1}, {95.0, 0}}) {
+    Tuning tuning = one_node_with(2);
+    tuning.trials = {{0, TrialKind::measured, 100, 100}, {1, TrialKind::measured, seconds, seconds}};
+    EXPECT_EQ(rank_candidates(tuning).fastest, fastest);
+  }
+}
+
+TEST(Search, DoesNotCrownACandidateThatIsOftenSlow) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    Tuning tuning = one_node_with(2);
+    Search search(seed);
+    unsigned turn = seed;
+    while (const auto next = search.next(tuning)) {
+      const double seconds = next->candidate == 0 ? 10 : ++turn % 2 == 0 ? 8 : 20;
+      tuning.trials.push_back(
+          {next->candidate, next->is_warm_up ? TrialKind::warm_up : TrialKind::measured, seconds, seconds});
+    }
+    EXPECT_EQ(rank_candidates(tuning).fastest, 0) << seed;
+  }
+}
+
 TEST(Search, NamesTheFastestAndTheCheapestNodeCount) {
   Dice dice(4);
   const Tuning candidates{.program = {"./app"}, .candidates = {{1, 1}, {1, 4}, {2, 1}, {2, 4}, {4, 1}, {4, 4}, {8, 4}}};

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "launch/compose/program_word.hpp"
 #include "launch/compose/tuning_job.hpp"
 #include "launch/trials/metric.hpp"
 #include "machines.hpp"
@@ -9,8 +10,10 @@
 namespace launch {
 namespace {
 
-std::string labels_on(const Node& node, const Request::Shape& shape = {}, const Words& ranks = {}) {
+std::string labels_on(const Node& node, const Request::Shape& shape = {}, const Words& ranks = {},
+                      const Environment& environment = {}) {
   Site site = made_up_site("local");
+  site.environment.insert(environment.begin(), environment.end());
   site.node = node;
   const Target target = choose_target({.program = {"./app"}, .shape = shape}, site);
   Words labels;
@@ -31,21 +34,39 @@ TEST(Candidates, FollowTheHardware) {
 TEST(Candidates, AreNarrowedByTheUsersOptions) {
   const Node epyc = load_synthetic_topology("pack:2 numa:4 l3:2 core:8 pu:2");
   EXPECT_EQ(labels_on(epyc, {}, {"numa", "8", "3"}), "3 3p 3x2 3px2 8 8p 8x2 8px2");
+  EXPECT_EQ(labels_on(epyc, {}, {"8"}, {{"OMP_NUM_THREADS", "4"}}), "8 8p");
+  EXPECT_EQ(labels_on(epyc, {}, {"8"}, {{"OMP_PLACES", "cores"}, {"OMP_PROC_BIND", "spread"}}), "8 8x2");
   EXPECT_EQ(labels_on(epyc, {.openmp = false}), "1 2 8 16 32 128");
   EXPECT_EQ(labels_on(epyc, {.cores_per_rank = 16, .threads_per_core = 1, .pin_threads = true}), "1 2 8");
   EXPECT_EQ(labels_on(frontier_like(), {.openmp = false, .gpus_per_rank = 2}), "1 4");
 }
 
-TEST(Candidates, NameAScriptAndNotItsInterpreter) {
-  for (const auto& [line, name] : std::map<std::string, std::string>{{"./app in", "./app"},
-                                                                     {"a.py b.py", "a.py"},
-                                                                     {"/usr/bin/python3.11 -u -W ignore a.py", "a.py"},
-                                                                     {"python -m pkg.run x", "-m pkg.run"},
-                                                                     {"-m pkg.run", "-m pkg.run"},
-                                                                     {"env A=1 bash -e run.sh B=2", "run.sh"},
-                                                                     {"julia --project=. -t 4 s.jl", "s.jl"},
-                                                                     {"python3", "python3"}})
-    EXPECT_EQ(program_word(split(line, ' ')), name);
+TEST(Candidates, NameAProgramAndNotItsInterpreterOrWrapper) {
+  for (const auto& [line, name] :
+       std::map<std::string, std::string>{{"./app in", "./app"},
+                                          {"a.py b.py", "a.py"},
+                                          {"/usr/bin/python3.11 -u -W ignore a.py", "a.py"},
+                                          {"python -m pkg.run x", "-m pkg.run"},
+                                          {"-m pkg.run", "-m pkg.run"},
+                                          {"env A=1 bash -e run.sh B=2", "run.sh"},
+                                          {"julia --project=. -t 4 s.jl", "s.jl"},
+                                          {"nice -n 5 timeout 1.5h ./app in", "./app"},
+                                          {"time -p ./app in", "./app"},
+                                          {"time -o in ./app", "./app"},
+                                          {"numactl -m 0 taskset -c 0-3 unknown in", "unknown"},
+                                          {"conda run -n work python a.py", "a.py"},
+                                          {"uv run --with numpy a.py", "a.py"},
+                                          {"python -m mpi4py a.py", "a.py"},
+                                          {"python -m cProfile -s time -o in -m pkg", "-m pkg"},
+                                          {"java -Xmx4g -jar a.jar", "a.jar"},
+                                          {"sh -c code in", "code"},
+                                          {"apptainer exec --nv a.sif ./app", "./app"},
+                                          {"3d in", "3d"},
+                                          {"bash -lc code", "bash -lc code"},
+                                          {"python3", "python3"}})
+    EXPECT_EQ(program_word(split(line, ' '), [](const std::string& word) { return word == "./app" || word == "in"; }),
+              name)
+        << line;
 }
 
 TEST(Metric, TakesTheLastMatchAsPeoplePrintIt) {
@@ -55,10 +76,15 @@ TEST(Metric, TakesTheLastMatchAsPeoplePrintIt) {
            {"t=(\\S+)", "t=+1.5D+02", 150},
            {"^(\\d+)$", "7\n12\n3 x\n", 12},
            {"t=(.*)", "\xff\nt= 2e-3 \r\n", 0.002},
+           {"t=([0-9.]+)", "t=1.5e+03\xff", 1500},
+           {"t=([0-9.]+)", "t=2days, 12,5", 2},
+           {"t=([0-9.]+)", "t=1.5,300", 1.5},
            {"([0-9]*)", "a 42 b", 42}})
     EXPECT_DOUBLE_EQ(Metric(pattern).figure_in(output), figure) << pattern;
   for (const char* output : {"", "t=", "t=nan", "t=inf", "t=-1", "t=0", "t=1,5", "t=1e999", "t=..."})
     EXPECT_NE(refusal([&] { Metric("t=(.*)").figure_in(output); }), "") << output;
+  for (const char* output : {"t=1,234.5", "t=5\nt=nan"})
+    EXPECT_NE(refusal([&] { Metric("t=([0-9.]*)").figure_in(output); }), "") << output;
 }
 
 TEST(Metric, GivesUpOnAPatternThatMatchesAllOverALongLine) {
@@ -67,7 +93,7 @@ TEST(Metric, GivesUpOnAPatternThatMatchesAllOverALongLine) {
 }
 
 TEST(TuningFile, HoldsAnyTextAndLosesOnlyALineThatIsNotWhole) {
-  const Tuning tuning{{"/a b/it's", "local", "2 cores"},
+  const Tuning tuning{{"/a b/it's", "local", "2 cores", 4},
                       17,
                       {"./app", "", "$x\ny", "\xff"},
                       {"--no-gpu"},

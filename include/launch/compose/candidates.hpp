@@ -20,6 +20,9 @@ struct TuneRequest {
 /// The ways to run `target`'s program on nodes like `node`, in the order of Tuning::candidates.
 std::vector<Candidate> candidates_for(const Target& target, const Node& node, const TuneRequest& tune);
 
+/// OMP_NUM_THREADS, unless a launch around this one set it.
+std::string users_thread_count(const Environment& environment);
+
 /// The default on the most nodes, with the grid's first values.
 Candidate usual_candidate(const TuneRequest& tune);
 

@@ -5,6 +5,9 @@
 /// A tuning run is one job whose program is `launch trials`. That runs each trial as a job of one step inside it.
 namespace launch {
 
+/// One warning if the user has fixed the number of threads.
+Words thread_warnings(const Request& request, const Environment& environment);
+
 /// Throws Error for what cannot be tuned. Returns warnings.
 Words check_tunable(const Request& request, const TuneRequest& tune, const Environment& environment);
 
@@ -17,7 +20,10 @@ Request trials_request(Request request);
 /// The name under which results for this target's nodes are kept.
 std::string node_type_key(const Target& target);
 
-/// What names a program: a script and not its interpreter. The caller resolves a path.
-std::string program_word(const Words& program);
+/// The CPUs of each node that trials in the user's own allocation have; 0 elsewhere, where they have whole nodes.
+int tuned_cpus(const Target& target);
+
+/// Whether a result that was found with `cpus`, as tuned_cpus gives them, holds for this target.
+bool has_like_cpus(const Target& target, int cpus);
 
 }  // namespace launch

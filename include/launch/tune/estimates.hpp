@@ -11,6 +11,7 @@ namespace launch {
 struct Estimate {
   int trials = 0;  ///< All but the warm-up.
   int kept = 0;    ///< Of those, the ones that are no outliers.
+  int outliers = 0;
   std::optional<Trial> failure;
   std::optional<double> median;  ///< Nothing where it failed, or no trial ran to its end.
   double median_seconds = 0;

@@ -11,6 +11,7 @@ namespace launch {
 /// How one candidate did.
 struct Standing {
   int trials = 0;
+  int outliers = 0;  ///< Of those, the slow ones that the comparison leaves out.
   std::optional<double> median;
   std::optional<double> uncertainty;  ///< Half the width of a 95% interval, as a share of the median.
   std::optional<double> gain;         ///< How many times as good it is as the first candidate on as many nodes.
@@ -34,6 +35,7 @@ struct Ranking {
   std::vector<Scaling> scaling;     ///< One for each node count at which something worked.
   std::optional<int> fastest, cheapest;
   int untried = 0;
+  int unmeasured = 0;  ///< Cut short before they printed the metric.
 };
 
 Ranking rank_candidates(const Tuning& tuning);

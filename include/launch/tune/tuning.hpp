@@ -52,6 +52,7 @@ struct Trial {
 /// What a result holds for.
 struct TuningKey {
   std::string program, platform, node_type;
+  int cpus = 0;  ///< For each node of the user's allocation, which may be a part of it; 0 for whole nodes.
 
   friend bool operator==(const TuningKey&, const TuningKey&) = default;
 };

@@ -1,0 +1,70 @@
+#include "launch/compose/program_word.hpp"
+
+#include <cctype>
+
+#include "launch/base/command.hpp"
+
+namespace launch {
+namespace {
+
+/// "python" for /usr/bin/python3.11.
+std::string plain_name(const std::string& path) {
+  const std::string name = split(path, '/').back();
+  return name.substr(0, name.find_last_not_of("0123456789.") + 1);
+}
+
+bool is_interpreter(const std::string& word) {
+  static const Words names = {"python", "pypy", "legate", "sh",      "bash", "dash",  "zsh",  "ksh",  "csh",   "tcsh",
+                              "perl",   "ruby", "lua",    "Rscript", "R",    "julia", "node", "java", "octave"};
+  return contains(names, plain_name(word));
+}
+
+/// A command, or a subcommand of one, that only runs the program after it.
+bool is_wrapper(const std::string& word) {
+  static const Words names = {"env",     "nice",       "ionice", "timeout", "time",      "numactl",
+                              "taskset", "stdbuf",     "nohup",  "setarch", "uv",        "conda",
+                              "mamba",   "micromamba", "pixi",   "poetry",  "apptainer", "singularity"};
+  return contains(names, plain_name(word));
+}
+
+bool is_runner_module(const std::string& word) {
+  return matches_any({"mpi4py", "mpi4py.*", "cProfile", "profile", "pdb", "trace", "coverage", "torch.distributed.*"},
+                     word);
+}
+
+bool is_script(const std::string& word) {
+  return contains(word, ".") &&
+         contains(Words{"py", "sh", "jl", "R", "pl", "rb", "js", "jar"}, split(word, '.').back());
+}
+
+/// A wrapper's own argument, as in "timeout 1h", "env A=1" and "conda run".
+bool is_wrappers_word(const std::string& word) {
+  return word.empty() || word.starts_with('-') || word == "run" || word == "exec" || word.ends_with(".sif") ||
+         (contains(word, "=") && is_variable_name(split_once(word, '=').first)) ||
+         (std::isdigit(static_cast<unsigned char>(word[0])) != 0 &&
+          word.find_first_not_of("0123456789.,-smhd") == std::string::npos);
+}
+
+}  // namespace
+
+std::string program_word(const Words& program, const std::function<bool(const std::string&)>& exists) {
+  bool is_interpreted = program.at(0) == "-m";
+  for (std::size_t i = 0; i < program.size(); ++i) {
+    const std::string& word = program[i];
+    const std::string before = i > 0 ? program[i - 1] : "";
+    if (before == "-o" || before == "-J") continue;  // These name files that are not the program.
+    if (is_interpreted && before == "-m") {
+      if (!is_runner_module(word)) return "-m " + word;
+    } else if (is_interpreted && (before == "-c" || before == "-e") && !word.starts_with('-')) {
+      return word;
+    } else if (is_interpreter(word) || is_wrapper(word)) {
+      is_interpreted = is_interpreted || is_interpreter(word);
+    } else if (!is_wrappers_word(word) || (i == 0 && !is_interpreted)) {
+      const bool may_be_value = before.starts_with('-') && before != "--" && !contains(before, "=");
+      if (!may_be_value || is_script(word) || exists(word)) return word;
+    }
+  }
+  return shell_words(program);
+}
+
+}  // namespace launch
