@@ -29,7 +29,7 @@ std::string place_text(const TuningKey& key) {
 }
 
 Tuning stored_result(const Target& target, const Configuration& config, const std::string& spec) {
-  const TuningKey key = tuning_key(target, config.request.program);
+  const TuningKey key = tuning_key(target, config.request);
   Words warnings;
   std::vector<Tuning> all = TuningStore(config.environment).all(warnings);
   log::warnings(warnings);
@@ -37,7 +37,7 @@ Tuning stored_result(const Target& target, const Configuration& config, const st
   for (auto& tuning : all) {
     const TuningKey& own = tuning.key;
     if (own.program != key.program) continue;
-    if (own.platform == key.platform && own.node_type == key.node_type && has_like_cpus(target, own.cpus) &&
+    if (own.platform == key.platform && own.node_type == key.node_type && has_like_cpus(target, tuning) &&
         rank_candidates(tuning).fastest)
       return std::move(tuning);
     if (elsewhere.empty()) elsewhere = "; there is one for " + place_text(own);
@@ -61,7 +61,8 @@ int nearest_pick(const Tuning& tuning, int nodes) {
 
 }  // namespace
 
-TuningKey tuning_key(const Target& target, const Words& program) {
+TuningKey tuning_key(const Target& target, const Request& typed) {
+  const Words& program = typed.program;
   const auto is_on_path = [&](const std::string& word) { return !sys::on_path(word, target.site.environment).empty(); };
   std::string word =
       program_word(program, [&](const std::string& one) { return sys::is_regular_file(one) || is_on_path(one); });
@@ -71,7 +72,7 @@ TuningKey tuning_key(const Target& target, const Words& program) {
   } else if (contains(word, "/") && !contains(word, " ")) {
     word = sys::absolute_path(word);  // The set-up may build it.
   }
-  if (const std::string& image = target.request.work.container.image; !image.empty())
+  if (const std::string& image = typed.work.container.image; !image.empty())
     word += " in " + (sys::exists(image) ? sys::real_path(image) : image);
   return {word, target.machine.name, node_type_key(target), tuned_cpus(target)};
 }

@@ -6,7 +6,8 @@
 
 namespace launch {
 
-TuningKey tuning_key(const Target& target, const Words& program);
+/// `typed` still has the tokens of --grid, so that a result for several images is not taken for the first one's.
+TuningKey tuning_key(const Target& target, const Request& typed);
 
 /// Whether RANKS in `spec` is "best".
 bool asks_for_best(const std::string& spec);

@@ -114,7 +114,7 @@ int tune(const Invocation& invocation, const std::string* svg_file) {
   const Tuning foreseen{.given = given_placement(config), .candidates = foreseen_candidates(usual, command, directory)};
   if (svg_file != nullptr) check_svg_file(*svg_file, usual);
 
-  const TuningKey key = tuning_key(usual, config.request.program);
+  const TuningKey key = tuning_key(usual, config.request);
   const Request request = tuning_request(
       usual, command.tune, {"trials", key.program, key.platform, key.node_type, std::to_string(key.cpus)});
   const Target target = choose_target(request, site);

@@ -137,11 +137,16 @@ int tuned_cpus(const Target& target) {
   return target.site.allocation ? allocated_cpus(*target.site.allocation, target.request.spec) : 0;
 }
 
-bool has_like_cpus(const Target& target, int cpus) {
+bool has_like_cpus(const Target& target, const Tuning& tuning) {
+  const int cpus = tuning.key.cpus;
   const int own =
       target.site.allocation ? tuned_cpus(target) : size_of(target.type.node.cores) * target.type.threads_per_core;
+  if (own == 0) return true;
   // A site may withhold a few of each node's.
-  return cpus == 0 || own == 0 || 8 * std::abs(own - cpus) <= own;
+  if (cpus > 0) return 8 * std::abs(own - cpus) <= own;
+  // An allocation does not say how large its nodes are, but whole ones had room for every candidate.
+  return !target.site.allocation || std::all_of(tuning.candidates.begin(), tuning.candidates.end(),
+                                                [&](const Candidate& one) { return one.ranks <= own; });
 }
 
 }  // namespace launch

@@ -26,14 +26,22 @@ std::optional<double> number_in(std::string_view text) {
                                                                                           : std::nullopt;
 }
 
-/// A pattern such as [0-9.]+ stops inside 1.5e+03 and inside 1,234. `rest` is what follows its group.
-std::string whole_number(std::string_view group, std::string_view rest) {
+/// A pattern such as [0-9.]+ starts or stops inside 1.5e+03 and inside 1,234. A comma or a point that the pattern
+/// itself matches beside its group is a separator. `match` and `group` are parts of `output`.
+std::string whole_number(std::string_view output, re2::StringPiece match, re2::StringPiece group) {
+  static const RE2 start("([0-9][0-9.,]*(?:[eEdD][-+]?)?)$", RE2::Latin1);
+  static const RE2 fraction("([.,][0-9]+)");
   static const RE2 exponent("([eEdD][-+]?[0-9]+)");
-  static const RE2 thousands("(,[0-9]{3})(?:[^0-9]|$)");
-  re2::StringPiece text(rest.data(), rest.size());
+  constexpr std::size_t longest_start = 40;
+  const std::size_t at = group.data() - output.data();
+  const std::size_t room = std::min(at, longest_start);
+  std::string before;
+  if (group.begin() == match.begin()) RE2::PartialMatch({group.data() - room, room}, start, &before);
+  std::string number = before + std::string(group.data(), group.size());
+  re2::StringPiece rest(group.data() + group.size(), output.size() - at - group.size());
   std::string more;
-  if (!RE2::Consume(&text, exponent, &more) && decimal(trim(group))) RE2::Consume(&text, thousands, &more);
-  return std::string(group) + more;
+  if (group.end() == match.end() && decimal(trim(number)) && RE2::Consume(&rest, fraction, &more)) number += more;
+  return RE2::Consume(&rest, exponent, &more) ? number + more : number;
 }
 
 }  // namespace
@@ -54,10 +62,10 @@ double Metric::figure_in(std::string_view output, double most_seconds) const {
   const double deadline = sys::steady_seconds() + most_seconds;
   const re2::StringPiece text(output.data(), output.size());
   std::array<re2::StringPiece, 2> match;
-  std::optional<std::string_view> last;
+  std::optional<std::array<re2::StringPiece, 2>> last;
   for (std::size_t at = 0;
        at < output.size() && pattern_->Match(text, at, text.size(), RE2::UNANCHORED, match.data(), 2);) {
-    if (!match[0].empty() && match[1].data() != nullptr) last = {match[1].data(), match[1].size()};
+    if (!match[0].empty() && match[1].data() != nullptr) last = match;
     at = std::max(at + 1, match[0].data() - output.data() + match[0].size());
     // One match is quick, but each of many may read to the end of a long line.
     if (sys::steady_seconds() > deadline)
@@ -67,10 +75,12 @@ double Metric::figure_in(std::string_view output, double most_seconds) const {
   if (!last)
     throw Error("it printed nothing that --metric matches", "check the pattern against its output",
                 exit_status::check_failed);
-  const std::string number = whole_number(*last, output.substr(last->data() - output.data() + last->size()));
+  const std::string number = whole_number(output, last->front(), last->back());
   if (const auto figure = number_in(number); figure > 0.0) return *figure;
   throw Error(fmt::format("--metric found {}, which is not a number above 0", in_quotes(number)),
-              "put parentheses around a time or a rate", exit_status::check_failed);
+              contains(number, ",") ? "print it without a comma; if that separates two numbers, put it in the pattern"
+                                    : "put parentheses around a time or a rate",
+              exit_status::check_failed);
 }
 
 }  // namespace launch

@@ -10,6 +10,7 @@ constexpr double least_noise = 0.005;
 constexpr double least_gap = 0.01;  ///< A smaller difference is always a tie.
 constexpr double sure_gap = 0.1;    ///< With few trials, the t-test alone would call almost any difference a tie.
 constexpr double near_lead = 0.4;   ///< Slower candidates are often noisier too, and say nothing of the leaders' noise.
+constexpr double erratic_spread = 0.2;
 constexpr double usual_drift = 0.002;  ///< For each trial. A drift that the trials do not bear out is shrunk towards 0.
 
 struct Sample {
@@ -23,8 +24,10 @@ double median_of(std::vector<double> values) {
   return values.empty() ? 0 : (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-/// Whatever disturbs a trial makes it slower, so only slow ones are dropped. More than one in five is the program's own
-/// doing.
+/// Any more slow trials than this are the program's own doing.
+int most_outliers(int trials) { return std::max(1, trials / 5); }
+
+/// Whatever disturbs a trial makes it slower, so only slow ones are dropped.
 void drop_outliers(std::vector<Samples>& all) {
   std::vector<double> steps;
   for (const auto& own : all) {
@@ -38,7 +41,7 @@ void drop_outliers(std::vector<Samples>& all) {
     std::sort(scores.begin(), scores.end());
     if (scores.size() < 2) continue;
     const double most =
-        std::max(scores[(scores.size() - 1) / 2] + limit, scores[scores.size() - 1 - (scores.size() + 4) / 5]);
+        std::max(scores[(scores.size() - 1) / 2] + limit, scores[size_of(scores) - 1 - most_outliers(size_of(scores))]);
     std::erase_if(own, [&](const Sample& sample) { return sample.score > most; });
   }
 }
@@ -47,6 +50,8 @@ void drop_outliers(std::vector<Samples>& all) {
 struct Sums {
   double moments = 0, products = 0, scores = 0;
   int freedom = 0;
+
+  double spread() const { return std::sqrt(scores / freedom); }
 };
 
 Sums sums_of(const Samples& samples, const Estimate& estimate) {
@@ -57,6 +62,18 @@ Sums sums_of(const Samples& samples, const Estimate& estimate) {
     sums.scores += std::pow(sample.score - estimate.score, 2);
   }
   return sums;
+}
+
+/// Leaves out a candidate that is far more erratic than most. It would make all the others seem tied, and with it.
+Sums pool(std::vector<Sums> all) {
+  std::sort(all.begin(), all.end(), [](const Sums& a, const Sums& b) { return a.spread() < b.spread(); });
+  Sums pooled;
+  for (const auto& own : all) {
+    if (own.spread() > std::max(erratic_spread, 4 * all[(all.size() - 1) / 2].spread())) break;
+    pooled = {pooled.moments + own.moments, pooled.products + own.products, pooled.scores + own.scores,
+              pooled.freedom + own.freedom};
+  }
+  return pooled;
 }
 
 /// The quantile of Student's t that is as unlikely as `z` is for a normal distribution, by Peiser's series.
@@ -92,26 +109,28 @@ Estimates::Estimates(const Tuning& tuning) : tuning_(tuning), all_(tuning.candid
     if (i == 0 || tuning.candidates[i].nodes != tuning.candidates[i - 1].nodes) groups_.emplace_back();
     groups_.back().push_back(i);
     estimate.kept = size_of(samples[i]);
-    estimate.outliers = size_of(figures[i]) - estimate.kept;
+    estimate.outliers = size_of(seconds[i]) - estimate.kept;
     for (const auto& sample : samples[i]) {
       estimate.score += sample.score / estimate.kept;
       estimate.moment += sample.moment / estimate.kept;
     }
     estimate.median_seconds = median_of(seconds[i]);
-    if (has_ended[i] && !estimate.failure) estimate.median = median_of(figures[i]);
+    if (has_ended[i] && !estimate.failure &&
+        size_of(seconds[i]) - size_of(figures[i]) <= most_outliers(estimate.trials))
+      estimate.median = median_of(figures[i]);
   }
 
-  Sums pooled;
+  std::vector<Sums> near;
   for (const auto& group : groups_) {
     const auto best = leader(group);
     for (const int i : group) {
       const Sums own = sums_of(samples[i], all_[i]);
-      if (own.freedom > 0) spreads_[i] = std::sqrt(own.scores / own.freedom);
-      if (!all_[i].median || all_[i].score > all_[*best].score + near_lead) continue;
-      pooled = {pooled.moments + own.moments, pooled.products + own.products, pooled.scores + own.scores,
-                pooled.freedom + own.freedom};
+      if (own.freedom == 0) continue;
+      spreads_[i] = own.spread();
+      if (all_[i].median && all_[i].score <= all_[*best].score + near_lead) near.push_back(own);
     }
   }
+  const Sums pooled = pool(std::move(near));
   freedom_ = pooled.freedom;
   if (freedom_ == 0) return;
   const double weight =

@@ -199,6 +199,9 @@ def test_on_slurm_it_is_one_job_whose_steps_are_the_trials(launch, mpi_hello):
         assert sorted(line for line in (site.directory() / "trials/4/out.txt").read_text().splitlines() if line.startswith("rank")) == world(4)
         assert "EFFICIENCY" in site("status").stdout and "2:best is 2:2 --no-openmp" in site("--dry-run", "2:best", "./solver").stderr
 
+        part = site.run("salloc", "-n1", "launch", "--dry-run", "1:best", "./solver", status=2)
+        assert "no tuning result" in part.stderr
+        assert "1:best is 1:2" in site.run("salloc", "-N1", "--exclusive", "launch", "--dry-run", "1:best", "./solver").stderr
         site.run("salloc", "-n1", "launch", "tune", "1", *ONE, *METRIC, "sh", "-c", "echo rate 1")
         site.refused("1:best", "sh", "-c", "echo rate 1", saying=["with 1 CPU of each node", "launch tune"])
         assert "1:best is 1:1" in site.run("salloc", "-n1", "launch", "--dry-run", "1:best", "sh", "-c", "echo rate 1").stderr

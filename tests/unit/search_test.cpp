@@ -111,17 +111,30 @@ TEST(Search, TellsALargeGapFromATieAfterOneTrialOfEach) {
   }
 }
 
-TEST(Search, DoesNotCrownACandidateThatIsOftenSlow) {
+/// Each candidate's figures come round in turn. 0 stands for a trial that is cut before it prints its metric.
+Ranking ranked_in_cycles(const std::vector<std::vector<double>>& cycles, unsigned seed, const char* metric = "") {
+  Tuning tuning = one_node_with(size_of(cycles));
+  tuning.metric = metric;
+  Search search(seed);
+  std::vector<unsigned> turns(cycles.size(), seed);
+  while (const auto next = search.next(tuning)) {
+    const std::vector<double>& cycle = cycles[next->candidate];
+    const double figure = cycle[turns[next->candidate]++ % cycle.size()];
+    const TrialKind kind = figure == 0 ? TrialKind::cut : TrialKind::measured;
+    tuning.trials.push_back({next->candidate, next->is_warm_up ? TrialKind::warm_up : kind, figure, figure});
+  }
+  return rank_candidates(tuning);
+}
+
+TEST(Search, IsNotMisledByACandidateThatIsOftenSlow) {
   for (unsigned seed = 0; seed < 20; ++seed) {
-    Tuning tuning = one_node_with(2);
-    Search search(seed);
-    unsigned turn = seed;
-    while (const auto next = search.next(tuning)) {
-      const double seconds = next->candidate == 0 ? 10 : ++turn % 2 == 0 ? 8 : 20;
-      tuning.trials.push_back(
-          {next->candidate, next->is_warm_up ? TrialKind::warm_up : TrialKind::measured, seconds, seconds});
-    }
-    EXPECT_EQ(rank_candidates(tuning).fastest, 0) << seed;
+    EXPECT_EQ(ranked_in_cycles({{10}, {8, 20}}, seed).fastest, 0) << seed;
+    EXPECT_EQ(ranked_in_cycles({{8, 20}, {10}}, seed).fastest, 1) << seed;
+    EXPECT_EQ(ranked_in_cycles({{12}, {10}, {8, 20}}, seed).fastest, 1) << seed;
+    EXPECT_EQ(ranked_in_cycles({{8, 8, 30}, {10}}, seed).fastest, 1) << seed;
+    const Ranking ranking = ranked_in_cycles({{100.5, 0, 0}, {100}}, seed, "(.*)");
+    EXPECT_EQ(ranking.fastest, 1) << seed;
+    EXPECT_EQ(ranking.unmeasured, 1) << seed;
   }
 }
 

@@ -61,6 +61,16 @@ TEST(Candidates, NameAProgramAndNotItsInterpreterOrWrapper) {
                                           {"java -Xmx4g -jar a.jar", "a.jar"},
                                           {"sh -c code in", "code"},
                                           {"apptainer exec --nv a.sif ./app", "./app"},
+                                          {"conda run -n in python -p a.py", "a.py"},
+                                          {"pixi run -e in python a.py", "a.py"},
+                                          {"uv run --env-file in a.py", "a.py"},
+                                          {"julia --sysimage in a.jl", "a.jl"},
+                                          {"taskset 0xff ./app", "./app"},
+                                          {"setarch x86_64 -R ./app", "./app"},
+                                          {"apptainer exec docker://image ./app", "./app"},
+                                          {"R CMD BATCH a.R", "a.R"},
+                                          {"time -p gmx mdrun", "gmx"},
+                                          {"numactl -l lmp -in in", "lmp"},
                                           {"3d in", "3d"},
                                           {"bash -lc code", "bash -lc code"},
                                           {"python3", "python3"}})
@@ -79,12 +89,19 @@ TEST(Metric, TakesTheLastMatchAsPeoplePrintIt) {
            {"t=([0-9.]+)", "t=1.5e+03\xff", 1500},
            {"t=([0-9.]+)", "t=2days, 12,5", 2},
            {"t=([0-9.]+)", "t=1.5,300", 1.5},
+           {"([0-9.]+) s", "1.5e+03 s", 1500},
+           {"([0-9.]+) s", "in 9.9e-01 s", 0.99},
+           {"(\\d+) s", "1.5 s", 1.5},
+           {"t=(\\d+)", "t=1.5", 1.5},
+           {"^r,(\\d+),", "r,42,100", 42},
+           {",([0-9.]+)$", "1,2,3.5", 3.5},
            {"([0-9]*)", "a 42 b", 42}})
     EXPECT_DOUBLE_EQ(Metric(pattern).figure_in(output), figure) << pattern;
   for (const char* output : {"", "t=", "t=nan", "t=inf", "t=-1", "t=0", "t=1,5", "t=1e999", "t=..."})
     EXPECT_NE(refusal([&] { Metric("t=(.*)").figure_in(output); }), "") << output;
-  for (const char* output : {"t=1,234.5", "t=5\nt=nan"})
+  for (const char* output : {"t=1,234.5", "t=12,5", "t=5\nt=nan"})
     EXPECT_NE(refusal([&] { Metric("t=([0-9.]*)").figure_in(output); }), "") << output;
+  EXPECT_NE(refusal([] { Metric("([0-9.]+) steps").figure_in("1,234.5 steps"); }).find("1,234.5"), std::string::npos);
 }
 
 TEST(Metric, GivesUpOnAPatternThatMatchesAllOverALongLine) {

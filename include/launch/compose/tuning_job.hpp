@@ -23,7 +23,7 @@ std::string node_type_key(const Target& target);
 /// The CPUs of each node that trials in the user's own allocation have; 0 elsewhere, where they have whole nodes.
 int tuned_cpus(const Target& target);
 
-/// Whether a result that was found with `cpus`, as tuned_cpus gives them, holds for this target.
-bool has_like_cpus(const Target& target, int cpus);
+/// Whether the target has about as much of each node as the trials had.
+bool has_like_cpus(const Target& target, const Tuning& tuning);
 
 }  // namespace launch

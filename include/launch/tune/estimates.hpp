@@ -13,7 +13,7 @@ struct Estimate {
   int kept = 0;    ///< Of those, the ones that are no outliers.
   int outliers = 0;
   std::optional<Trial> failure;
-  std::optional<double> median;  ///< Nothing where it failed, or no trial ran to its end.
+  std::optional<double> median;  ///< Nothing where it failed, or too many trials were cut short.
   double median_seconds = 0;
   double score = 0;   ///< The mean of those kept, without the drift.
   double moment = 0;  ///< Their mean place among all trials.
