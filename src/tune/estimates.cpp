@@ -37,6 +37,7 @@ void drop_outliers(std::vector<Samples>& all) {
   const double limit = std::clamp(6 * median_of(steps), 0.2, 0.7);
   for (auto& own : all) {
     std::vector<double> scores;
+    scores.reserve(own.size());
     for (const auto& sample : own) scores.push_back(sample.score);
     std::sort(scores.begin(), scores.end());
     if (scores.size() < 2) continue;

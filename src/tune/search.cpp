@@ -29,6 +29,7 @@ std::vector<int> contenders(const Estimates& estimates, const std::vector<int>& 
   std::sort(rivals.begin(), rivals.end());
   rivals.resize(std::min(rivals.size(), rivals_per_round));
   std::vector<int> round;
+  round.reserve(rivals.size() + 1);
   for (const auto& [lead, rival] : rivals) round.push_back(rival);
   const int wanted = !round.empty() ? most_trials : is_clear ? clear_trials : leader_trials;
   if (estimates[*best].kept < wanted && estimates[*best].trials < most_trials) round.push_back(*best);
