@@ -10,7 +10,8 @@ test_packages=(libgtest-dev python3-pytest openmpi-bin libopenmpi-dev mpich libm
 debian13_packages=(slurmctld slurmd slurm-client munge iproute2 procps python3-pytest gcc libc6-dev openmpi-bin
   libopenmpi-dev mpich libmpich-dev liblua5.4-0)
 lint_packages=(git clang clang-format clang-tidy libclang-rt-dev shellcheck hwloc-nox)
-bench_packages=(hyperfine time numactl strace openmpi-bin libopenmpi-dev gromacs lammps)
+bench_packages=(hyperfine time numactl strace openmpi-bin libopenmpi-dev gromacs lammps slurmctld slurmd slurm-client
+  munge iproute2)
 
 # install_packages PACKAGE...: installs those that are missing, asking first unless this is root or CI.
 install_packages() {

@@ -151,7 +151,7 @@ def tuning() -> None:
     output(f"mpicc.openmpi -O2 -fopenmp -o stencil {TESTS}/programs/stencil.c")
     write_argon_inputs()
     output("gmx grompp -o md.tpr")
-    programs = {"the stencil": "./stencil", "LAMMPS": "lmp -sf omp -in in.melt -log none", "GROMACS": "env GMX_MAXBACKUP=-1 gmx_mpi mdrun -s md.tpr -noconfout"}
+    programs = {"the stencil": "./stencil", "LAMMPS": "lmp -in in.melt -log none", "GROMACS": "env GMX_MAXBACKUP=-1 gmx_mpi mdrun -s md.tpr -noconfout"}
     cores = len(json.loads(output(f"{LAUNCH} plan 1:core --json"))["ranks"])
     threads = sorted({1, len(os.sched_getaffinity(0)) // cores})
     for name, program in programs.items():
