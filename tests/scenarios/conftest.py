@@ -77,6 +77,20 @@ def value_of(argv, flag):
     return argv[argv.index(flag) + 1]
 
 
+def tree(top, skipping):
+    """Every path under `top`, without looking into the directories that `skipping` picks."""
+    found = set()
+    for directory, subdirectories, files in os.walk(top):
+        found.update(Path(directory, name) for name in subdirectories + files)
+        subdirectories[:] = [name for name in subdirectories if not skipping(Path(directory, name))]
+    return found
+
+
+def is_unfinished_run(directory):
+    status = directory / "status"
+    return (directory / "job.json").exists() and not (status.exists() and b"\nend " in status.read_bytes())
+
+
 class User:
     def __init__(self, home):
         self.home = home
@@ -159,12 +173,14 @@ class User:
 
     def refused(self, *args, saying=(), status=2, program="launch", **options):
         """The request is refused in these words, with a way out, and nothing is left of it."""
-        before = set(self.cwd.rglob("*"))
+        # A run that was started earlier makes and removes its own files at any moment.
+        busy = set(filter(is_unfinished_run, tree(self.cwd, is_unfinished_run)))
+        before = tree(self.cwd, busy.__contains__)
         result = self.run(program, *args, status=status, **options)
         for text in saying:
             assert text in result.stderr, result.stderr
         assert "\n  " in result.stderr[result.stderr.index("error:"):] and not result.stdout
-        assert set(self.cwd.rglob("*")) == before
+        assert tree(self.cwd, busy.__contains__) == before
         return result
 
     def submit(self, *args, **options):
