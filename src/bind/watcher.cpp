@@ -25,11 +25,10 @@ class Alarms {
     const auto deadline = decimal(setup.deadline);
     if (setup.signal.empty() || !deadline) return;
     const auto end = static_cast<double>(*deadline);
-    // A program that starts after the warning was due needs a moment to set its handler.
-    const auto now = static_cast<double>(sys::now_seconds());
-    const double warning = end - setup.lead_seconds;
-    due_.emplace_back(warning > now ? warning : now + std::min(5.0, (end - now) / 2),
-                      sys::parse_warning_signal(setup.signal));
+    // A program that starts when the warning is due, or nearly so, needs a moment to set its handler.
+    const double now = sys::epoch_seconds();
+    const double earliest = now + std::min(5.0, (end - now) / 2);
+    due_.emplace_back(std::max(end - setup.lead_seconds, earliest), sys::parse_warning_signal(setup.signal));
     if (!setup.stop_at_deadline) return;
     const double margin = std::min(20.0, setup.lead_seconds / 2.0);
     due_.emplace_back(end - margin, SIGTERM);

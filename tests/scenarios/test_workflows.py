@@ -93,6 +93,10 @@ def test_a_job_that_never_finishes_is_no_success(launch):
     assert result.stdout == "1\n2\n" and "time limit" in result.stderr
 
 
+def test_a_warning_that_is_nearly_due_waits_for_the_handler(launch):
+    assert launch("-t", "1", "--signal", "USR1@58s", "1", "sh", "-c", 'sleep 2.1; trap "echo saved; exit 0" USR1; sleep 300 & wait').stdout == "saved\n"
+
+
 def test_the_local_time_limit_and_a_program_that_outstays_its_warning(launch):
     plain = launch.start("launch", "-t", "1s", "1:2", "sh", "-c", "echo $$; exec sleep 300")
     pids = [int(plain.stdout.readline()) for _ in range(2)]
