@@ -42,13 +42,22 @@ void visit_family(std::vector<int> family, const std::function<bool(int)>& visit
 struct Filters {
   bool has_last_input = false;  ///< One's pipe has no writer left, so it will end by itself.
   bool has_backlog = false;     ///< One has bytes to read, from a writer that is still there.
+  bool has_newborn = false;     ///< One is running between fork and exec, and may yet take a pipe as its input.
   std::string progress;         ///< Changes as long as any process below this one does something.
 };
+
+bool is_newborn(const Words& fields) {
+  constexpr std::size_t flags_field = 6;
+  constexpr std::int64_t forked_without_exec = 0x40;  // The kernel's PF_FORKNOEXEC.
+  return fields.size() > flags_field && (fields[0] == "R" || fields[0] == "D") &&
+         (decimal(fields[flags_field]).value_or(0) & forked_without_exec) != 0;
+}
 
 Filters find_filters(const struct stat& own_input) {
   Filters filters;
   visit_family({getpid()}, [&](int pid) {
     const Words fields = stat_fields(std::to_string(pid));
+    filters.has_newborn = filters.has_newborn || is_newborn(fields);
     // Page faults and CPU time, its own and its children's.
     for (std::size_t i = 7; i < std::min<std::size_t>(15, fields.size()); ++i) filters.progress += fields[i] + " ";
     const std::string path = fmt::format("/proc/{}/fd/0", pid);
@@ -121,6 +130,7 @@ void kill_descendants() {
 }
 
 bool await_filters(const std::function<bool(double)>& pause) {
+  constexpr double birth_seconds = 2;
   constexpr double idle_seconds = 3;
   constexpr double backlog_seconds = 5;
   constexpr double longest_seconds = 120;
@@ -137,7 +147,8 @@ bool await_filters(const std::function<bool(double)>& pause) {
     const double now = steady_seconds();
     if (filters.progress != progress) last_change = now;
     progress = std::move(filters.progress);
-    const bool is_reading = filters.has_last_input || (filters.has_backlog && now < began + backlog_seconds);
+    const bool is_reading = filters.has_last_input || (filters.has_backlog && now < began + backlog_seconds) ||
+                            (filters.has_newborn && now < began + birth_seconds);
     if (!is_reading || now > last_change + idle_seconds) return !filters.has_backlog;
     if (now > began + longest_seconds || !pause(interval)) return false;
   }

@@ -130,6 +130,11 @@ def test_what_a_task_leaves_behind_ends_with_it(launch):
     assert launch("1", *tasks(launch, "sleep 600 & echo $! >pid", "! kill -0 $(cat pid) 2>&-", "bash -c 'exec > >(sleep 0.2; cat); echo late'")).stdout == "late\n"
 
 
+def test_a_filter_that_has_not_taken_its_input_yet_is_awaited(launch):
+    script = "exec 3< <(echo late); { for ((i = 0; i < 20000; i++)); do :; done; exec cat <&3; } &"
+    assert launch("1", "--grid", "n=1", "bash", "-c", script).stdout == launch("1", "bash", "-c", script).stdout == "late\n"
+
+
 @pytest.mark.parametrize("how", ["cancel", "worker", "launch"])
 def test_a_stopped_task_is_not_done_whatever_its_status(launch, how):
     waits = "test -e again && exit; trap 'exit 0' TERM; echo $$ $PPID; sleep 600 & wait"
