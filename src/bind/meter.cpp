@@ -87,8 +87,9 @@ void Meter::sample_threads(const std::vector<ProcessUse>& family, double cpu_sec
   double waited = 0;
   double ran = 0;
   IdSet busy_cpus;
-  for (const auto& [id, times] : threads) {
+  for (auto& [id, times] : threads) {
     const ThreadTimes earlier = threads_.contains(id) ? threads_[id] : ThreadTimes{};
+    times = times.fitted_after(earlier, seconds);
     const double wait = std::max(0.0, times.wait_seconds - earlier.wait_seconds);
     waited += wait;
     ran += times.run_seconds - earlier.run_seconds;

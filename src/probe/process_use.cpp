@@ -90,6 +90,11 @@ std::vector<ProcessUse> ProcessFamily::read(const std::vector<int>& spared) {
   return family;
 }
 
+ThreadTimes ThreadTimes::fitted_after(const ThreadTimes& earlier, double seconds) const {
+  const double room = std::max(0.0, seconds - (run_seconds - earlier.run_seconds));
+  return {run_seconds, std::min(wait_seconds, earlier.wait_seconds + room)};
+}
+
 void read_thread_times(int pid, std::map<int, ThreadTimes>& threads, const std::string& root) {
   const std::string tasks = fmt::format("{}/proc/{}/task", root, pid);
   for (const int thread : sys::numbered_entries(tasks)) {

@@ -55,6 +55,14 @@ TEST_F(UseReaders, WhatIsMissingIsUnknown) {
   EXPECT_FALSE(IntelGpuReader(root).read({card}, 1).at(0).busy_share);
 }
 
+TEST(ThreadTimes, AWaitThatSpansASampleIsSpreadAndNotLost) {
+  const ThreadTimes first = ThreadTimes{1.25, 2.75}.fitted_after({1, 2}, 0.5);
+  EXPECT_EQ(first.run_seconds, 1.25);
+  EXPECT_EQ(first.wait_seconds, 2.25);
+  EXPECT_EQ((ThreadTimes{1.25, 2.75}.fitted_after(first, 1).wait_seconds), 2.75);
+  EXPECT_EQ((ThreadTimes{3, 2.75}.fitted_after(first, 1).wait_seconds), 2.25);
+}
+
 TEST_F(UseReaders, OnlyPrivatePagesThatAreNotInterleavedCount) {
   write("/proc/7/numa_maps",
         "1000 prefer:0 file=/bin/a mapped=9 N1=9 kernelpagesize_kB=4\n"

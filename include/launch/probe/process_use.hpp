@@ -45,6 +45,10 @@ class ProcessFamily {
 struct ThreadTimes {
   double run_seconds = 0;
   double wait_seconds = 0;  ///< For a CPU.
+
+  /// These figures, with no more waiting than fits in the `seconds` since `earlier`. The kernel counts a wait only when
+  /// it ends, so one that spans a sample would make a thread look like two. What is cut shows in the next samples.
+  ThreadTimes fitted_after(const ThreadTimes& earlier, double seconds) const;
 };
 
 /// Adds a process's threads, by id. It adds none where the kernel keeps no such figures.
