@@ -62,6 +62,8 @@ class StepRun {
       sys::signal_tree(running_, SIGKILL);
       throw;
     }
+    // Whoever ended the job while the step was being prepared could not signal these.
+    if (signals_.told_to_stop() || sys::has_pending_end()) sys::signal_tree(running_, SIGTERM);
     std::vector<int> fds;
     for (const auto& source : sources_) fds.push_back(source.channel.reader.get());
     fds.insert(fds.end(), {reports_.reader.get(), signals_.fd()});

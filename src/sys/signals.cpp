@@ -60,6 +60,13 @@ bool has_stop_signal() {
                                           [&](int number) { return sigismember(&pending, number) == 1; });
 }
 
+bool has_pending_end() {
+  sigset_t pending;
+  sigpending(&pending);
+  return std::any_of(stop_signals().begin(), stop_signals().end(),
+                     [&](int number) { return Signal{number}.ends_ranks() && sigismember(&pending, number) == 1; });
+}
+
 void await_input(int fd) {
   while (wait_to_read({fd}, 0.2).empty() && !has_stop_signal()) continue;
   if (has_stop_signal())

@@ -100,6 +100,7 @@ class User:
         self.bin.mkdir()
         (self.bin / "launch").symlink_to(LAUNCH)
         self.prefix = []
+        self.cluster = None
         self.started = []
         self.env = {"PATH": f"{self.bin}:/usr/bin:/bin", "HOME": str(home), "LANG": "C.UTF-8"}
         self.write("report.py", REPORT)
@@ -199,6 +200,9 @@ def launch(tmp_path):
     yield user
     for process in user.started:
         process.kill()
+    # Jobs that a test left, as a failed one does, would hold the nodes against the next.
+    if user.cluster and os.path.isdir(user.cluster.directory):
+        user.cluster("scancel", "--quiet", "--me")
 
 
 @pytest.fixture(scope="session")
@@ -243,6 +247,7 @@ class Cluster:
         self("scontrol", "update", f"nodename={host}", "state=down", "reason=test")
 
     def serve(self, user):
+        user.cluster = self
         user.prefix = self.prefix
         user.env["PATH"] += ":/usr/sbin:/sbin"
         return user

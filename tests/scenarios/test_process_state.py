@@ -72,3 +72,9 @@ def test_a_stop_that_reaches_the_program_before_its_watcher_is_no_success(launch
     time.sleep(0.4)
     os.kill(watcher, signal.SIGTERM)
     assert process.wait(30) == 143
+
+
+def test_a_stop_that_comes_while_a_step_is_prepared_reaches_its_ranks(launch):
+    """Only the driver is there to get it, as it asks mpirun for its version."""
+    launch.command("mpirun", '[ "$1" != --version ] || [ -z "$LAUNCH_RUN_DIR" ] || kill -TERM $PPID; exec /usr/bin/mpirun.openmpi "$@"')
+    launch("--setup", ":", "--starter", "mpirun", "1:2", "sleep", "600", status=143, timeout=30)

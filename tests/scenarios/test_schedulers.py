@@ -20,8 +20,7 @@ def site(request, launch):
         return launch.use_scheduler(request.param)
     launch.scheduler, launch.is_real = "slurm", True
     launch.env.update(LAUNCH_PLATFORM="slurm", LAUNCH_OVERSUBSCRIBE="1", LAUNCH_FILE_WAIT="2s")
-    launch.cluster = request.getfixturevalue("cluster")
-    return launch.cluster.serve(launch)
+    return request.getfixturevalue("cluster").serve(launch)
 
 
 @pytest.fixture

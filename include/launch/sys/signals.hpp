@@ -43,6 +43,8 @@ void appear_to_catch(const std::vector<int>& signals);
 
 /// Whether one of `stop_signals` has come. It stays in its queue.
 bool has_stop_signal();
+/// Whether a signal that ends ranks is waiting in its queue.
+bool has_pending_end();
 /// As under nohup.
 bool ignores_hangups();
 
