@@ -77,6 +77,11 @@ def value_of(argv, flag):
     return argv[argv.index(flag) + 1]
 
 
+def meeting(name, count):
+    """Shell that waits until it has been run under `count` different names."""
+    return f'mkdir -p met; touch "met/{name}"; until [ $(ls met | wc -l) -ge {count} ]; do sleep 0.1; done'
+
+
 def tree(top, skipping):
     """Every path under `top`, without looking into the directories that `skipping` picks."""
     found = set()
@@ -245,6 +250,10 @@ class Cluster:
     def lose(self, host):
         subprocess.run([SANDBOX, "crash", self.directory, host], check=True)
         self("scontrol", "update", f"nodename={host}", "state=down", "reason=test")
+
+    def end_time_of(self, job):
+        """Slurm refuses a time in the past, which "now" is if a second ticks over on the way."""
+        eventually(lambda: subprocess.run([*self.prefix, "scontrol", "update", f"job={job}", "endtime=now"], check=False).returncode == 0)
 
     def serve(self, user):
         user.cluster = self

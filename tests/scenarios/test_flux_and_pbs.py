@@ -36,7 +36,8 @@ def test_flux_is_reached_from_inside_a_job(flux):
     eventually((flux.cwd / "up").exists)
     script = f"launch status {other} && launch cancel {other} && launch --new-job --cores-per-rank 1 1 echo fresh"
     result = flux("--runtime", "none", "--cores-per-rank", "1", "1", "sh", "-c", script)
-    assert "running" in result.stdout and "fresh" in result.stdout and flux.state(other) == "cancelled"
+    assert "running" in result.stdout and "fresh" in result.stdout
+    eventually(lambda: flux.state(other) == "cancelled")
 
 
 def test_flux_says_why_a_job_can_never_run(flux):
@@ -48,8 +49,11 @@ def test_an_interactive_job_reaches_its_time_limit(launch, name):
     site = launch.use_scheduler(name)
     # qsub -I wants a terminal, and one whose input stays open.
     terminal = ["script", "-qec"] if site.is_real else ["sh", "-c"]
-    process = site.start(*terminal, f"launch --interactive -t {1 if site.is_real else 5} 1 sleep 600 2>&1", "/dev/null", stdin=subprocess.PIPE,
-                         env={"STAND_IN_MINUTE": "0.4", "STAND_IN_HISTORY": "1"})
+    process = site.start(*terminal, f"launch --interactive -t {1 if site.is_real else 5} 1 sh -c 'touch up; exec sleep 600' 2>&1", "/dev/null",
+                         stdin=subprocess.PIPE, env={"STAND_IN_HISTORY": "1"})
+    if not site.is_real:
+        eventually((site.cwd / "up").exists)
+        (site.queue / "late").touch()
     assert (process.wait(300), "time limit" in process.stdout.read()) == (124, True)
 
 

@@ -12,7 +12,14 @@ cat >where <<'END'
 #!/bin/sh
 echo "$LAUNCH_RANK $(awk '/Cpus_allowed_list/ {print $2}' /proc/self/status) $(sed -n 's/^[0-9a-f]* \(.*\) stack.*/\1/p' /proc/self/numa_maps) $OMP_NUM_THREADS"
 END
-chmod +x where
+cat >meet <<'END'
+#!/bin/sh
+# Waits until $2 processes have come, so that they hold their places at the same time.
+echo >>"met.$1"
+for _ in $(seq 60); do [ "$(wc -l <"met.$1")" -lt "$2" ] || exec ./where; sleep 1; done
+exit 1
+END
+chmod +x where meet
 export LAUNCH_QUIET=1 LAUNCH_STARTER=fork
 case_() { echo "== $1"; shift; "$@" 2>&1; echo "status $?"; }
 case_ domains launch 1:4 ./where
@@ -26,9 +33,9 @@ case_ masked_check taskset -c 4-11 launch check 1:2
 case_ wrong launch check 1:2 --wrapper 'launch bind --launcher fork --mems 4/4 --'
 case_ by_hand launch bind --launcher local --cpus 2-3 --mems 4 -- ./where
 case_ together launch together 1:2 --cores-per-rank 3 ./where : 1:2 ./where
-case_ tasks launch 1:4 --grid n=1-8 sh -c 'sleep 1; ./where # %%n%%'
-case_ task_worlds launch 1:4 --mpi none --ranks-per-task 2 --grid n=1-2 sh -c 'sleep 3; ./where # %%n%%'
-case_ halves sh -c 'launch 1/2 sh -c "sleep 5; ./where" & launch 1/2 sh -c "sleep 5; ./where"; wait'
+case_ tasks launch 1:4 --grid n=1-8 ./meet tasks 4 %%n%%
+case_ task_worlds launch 1:4 --mpi none --ranks-per-task 2 --grid n=1-2 ./meet worlds 4 %%n%%
+case_ halves sh -c 'launch 1/2 ./meet halves 2 & launch 1/2 ./meet halves 2; wait'
 findings_() { launch --findings-after 3s "$@" && launch usage --json >usage && sed -n 's/^ *"kind": "\(.*\)",/\1/p' usage; }
 case_ remote findings_ --cores-per-rank 1 --wrapper 'numactl --membind 3' 1 workload 8 1 64
 case_ remote_cured findings_ $(sed -n 's/^ *"suggestion": "launch \(.*\)",/\1/p' usage)

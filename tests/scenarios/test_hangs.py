@@ -1,6 +1,7 @@
 """launch stacks, --idle-limit, and a time limit that follows a silence."""
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from conftest import TESTS, eventually, need, slurm_cluster
@@ -24,10 +25,10 @@ def deadlock(tmp_path_factory):
 def test_the_odd_rank_of_a_real_deadlock_is_named(site, deadlock):
     site.submit("2:2", deadlock)
     eventually(lambda: site("logs", status=None).stdout.count("is ready") == 4, 60)
-    for _ in range(2):
-        assert site("stacks").stdout == ("rank 2 on node2: deadlock\n    MPI_Recv\n    await_halo\n    main\n\n"
-                                         "ranks 0-1,3 on node[1-2]: deadlock\n    MPI_Barrier\n    end_time_step\n    main\n")
-    assert site.state() == "running"
+    stacks = ("rank 2 on node2: deadlock\n    MPI_Recv\n    await_halo\n    main\n\n"
+              "ranks 0-1,3 on node[1-2]: deadlock\n    MPI_Barrier\n    end_time_step\n    main\n")
+    site("stacks")  # A rank may not have reached its call yet.
+    assert site("stacks").stdout == stacks and site.state() == "running"
     site("cancel")
     site("wait", status=143)
     assert "only a live run" in site("stacks", status=125).stderr
@@ -38,12 +39,12 @@ def test_each_tool_or_none_finds_the_program_below_a_script(launch, deadlock, to
     launch.only("sleep", *tools)
     run = launch.start("launch", "1:2", "sh", "-c", "[ $LAUNCH_RANK = 0 ] || { echo up; sleep 600; }; true")
     run.stdout.readline()
-    text = eventually(lambda: "rank 0: ended" in (text := launch("stacks").stdout) and text)
-    assert saying in text and run.poll() is None
+    eventually(lambda: "rank 0: ended" in (text := launch("stacks").stdout) and saying in text)
+    assert run.poll() is None
 
 
 def test_a_silent_job_is_ended_with_its_stacks(launch):
-    result = launch("--idle-limit", "2s", "1:2", "sleep", "600", status=124)
+    result = launch("--idle-limit", "5s", "1:2", "sleep", "600", status=124)
     assert "ranks 0-1 on" in result.stderr and "ranks 0-1 on" in launch("logs").stdout and launch.state() == "stalled"
 
 
@@ -55,7 +56,7 @@ SECOND_TIME = ["sh", "-c", "echo attempt $LAUNCH_ATTEMPT; [ $LAUNCH_ATTEMPT != 1
 
 
 def test_requeue_runs_a_stalled_job_again(launch):
-    assert launch("--idle-limit", "2s", "--requeue", "1", *SECOND_TIME).stdout == "attempt 1\nattempt 2\n"
+    assert launch("--idle-limit", "5s", "--requeue", "1", *SECOND_TIME).stdout == "attempt 1\nattempt 2\n"
     launch("--idle-limit", "1s", "--requeue", "--attempts", "2", "1", "sleep", "600", status=124)
     assert (launch.state(), launch.json("status")["attempt"]) == ("stalled", 2)
 
@@ -83,8 +84,10 @@ def test_a_progress_bar_keeps_a_job_alive_under_srun(site):
 
 
 def test_no_debugger_attaches_where_that_would_fail_the_program(launch, deadlock):
-    launch.write("waits.c", '#include <stdio.h>\n#include <sys/epoll.h>\nint main() { struct epoll_event e; puts("up"); fflush(0); return epoll_wait(epoll_create(1), &e, 1, -1); }')
+    launch.write("waits.c", '#include <stdio.h>\n#include <sys/epoll.h>\n#include <unistd.h>\n'
+                            'int main() { struct epoll_event e; printf("%d\\n", getpid()); fflush(0); return epoll_wait(epoll_create(1), &e, 1, -1); }')
     launch.run("gcc", "waits.c")
     run = launch.start("launch", "1", "./a.out")
-    run.stdout.readline()
+    status = Path(f"/proc/{int(run.stdout.readline())}/status")
+    eventually(lambda: "State:\tS" in status.read_text())
     assert "sleeping in epoll" in launch("stacks").stdout and launch.state() == "running"

@@ -1,9 +1,10 @@
 """The morning after: what was run, running it again, finding runs and tidying up."""
 import json
 import time
+from pathlib import Path
 
 import pytest
-from conftest import eventually, reports, slurm_cluster
+from conftest import eventually, reports, slurm_cluster, tree
 
 
 @pytest.fixture(scope="module")
@@ -112,11 +113,14 @@ def test_clean_removes_only_what_we_wrote_for_runs_that_have_ended(launch):
     first, second, live = [run["directory"] for run in launch.json("list")["runs"]]
     assert "removed 0 runs" in launch("clean", "--older-than", "30d").stderr
     time.sleep(2)
-    before = set(map(str, launch.cwd.rglob("*")))
+    # The live run keeps replacing its reports.
+    eventually(lambda: any(Path(live).glob("reports.*")))
+    files = lambda: set(map(str, tree(launch.cwd, lambda directory: str(directory).startswith(f"{live}/reports."))))
+    before = files()
     listed = set(launch("clean", "--older-than", "1s", "--dry-run").stdout.splitlines())
-    assert set(map(str, launch.cwd.rglob("*"))) == before
+    assert files() == before
     launch("clean", "--older-than", "1s")
-    after = set(map(str, launch.cwd.rglob("*")))
+    after = files()
     assert before - after == listed | {first} and {f"{second}/result", f"{live}/status"} <= after and len(launch.json("list")["runs"]) == 1
 
 

@@ -240,7 +240,7 @@ def test_check_agrees_and_names_a_wrong_binding(starter):
 
 def test_check_does_not_wait_for_a_hung_rank(launch):
     launch.write("hang", '#!/bin/sh\n[ "$LAUNCH_RANK" != 1 ] || exec sleep 300\nexec "$@"')
-    text = launch("check", "1:3", "--wrapper", "./hang", "--deadline", "3s", status=1).stdout
+    text = launch("check", "1:3", "--wrapper", "./hang", "--deadline", "10s", status=1).stdout
     assert "no report from rank 1" in text and "2 of 3 ranks reported" in text
 
 
@@ -277,8 +277,10 @@ def test_another_installations_mpirun_is_passed_over(launch, mpi_hello):
 
 @pytest.mark.parametrize("family", ["openmpi", "mpich"])
 def test_mpi_abort_gives_its_status(launch, mpi_hello, family):
-    closing = launch("1:2", mpi_hello[family], env={"ABORT_RANK": "1"}, status=9).stderr.splitlines()[-1]
-    assert "rank 1 on" in closing or "MPI_Abort" in closing
+    *before, closing = launch("1:2", mpi_hello[family], env={"ABORT_RANK": "1"}, status=9).stderr.splitlines()
+    # If the rank is slow to exit, Open MPI ends it first, and names it itself.
+    was_overtaken = "the starter stopped the ranks" in closing and any("MPI_ABORT was invoked on rank 1" in line for line in before)
+    assert "rank 1 on" in closing or "MPI_Abort" in closing or was_overtaken
 
 
 def test_a_rank_that_skips_mpi_finalize_fails_only_its_own_task(launch, mpi_hello):

@@ -1,11 +1,13 @@
 """What a caller leaves in the process that runs launch must not change the job."""
 import os
+import select
 import signal
 import socket
 import subprocess
 import time
 
 import pytest
+from conftest import eventually
 
 
 @pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
@@ -23,7 +25,7 @@ def test_ignored_signals_are_not_passed_on(launch):
 def test_stalled_outputs_do_not_make_us_deaf(launch, kind):
     ends = os.openpty() if kind == "terminal" else socket.socketpair()
     process = launch.start("launch", "1", "yes", stdout=ends[1], stderr=ends[1])
-    time.sleep(1)
+    eventually(lambda: not select.select([], [ends[1]], [], 0)[1])
     process.send_signal(signal.SIGTERM)
     assert process.wait(30) == 143
 
@@ -38,10 +40,10 @@ def test_a_daemon_that_a_tool_leaves_does_not_hold_us(launch):
 
 @pytest.mark.parametrize("family", ["openmpi", "mpich"])
 def test_a_secret_is_on_no_command_line(launch, mpi_hello, family):
-    script = f'{mpi_hello[family]} >/dev/null; echo $TOKEN; cat /proc/[0-9]*/cmdline 2>/dev/null | grep -c "hunter[2]"; true'
+    script = f'{mpi_hello[family]} >/dev/null; echo $TOKEN; cat /proc/[0-9]*/cmdline 2>/dev/null | grep -c "sesame[2]"; true'
     launch.write("job", f"#!/bin/sh\n{script}\n")
     launch.use_mpirun(family)
-    assert sorted(launch("1:2", "./job", env={"LAUNCH_ENV": "TOKEN=hunter" + "2"}).stdout.split()) == ["0", "0", "hunter2", "hunter2"]
+    assert sorted(launch("1:2", "./job", env={"LAUNCH_ENV": "TOKEN=sesame" + "2"}).stdout.split()) == ["0", "0", "sesame2", "sesame2"]
 
 
 def test_hydra_gets_more_arguments_than_it_can_hold(launch, mpi_hello):

@@ -57,10 +57,12 @@ def test_failure(site):
 
 
 def test_time_limit(site):
-    site.env.update(STAND_IN_MINUTE="0.4", STAND_IN_HISTORY="1", LAUNCH_FILE_WAIT="35s")
+    site.env.update(STAND_IN_HISTORY="1", LAUNCH_FILE_WAIT="35s")
     job = running(site, "--time", "1" if site.is_real else "5")
     if site.scheduler == "slurm":
-        site.cluster("scontrol", "update", f"job={job}", "endtime=now+1")
+        site.cluster.end_time_of(job)
+    elif not site.is_real:
+        (site.queue / "late").touch()
     assert "time limit" in site("wait", job, status=124, timeout=300).stderr
 
 

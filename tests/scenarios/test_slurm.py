@@ -218,6 +218,6 @@ def test_ranks_stay_inside_what_slurm_itself_confines_them_to(launch):
 
 def test_mpirun_is_not_held_to_the_allocations_task_count(site, mpi_hello):
     site("links", site.bin)
-    salloc = ["salloc", "-N2", "--ntasks-per-node", "1", "--exclusive"]
+    salloc = ["salloc", "-N2", "--nodelist", "node[1-2]", "--ntasks-per-node", "1", "--exclusive"]
     assert ranks_in(site.run(*salloc, "run_mpi.sh", "--ppn", "2", mpi_hello["openmpi"]).stdout) == world(4)
     assert [r["host"] for r in reports(site.run(*salloc, "launch", "--starter", "mpirun", "2:2", "./report.py").stdout)] == ["node1"] * 2 + ["node2"] * 2

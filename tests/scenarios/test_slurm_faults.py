@@ -78,7 +78,7 @@ def test_without_our_measurements_usage_comes_from_accounting(site, cluster):
 
 def test_the_time_limit(site, cluster):
     job = running(site)
-    cluster("scontrol", "update", f"job={job}", "endtime=now+1")
+    cluster.end_time_of(job)
     assert "time limit" in site("wait", job, status=124).stderr
 
 

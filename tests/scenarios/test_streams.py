@@ -112,7 +112,8 @@ def test_hydra_is_spared_a_long_input(launch, mpi_hello, piped):
 
 
 def test_the_outputs_stay_apart_and_the_log_has_both(anywhere):
-    result = anywhere("1", "sh", "-c", "echo one; sleep 0.2; echo two >/dev/stderr; sleep 0.2; echo three >/dev/stdout")
+    logged = 'logged() { until grep -qx $1 "$LAUNCH_RUN_DIR/out.txt"; do sleep 0.05; done; }'
+    result = anywhere("1", "sh", "-c", f"{logged}; echo one; logged one; echo two >/dev/stderr; logged two; echo three >/dev/stdout")
     assert result.stdout == "one\nthree\n" and "two\n" in result.stderr
     assert anywhere("logs").stdout == (anywhere.directory() / "out.txt").read_text()
     assert re.findall("(?m)^(one|two|three)$", anywhere("logs").stdout) == ["one", "two", "three"]
@@ -133,6 +134,7 @@ def test_interactive_gives_rank_0_a_terminal(anywhere, spec):
     time.sleep(0.3)
     terminal.type("\x03")
     terminal.expect("ready> ")
+    eventually(lambda: spec == "1" or "no terminal for 1" in anywhere("logs").stdout)
     terminal.type("exit 7\r")
     terminal.expect("exited with status 7")
     assert terminal.process.wait(30) == 7 and termios.tcgetattr(terminal.fd) == terminal.mode
@@ -177,7 +179,7 @@ def test_ctrl_c_cancels_the_run_once_rank_0_has_ended(anywhere):
 
 
 def test_a_pipe_that_fills_late_is_named_too(site):
-    assert "--input" in site.run("sh", "-c", "(sleep 1; echo data) | launch 1 sleep 2").stderr
+    assert "--input" in site.run("sh", "-c", "(until [ -e up ]; do sleep 0.1; done; echo data; touch sent) | launch 1 sh -c 'touch up; until [ -e sent ]; do sleep 0.1; done; sleep 1'").stderr
 
 
 def test_a_file_without_a_size_is_not_taken_for_empty(site):

@@ -3,11 +3,12 @@ import csv
 import io
 import os
 import pty
+import select
 import signal
 import subprocess
 
 import pytest
-from conftest import AWKWARD, eventually, is_running, need, need_two_cores, ranks_in, reports, world
+from conftest import AWKWARD, eventually, is_running, meeting, need, need_two_cores, ranks_in, reports, world
 
 BOM = b"\xef\xbb\xbf"
 
@@ -67,7 +68,7 @@ def test_bad_input_is_refused(launch, words, saying):
 def test_each_task_is_bound_as_its_slot(launch):
     need_two_cores()
     slots = [rank["cpus"] for rank in reports(launch("1:2", "report.py").stdout)]
-    found = reports(launch("1:2", "--grid", "n=1-12", "report.py", "%%n%%", env={"LAUNCH_GRID": "m=1"}).stdout)
+    found = reports(launch("1:2", "--grid", "n=1-12", "sh", "-c", meeting("$LAUNCH_RANK", 2) + "; exec ./report.py %%n%%", env={"LAUNCH_GRID": "m=1"}).stdout)
     assert len(found) == 12 and all(task["cpus"] == slots[int(task["env"]["LAUNCH_RANK"])] and "LAUNCH_GRID" not in task["env"] for task in found)
     assert {task["env"]["LAUNCH_RANK"] for task in found} == {"0", "1"}
 
@@ -86,7 +87,13 @@ def test_long_tasks_among_short_ones_are_given_back(launch):
 
 
 def test_a_tasks_output_is_shown_in_one_piece(launch):
-    result = launch("1:2", "--grid", "n=1-4", "sh", "-c", "for i in 1 2 3; do echo %%n%%; echo e%%n%% >&2; sleep 0.15; done")
+    # Two pipes have no order between them, so each line waits until the one before has been read.
+    launch.write("lines.py", """import fcntl, os, sys, termios, time
+for fd, text in [(1, "{}\\n"), (2, "e{}\\n")] * 3:
+    os.write(fd, text.format(sys.argv[1]).encode())
+    while time.sleep(0.07) or any(fcntl.ioctl(fd, termios.FIONREAD, bytes(4))): pass
+""")
+    result = launch("1:2", "--grid", "n=1-4", "python3", "lines.py", "%%n%%")
     assert sorted(result.stdout[i:i + 6] for i in range(0, 24, 6)) == [f"{n}\n" * 3 for n in range(1, 5)]
     assert launch("logs", "--task", "3").stdout == "3\ne3\n" * 3 and "e3\n" * 3 in result.stderr
     assert launch("1", "--label", *tasks(launch, "true", "echo a; echo b")).stdout == "2: a\n2: b\n"
@@ -115,9 +122,9 @@ def test_a_program_that_cannot_start_fails_only_its_task(launch):
 
 def test_retries_and_the_task_time_bound_each_task(launch):
     lines = ["echo >>one; test $(wc -l <one) = 3", "echo >>two; false", "trap 'exit 0' TERM; sleep 600 & wait"]
-    launch("1:3", "--retries", "2", "--task-time", "1s", *tasks(launch, *lines), status=1)
+    launch("1:3", "--retries", "2", "--task-time", "3s", *tasks(launch, *lines), status=1)
     assert [(task["status"], task["tries"]) for task in launch.json("status")["tasks"]] == [(0, 3), (1, 3), (124, 3)]
-    assert launch("logs", "--task", "3").stdout.count("reached its --task-time of 1s") == 3
+    assert launch("logs", "--task", "3").stdout.count("reached its --task-time of 3s") == 3
 
 
 def test_stop_after_starts_no_more(launch):
@@ -208,8 +215,13 @@ def test_csv_has_every_task_and_no_formula(launch):
 
 def test_a_terminal_gets_a_progress_line(launch):
     ours, theirs = pty.openpty()
-    launch.run("launch", "1", *tasks(launch, "true", "false", "sleep 2", "true"), stderr=theirs, status=1)
-    assert b"1 of 4 done, 1 failed, 1 running, about " in os.read(ours, 65536)
+    process = launch.start("launch", "1", *tasks(launch, "true", "false", "until [ -e go ]; do sleep 0.1; done", "true"), stderr=theirs)
+    seen = b""
+    while b"1 of 4 done, 1 failed, 1 running, about " not in seen:
+        assert select.select([ours], [], [], 30)[0] and len(seen) < 10000, seen
+        seen += os.read(ours, 65536)
+    launch.write("go", "")
+    assert process.wait(30) == 1
 
 
 @pytest.mark.parametrize("family", ["openmpi", "mpich"])

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import eventually, ranks_in, reports, slurm_cluster, world
+from conftest import eventually, meeting, ranks_in, reports, slurm_cluster, world
 from test_until import follow_without_delays
 
 
@@ -24,7 +24,7 @@ def steps_of(site, *args):
 
 def test_idle_slots_take_work_from_a_busy_node(site):
     """All the slow tasks start out as the first node's."""
-    text, steps = steps_of(site, "4:2", "--grid", "n=1-64", "sh", "-c", "[ %%n%% -gt 16 ] || sleep 1; echo %%n%%")
+    text, steps = steps_of(site, "4:2", "--grid", "n=1-64", "sh", "-c", f"[ %%n%% -gt 16 ] || {{ {meeting('$(hostname)', 4)}; sleep 1; }}; echo %%n%%")
     hosts = collections.Counter(task["host"] for task in site.json("status")["tasks"][:16])
     assert sorted(map(int, text.split())) == list(range(1, 65)) and steps == 1 and len(hosts) == 4 and max(hosts.values()) <= 8
 
@@ -128,7 +128,7 @@ def test_after_any_disturbance_reruns_finish_and_repeat_nothing_recorded(launch)
             elif disturbance == "worker":
                 cluster.on(host, "sh", "-c", f"kill -9 {worker}")
             elif disturbance == "time":
-                cluster("scontrol", "update", f"job={job}", "endtime=now")
+                cluster.end_time_of(job)
             elif disturbance == "cancel":
                 launch("cancel", job)
             assert (launch("wait", job, status=None).returncode == 0) == (disturbance is None)

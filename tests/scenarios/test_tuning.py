@@ -208,6 +208,6 @@ def test_on_slurm_it_is_one_job_whose_steps_are_the_trials(launch, mpi_hello):
 
         job = site.submit("tune", "1", *ONE, *METRIC, "--grid", "x=5,4", *SLOWS_DOWN)
         eventually((site.cwd / "waiting").exists, 120)
-        cluster("scontrol", "update", f"job={job}", "endtime=now")
+        cluster.end_time_of(job)
         assert "fastest:" in site("wait", status=124).stdout
         assert [(c["median"], c["reason"]) for c in site.json("status")["candidates"]] == [(5, None), (4, None)]

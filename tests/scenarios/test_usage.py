@@ -167,7 +167,7 @@ def test_a_batch_job_has_figures_without_accounting_and_after_a_cancel(launch, w
         site = cluster.serve(launch)
         assert "peak memory 6" in site("2", workload, "0.2", "1", "60").stderr
         site.submit("2", workload, "600", "0", "60")
-        eventually(lambda: "2 ranks over" in site("usage", status=None).stdout)
+        eventually(lambda: ": 2 ranks over" in site("usage", status=None).stdout)
         site("cancel")
         site("wait", status=143)
         assert [group["hosts"] for group in site.json("usage")["nodes"]] == ["node[1-2]"]
@@ -177,7 +177,8 @@ def test_a_batch_job_has_figures_without_accounting_and_after_a_cancel(launch, w
 def test_a_broken_nvidia_smi_changes_nothing(launch, script):
     if script:
         launch.command("nvidia-smi", script)
-    launch("1", "sh", "-c", "sleep 1; exit 3", env=GPUS, status=3, timeout=60)
+    measured = 'until launch usage --json 2>&- | grep -q total_mib; do sleep 0.2; done'
+    launch("1", "sh", "-c", f"sleep 1; {measured}; exit 3", env=GPUS, status=3, timeout=60)
     assert [gpu["busy_share"] for gpu in launch.json("usage")["gpus"]] == [None]
 
 

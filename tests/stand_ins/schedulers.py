@@ -1,7 +1,7 @@
 """LSF, PBS and Flux, with jsrun and PALS, as tests/fixtures/replies and the manuals show them. Called by each command's name.
 
 Jobs really run, on this machine. STAND_IN_STATE is a directory for the queue; a file "hold" there keeps jobs pending,
-and a file "down" makes every command fail. STAND_IN_MINUTE is the seconds that pass for a minute of a time limit.
+a file "down" makes every command fail, and a file "late" brings every job to its time limit.
 PBS keeps a history only with STAND_IN_HISTORY set.
 """
 import json
@@ -50,12 +50,12 @@ def run_job(job, argv, output, minutes, variables, limit_signal):
     """Signals the job at its time limit, and shows that only once it has ended."""
     save({**job, "state": "running"})
     cancelled = (STATE / f"{job['number']}.cancel").exists
-    deadline = time.time() + minutes * float(os.environ.get("STAND_IN_MINUTE", 60))
+    deadline = time.time() + 60 * minutes
     log = open(output, "ab") if output else None
     process = subprocess.Popen(argv, env=variables, stdout=log, stderr=log, start_new_session=True)
     state = "ended"
     while process.poll() is None:
-        if state == "ended" and (cancelled() or time.time() > deadline):
+        if state == "ended" and (cancelled() or time.time() > deadline or (STATE / "late").exists()):
             state = "cancelled" if cancelled() else "timeout"
             os.killpg(process.pid, signal.SIGTERM if cancelled() else limit_signal)
         time.sleep(0.05)
