@@ -46,11 +46,17 @@ struct Filters {
   std::string progress;         ///< Changes as long as any process below this one does something.
 };
 
+/// A subshell or a forked worker never calls exec, so it counts only until it has had some CPU time.
 bool is_newborn(const Words& fields) {
   constexpr std::size_t flags_field = 6;
+  constexpr std::size_t user_ticks_field = 11;
+  constexpr std::size_t system_ticks_field = 12;
+  constexpr std::int64_t most_ticks = 10;
   constexpr std::int64_t forked_without_exec = 0x40;  // The kernel's PF_FORKNOEXEC.
-  return fields.size() > flags_field && (fields[0] == "R" || fields[0] == "D") &&
-         (decimal(fields[flags_field]).value_or(0) & forked_without_exec) != 0;
+  const auto number = [&](std::size_t field) { return decimal(fields[field]).value_or(0); };
+  return fields.size() > system_ticks_field && (fields[0] == "R" || fields[0] == "D") &&
+         (number(flags_field) & forked_without_exec) != 0 &&
+         number(user_ticks_field) + number(system_ticks_field) < most_ticks;
 }
 
 Filters find_filters(const struct stat& own_input) {

@@ -138,7 +138,7 @@ def test_what_a_task_leaves_behind_ends_with_it(launch):
 
 
 def test_a_filter_that_has_not_taken_its_input_yet_is_awaited(launch):
-    script = "exec 3< <(echo late); { for ((i = 0; i < 20000; i++)); do :; done; exec cat <&3; } &"
+    script = "exec 3< <(echo late); { for ((i = 0; i < 5000; i++)); do :; done; exec cat <&3; } &"
     assert launch("1", "--grid", "n=1", "bash", "-c", script).stdout == launch("1", "bash", "-c", script).stdout == "late\n"
 
 
