@@ -119,7 +119,10 @@ int Watcher::start(const Words& program) {
   sys::change_environment({.unset = {collector_variable}});
   if (setup_.one_world && report_.size != 1) guard_.emplace(report_.rank, sys::current_environment());
   sys::adopt_orphans();
-  return sys::spawn_tied(program, streams);
+  const bool has_missed_stop = sys::has_pending_end();
+  const int pid = sys::spawn_tied(program, streams);
+  if (has_missed_stop) sys::send_signal(pid, SIGTERM);
+  return pid;
 }
 
 sys::Ending Watcher::run(const Words& program, Allotment allotment) {

@@ -54,6 +54,9 @@ class StepRun {
   }
 
   StepEnding run() {
+    // Whoever ended the job while the step was being prepared has found none of its processes to signal.
+    signals_.poll();
+    if (signals_.told_to_stop()) return {.status = exit_status::cancelled};
     std::optional<sys::TerminalMode> mode;
     if (step_.has_terminal) mode.emplace().pass_keys();
     try {
@@ -62,8 +65,7 @@ class StepRun {
       sys::signal_tree(running_, SIGKILL);
       throw;
     }
-    // Whoever ended the job while the step was being prepared could not signal these.
-    if (signals_.told_to_stop() || sys::has_pending_end()) sys::signal_tree(running_, SIGTERM);
+    if (sys::has_pending_end()) sys::signal_tree(running_, SIGTERM);
     std::vector<int> fds;
     for (const auto& source : sources_) fds.push_back(source.channel.reader.get());
     fds.insert(fds.end(), {reports_.reader.get(), signals_.fd()});

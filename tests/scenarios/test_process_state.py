@@ -76,7 +76,14 @@ def test_a_stop_that_reaches_the_program_before_its_watcher_is_no_success(launch
     assert process.wait(30) == 143
 
 
-def test_a_stop_that_comes_while_a_step_is_prepared_reaches_its_ranks(launch):
+def test_a_stop_that_comes_while_a_step_is_prepared_is_obeyed(launch):
     """Only the driver is there to get it, as it asks mpirun for its version."""
     launch.command("mpirun", '[ "$1" != --version ] || [ -z "$LAUNCH_RUN_DIR" ] || kill -TERM $PPID; exec /usr/bin/mpirun.openmpi "$@"')
     launch("--setup", ":", "--starter", "mpirun", "1:2", "sleep", "600", status=143, timeout=30)
+
+
+def test_a_stop_that_reaches_the_watcher_before_the_program_starts_is_passed_on(launch):
+    line = launch.dry("1", "sleep", "600")["steps"][0]["argv"]
+    line[line.index("--reports") + 1] = str(launch.cwd)
+    pending = "import os, signal as s, sys; s.pthread_sigmask(s.SIG_BLOCK, [15]); os.kill(os.getpid(), 15); os.execvp(sys.argv[1], sys.argv[1:])"
+    launch.run("python3", "-c", pending, *line, status=-signal.SIGTERM, timeout=30)
