@@ -92,6 +92,7 @@ def tree(top, skipping):
 
 
 def is_unfinished_run(directory):
+    """An array has no status file of its own, so it always counts as one."""
     status = directory / "status"
     return (directory / "job.json").exists() and not (status.exists() and b"\nend " in status.read_bytes())
 

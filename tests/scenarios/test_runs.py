@@ -38,11 +38,11 @@ def test_out_of_memory_spoils_a_clean_exit(scripted):
 def test_a_query_that_fails_is_not_a_finished_job(scripted):
     scripted.submit("1", "sh", "-c", "exit 42")
     scripted.command("squeue", f'echo >>{scripted.home}/tries; echo "slurm_load_jobs error: Socket timed out" >&2; exit 1')
-    follower = scripted.start("launch", "wait", env={"LAUNCH_FILE_WAIT": "35s"})
+    follower = scripted.start("launch", "wait")
     eventually(lambda: (scripted.home / "tries").exists() and len((scripted.home / "tries").read_text()) >= 2)
     assert follower.poll() is None and scripted.json("status")["status"] is None
-    scripted.says("FAILED")
     scripted.run_job()
+    scripted.says("FAILED")
     assert follower.wait(30) == 42
 
 
