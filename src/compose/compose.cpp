@@ -93,6 +93,7 @@ class Composer {
             .seating = layout_.seating,
             .shell = request_.work.setup.empty() ? "" : checked_.shell,
             .seconds = !target_.submits() || !checkpoint().signal.empty() ? checked_.seconds : 0,
+            .lead_seconds = alarms().lead_seconds,
             .idle_seconds = asks.idle_seconds,
             .attempts = asks.requeue ? asks.attempts : 0,
             .until = target_.site.until.path.empty() ? "" : with_value({target_.site.until.path}, task_value_)[0],

@@ -102,6 +102,10 @@ class StepDriver {
       if (signals_.told_to_stop()) return stopped();
       record(event::step(result, began, sys::epoch_seconds()));
       if (status == 0) status = result.status;
+      const bool is_job_ending = result.state == State::preempted || result.state == State::time_limit;
+      const bool has_failed = status != 0 && (!job_.keep_going || is_job_ending);
+      // A program that has just started is spared the signal, so a series of short steps would never get it.
+      was_warned = was_warned || (has_more && !has_failed && is_warning_due());
       const bool may_run_again = link_.attempt < job_.attempts;
       // Whatever status warned ranks end with may only mean "saved", so no further step starts.
       if (was_warned) record(event::milestone(Milestone::warned));
@@ -123,10 +127,13 @@ class StepDriver {
         record(event::milestone(Milestone::last));
         return exit_status::time_limit;
       }
-      const bool is_job_ending = result.state == State::preempted || result.state == State::time_limit;
-      if (status != 0 && (!job_.keep_going || is_job_ending)) break;
+      if (has_failed) break;
     }
     return status;
+  }
+
+  bool is_warning_due() const {
+    return job_.lead_seconds > 0 && link_.deadline > 0 && sys::now_seconds() + job_.lead_seconds >= deadline_seconds();
   }
 
   bool is_finished() const {
@@ -222,9 +229,11 @@ class StepDriver {
     return processes;
   }
 
-  std::string deadline() const {
-    return std::to_string(link_.deadline + static_cast<std::int64_t>(signals_.suspended_seconds()));
+  std::int64_t deadline_seconds() const {
+    return link_.deadline + static_cast<std::int64_t>(signals_.suspended_seconds());
   }
+
+  std::string deadline() const { return std::to_string(deadline_seconds()); }
 
   std::string reports_path() const { return reports_directory(directory_, blanks_.step); }
 

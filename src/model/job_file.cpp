@@ -30,6 +30,7 @@ void job_fields(Self& job, Field field) {
   field("restores-environment", job.restores_environment);
   field("shell", job.shell);
   field("seconds", job.seconds);
+  field("lead", job.lead_seconds);
   field("idle-limit", job.idle_seconds);
   field("attempts", job.attempts);
   field("until", job.until);

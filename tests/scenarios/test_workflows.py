@@ -97,6 +97,12 @@ def test_a_warning_that_is_nearly_due_waits_for_the_handler(launch):
     assert launch("-t", "1", "--signal", "USR1@58s", "1", "sh", "-c", 'sleep 2.1; trap "echo saved; exit 0" USR1; sleep 300 & wait').stdout == "saved\n"
 
 
+def test_a_sweep_of_short_steps_stops_when_the_warning_is_due(launch):
+    result = launch("-t", "1", "--signal", "USR1@58s", "--iterations", "20", "1", "sh", "-c", "trap '' USR1; echo run; sleep 0.5", status=124)
+    assert 1 <= result.stdout.count("run") <= 5
+    launch("-t", "1", "--signal", "USR1@59s", "--iterations", "2", "1", "sh", "-c", "trap '' USR1; sleep 1.1; exit 3", status=3)
+
+
 def test_the_local_time_limit_and_a_program_that_outstays_its_warning(launch):
     plain = launch.start("launch", "-t", "1s", "1:2", "sh", "-c", "echo $$; exec sleep 300")
     pids = [int(plain.stdout.readline()) for _ in range(2)]
