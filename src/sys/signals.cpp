@@ -15,6 +15,14 @@ namespace {
 
 bool was_asked_to_stop = false;
 
+/// Whether one of `stop_signals` that passes `counts` is waiting to be read.
+bool has_pending_stop(bool (Signal::*counts)() const) {
+  sigset_t pending;
+  sigpending(&pending);
+  return std::any_of(stop_signals().begin(), stop_signals().end(),
+                     [&](int number) { return (Signal{number}.*counts)() && sigismember(&pending, number) == 1; });
+}
+
 }  // namespace
 
 SignalQueue::SignalQueue(const std::vector<int>& signals) {
@@ -53,19 +61,9 @@ bool ignores_hangups() {
   return action.sa_handler == SIG_IGN;
 }
 
-bool has_stop_signal() {
-  sigset_t pending;
-  sigpending(&pending);
-  return was_asked_to_stop || std::any_of(stop_signals().begin(), stop_signals().end(),
-                                          [&](int number) { return sigismember(&pending, number) == 1; });
-}
+bool has_stop_signal() { return was_asked_to_stop || has_pending_stop(&Signal::asks_to_stop); }
 
-bool has_pending_end() {
-  sigset_t pending;
-  sigpending(&pending);
-  return std::any_of(stop_signals().begin(), stop_signals().end(),
-                     [&](int number) { return Signal{number}.ends_ranks() && sigismember(&pending, number) == 1; });
-}
+bool has_pending_end() { return has_pending_stop(&Signal::ends_ranks); }
 
 void await_input(int fd) {
   while (wait_to_read({fd}, 0.2).empty() && !has_stop_signal()) continue;
