@@ -23,12 +23,17 @@ Words stat_fields(const std::string& pid) {
   return split_on_space(std::string_view(stat).substr(stat.rfind(')') + 1));
 }
 
+/// 0 where the field is missing, as it is for a process that has gone.
+std::int64_t stat_number(const Words& fields, std::size_t field) {
+  return field < fields.size() ? decimal(fields[field]).value_or(0) : 0;
+}
+
 /// Parents first. `visit` says whether to go on to a process's children.
 void visit_family(std::vector<int> family, const std::function<bool(int)>& visit) {
   std::multimap<std::int64_t, int> children;
   for (const auto& name : list_directory("/proc")) {
     const Words fields = decimal(name) ? stat_fields(name) : Words{};
-    if (fields.size() > 1) children.emplace(decimal(fields[1]).value_or(0), static_cast<int>(*decimal(name)));
+    if (fields.size() > 1) children.emplace(stat_number(fields, 1), static_cast<int>(*decimal(name)));
   }
   for (std::size_t i = 0; i < family.size(); ++i) {
     for (auto child = children.find(family[i]); child != children.end(); child = children.find(family[i])) {
@@ -53,10 +58,9 @@ bool is_newborn(const Words& fields) {
   constexpr std::size_t system_ticks_field = 12;
   constexpr std::int64_t most_ticks = 10;
   constexpr std::int64_t forked_without_exec = 0x40;  // The kernel's PF_FORKNOEXEC.
-  const auto number = [&](std::size_t field) { return decimal(fields[field]).value_or(0); };
   return fields.size() > system_ticks_field && (fields[0] == "R" || fields[0] == "D") &&
-         (number(flags_field) & forked_without_exec) != 0 &&
-         number(user_ticks_field) + number(system_ticks_field) < most_ticks;
+         (stat_number(fields, flags_field) & forked_without_exec) != 0 &&
+         stat_number(fields, user_ticks_field) + stat_number(fields, system_ticks_field) < most_ticks;
 }
 
 Filters find_filters(const struct stat& own_input) {
@@ -113,9 +117,7 @@ void signal_handlers(int child, int signal, const std::vector<int>& spared) {
   bool was_sent = false;
   visit_family({getpid()}, [&](int pid) {
     if (std::find(spared.begin(), spared.end(), pid) != spared.end()) return false;
-    const Words fields = stat_fields(std::to_string(pid));
-    const bool catches =
-        fields.size() > caught_field && (decimal(fields[caught_field]).value_or(0) >> (signal - 1) & 1) != 0;
+    const bool catches = (stat_number(stat_fields(std::to_string(pid)), caught_field) >> (signal - 1) & 1) != 0;
     if (catches) was_sent = kill(pid, signal) == 0 || was_sent;
     return !catches;
   });
@@ -171,7 +173,7 @@ bool is_ancestor(int pid) {
 std::int64_t start_ticks(int pid) {
   constexpr std::size_t start_field = 19;
   const Words fields = stat_fields(std::to_string(pid));
-  return fields.size() > start_field && fields[0] != "Z" ? decimal(fields[start_field]).value_or(0) : 0;
+  return !fields.empty() && fields[0] != "Z" ? stat_number(fields, start_field) : 0;
 }
 
 }  // namespace launch::sys
