@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -281,6 +282,16 @@ def site(launch, cluster):
     """The user on the module's own `cluster`, whose nodes share this machine's few cores."""
     launch.env["LAUNCH_OVERSUBSCRIBE"] = "1"
     return cluster.serve(launch)
+
+
+def pytest_sessionstart():
+    """Under nohup or `&`, launch would inherit signals as ignored. One that has a handler is reset by exec.
+
+    A real hangup thus reaches launch too: start the tests with setsid if they must outlive the terminal.
+    """
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_sessionfinish(session, exitstatus):
