@@ -3,23 +3,30 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "launch/sys/host.hpp"
 
 namespace launch {
+namespace {
+
+/// Takes the first line of at most `width` off `text`.
+std::string_view take_line(std::string_view& text, int width) {
+  if (size_of(text) <= width) return std::exchange(text, {});
+  const auto comma = text.rfind(',', width - 1);
+  const auto space = text.rfind(' ', width);
+  auto length = std::max(comma == std::string_view::npos ? 0 : comma + 1, space == std::string_view::npos ? 0 : space);
+  if (length == 0) length = width;
+  return std::exchange(text, trim(text.substr(length))).substr(0, length);
+}
+
+}  // namespace
 
 Words wrap_text(std::string_view text, int width) {
   Words lines;
-  while (size_of(text) > width) {
-    const auto comma = text.rfind(',', width - 1);
-    const auto space = text.rfind(' ', width);
-    auto length =
-        std::max(comma == std::string_view::npos ? 0 : comma + 1, space == std::string_view::npos ? 0 : space);
-    if (length == 0) length = width;
-    lines.emplace_back(text.substr(0, length));
-    text = trim(text.substr(length));
-  }
-  lines.emplace_back(text);
+  do {
+    lines.emplace_back(take_line(text, width));
+  } while (!text.empty());
   return lines;
 }
 
@@ -41,16 +48,14 @@ std::string table_text(const std::vector<Words>& rows, int width) {
   }
   std::string text;
   for (const auto& row : rows) {
-    std::vector<Words> cells;
-    std::size_t height = 1;
-    for (std::size_t i = 0; i < widths.size(); ++i) {
-      cells.push_back(widths[i] > 0 ? wrap_text(row[i], widths[i]) : Words{});
-      height = std::max(height, cells.back().size());
-    }
-    for (std::size_t line = 0; line < height; ++line) {
+    std::vector<std::string_view> rest(row.begin(), row.end());
+    for (bool has_more = true; has_more;) {
+      has_more = false;
       for (std::size_t i = 0; i < widths.size(); ++i) {
-        const std::string_view cell = line < cells[i].size() ? std::string_view(cells[i][line]) : "";
-        if (widths[i] > 0) text.append(cell).append(widths[i] + gap - cell.size(), ' ');
+        if (widths[i] == 0) continue;
+        const std::string_view cell = take_line(rest[i], widths[i]);
+        text.append(cell).append(widths[i] + gap - cell.size(), ' ');
+        has_more = has_more || !rest[i].empty();
       }
       text.erase(text.find_last_not_of(' ') + 1);
       text += '\n';
