@@ -19,7 +19,7 @@ namespace {
 /// Oldest first.
 std::vector<RunView> views_of(const RunIndex& index, std::vector<Record> records, Words warnings) {
   std::reverse(records.begin(), records.end());
-  std::vector<RunView> views = inquire_all(index, records);
+  std::vector<RunView> views = inquire_all(index, std::move(records));
   for (const auto& view : views) {
     const std::string& complaint = view.scheduler_answered || view.outcome ? view.complaint : view.reason;
     if (!complaint.empty() && !contains(warnings, complaint)) warnings.push_back(complaint);
@@ -75,13 +75,13 @@ void add_step_rows(std::vector<Words>& rows, const std::vector<const RunView*>& 
 }
 
 std::string list_text(const std::vector<RunView>& views) {
-  std::map<Words, const RunView*> jobs;
+  std::map<std::pair<std::string_view, std::string_view>, const RunView*> jobs;
   std::map<const RunView*, std::vector<const RunView*>> steps;
   std::vector<const RunView*> top;
   for (const auto& view : views) {
     const Record& record = view.record;
-    if (record.batch) jobs[{record.scheduler, record.job.id}] = &view;
-    const auto job = record.allocation.empty() ? jobs.end() : jobs.find({record.scheduler, record.allocation});
+    if (record.batch) jobs[{record.job.id, record.scheduler}] = &view;
+    const auto job = record.allocation.empty() ? jobs.end() : jobs.find({record.allocation, record.scheduler});
     (job == jobs.end() ? top : steps[job->second]).push_back(&view);
   }
   std::vector<Words> rows = {{"RUN", "CREATED", "PLATFORM", "SPEC", "STATE", "STATUS", "TIME", "NAME"}};

@@ -9,6 +9,11 @@
 namespace launch {
 namespace {
 
+using namespace std::string_literals;
+// `list` reads every record, so they are read into a sorted object. An ordered one is searched key by key, and copies
+// its members whenever it grows.
+using Stored = nlohmann::json;
+
 Json outcome_json(const Outcome& outcome) {
   return {{"state", name_of(outcome.state)},
           {"status", outcome.status},
@@ -18,51 +23,51 @@ Json outcome_json(const Outcome& outcome) {
           {"peak_memory_kib", outcome.usage.peak_memory_kib}};
 }
 
-Outcome outcome_from(const Json& json) {
-  return {state_named(json.at("state").get<std::string>()),
-          json.at("status"),
-          json.value("detail", ""),
-          {json.value("elapsed_seconds", 0.0), json.value("cpu_seconds", 0.0),
-           json.value("peak_memory_kib", std::int64_t{0})}};
+Outcome outcome_from(const Stored& json) {
+  return {state_named(json.at("state"s).get<std::string>()),
+          json.at("status"s),
+          json.value("detail"s, ""),
+          {json.value("elapsed_seconds"s, 0.0), json.value("cpu_seconds"s, 0.0),
+           json.value("peak_memory_kib"s, std::int64_t{0})}};
 }
 
 TaskArray array_from(const std::string& text) { return text.empty() ? TaskArray{} : TaskArray::parse(text); }
 
-Record record_from(const Json& json) {
-  const Json& owner = json.at("owner");
+Record record_from(const Stored& json) {
+  const Stored& owner = json.at("owner"s);
   Record record{
-      .key = json.at("key"),
-      .directory = json.at("directory"),
-      .working_directory = json.value("working_directory", ""),
-      .keep_files = static_cast<KeepFiles>(parse_choice(json.value("keep_files", "always"), names_of(KeepFiles{}))),
-      .files = json.value("files", Words{}),
-      .created = json.at("created"),
-      .name = json.at("name"),
-      .platform = json.at("platform"),
-      .spec = json.at("spec"),
-      .program = json.at("program"),
-      .scheduler = json.at("scheduler"),
-      .batch = json.at("batch"),
-      .job = {json.at("id"), json.at("cluster"), json.at("token")},
-      .submitted_on = json.value("submitted_on", ""),
-      .allocation = json.at("allocation"),
-      .owner = {owner.at("host"), owner.at("boot"), owner.at("pid"), owner.at("start_ticks")},
-      .step_values = json.at("steps"),
-      .array = array_from(json.at("array")),
-      .task_count = json.value("task_count", 0),
-      .attempts = json.at("attempts"),
-      .minutes = json.value("minutes", 0),
-      .cores = json.at("cores"),
-      .min_poll_seconds = json.at("min_poll_seconds")};
+      .key = json.at("key"s),
+      .directory = json.at("directory"s),
+      .working_directory = json.value("working_directory"s, ""),
+      .keep_files = static_cast<KeepFiles>(parse_choice(json.value("keep_files"s, "always"), names_of(KeepFiles{}))),
+      .files = json.value("files"s, Words{}),
+      .created = json.at("created"s),
+      .name = json.at("name"s),
+      .platform = json.at("platform"s),
+      .spec = json.at("spec"s),
+      .program = json.at("program"s),
+      .scheduler = json.at("scheduler"s),
+      .batch = json.at("batch"s),
+      .job = {json.at("id"s), json.at("cluster"s), json.at("token"s)},
+      .submitted_on = json.value("submitted_on"s, ""),
+      .allocation = json.at("allocation"s),
+      .owner = {owner.at("host"s), owner.at("boot"s), owner.at("pid"s), owner.at("start_ticks"s)},
+      .step_values = json.at("steps"s),
+      .array = array_from(json.at("array"s)),
+      .task_count = json.value("task_count"s, 0),
+      .attempts = json.at("attempts"s),
+      .minutes = json.value("minutes"s, 0),
+      .cores = json.at("cores"s),
+      .min_poll_seconds = json.at("min_poll_seconds"s)};
   if (record.batch) scheduler_named(record.scheduler);
-  if (json.contains("directory_bytes")) {
-    const std::vector<unsigned char> bytes = json.at("directory_bytes");
+  if (json.contains("directory_bytes"s)) {
+    const std::vector<unsigned char> bytes = json.at("directory_bytes"s);
     record.directory.assign(bytes.begin(), bytes.end());
   }
-  if (!json.at("outcome").is_null()) record.outcome = outcome_from(json.at("outcome"));
-  for (const auto& group : json.at("tasks")) {
+  if (!json.at("outcome"s).is_null()) record.outcome = outcome_from(json.at("outcome"s));
+  for (const auto& group : json.at("tasks"s)) {
     record.task_groups.push_back(
-        {outcome_from(group), TaskArray::parse(group.at("tasks").get<std::string>()).indices()});
+        {outcome_from(group), TaskArray::parse(group.at("tasks"s).get<std::string>()).indices()});
   }
   return record;
 }
@@ -150,7 +155,7 @@ std::string record_json(const Record& record) {
 
 Record parse_record(std::string_view text, const std::string& origin) {
   try {
-    const Json json = Json::parse(text);
+    const Stored json = Stored::parse(text);
     if (json.at("schema") != 1) throw Error("it was written by a later launch", "upgrade launch", exit_status::failed);
     return record_from(json);
   } catch (const Json::exception&) {

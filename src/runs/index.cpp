@@ -14,6 +14,27 @@ namespace {
 
 Record read_record(const std::string& path) { return parse_record(sys::try_read(path).value_or(""), path); }
 
+/// Newest first.
+Words record_paths(const std::string& directory) {
+  Words paths = directory.empty() ? Words{} : sys::list_directory(directory);
+  std::erase_if(paths, [](const std::string& name) { return name.starts_with('.') || !name.ends_with(".json"); });
+  std::reverse(paths.begin(), paths.end());
+  for (auto& name : paths) name.insert(0, directory + "/");
+  return paths;
+}
+
+/// `visit` says whether to go on. A record that cannot be read gives a warning.
+template <typename Visit>
+void each_record(const Words& paths, Words& warnings, Visit visit) {
+  for (const auto& path : paths) {
+    try {
+      if (!visit(read_record(path))) return;
+    } catch (const Error& error) {
+      if (sys::exists(path)) warnings.push_back(fmt::format("{}; {}", error.what(), error.way_out()));
+    }
+  }
+}
+
 }  // namespace
 
 RunIndex::RunIndex(const Environment& environment) {
@@ -75,24 +96,11 @@ Record RunIndex::reload(const Record& record) const {
   return latest;
 }
 
-template <typename Visit>
-void RunIndex::each_record(Words& warnings, Visit visit) const {
-  Words names = directory_.empty() ? Words{} : sys::list_directory(directory_);
-  std::reverse(names.begin(), names.end());
-  for (const auto& name : names) {
-    if (name.starts_with('.') || !name.ends_with(".json")) continue;
-    const std::string path = directory_ + "/" + name;
-    try {
-      if (!visit(read_record(path))) return;
-    } catch (const Error& error) {
-      if (sys::exists(path)) warnings.push_back(fmt::format("{}; {}", error.what(), error.way_out()));
-    }
-  }
-}
-
 std::vector<Record> RunIndex::latest(int most, Words& warnings) const {
+  const Words paths = record_paths(directory_);
   std::vector<Record> records;
-  each_record(warnings, [&](Record record) {
+  records.reserve(std::min(most, size_of(paths)));
+  each_record(paths, warnings, [&](Record record) {
     records.push_back(std::move(record));
     return size_of(records) < most;
   });
@@ -101,7 +109,7 @@ std::vector<Record> RunIndex::latest(int most, Words& warnings) const {
 
 std::vector<Record> RunIndex::named(const std::string& name, Words& warnings) const {
   std::vector<Record> records;
-  each_record(warnings, [&](Record record) {
+  each_record(record_paths(directory_), warnings, [&](Record record) {
     if (record.name == name) records.push_back(std::move(record));
     return true;
   });
@@ -123,7 +131,7 @@ std::optional<Record> RunIndex::try_find(const std::string& run, Words& warnings
   std::optional<Record> found;
   std::optional<Record> namesake;
   const std::string id(trim(run));
-  each_record(warnings, [&](Record record) {
+  each_record(record_paths(directory_), warnings, [&](Record record) {
     const bool has_id = !id.empty() && (record.batch ? scheduler_named(record.scheduler).spells_id(id, record.job.id)
                                                      : record.job.id == id);
     if (!namesake && record.name == run) namesake = record;

@@ -136,9 +136,10 @@ bool view_array(RunView& view, const JobReports& reports) {
   return all_settled;
 }
 
-RunView stored_view(const Record& record) {
-  return {
-      .record = record, .state = record.outcome->state, .outcome = record.outcome, .task_groups = record.task_groups};
+RunView stored_view(Record record) {
+  RunView view{.state = record.outcome->state, .outcome = record.outcome, .task_groups = record.task_groups};
+  view.record = std::move(record);
+  return view;
 }
 
 /// The reports of `answer` are on this run alone.
@@ -284,7 +285,7 @@ RunView inquire(const RunIndex& index, const Record& known) {
   return view_of(index, record, answer, true);
 }
 
-std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record>& records) {
+std::vector<RunView> inquire_all(const RunIndex& index, std::vector<Record> records) {
   const auto cluster_of = [](const Record& record) {
     return Words{record.scheduler, record.job.cluster, record.submitted_on};
   };
@@ -304,8 +305,8 @@ std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record
     for (auto& report : *reports) by_id[report.id].push_back(std::move(report));
   }
 
-  const auto view = [&](const Record& record) {
-    if (record.outcome) return stored_view(record);
+  const auto view = [&](Record& record) {
+    if (record.outcome) return stored_view(std::move(record));
     if (!record.batch) return attached_view(index, record);
     if (record.job.id.empty()) return view_without_id(index, record);
     const auto answer = answers.find(cluster_of(record));
@@ -318,7 +319,7 @@ std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record
   };
   std::vector<RunView> views;
   views.reserve(records.size());
-  std::transform(records.begin(), records.end(), std::back_inserter(views), view);
+  for (auto& record : records) views.push_back(view(record));
   return views;
 }
 

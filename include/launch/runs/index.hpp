@@ -34,9 +34,6 @@ class RunIndex {
   Record find(const std::string& run, Words& warnings) const;
 
  private:
-  template <typename Visit>
-  void each_record(Words& warnings, Visit visit) const;
-
   std::string directory_;
 };
 

@@ -16,7 +16,7 @@ constexpr int submit_patience_seconds = 300;
 /// Asks the scheduler where need be. An outcome that cannot change any more is stored.
 RunView inquire(const RunIndex& index, const Record& known);
 /// The same for many runs, with one question to each scheduler and none to its accounting.
-std::vector<RunView> inquire_all(const RunIndex& index, const std::vector<Record>& records);
+std::vector<RunView> inquire_all(const RunIndex& index, std::vector<Record> records);
 
 /// Looks for a job whose id we never heard, by its token.
 std::optional<std::string> find_lost_job(const Record& record);
