@@ -131,9 +131,13 @@ void signal_tree(const std::vector<int>& roots, int signal) {
 }
 
 void kill_descendants() {
-  for (bool none_left = false; !none_left; usleep(none_left ? 0 : 10'000)) {
+  const double end = steady_seconds() + kill_patience_seconds;
+  while (true) {
     signal_descendants(SIGKILL);
+    bool none_left = false;
     while (reap(&none_left)) continue;
+    if (none_left || steady_seconds() > end) return;
+    usleep(10'000);
   }
 }
 

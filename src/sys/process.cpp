@@ -34,6 +34,12 @@ Ending collect(int pid, int options) {
           seconds(usage.ru_utime) + seconds(usage.ru_stime), usage.ru_maxrss};
 }
 
+void kill_child(int pid) {
+  kill(pid, SIGKILL);
+  const double end = steady_seconds() + kill_patience_seconds;
+  while (collect(pid, WNOHANG).pid == 0 && steady_seconds() < end) usleep(1000);
+}
+
 /// A program's words, made ready so that starting it allocates nothing.
 class Program {
  public:
@@ -161,7 +167,12 @@ void kill_group(int leader) { kill(-leader, SIGKILL); }
 
 Ending wait_for(int pid) { return collect(pid, 0); }
 
-void close_other_descriptors() { closefrom(3); }
+// closefrom needs glibc 2.34, and RHEL 8 and SLES 15 have older ones.
+void close_other_descriptors() {
+  for (const int fd : numbered_entries("/proc/self/fd")) {
+    if (fd > STDERR_FILENO) close(fd);
+  }
+}
 
 void leave(int status) { _exit(status); }
 
@@ -201,8 +212,7 @@ Reply capture(const Command& command, double seconds, const std::function<bool()
   Ending ending;
   for (double pause = 5e-5; (ending = collect(pid, WNOHANG)).pid == 0;) {
     if (steady_seconds() >= deadline || (keep_waiting && !keep_waiting())) {
-      kill(pid, SIGKILL);
-      wait_for(pid);
+      kill_child(pid);
       reply.errors += steady_seconds() < deadline
                           ? "it was interrupted"
                           : fmt::format("{} did not answer within {} s", command.argv[0], seconds);

@@ -24,7 +24,7 @@ void signal_tree(const std::vector<int>& roots, int signal);
 /// Sends `signal` to the topmost processes below this one that catch it, so that it passes through a shell that would
 /// die of it. Where none does, sends it to `child`. The processes `spared` do not count.
 void signal_handlers(int child, int signal, const std::vector<int>& spared = {});
-/// Returns once all are gone. Call adopt_orphans before starting them.
+/// Returns once all are gone, or after kill_patience_seconds. Call adopt_orphans before starting them.
 void kill_descendants();
 
 /// Waits for processes that a program left behind with input still to read, as `exec > >(filter)` does in a script.

@@ -10,6 +10,9 @@
 
 namespace launch::sys {
 
+/// How long a process that was sent SIGKILL is waited for. One that is stuck in a driver or on a lost mount never ends.
+constexpr double kill_patience_seconds = 2;
+
 /// How a process ended.
 struct Ending {
   int pid = 0;

@@ -1,0 +1,50 @@
+#include <gtest/gtest.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "launch/sys/descendants.hpp"
+#include "launch/sys/process.hpp"
+#include "launch/sys/signals.hpp"
+
+namespace launch {
+namespace {
+
+/// A parent cannot reap a child that another process traces, so to it the child never ends, like one stuck in a driver.
+TEST(KillDescendants, ReturnsThoughAProcessNeverEnds) {
+  const sys::Channel stuck_id = sys::open_channel();
+  const sys::Channel go = sys::open_channel();
+  const int killer = sys::fork_process();
+  if (killer == 0) {
+    const int stuck = sys::spawn({{"sleep", "600"}});
+    sys::write_all(stuck_id.writer.get(), std::to_string(stuck));
+    sys::wait_to_read({go.reader.get()}, 60);
+    alarm(60);
+    sys::kill_descendants();
+    sys::leave(0);
+  }
+  std::string buffer;
+  sys::wait_to_read({stuck_id.reader.get()}, 60);
+  const int stuck = static_cast<int>(decimal(sys::read_some(stuck_id.reader.get(), buffer)).value());
+  const bool is_traced = ptrace(PTRACE_SEIZE, stuck, nullptr, nullptr) == 0;
+  sys::write_all(go.writer.get(), "!");
+  const int status = sys::wait_for(killer).status();
+  if (!is_traced) GTEST_SKIP() << "this kernel does not let us trace a descendant";
+  waitpid(stuck, nullptr, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(CloseOtherDescriptors, LeavesOnlyTheStandardStreams) {
+  const sys::Channel channel = sys::open_channel();
+  const int child = sys::fork_process();
+  if (child == 0) {
+    sys::close_other_descriptors();
+    sys::leave(!sys::write_all(channel.writer.get(), "!") && sys::exists("/proc/self/fd/2") ? 0 : 1);
+  }
+  EXPECT_EQ(sys::wait_for(child).status(), 0);
+}
+
+}  // namespace
+}  // namespace launch
