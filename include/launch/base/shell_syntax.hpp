@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "launch/base/text.hpp"
+
+/// Reads bash text as far as launch needs to: its commands, pipes, background jobs and quotes. Nothing is expanded.
+namespace launch {
+
+/// How the shell reads text that stands at some place.
+enum class Quoting : char {
+  none,
+  single_quotes,
+  double_quotes,
+  comment,
+  other  ///< No quoting is known to keep text as it is, as in arithmetic, a here-document or the words of eval.
+};
+
+struct SimpleCommand {
+  Words assignments;            ///< Those before its name.
+  Words words;                  ///< Without their quotes.
+  Words outputs;                ///< The files that it redirects output to.
+  std::size_t begin = 0;        ///< Where its first word starts.
+  bool is_conditional = false;  ///< It is inside an if, a case or a function.
+};
+
+/// A command whose output goes into a pipe. `end` is where its | stands.
+struct PipeStage {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
+struct ShellSyntax {
+  std::vector<Quoting> quoting;  ///< For each byte.
+  std::vector<SimpleCommand> commands;
+  std::vector<PipeStage> stages;
+  std::vector<std::size_t> ampersands;  ///< Each & that starts a background job, in order.
+  bool is_whole = true;  ///< False for a syntax error, or a form that is not known here. The rest was then not read.
+};
+
+ShellSyntax scan_shell_text(std::string_view text);
+
+/// Whether `program` is sh, bash or another shell that quotes as they do.
+bool is_posix_shell(std::string_view program);
+
+/// The same, or a shell of another kind.
+bool is_shell(std::string_view program);
+
+/// A word of a command that a shell will run, as in: env A=1 bash -lc TEXT.
+struct ShellText {
+  std::size_t position = 0;
+  bool is_posix = true;
+};
+
+std::vector<ShellText> find_shell_texts(const Words& command);
+
+}  // namespace launch

@@ -1,0 +1,441 @@
+// A recursive descent over bash's grammar. It keeps no tree: it notes what its callers ask for as it passes.
+
+#include "launch/base/shell_syntax.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "launch/base/command.hpp"
+
+namespace launch {
+namespace {
+
+constexpr std::string_view word_ends = " \t\n;&|()<>";
+
+std::string_view name_of_program(std::string_view program) { return program.substr(program.rfind('/') + 1); }
+
+/// Commands that read their arguments as shell text once more.
+bool reads_words_again(std::string_view program) {
+  static const Words names = {"eval", "let", "ssh", "trap", "watch", "parallel"};
+  return contains(names, name_of_program(program));
+}
+
+class ShellScanner {
+ public:
+  explicit ShellScanner(std::string_view text) : text_(text) { syntax_.quoting.assign(text.size(), Quoting::other); }
+
+  ShellSyntax run() {
+    read_list_to("");
+    return std::move(syntax_);
+  }
+
+ private:
+  struct Word {
+    std::string text;
+    std::size_t begin = 0;
+    std::size_t end = 0;
+  };
+
+  bool at_end() const { return at_ >= text_.size(); }
+  bool sees(std::string_view start) const { return !at_end() && text_.substr(at_).starts_with(start); }
+  bool sees_one_of(std::string_view characters) const {
+    return !at_end() && contains(characters, text_.substr(at_, 1));
+  }
+
+  bool take(std::string_view start) {
+    if (!sees(start)) return false;
+    at_ += start.size();
+    return true;
+  }
+
+  bool take_any(std::initializer_list<std::string_view> starts) {
+    return std::any_of(starts.begin(), starts.end(), [this](std::string_view start) { return take(start); });
+  }
+
+  /// The next word as it is written, which is all that a keyword can be.
+  std::string_view next_keyword() const {
+    if (at_end()) return {};
+    return text_.substr(at_, text_.find_first_of(word_ends, at_) - at_);
+  }
+
+  bool take_keyword(std::initializer_list<std::string_view> keywords) {
+    const std::string_view word = next_keyword();
+    return std::find(keywords.begin(), keywords.end(), word) != keywords.end() && take(word);
+  }
+
+  void give_up() {
+    syntax_.is_whole = false;
+    at_ = text_.size();
+  }
+
+  void mark(std::size_t begin, std::size_t end, Quoting quoting) {
+    for (std::size_t i = begin; i < std::min(end, text_.size()); ++i) syntax_.quoting[i] = quoting;
+  }
+
+  std::size_t line_end() const { return std::min(text_.size(), text_.find('\n', at_)); }
+
+  /// Passes blanks and a comment, but no line end.
+  void skip_blanks() {
+    while (take_any({" ", "\t", "\\\n"})) continue;
+    if (!sees("#")) return;
+    mark(at_, line_end(), Quoting::comment);
+    at_ = line_end();
+  }
+
+  void skip_lines() {
+    for (skip_blanks(); take("\n"); skip_blanks()) skip_here_documents();
+  }
+
+  void skip_here_documents() {
+    for (const auto& delimiter : std::exchange(delimiters_, {})) {
+      bool is_last = false;
+      while (!is_last && !at_end()) {
+        is_last = trim(text_.substr(at_, line_end() - at_)) == delimiter;
+        at_ = line_end() + 1;
+      }
+    }
+  }
+
+  void read_list_to(std::string_view closer) {
+    if (read_list() != closer) give_up();
+  }
+
+  void read_conditional_list_to(std::string_view closer) {
+    ++conditions_;
+    read_list_to(closer);
+    --conditions_;
+  }
+
+  /// Reads commands, and returns the word or operator that closes them; empty at the end of the text.
+  std::string_view read_list() {
+    for (skip_lines(); !at_end(); skip_lines()) {
+      if (take_any({";;&", ";;", ";&"})) return ";;";
+      if (take(")")) return ")";
+      const std::string_view keyword = next_keyword();
+      if (take_keyword({"fi", "done", "esac", "}"})) return keyword;
+      if (take_any({";", "&&", "||"}) || take_keyword({"then", "elif", "else", "do", "!"})) continue;
+      if (take_keyword({"time"})) {
+        skip_blanks();
+        take_keyword({"-p"});
+      } else if (sees("&") && !sees("&>")) {
+        syntax_.ampersands.push_back(at_++);
+      } else {
+        read_pipeline();
+      }
+    }
+    return "";
+  }
+
+  void read_pipeline() {
+    while (true) {
+      const std::size_t begin = at_;
+      read_command();
+      if (at_ == begin) return give_up();
+      if (!sees("|") || sees("||")) return;
+      syntax_.stages.push_back({begin, at_});
+      take_any({"|&", "|"});
+      skip_lines();
+    }
+  }
+
+  void read_command() {
+    if (!enter()) return;
+    const bool is_compound = read_compound_command();
+    read_words_and_redirections(is_compound);
+    --depth_;
+  }
+
+  /// Bounds the recursion.
+  bool enter() {
+    constexpr int deepest = 100;
+    if (depth_ == deepest) give_up();
+    if (at_end()) return false;
+    ++depth_;
+    return true;
+  }
+
+  bool read_compound_command() {
+    if (sees("((")) {
+      skip_brackets('(', ')');
+    } else if (take("(")) {
+      read_list_to(")");
+    } else if (take_keyword({"{"})) {
+      read_list_to("}");
+    } else if (take_keyword({"if"})) {
+      read_conditional_list_to("fi");
+    } else if (take_keyword({"while", "until"})) {
+      read_list_to("done");
+    } else if (take_keyword({"for", "select"})) {
+      read_for_loop();
+    } else if (take_keyword({"case"})) {
+      read_case();
+    } else if (take_keyword({"[["})) {
+      read_test();
+    } else if (take_keyword({"function"})) {
+      skip_blanks();
+      read_word();
+      read_function_body();
+    } else if (take_keyword({"coproc"})) {
+      give_up();
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void read_for_loop() {
+    skip_blanks();
+    if (sees("((")) skip_brackets('(', ')');
+    for (skip_blanks(); sees_word() && next_keyword() != "do"; skip_blanks()) read_word();
+    read_list_to("done");
+  }
+
+  void read_case() {
+    skip_blanks();
+    read_word();
+    skip_lines();
+    if (!take_keyword({"in"})) return give_up();
+    ++conditions_;
+    std::string_view closer = ";;";
+    while (closer == ";;") {
+      skip_lines();
+      closer = take_keyword({"esac"}) ? "esac" : read_case_branch();
+    }
+    --conditions_;
+    if (closer != "esac") give_up();
+  }
+
+  std::string_view read_case_branch() {
+    take("(");
+    do {
+      skip_blanks();
+      read_word();
+      skip_blanks();
+    } while (take("|"));
+    return take(")") ? read_list() : "";
+  }
+
+  /// Inside [[ ]] the operators mean other things, and some of them take their words for arithmetic.
+  void read_test() {
+    const std::size_t begin = at_;
+    while (!take_keyword({"]]"})) {
+      if (at_end()) return give_up();
+      if (sees_word()) {
+        read_word();
+      } else {
+        ++at_;
+      }
+    }
+    mark(begin, at_, Quoting::other);
+  }
+
+  void read_function_body() {
+    skip_blanks();
+    if (take("(")) {
+      skip_blanks();
+      if (!take(")")) return give_up();
+    }
+    skip_lines();
+    ++conditions_;
+    read_command();
+    --conditions_;
+  }
+
+  void read_words_and_redirections(bool follows_compound) {
+    SimpleCommand command{.is_conditional = conditions_ > 0};
+    std::vector<Word> words;
+    for (skip_blanks(); !at_end(); skip_blanks()) {
+      if (read_redirection(command)) continue;
+      if (sees("(") && words.size() == 1) return read_function_body();
+      if (!sees_word() || follows_compound) break;
+      Word word = read_word();
+      const std::string name = split_once(replace_all(word.text, "+=", "="), '=').first;
+      if (words.empty() && contains(word.text, "=") && is_variable_name(name)) {
+        command.assignments.push_back(std::move(word.text));
+      } else {
+        command.words.push_back(word.text);
+        words.push_back(std::move(word));
+      }
+    }
+    if (!words.empty()) command.begin = words.front().begin;
+    mark_inner_shell_texts(command.words, words);
+    syntax_.commands.push_back(std::move(command));
+  }
+
+  void mark_inner_shell_texts(const Words& command, const std::vector<Word>& words) {
+    for (const ShellText& inner : find_shell_texts(command))
+      mark(words[inner.position].begin, words[inner.position].end, Quoting::other);
+    if (!command.empty() && reads_words_again(command.front()))
+      mark(words.front().end, words.back().end, Quoting::other);
+  }
+
+  bool read_redirection(SimpleCommand& command) {
+    const std::size_t begin = at_;
+    while (sees_one_of("0123456789")) ++at_;
+    const bool is_here_document = sees("<<") && !sees("<<<");
+    const bool is_output = sees(">") || sees("&>");
+    const bool is_operator = !sees("<(") && !sees(">(") &&
+                             take_any({"<<<", "<<-", "<<", "<&", "<>", "<", "&>>", "&>", ">>", ">&", ">|", ">"});
+    if (!is_operator) {
+      at_ = begin;
+      return false;
+    }
+    skip_blanks();
+    if (!sees_word()) give_up();
+    Word target = read_word();
+    if (is_here_document) delimiters_.push_back(target.text);
+    if (is_output) command.outputs.push_back(std::move(target.text));
+    return true;
+  }
+
+  bool sees_word() const { return !at_end() && (!sees_one_of(word_ends) || sees("<(") || sees(">(")); }
+
+  Word read_word() {
+    Word word{.begin = at_};
+    while (!at_end()) {
+      const std::size_t begin = at_;
+      const bool follows_operator = at_ > word.begin && contains("=?*+@!", text_.substr(at_ - 1, 1));
+      if (sees("(") && follows_operator) {
+        skip_brackets('(', ')');  // An array, or an extended pattern.
+      } else if (!sees_word()) {
+        break;
+      } else if (take_any({"<(", ">("})) {
+        read_list_to(")");
+      } else if (take("$'")) {
+        skip_to('\'');
+      } else {
+        read_word_part(word.text);
+        continue;
+      }
+      word.text += text_.substr(begin, at_ - begin);
+    }
+    word.end = at_;
+    return word;
+  }
+
+  void read_word_part(std::string& word) {
+    if (take("'")) {
+      const std::size_t end = text_.find('\'', at_);
+      if (end == std::string_view::npos) return give_up();
+      mark(at_, end, Quoting::single_quotes);
+      word += text_.substr(at_, end - at_);
+      at_ = end + 1;
+    } else if (take("\"")) {
+      while (!at_end() && !sees("\"")) read_character_or_expansion(word, Quoting::double_quotes);
+      if (!take("\"")) give_up();
+    } else {
+      read_character_or_expansion(word, Quoting::none);
+    }
+  }
+
+  void read_character_or_expansion(std::string& word, Quoting quoting) {
+    const std::size_t begin = at_;
+    if (take("\\")) {
+      if (!at_end()) word += text_[at_++];
+      return;
+    }
+    if (take("`")) {
+      skip_to('`');
+    } else if (take("$")) {
+      read_expansion();
+    } else {
+      syntax_.quoting[at_++] = quoting;
+    }
+    word += text_.substr(begin, at_ - begin);
+  }
+
+  void read_expansion() {
+    if (!enter()) return;
+    if (sees("((")) {
+      skip_brackets('(', ')');
+    } else if (sees("{")) {
+      skip_brackets('{', '}');
+    } else if (sees("[")) {
+      skip_brackets('[', ']');
+    } else if (take("(")) {
+      read_list_to(")");
+    } else if (sees_one_of("%$#")) {
+      ++at_;  // A quote directly after $ would mean something else.
+    }
+    --depth_;
+  }
+
+  /// To the next `closer` that has no backslash before it.
+  void skip_to(char closer) {
+    while (!at_end() && text_[at_] != closer) at_ += sees("\\") ? 2 : 1;
+    if (!take({&closer, 1})) give_up();
+  }
+
+  void skip_brackets(char opener, char closer) {
+    const std::size_t begin = at_;
+    std::string unused;
+    int open = 0;
+    do {
+      if (at_end()) return give_up();
+      open += text_[at_] == opener ? 1 : 0;
+      open -= text_[at_] == closer ? 1 : 0;
+      read_word_part(unused);
+    } while (open > 0);
+    mark(begin, at_, Quoting::other);
+  }
+
+  std::string_view text_;
+  std::size_t at_ = 0;
+  int depth_ = 0;
+  int conditions_ = 0;
+  Words delimiters_;  ///< Of the here-documents that start on the next line.
+  ShellSyntax syntax_;
+};
+
+/// Where the text of the shell at `shell` stands; 0 if it has no -c.
+std::size_t text_of_shell(const Words& command, std::size_t shell) {
+  bool has_text = false;
+  std::size_t at = shell + 1;
+  while (at < command.size() && command[at].find_first_of("-+") == 0) {
+    const std::string& option = command[at++];
+    if (option == "--" || option == "-") break;
+    const bool is_long = option.starts_with("--");
+    has_text = has_text || option == "--command" || (!is_long && contains(option, "c"));
+    const bool takes_value =
+        is_long ? option == "--rcfile" || option == "--init-file" : contains(lower_case(option), "o");
+    if (takes_value) ++at;
+  }
+  return has_text && at < command.size() ? at : 0;
+}
+
+/// The same for a program that hands the word after its -c to a shell.
+std::size_t text_of_shell_starter(const Words& command, std::size_t program) {
+  if (!contains(Words{"su", "runuser", "sg", "flock", "script"}, name_of_program(command[program]))) return 0;
+  for (std::size_t at = program + 1; at + 1 < command.size(); ++at) {
+    if (command[at] == "-c" || command[at] == "--command") return at + 1;
+  }
+  return 0;
+}
+
+}  // namespace
+
+ShellSyntax scan_shell_text(std::string_view text) { return ShellScanner(text).run(); }
+
+bool is_posix_shell(std::string_view program) {
+  static const Words names = {"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh"};
+  return contains(names, name_of_program(program));
+}
+
+bool is_shell(std::string_view program) {
+  static const Words others = {"csh", "tcsh", "fish"};
+  return is_posix_shell(program) || contains(others, name_of_program(program));
+}
+
+std::vector<ShellText> find_shell_texts(const Words& command) {
+  std::vector<ShellText> texts;
+  for (std::size_t at = 0; at < command.size(); ++at) {
+    const bool is_a_shell = is_shell(command[at]);
+    const std::size_t text = is_a_shell ? text_of_shell(command, at) : text_of_shell_starter(command, at);
+    if (text == 0) continue;
+    texts.push_back({text, !is_a_shell || is_posix_shell(command[at])});
+    at = text;
+  }
+  return texts;
+}
+
+}  // namespace launch
