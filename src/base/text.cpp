@@ -126,7 +126,7 @@ std::string in_quotes(std::string_view text) {
   return fmt::format("'{}{}'", shown, text.size() > longest ? "..." : "");
 }
 
-std::string suggest(std::string_view typed, const Words& choices, std::string_view fallback) {
+const std::string* nearest_choice(std::string_view typed, const Words& choices) {
   const std::string wanted = lower_case(typed.substr(0, 64));
   const std::string* nearest = nullptr;
   std::size_t least = std::max<std::size_t>(2, wanted.size() / 3) + 1;
@@ -138,7 +138,11 @@ std::string suggest(std::string_view typed, const Words& choices, std::string_vi
       nearest = &choice;
     }
   }
-  if (nearest != nullptr) return fmt::format("did you mean {}?", *nearest);
+  return nearest;
+}
+
+std::string suggest(std::string_view typed, const Words& choices, std::string_view fallback) {
+  if (const std::string* nearest = nearest_choice(typed, choices)) return fmt::format("did you mean {}?", *nearest);
   return fallback.empty() ? "choose from " + join(choices, ", ") : std::string(fallback);
 }
 

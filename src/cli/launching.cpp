@@ -6,6 +6,8 @@
 
 #include "best.hpp"
 #include "launch/compose/compose.hpp"
+#include "launch/compose/git_ignore.hpp"
+#include "launch/compose/token_check.hpp"
 #include "launch/inspect/plan.hpp"
 #include "launch/plan/free_part.hpp"
 #include "launch/runs/holds.hpp"
@@ -75,7 +77,8 @@ Recipe recipe_of(const Invocation& invocation, const Configuration& config) {
 }
 
 int run_job(Invocation invocation) {
-  const Configuration config = configure_with_best(invocation);
+  Configuration config = configure_with_best(invocation);
+  config.request = with_checked_tokens(config.request, config.request.tasks.grid);
   if (config.request.program.empty()) {
     throw Error(fmt::format("no program follows SPEC {}", invocation.spec),
                 config.request.tasks.grid.empty()

@@ -7,6 +7,7 @@
 
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
+#include "launch/compose/token_check.hpp"
 #include "launch/farm/farm.hpp"
 #include "launch/farm/grid.hpp"
 #include "launch/trials/metric.hpp"
@@ -117,6 +118,7 @@ TuneCommand configure_tuning(Invocation invocation) {
   Configuration config = configure(invocation);
   tune.grid = std::exchange(config.request.tasks.grid, {});
   refuse_misplaced_tokens(config, tune.grid);
+  config.request = with_checked_tokens(config.request, tune.grid);
   const std::string* budget = parsed.find("budget");
   // The rest of a time limit is for the set-up.
   tune.budget_seconds = budget != nullptr ? from_origin("--budget", [&] { return parse_seconds(*budget); })

@@ -161,9 +161,8 @@ Request request_for(Request request, const Candidate& candidate) {
   request.shape.pin_threads = request.shape.pin_threads || candidate.pins_threads;
   if (candidate.threads_per_core > 0) request.shape.threads_per_core = candidate.threads_per_core;
   Request::Work& work = request.work;
-  for (Words* words : {&request.program, &work.wrapper, &work.legate_args, &work.container.mounts}) {
-    for (auto& word : *words) word = with_values(word, candidate.values);
-  }
+  for (Words* words : {&request.program, &work.wrapper, &work.legate_args, &work.container.mounts})
+    *words = command_with_values(*words, candidate.values);
   work.container.image = with_values(work.container.image, candidate.values);
   for (auto& [name, value] : work.env) value = with_values(value, candidate.values);
   return request;

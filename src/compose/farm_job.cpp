@@ -15,6 +15,36 @@ namespace {
 
 const char* source_setting(const Request& request) { return request.tasks.file.empty() ? "grid" : "tasks"; }
 
+/// A list such as 1-8, which only says how often to run the program. LAUNCH_TASK tells the tasks apart.
+bool only_counts(const Axis& axis) {
+  const auto first = decimal(axis.value(0));
+  const bool is_one_range = !contains(axis.text(), ",") && !contains(axis.text(), ":");
+  return axis.size() == 1 || (is_one_range && first <= 1);
+}
+
+/// `used` has all the words in which tokens are filled in.
+void check_use_of_values(const Target& target, const Farm& farm, const std::string& used, Words& warnings) {
+  const Request& request = target.request;
+  if (farm.lines > 0 && !contains(used, value_token))
+    warnings.emplace_back("no argument has %%VALUE%%, so a task gets its line only in the variable LAUNCH_VALUE");
+  TaskValues trials = {{"VALUE", target.site.task_file.special_line}};
+  for (const Axis& axis : farm.grid) {
+    for (const auto& item : split(split_once(axis.text(), '=').second, ','))
+      trials.emplace_back(axis.name(), trim(item));
+    if (contains(used, token_for(axis.name()))) continue;
+    const std::string fact = fmt::format("no argument has {}, so the values of --grid {} make no difference",
+                                         token_for(axis.name()), axis.name());
+    if (!only_counts(axis))
+      throw Error(fact,
+                  "put that in the program's arguments, or in an --env; to repeat a program, give a list such as 1-8");
+    warnings.push_back(fact);
+  }
+  // A value that cannot be quoted where its token stands is refused now, and not by a worker.
+  Words command = request.work.wrapper;
+  append(command, request.program);
+  for (const auto& trial : trials) command_with_values(command, {trial});
+}
+
 Farm describe_tasks(const Target& target, Words& warnings) {
   const Request& request = target.request;
   const Request::Tasks& tasks = request.tasks;
@@ -43,13 +73,7 @@ Farm describe_tasks(const Target& target, Words& warnings) {
     if (std::any_of(names.begin(), names.end(), [&](const auto& name) { return contains(text, token_for(name)); }))
       farm.variables.push_back(variable);
   }
-  for (const auto& name : names) {
-    if (contains(join(used, "\n"), token_for(name))) continue;
-    warnings.push_back(
-        name == "VALUE"
-            ? "no argument has %%VALUE%%, so a task gets its line only in the variable LAUNCH_VALUE"
-            : fmt::format("no argument has {}, so the values of --grid {} make no difference", token_for(name), name));
-  }
+  if (!farm.is_shell) check_use_of_values(target, farm, join(used, "\n"), warnings);
   return farm;
 }
 

@@ -244,9 +244,6 @@ void check_workflow(const Target& target, int seconds) {
     refuse_option(target.scheduler->traits.name, request.asks.until.empty() ? "--requeue" : "--until",
                   "chain jobs with --after-any");
   }
-  if (contains(request.asks.until, value_token) && request.asks.array.empty())
-    refuse("until", "%%VALUE%% is filled in there only for an array",
-           "name one file for the whole run, or use --array");
   if (!target.site.until.found.empty())
     refuse("until", in_quotes(target.site.until.found) + " exists already, so the run would seem finished",
            "remove it, or name another file");

@@ -57,7 +57,10 @@ Words check_tunable(const Request& request, const TuneRequest& tune, const Envir
       throw Error(fmt::format("{}: the name {} is given twice", request.origin_of("grid"), name),
                   "put all its values in one list");
     names.push_back(name);
-    const Request filled = request_for(request, {.values = {{name, "?"}}});
+    // A value that cannot be quoted where its token stands is refused now, and not in the job.
+    for (const auto& item : split(split_once(text, '=').second, ','))
+      request_for(request, {.values = {{name, std::string(trim(item))}}});
+    const Request filled = request_for(request, {.values = {{name, "0"}}});
     const auto words_of = [](const Request& one) {
       const Request::Work& work = one.work;
       return std::tie(one.program, work.env, work.wrapper, work.legate_args, work.container.image,

@@ -77,18 +77,6 @@ Farm parse_farm(std::string_view text) {
   return farm;
 }
 
-std::string with_values(std::string_view text, const TaskValues& values) {
-  std::string filled;
-  for (auto at = text.find("%%"); at != std::string_view::npos; at = text.find("%%")) {
-    const auto found = std::find_if(values.begin(), values.end(), [&](const auto& value) {
-      return text.substr(at).starts_with(token_for(value.first));
-    });
-    filled.append(text.substr(0, at)).append(found == values.end() ? "%" : found->second);
-    text.remove_prefix(at + (found == values.end() ? 1 : token_for(found->first).size()));
-  }
-  return filled.append(text);
-}
-
 std::string task_label(const TaskValues& values) {
   Words words;
   for (const auto& [name, value] : values) words.push_back(name == "VALUE" ? value : name + "=" + value);

@@ -6,6 +6,7 @@
 
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
+#include "launch/model/tokens.hpp"
 
 namespace launch {
 namespace {
@@ -66,8 +67,7 @@ std::vector<Run> runs_of(const Request& request) {
 
 Words with_value(Words words, const std::string& value) {
   if (value.empty()) return words;
-  for (auto& word : words) word = replace_all(word, value_token, value);
-  return words;
+  return command_with_values(std::move(words), {{"VALUE", value}});
 }
 
 Words valgrind_words(const Words& suppressions, const Words& extra) {

@@ -1,7 +1,12 @@
 #include <fmt/core.h>
 
 #include "launch/base/limits.hpp"
+#include "launch/base/shell_syntax.hpp"
+#include "launch/farm/line_scanner.hpp"
 #include "launch/model/job_file.hpp"
+#include "launch/model/own_files.hpp"
+#include "launch/model/program_word.hpp"
+#include "launch/model/tokens.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/settle.hpp"
 #include "launch/probe/probe.hpp"
@@ -36,6 +41,14 @@ std::string place_for_binary(const std::string& output_directory) {
   return "";
 }
 
+/// The beginning of a text file; empty for anything else.
+std::string head_of_text(const std::string& path) {
+  if (!sys::is_regular_file(path)) return "";
+  std::string buffer;
+  const std::string_view head = sys::read_some(sys::open_to_read(path).get(), buffer);
+  return std::string(head.find('\0') == std::string_view::npos ? head : "");
+}
+
 class SiteGatherer {
  public:
   SiteGatherer(const Request& request, Site site)
@@ -57,10 +70,9 @@ class SiteGatherer {
     find_files();
     if (!request_.work.is_probe) site_.program = find_program(request_.program);
     for (const auto& part : request_.parts) site_.part_programs.push_back(find_program(part.program));
-    if (!request_.work.is_probe && !request_.tasks.is_farm()) find_input();
-    if (!request_.tasks.file.empty())
-      site_.task_file =
-          from_origin(request_.origin_of("tasks"), [&] { return look_at_task_file(request_.tasks.file); });
+    if (!request_.tasks.file.empty()) find_tasks();
+    const bool is_task_list = contains(Words{"-", "/dev/stdin", "/dev/fd/0"}, request_.tasks.file);
+    if (!request_.work.is_probe && !is_task_list) find_input();
     look_for_mpi();
     return std::move(site_);
   }
@@ -167,6 +179,20 @@ class SiteGatherer {
       const std::string path = replace_all(until, value_token, std::to_string(task));
       if (site_.until.found.empty() && sys::exists(path)) site_.until.found = path;
     }
+  }
+
+  void find_tasks() {
+    TaskFile& file = site_.task_file;
+    file = from_origin(request_.origin_of("tasks"), [&] { return look_at_task_file(request_.tasks.file); });
+    file.head = head_of_text(file.path);
+    Words command = request_.work.wrapper;
+    append(command, request_.program);
+    if (request_.tasks.is_shell || find_shell_texts(command).empty()) return;
+    LineScanner scanner([&](std::string_view line, std::int64_t /*offset*/) {
+      if (file.special_line.empty() && !is_plain_value(line)) file.special_line = line;
+    });
+    scanner.add(sys::MappedFile(file.path).bytes());
+    scanner.finish();
   }
 
   void find_input() {

@@ -82,7 +82,7 @@ class Worker {
     if (farm_.lines > 0 && !farm_.is_shell) variables_.set("LAUNCH_VALUE", line_);
     for (const auto& [name, text] : templates_) variables_.set(name, with_values(text, values));
     const auto start = [&](const sys::Streams& streams) {
-      return farm_.worlds == Worlds::none ? sys::spawn_tied(filled(program_, values), streams)
+      return farm_.worlds == Worlds::none ? sys::spawn_tied(command_with_values(program_, values), streams)
                                           : start_world(values, streams);
     };
     for (int tries = todo.tries, saves = 0;;) {
@@ -109,11 +109,6 @@ class Worker {
     signals_.notice({.was_stopped = contains(told, "s") && event.status == 0, .was_warned = contains(told, "w")});
   }
 
-  static Words filled(Words words, const TaskValues& values) {
-    for (auto& word : words) word = with_values(word, values);
-    return words;
-  }
-
   /// The task is a step of its own, with a driver, a starter and a report from each rank.
   int start_world(const TaskValues& values, const sys::Streams& streams) {
     const int pid = sys::fork_process();
@@ -121,8 +116,8 @@ class Worker {
     sys::leave_process_group();
     sys::redirect(streams);
     Words& argv = world_.steps.front().programs.front().argv;
-    argv = filled(argv, values);
-    for (auto& start : world_.layouts.front().starts) start.words = filled(start.words, values);
+    argv = command_with_values(argv, values);
+    for (auto& start : world_.layouts.front().starts) start.words = command_with_values(start.words, values);
     for (auto& [name, text] : world_.variables.exports) text = with_values(text, values);
     const WorldEnding ending =
         drive_world(world_, place_.group, deadline_ + static_cast<std::int64_t>(signals_.suspended_seconds()));

@@ -2,6 +2,7 @@
 
 #include "launch/farm/grid.hpp"
 #include "launch/model/tasks.hpp"
+#include "launch/model/tokens.hpp"
 
 /// A farm is a run of --tasks or --grid: each rank of SPEC is a slot, and tasks run in the slots.
 namespace launch {
@@ -52,10 +53,6 @@ struct Farm {
 std::string farm_text(const Farm& farm);
 /// Throws Error for a damaged file, or one of a later format.
 Farm parse_farm(std::string_view text);
-
-inline std::string token_for(const std::string& name) { return "%%" + name + "%%"; }
-/// With each value in place of its token. A value that looks like a token stays as it is.
-std::string with_values(std::string_view text, const TaskValues& values);
 
 /// For people: the task's line, and then "NAME=VALUE" for each axis.
 std::string task_label(const TaskValues& values);

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "launch/base/text.hpp"
+#include "launch/model/tasks.hpp"
+
+/// Tokens such as %%VALUE%%, which stand for the values of tasks, sweeps and arrays.
+namespace launch {
+
+inline std::string token_for(const std::string& name) { return "%%" + name + "%%"; }
+
+/// With each value in place of its token. A value that looks like a token stays as it is.
+std::string with_values(std::string_view text, const TaskValues& values);
+
+/// The same for the words of a command. Inside the text of `sh -c`, a value is quoted for where it stands, unless its
+/// token is the whole text. Throws Error where no quoting would keep the value as text.
+Words command_with_values(Words command, const TaskValues& values);
+
+/// Whether a shell reads `value` as text wherever it stands.
+bool is_plain_value(std::string_view value);
+
+/// The NAME of each %%NAME%% in `text` that is not among `defined`. Formats for date and patterns of SQL do not count.
+Words undefined_tokens(std::string_view text, const Words& defined);
+
+/// What a user writes to get the text %%NAME%%.
+inline std::string escaped_token(const std::string& name) { return token_for(":" + name); }
+
+/// With %%NAME%% in place of each escaped token.
+std::string with_literal_tokens(std::string_view text);
+
+}  // namespace launch

@@ -1,0 +1,161 @@
+// Refuses a request in which a token would not take effect, before anything starts.
+
+#include "launch/compose/token_check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/base/error.hpp"
+#include "launch/farm/grid.hpp"
+#include "launch/model/tokens.hpp"
+
+namespace launch {
+namespace {
+
+/// Text that the user gave, and the names of the tokens that are filled in there.
+struct TokenPlace {
+  std::string origin;
+  std::string text;
+  Words filled;
+};
+
+const Words& rank_names() {
+  static const Words names = {"RANK", "LEGATE_GLOBAL_RANK"};
+  return names;
+}
+
+class TokenCheck {
+ public:
+  TokenCheck(const Request& request, const Words& grid) : request_(request) {
+    for (const auto& axis : grid) values_.push_back(Axis(axis).name());
+    const bool has_lines = !request.tasks.file.empty();
+    if (has_lines || !request.work.sweep.empty() || !request.asks.array.empty()) values_.emplace_back("VALUE");
+  }
+
+  void run() const {
+    for (const TokenPlace& place : places()) {
+      const Words names = undefined_tokens(place.text, place.filled);
+      for (const auto& name : names) check(place, name);
+      for (const auto& name : place.filled) refuse_escape(place, name);
+    }
+  }
+
+ private:
+  std::vector<TokenPlace> places() const {
+    const Request::Work& work = request_.work;
+    Words in_commands = values_;
+    append(in_commands, rank_names());
+    // A sweep is one job, which has one container and one set of options for its starter.
+    const Words in_job = work.sweep.empty() ? values_ : Words{};
+    const Words in_array = request_.asks.array.empty() ? Words{} : values_;
+    std::vector<TokenPlace> places;
+    const auto add = [&](const char* setting, const Words& words, const Words& filled) {
+      places.push_back({request_.origin_of(setting), join(words, " "), filled});
+    };
+    const auto add_program = [&](const Request& whose) {
+      if (!whose.tasks.is_shell) places.push_back({"the program's arguments", join(whose.program, " "), in_commands});
+      for (const auto& [name, value] : whose.work.env) add("env", {value}, values_);
+    };
+    add_program(request_);
+    for (const auto& part : request_.parts) add_program(part);
+    add("wrapper", work.wrapper, in_commands);
+    add("valgrind-args", work.valgrind_args, in_commands);
+    add("legate-arg", work.legate_args, in_commands);
+    for (const auto& group : work.extra_args) add("extra-args", group, in_commands);
+    Words in_container = in_job;
+    append(in_container, rank_names());
+    add("image", {work.container.image}, in_container);
+    add("mount", work.container.mounts, in_container);
+    add("starter-arg", request_.where.starter_args, in_array);
+    add("until", {request_.asks.until}, in_array);
+    add("setup", work.setup, {});
+    add("input", {work.input}, {});
+    add("output-dir", {request_.output.directory}, {});
+    add("job-name", {request_.asks.job_name}, {});
+    add("scheduler-arg", request_.asks.scheduler_args, {});
+    return places;
+  }
+
+  void check(const TokenPlace& place, const std::string& name) const {
+    if (is_for_inner_launch(place.text, name)) return;
+    const std::string token = token_for(name);
+    Words defined = values_;
+    append(defined, rank_names());
+    if (contains(defined, name))
+      throw Error(fmt::format("{}: {} is not filled in there", place.origin, token), way_to_reach(name));
+    const std::string nearest = nearest_name(name, defined);
+    // In a run without values, other programs' words such as %%DATE%% are nothing to us.
+    const bool may_be_ours = !values_.empty() || is_spelling_of(name, "VALUE") || is_spelling_of(name, "RANK");
+    if (!may_be_ours) return;
+    std::string way_out = fmt::format("define it with --grid {}=LIST", name);
+    if (is_spelling_of(name, "VALUE")) way_out = "%%VALUE%% comes from --tasks, --sweep or --array";
+    if (!nearest.empty()) way_out = fmt::format("did you mean {}?", token_for(nearest));
+    if (!values_.empty()) way_out += fmt::format("\n  this run has %%{}%%", join(values_, "%%, %%"));
+    throw Error(fmt::format("{}: nothing defines {}", place.origin, token),
+                fmt::format("{}\n  to pass the text {} itself, write {}", way_out, token, escaped_token(name)));
+  }
+
+  static void refuse_escape(const TokenPlace& place, const std::string& name) {
+    if (!contains(place.text, escaped_token(name))) return;
+    throw Error(fmt::format("{}: {} cannot stay text, since this run fills in {}", place.origin, escaped_token(name),
+                            token_for(name)),
+                "put the text in a file or a variable for the program to read");
+  }
+
+  std::string way_to_reach(const std::string& name) const {
+    if (contains(rank_names(), name)) return "each rank has its number in $LAUNCH_RANK";
+    if (!request_.asks.array.empty()) return "the set-up and the program have the index in $LAUNCH_TASK";
+    return "use it in the program's arguments, --wrapper or --env";
+  }
+
+  static bool is_for_inner_launch(const std::string& text, const std::string& name) {
+    if (!contains(text, "launch")) return false;
+    if (contains(rank_names(), name)) return true;
+    if (name == "VALUE") return contains(text, "--sweep") || contains(text, "--array") || contains(text, "--tasks");
+    return contains(text, "--grid") && contains(text, name + "=");
+  }
+
+  static bool is_spelling_of(const std::string& name, const std::string& ours) {
+    const std::string typed = upper_case(name);
+    return typed == ours || typed == ours + "S" ||
+           std::is_permutation(typed.begin(), typed.end(), ours.begin(), ours.end());
+  }
+
+  /// Empty where none is near.
+  static std::string nearest_name(const std::string& name, const Words& defined) {
+    Words lowered;
+    for (const auto& one : defined) lowered.push_back(lower_case(one));
+    const std::string* nearest = nearest_choice(name, lowered);
+    return nearest == nullptr ? "" : defined[nearest - lowered.data()];
+  }
+
+  const Request& request_;
+  Words values_;  ///< The names that this run defines.
+};
+
+void restore_literals(Request& request) {
+  Request::Work& work = request.work;
+  std::vector<Words*> lists = {
+      &request.program,       &work.wrapper, &work.valgrind_args,         &work.legate_args,
+      &work.container.mounts, &work.setup,   &request.where.starter_args, &request.asks.scheduler_args};
+  for (auto& group : work.extra_args) lists.push_back(&group);
+  for (Words* words : lists) {
+    for (auto& word : *words) word = with_literal_tokens(word);
+  }
+  for (std::string* text :
+       {&work.container.image, &work.input, &request.asks.until, &request.asks.job_name, &request.output.directory})
+    *text = with_literal_tokens(*text);
+  for (auto& [name, value] : work.env) value = with_literal_tokens(value);
+  for (auto& part : request.parts) restore_literals(part);
+}
+
+}  // namespace
+
+Request with_checked_tokens(Request request, const Words& grid) {
+  TokenCheck(request, grid).run();
+  restore_literals(request);
+  return request;
+}
+
+}  // namespace launch

@@ -1,0 +1,116 @@
+#include "launch/model/tokens.hpp"
+
+#include <gtest/gtest.h>
+
+#include "launch/compose/token_check.hpp"
+#include "launch/sys/process.hpp"
+#include "support.hpp"
+
+namespace launch {
+namespace {
+
+std::string printed_by(const Words& command, const std::string& value) {
+  return sys::capture({command_with_values(command, {{"VALUE", value}})}, 60).output;
+}
+
+TEST(ValueInShellText, StaysTextWhereverItsTokenStands) {
+  const Words texts = {"printf %s %%VALUE%%",
+                       "printf %s \"%%VALUE%%\"",
+                       "printf %s '%%VALUE%%'",
+                       "x=%%VALUE%%; printf %s \"$x\"",
+                       "printf %s \"$(printf %s \"$(printf %s '%%VALUE%%')\")\"",
+                       "case a in a) printf %s %%VALUE%% ;; esac # it's %%VALUE%%",
+                       ": \"it's\" \\' '\"'; printf %s %%VALUE%%",
+                       ": <<'END'\nit's\nEND\nprintf %s %%VALUE%%"};
+  const std::string value = R"(a  b;'c'"d" $HOME `id` $(id) \ * ~ #)";
+  for (const char* shell : {"sh", "bash"}) {
+    for (const auto& text : texts) EXPECT_EQ(printed_by({shell, "-c", text}, value), value) << shell << ": " << text;
+  }
+}
+
+TEST(ValueInShellText, FindsTheTextBehindOptionsAndWrappers) {
+  for (Words command : std::vector<Words>{{"bash", "-euc"},
+                                          {"/bin/bash", "-o", "pipefail", "-c"},
+                                          {"bash", "--norc", "-c", "-e", "--"},
+                                          {"env", "A=1", "timeout", "60", "sh", "-c"},
+                                          {"sh", "-c", "exec \"$@\"", "sh", "bash", "-c"}}) {
+    command.emplace_back("printf %s %%VALUE%%");
+    EXPECT_EQ(printed_by(command, "a;b  c"), "a;b  c") << join(command, " ");
+  }
+}
+
+TEST(ValueInShellText, IsTheCommandWhereItsTokenIsTheWholeText) {
+  EXPECT_EQ(printed_by({"bash", "-c", "%%VALUE%%"}, "echo a; echo b"), "a\nb\n");
+}
+
+TEST(ValueInShellText, IsLeftAloneAmongTheShellsArguments) {
+  EXPECT_EQ(printed_by({"sh", "-c", "printf %s \"$1\"", "sh", "%%VALUE%%"}, "it's"), "it's");
+}
+
+TEST(ValueInShellText, IsRefusedWhereNoQuotesWouldDo) {
+  for (const char* text :
+       {"echo $((%%VALUE%%))", "echo `echo %%VALUE%%`", "echo ${x:-%%VALUE%%}", "cat <<END\n%%VALUE%%\nEND",
+        "eval echo %%VALUE%%", "ssh host echo '%%VALUE%%'", "sh -c 'echo %%VALUE%%'", "echo $'%%VALUE%%'",
+        "echo \\%%VALUE%%", "echo $%%VALUE%%", "[[ %%VALUE%% -eq 1 ]]", "echo 'open %%VALUE%%"}) {
+    const auto fill = [&](const char* value) {
+      return refusal([&] { command_with_values({"sh", "-c", text}, {{"VALUE", value}}); });
+    };
+    EXPECT_TRUE(contains(fill("a b"), "$LAUNCH_VALUE")) << text;
+    EXPECT_EQ(fill("data/a-1.5"), "") << text;
+  }
+  EXPECT_TRUE(contains(refusal([] {
+                         command_with_values({"tcsh", "-c", "echo %%x%%"}, {{"x", "a b"}});
+                       }),
+                       "--env x=%%x%%"));
+}
+
+TEST(UndefinedTokens, AreFound) {
+  EXPECT_EQ(undefined_tokens("%%lr%% out.%%sed%%.txt %%lr%%%%n%%", {"lr"}), (Words{"sed", "n"}));
+}
+
+TEST(UndefinedTokens, AreNotFormatsOrPatterns) {
+  for (const char* text :
+       {"date +%%Y%%m", "+%%Y%%m%%d_%%H%%M%%S", "%%Y-%%m-%%dT%%H", "name LIKE '%%smith%%'", "100%% of 5%%",
+        "select * from t where a like concat('%%smith%%')", "${file%%.*} ${other%%.*}", "%%:sed%%", "%%%%"})
+    EXPECT_EQ(undefined_tokens(text, {}), Words{}) << text;
+}
+
+std::string token_refusal(const Request& request, const Words& grid = {}) {
+  return refusal([&] { with_checked_tokens(request, grid); });
+}
+
+TEST(TokenCheck, NamesTheNearestTokenAndTheEscape) {
+  const std::string said = token_refusal({.program = {"echo", "%%sed%%"}}, {"lr=1", "seed=1"});
+  EXPECT_TRUE(contains(said, "did you mean %%seed%%?")) << said;
+  EXPECT_TRUE(contains(said, "write %%:sed%%")) << said;
+}
+
+TEST(TokenCheck, TurnsAnEscapeIntoText) {
+  EXPECT_EQ(with_checked_tokens({.program = {"echo", "a%%:sed%%b"}}, {"seed=1"}).program.back(), "a%%sed%%b");
+}
+
+TEST(TokenCheck, RefusesOurOwnNamesInARunWithoutValues) {
+  for (const char* word : {"%%VALUE%%", "%%value%%", "%%VALEU%%", "%%rank%%"})
+    EXPECT_TRUE(contains(token_refusal({.program = {"echo", word}}), "nothing defines")) << word;
+}
+
+TEST(TokenCheck, LeavesOtherWordsOfARunWithoutValues) {
+  EXPECT_EQ(token_refusal({.program = {"echo", "%%DATE%%", "%%RANK%%"}}), "");
+}
+
+TEST(TokenCheck, LeavesTheTokensOfAnInnerLaunch) {
+  EXPECT_EQ(token_refusal({.program = {"sh", "-c", "launch 1 --sweep 1,2 echo %%VALUE%%"}}), "");
+  EXPECT_EQ(token_refusal({.program = {"launch", "1", "--grid", "b=1,2", "echo", "%%a%%", "%%b%%"}}, {"a=1"}), "");
+}
+
+TEST(TokenCheck, RefusesATokenWhereItIsNotFilledIn) {
+  const TaskArray array = TaskArray::parse("1-2");
+  EXPECT_TRUE(
+      contains(token_refusal({.asks = {.array = array}, .work = {.setup = {"mkdir %%VALUE%%"}}}), "$LAUNCH_TASK"));
+  EXPECT_TRUE(contains(token_refusal({.work = {.env = {{"LOG", "%%RANK%%"}}}}), "$LAUNCH_RANK"));
+  EXPECT_TRUE(
+      contains(token_refusal({.work = {.sweep = {"a"}, .container = {.image = "%%VALUE%%.sif"}}}), "not filled in"));
+}
+
+}  // namespace
+}  // namespace launch
