@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "launch/base/units.hpp"
+#include "launch/farm/task_line.hpp"
 #include "launch/runtime/runtime.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
@@ -206,9 +207,11 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   if (!old_in_effect.empty()) log::note("from the environment: " + join(old_in_effect, " "));
   config.request.program = invocation.program;
   config.request.tasks.skipped = invocation.skipped_tasks;
-  if (invocation.program.empty() && !config.request.tasks.file.empty() && config.request.tasks.grid.empty()) {
+  const bool runs_lines =
+      invocation.program.empty() || invocation.program == Words{"bash", "-c", std::string(value_token)};
+  if (runs_lines && !config.request.tasks.file.empty() && config.request.tasks.grid.empty()) {
     config.request.tasks.is_shell = true;
-    config.request.program = {"sh", "-c", "--", std::string(value_token)};
+    config.request.program = line_command();
   }
   if (invocation.spec == together_word) {
     read_parts(config.request, invocation.program);

@@ -28,7 +28,7 @@ Axis::Axis(std::string_view text) : text_(text) {
   name_ = trim(name);
   if (!contains(text, "=") || !is_variable_name(name_))
     throw Error(in_quotes(text) + " is not NAME=LIST", "write one such as lr=0.1,0.01 or seed=1-4");
-  if (contains(Words{"VALUE", "RANK", "LEGATE_GLOBAL_RANK", "RANK_SETTINGS", "RANKS_PER_NODE"}, name_))
+  if (contains(Words{"VALUE", "RANK", "LEGATE_GLOBAL_RANK", "RANK_SETTINGS", "RANKS_PER_NODE", "TASK_LINE"}, name_))
     throw Error(fmt::format("%%{}%% is one of launch's own tokens", name_), "choose another name");
   for (const auto& item : split(list, ',')) add(trim(item));
 }

@@ -97,16 +97,30 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
     journal_.add({TaskEvent::printed, event_.task, announced_end_ = event_.output_end});
   }
   // What it has left behind must not keep the slot's cores or GPU from the next task.
-  if (!none_left) {
-    sys::await_filters([&](double pause) { return wait(0, pause), !signals_.is_ending(); });
-    sys::kill_descendants();
-  }
+  const bool is_whole =
+      none_left || sys::await_filters([&](double pause) { return wait(0, pause), !signals_.is_ending(); });
+  if (!none_left) sys::kill_descendants();
   for (const int stream : {1, 2}) {
     while (take_output(stream)) continue;
   }
-  if (!is_late) return *ending;
+  if (!is_late) return explained(*ending, is_whole);
   add_output(2, fmt::format("launch: task {} reached its --task-time of {}\n", event_.task, format_duration(seconds)));
   return {.code = exit_status::time_limit, .peak_memory_kib = ending->peak_memory_kib};
+}
+
+sys::Ending TaskTry::explained(sys::Ending ending, bool is_whole) {
+  if (ending.status() == exit_status::signal_base + SIGPIPE) {
+    add_output(
+        2, fmt::format("launch: in task {}, a command got SIGPIPE: a later stage of its pipe, such as head, stopped "
+                       "reading. If that is meant, write {{ COMMAND || true; }} | head\n",
+                       event_.task));
+  }
+  if (ending.status() != 0 || is_whole || signals_.is_ending()) return ending;
+  add_output(2, fmt::format("launch: task {} left a process behind that had not finished with its input; have the task "
+                            "wait for it\n",
+                            event_.task));
+  ending.code = exit_status::failed;
+  return ending;
 }
 
 void TaskTry::wait(int pid, double seconds) {

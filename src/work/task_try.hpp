@@ -57,6 +57,8 @@ class TaskTry {
 
  private:
   sys::Ending watch(int pid, int seconds);
+  /// Says why the task failed, where its own output does not. It has failed too unless its filters finished.
+  sys::Ending explained(sys::Ending ending, bool is_whole);
   /// Waits up to `seconds` for output or a signal.
   void wait(int pid, double seconds);
   bool take_output(int stream);

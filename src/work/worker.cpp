@@ -4,6 +4,7 @@
 
 #include "launch/base/limits.hpp"
 #include "launch/drive/drive.hpp"
+#include "launch/farm/task_line.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/runtime/rank_environment.hpp"
 #include "launch/starter/starter.hpp"
@@ -77,7 +78,8 @@ class Worker {
 
  private:
   void run_task(const Todo& todo) {
-    const TaskValues values = farm_.values(todo.task, line_);
+    TaskValues values = farm_.values(todo.task, line_);
+    if (farm_.is_shell) values.emplace_back(line_name, line_script(line_));
     variables_.set("LAUNCH_TASK", std::to_string(todo.task));
     if (farm_.lines > 0 && !farm_.is_shell) variables_.set("LAUNCH_VALUE", line_);
     for (const auto& [name, text] : templates_) variables_.set(name, with_values(text, values));

@@ -6,9 +6,11 @@
 #include <cstdlib>
 
 #include "launch/base/units.hpp"
+#include "launch/farm/task_line.hpp"
 #include "launch/inspect/check.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/model/rank_setup.hpp"
+#include "launch/model/tokens.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/profile/config.hpp"
 #include "launch/profile/profile.hpp"
@@ -47,6 +49,12 @@ void shell(Bytes text) {
   require(split_shell_words(shell_words(words)) == words && unshield_words(shield_words(words)) == words);
   require(unshield_words(pack_words(words)) == words);
   split_shell_groups(text);
+}
+
+void task_line(Bytes text) {
+  require(line_script(text).size() >= text.size() || text.ends_with('\\'));
+  undefined_tokens(text, {"a"});
+  command_with_values({"sh", "-c", with_literal_tokens(text)}, {{"a", "it's"}});
 }
 
 void table(Bytes text) {
@@ -133,6 +141,8 @@ const std::vector<FuzzTarget>& fuzz_targets() {
        "use_cuda : True\n --gpus 2"},
       {"hosts", hosts, "n[01-03,7]x slots=4 # c\r\nb:2\nb 3"},
       {"shell", shell, "a 'b c';\"d\\\"\" : -mca"},
+      {"line", task_line,
+       "case %%a%% in a|b) x=\"$(yes | head)\" & ;; esac; [[ ${b} ]] >f <<E\n`c` $((1)) %%:b%%\nE\nf() { :; }"},
       {"table", table, "0-3,8/4-12:4"},
       {"mask", mask, "1,GPU-a,0 1,0"},
       {"replies", replies,

@@ -120,6 +120,41 @@ def test_a_program_that_cannot_start_fails_only_its_task(launch):
     assert [status for state, status in states(launch)] == [0, 127, 0]
 
 
+@pytest.mark.parametrize("ranks", ["1", "2"])
+def test_each_task_is_told_why_its_program_cannot_start(launch, ranks):
+    launch("1:2", "--ranks-per-task", ranks, *tasks(launch, "./missing", "./missing"), "%%VALUE%%", status=127)
+    assert "cannot run './missing'" in launch("logs", "--task", "2").stdout
+
+
+@pytest.mark.parametrize("program", [[], ["bash", "-c", "%%VALUE%%"], ["--ranks-per-task", "2"]])
+def test_a_line_is_bash_and_its_background_jobs_count(launch, program):
+    launch("1:2", *tasks(launch, "(sleep 0.2; touch f{1..2}) &>log &", "(exit 4) &", "false | cat"), *program, status=4)
+    assert [status for state, status in states(launch)] == [0, 4, 1]
+    assert (launch.cwd / "f2").exists()
+
+
+def test_a_line_has_the_whole_environment(launch):
+    env = {"BASH_FUNC_greet%%": "() { echo hello; }", "a.b": "odd", "SSH_CLIENT": "x", "SHLVL": "0"}
+    launch.write(launch.home / ".bashrc", "echo read\n")
+    assert launch("1", *tasks(launch, "greet; printenv a.b"), env=env).stdout == "hello\nodd\n"
+
+
+def test_a_command_that_dies_of_sigpipe_is_explained(launch):
+    assert "stopped reading" in launch("1", *tasks(launch, "eval 'yes | head -n 1'"), status=141).stderr
+
+
+@pytest.mark.parametrize("source", [["--tasks", "values"], ["--sweep", "a b;c"]])
+def test_a_value_stays_text_inside_shell_text(launch, source):
+    launch.write("values", "a b;c\n")
+    assert launch("1", *source, "sh", "-c", "printf '<%s>' %%VALUE%%").stdout == "<a b;c>"
+    launch.refused("1", *source, "sh", "-c", "eval echo %%VALUE%%", saying=["a b;c", "$LAUNCH_VALUE"])
+
+
+def test_input_that_no_task_would_get_is_refused(launch):
+    launch.refused("1", "--grid", "n=1-2", "cat", input="deck\n", saying=["standard input has data"])
+    assert launch.run("sh", "-c", "seq 2 | while read x; do launch 1 --grid n=$x echo %%n%%; done").stdout == "1\n2\n"
+
+
 def test_retries_and_the_task_time_bound_each_task(launch):
     lines = ["echo >>one; test $(wc -l <one) = 3", "echo >>two; false", "trap 'exit 0' TERM; sleep 600 & wait"]
     launch("1:3", "--retries", "2", "--task-time", "3s", *tasks(launch, *lines), status=1)
@@ -133,8 +168,9 @@ def test_stop_after_starts_no_more(launch):
     assert counts["failed"] in (5, 6) and counts["waiting"] > 4000 and "--stop-after 5" in result.stderr
 
 
-def test_what_a_task_leaves_behind_ends_with_it(launch):
-    assert launch("1", *tasks(launch, "sleep 600 & echo $! >pid", "! kill -0 $(cat pid) 2>&-", "bash -c 'exec > >(sleep 0.2; cat); echo late'")).stdout == "late\n"
+def test_what_a_tasks_program_leaves_behind_ends_with_it(launch):
+    launch.write("leaves", "#!/bin/sh\nsleep 600 & echo $! >pid\n")
+    assert launch("1", *tasks(launch, "./leaves & wait", "! kill -0 $(cat pid) 2>&-", "bash -c 'exec > >(sleep 0.2; cat); echo late'")).stdout == "late\n"
 
 
 def test_a_filter_that_has_not_taken_its_input_yet_is_awaited(launch):

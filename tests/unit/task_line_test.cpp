@@ -1,0 +1,112 @@
+// The real bash runs each line.
+
+#include "launch/farm/task_line.hpp"
+
+#include <gtest/gtest.h>
+
+#include "launch/base/shell_syntax.hpp"
+#include "launch/model/tokens.hpp"
+#include "launch/sys/process.hpp"
+
+namespace launch {
+namespace {
+
+struct LineCase {
+  const char* line;
+  int status;
+  const char* output;
+};
+
+void expect_lines(const std::vector<LineCase>& cases) {
+  for (const auto& [line, status, output] : cases) {
+    // The last word shows what had been printed when bash ended.
+    Words command = {"sh", "-c", "\"$@\"; status=$?; echo .; exit $status", "sh"};
+    append(command, command_with_values(line_command(), {{line_name, line_script(line)}}));
+    const Reply reply = sys::capture({command}, 60);
+    EXPECT_EQ(reply.status, status) << line << "\n" << reply.errors;
+    EXPECT_EQ(reply.output, std::string(output) + ".\n") << line;
+  }
+}
+
+TEST(TaskLine, ComesBackAsItIsWithoutPipesOrJobs) {
+  for (const char* line :
+       {"./app in.dat", "a && b || c", "a &>log 2>&1", "curl 'x?a=1&b=2' # a | b &", "echo $((1 | 2 & 3))"})
+    EXPECT_EQ(line_script(line), line);
+}
+
+TEST(TaskLine, FailsWithAnyStageOfAPipe) {
+  expect_lines({{"(exit 3) | cat", 3, ""},
+                {"false | cat && echo never", 1, ""},
+                {"true | false | cat || echo fallback", 0, "fallback\n"},
+                {"x=$(false | cat)", 1, ""},
+                {"echo a | (exit 141)", 141, ""},
+                {"! false | cat", 0, ""}});
+}
+
+TEST(TaskLine, SucceedsWholeWhereALaterStageHasReadEnough) {
+  expect_lines({{"yes | head -n 1 && echo then", 0, "y\nthen\n"},
+                {"yes | cat | head -n 1 && echo then; echo end", 0, "y\nthen\nend\n"},
+                {"if yes | grep -q y; then echo found; fi", 0, "found\n"},
+                {"while :; do echo y; done | head -n 1", 0, "y\n"},
+                {"x=$(yes | head -n 1) && echo \"$x$(yes|head -n1)\"", 0, "yy\n"},
+                {"time yes |& head -n 1", 0, "y\n"},
+                {"f() { yes | head -n 1; }; export -f f; bash -o pipefail -c f", 0, "y\n"}});
+}
+
+TEST(TaskLine, KeepsTheMeaningOfOtherBars) {
+  expect_lines({{"case b in a|b) echo one | cat ;; *) echo other ;; esac | cat", 0, "one\n"},
+                {"[[ b =~ ^(a|b)$ && 1 -lt 2 ]] && echo '|' \"|\" \\| | cat", 0, "| | |\n"},
+                {"for i in 1 2; do echo $i | cat; done | tr -d '\\n'; a=(x y); echo ${a[1]} >|/dev/null", 0, "12"},
+                {"cat <(echo a | cat) | cat; ((1 | 2)) && echo `echo b | cat`", 0, "a\nb\n"},
+                {"{ echo a >&2; } |& cat", 0, "a\n"}});
+}
+
+TEST(TaskLine, WaitsForItsBackgroundJobs) {
+  expect_lines({{"(sleep 0.1; echo a) &", 0, "a\n"},
+                {"nohup sh -c 'sleep 0.1; echo a' & # a comment", 0, "a\n"},
+                {"( (sleep 0.1; echo a) & )", 0, "a\n"},
+                {"(sleep 0.1; echo a) & disown", 0, "a\n"},
+                {"(sleep 0.1; echo a) & exit", 0, "a\n"},
+                {"(sleep 0.1; echo a) & exec true", 0, "a\n"},
+                {"(sleep 0.1; echo a) & pid=$!", 0, "a\n"},
+                {"trap 'echo b' EXIT; (sleep 0.1; echo a) &", 0, "a\nb\n"},
+                {"echo a | while read x; do (sleep 0.1; echo $x) & done", 0, "a\n"},
+                {"sh -c '(sleep 0.1; echo a) &'", 0, "a\n"}});
+}
+
+TEST(TaskLine, FailsWithAnyBackgroundJob) {
+  expect_lines({{"(exit 4) &", 4, ""},
+                {"(exit 4) & sleep 0.1; true & wait", 4, ""},
+                {"true & false | cat & true & wait", 1, ""},
+                {"( (exit 4) & )", 4, ""},
+                {"sh -c 'kill -SEGV $$' & sleep 0.1", 139, ""},
+                {"no-such-command & exit 0", 127, ""},
+                {"(exit 4) & pid=$!; sleep 0.1", 4, ""},
+                {"(exit 4) & false", 1, ""},
+                {"(exit 4) & sleep 600 & kill $!", 4, ""}});
+}
+
+TEST(TaskLine, MayEndItsOwnJobs) {
+  expect_lines({{"sleep 600 & pid=$!; sleep 0.2; kill $pid", 0, ""},
+                {"sleep 600 & sleep 0.2; kill %1", 0, ""},
+                {"sleep 600 & sleep 0.2; jobs -p | xargs kill", 0, ""},
+                {"sleep 600 & pid=$!; trap 'kill $pid' EXIT; sleep 0.2", 0, ""},
+                {"timeout 0.1 sleep 600 || true &", 0, ""}});
+}
+
+TEST(TaskLine, FailsWhereItWasMeantToGoOnInTheNextLine) {
+  expect_lines({{"echo a \\", 2, ""}, {"echo a\\\\", 0, "a\\\n"}, {"echo a # \\", 0, "a\n"}});
+}
+
+TEST(TaskLine, LeavesASyntaxErrorToBash) { expect_lines({{"echo a | (cat &", 2, ""}, {"echo 'a | b", 2, ""}}); }
+
+TEST(ShellSyntax, GivesUpOnTextThatIsNestedTooDeeply) {
+  for (const char* opener : {"( ", "$(", "{ ", "\"${", "f() ", "a=($(", "<("}) {
+    std::string text;
+    for (int i = 0; i < 20000; ++i) text += opener;
+    EXPECT_FALSE(scan_shell_text(text).is_whole) << opener;
+  }
+}
+
+}  // namespace
+}  // namespace launch
