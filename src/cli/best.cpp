@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "launch/base/units.hpp"
-#include "launch/compose/program_word.hpp"
 #include "launch/compose/tuning_job.hpp"
+#include "launch/model/program_word.hpp"
 #include "launch/runs/tuning_store.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"

@@ -7,6 +7,8 @@
 #include "launch/base/error.hpp"
 #include "launch/base/units.hpp"
 #include "launch/runtime/open_mpi.hpp"
+#include "scheduler_args.hpp"
+#include "script_check.hpp"
 #include "submission.hpp"
 #include "together.hpp"
 
@@ -19,17 +21,10 @@ bool sees_more(const Request& request) {
          request.work.container.engine != Engine::none;
 }
 
-void refuse_batch_script(const ProgramFile& file) {
-  for (const char* directive : {"#SBATCH", "#BSUB", "#PBS"}) {
-    if (!contains("\n" + file.text, fmt::format("\n{} ", directive))) continue;
-    throw Error(
-        fmt::format("{} has {} lines, and would be started once for each rank", in_quotes(file.text_path), directive),
-        "give --runtime none to run it once, and say what its directives say with options");
-  }
-}
-
-Words program_words(const Target& target, const ProgramFile& file) {
+Words program_words(const Target& target, const Resources& resources, const ProgramFile& file) {
   const Request& request = target.request;
+  refuse_directives(target, file);
+  refuse_starter_as_program(target, resources, file);
 
   Words program = request.program;
   if (is_module(program) && !target.runtime->traits.tool.empty())
@@ -39,7 +34,6 @@ Words program_words(const Target& target, const ProgramFile& file) {
   std::string& name = program.at(0);
   const bool is_script = is_python(program);
   if (is_script && !file.path.empty()) name = file.path;
-  if (target.runtime->traits.has_ranks) refuse_batch_script(file);
 
   // Other hosts may have programs that this one lacks, but they share its working directory.
   const bool is_certain = !request.output.dry_run && !sees_more(request) && !contains(name, "%%") &&
@@ -262,14 +256,18 @@ void check_workflow(const Target& target, int seconds) {
 Preflight preflight(const Target& target, const Layout& layout, const std::string& run_directory) {
   const Request& request = target.request;
   Preflight checked;
+  check_scheduler_args(target);
+  refuse_node_local_setup(target, layout.resources);
   if (target.submits()) checked.submission = submission_for(target, layout, checked.warnings);
   checked.seconds = 60 * (checked.submission ? checked.submission->minutes : request.asks.minutes);
   check_workflow(target, checked.seconds);
   check_output_directory(target, checked);
-  checked.program = request.work.is_probe || !request.work.trials.empty() ? request.program
-                                                                          : program_words(target, target.site.program);
+  checked.program = request.work.is_probe || !request.work.trials.empty()
+                        ? request.program
+                        : program_words(target, layout.resources, target.site.program);
   for (int i = 0; !request.work.is_probe && i < size_of(request.parts); ++i)
-    checked.part_programs.push_back(program_words(part_target(target, i), target.site.part_programs.at(i)));
+    checked.part_programs.push_back(
+        program_words(part_target(target, i), layout.resources, target.site.part_programs.at(i)));
   checked.shell = choose_shell(target);
   check_tools(target);
   choose_mpi(target, layout, checked);

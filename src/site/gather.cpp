@@ -215,18 +215,14 @@ class SiteGatherer {
     ProgramFile file;
     const bool is_here = sys::exists(name) && (contains(name, "/") || !sys::is_directory(name));
     // A command is looked for on PATH first, and a Python script in the working directory first.
-    if (!is_python(words) || (!is_here && site_.purpose == Purpose::run))
-      file.path = sys::on_path(name, site_.environment);
+    if (!is_python(words) || !is_here) file.path = sys::on_path(name, site_.environment);
     if (file.path.empty() && is_here) file.path = name;
     file.is_executable = sys::is_executable(file.path);
 
-    const bool is_shell =
-        words.size() > 1 && contains(Words{"sh", "bash", "zsh", "ksh", "csh", "tcsh"}, sys::base_name(name));
-    file.text_path = is_shell ? words[1] : file.path;
-    if (!sys::is_regular_file(file.text_path)) return file;
-    std::string buffer;
-    const std::string_view head = sys::read_some(sys::open_to_read(file.text_path).get(), buffer);
-    if (head.find('\0') == std::string_view::npos) file.text = head;
+    const std::string script = program_word(words, [](const std::string& word) { return sys::is_regular_file(word); });
+    file.text_path = script == name ? file.path : script;
+    if (script != name && !sys::exists(script)) file.text_path = sys::on_path(script, site_.environment);
+    file.text = head_of_text(file.text_path);
     return file;
   }
 

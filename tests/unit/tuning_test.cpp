@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "launch/compose/program_word.hpp"
 #include "launch/compose/tuning_job.hpp"
+#include "launch/model/program_word.hpp"
 #include "launch/trials/metric.hpp"
 #include "machines.hpp"
 #include "sites.hpp"

@@ -18,7 +18,8 @@ enum class Purpose { plan, dry_run, run };
 struct ProgramFile {
   std::string path;  ///< Where it was found; empty if nowhere.
   bool is_executable = false;
-  std::string text;  ///< Its beginning, or that of the script that a shell is given; empty for a binary.
+  std::string
+      text;  ///< Its beginning, or that of the script that an interpreter or a wrapper is given; empty for a binary.
   std::string text_path;
 };
 

@@ -1,4 +1,4 @@
-#include "launch/compose/program_word.hpp"
+#include "launch/model/program_word.hpp"
 
 #include <cctype>
 
