@@ -1,4 +1,5 @@
 #include "launch/bind/bind.hpp"
+#include "launch/compose/setup_traps.hpp"
 #include "launch/drive/drive.hpp"
 #include "launch/inspect/capture.hpp"
 #include "launch/inspect/check.hpp"
@@ -13,6 +14,10 @@ namespace {
 
 int drive_verb(const Words& words) {
   if (words.empty() || words.size() > 2) throw Error("launch drive is for job scripts", "see launch --help");
+  if (words[0] == "--traps") {
+    log::result(script_for_traps());
+    return 0;
+  }
   if (words[0] == "--reads") return words.back() == job_file_format ? 0 : exit_status::refused;
   return drive_directory(words[0], words.size() == 2 ? words[1] : "",
                          {.warn = [](const std::string& text) { log::warning(text); }});

@@ -15,6 +15,7 @@
 #include "preflight.hpp"
 #include "run_shape.hpp"
 #include "script.hpp"
+#include "script_check.hpp"
 #include "submission.hpp"
 
 namespace launch {
@@ -54,7 +55,9 @@ class Composer {
           run, start, runs.size() > 1 ? fmt::format("{}/{}", task_directory(), job_.steps.size()) : task_directory()));
     }
     if (checked_.submission) submit();
-    result_.script = script_text(job_, request_.work.setup, checked_.driver_binary);
+    const Setup setup{request_.work.setup, request_.asks.checkpoint.signal,
+                      sets_up_one_of_several(target_, layout_.resources)};
+    result_.script = script_text(job_, setup, checked_.driver_binary);
     result_.files[job_file_name] = job_file_text(job_);
     describe_run();
     return std::move(result_);

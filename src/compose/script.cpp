@@ -7,6 +7,7 @@
 #include "launch/farm/farm.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/record/status_file.hpp"
+#include "script_check.hpp"
 
 namespace launch {
 namespace {
@@ -20,6 +21,7 @@ constexpr std::string_view before_setup = R"sh(if ! type module >/dev/null 2>&1;
 fi
 launch_depth=${#BASH_SOURCE[@]}
 trap 'launch_error=$?; [ ${#BASH_SOURCE[@]} -gt "$launch_depth" ] || exit "$launch_error"' ERR
+launch_own_trap=$(trap -p ERR) launch_traps=$(trap -p)
 )sh";
 
 /// An older launch would only say that it does not know the word "drive", and record nothing.
@@ -42,18 +44,30 @@ std::string here_document(const char* mode, const std::string& path, const std::
 
 }  // namespace
 
-std::string script_text(const Job& job, const Words& setup, const std::string& driver) {
+std::string script_text(const Job& job, const Setup& setup, const std::string& driver) {
   const std::string drive = shell_words({driver, "drive", job.run_directory});
   const std::string directory = shell_word(job.working_directory);
   std::string text = "#!/bin/bash\n";
   if (driver == job.node_binary) text += driver_check(job, driver);
   // If cd fails, the driver finds that out and records it.
-  if (setup.empty()) return text + fmt::format("cd {}\nexec {}\n", directory, drive);
+  if (setup.commands.empty()) return text + fmt::format("cd {}\nexec {}\n", directory, drive);
   text += fmt::format("[ $# = 1 ] || exec {} # It starts the log, and runs this script again.\n", drive);
   text += fmt::format("readonly launch_attempt=\"$1\"; shift; set +eu\ncd {} || exit {}\n{}", directory,
                       exit_status::failed, before_setup);
-  for (const auto& commands : setup) text += fmt::format("eval {}\n", shell_word(commands));
-  return text + fmt::format("builtin exec {} \"$launch_attempt\"\n", drive);
+  // The set-up may replace our ERR trap with its own.
+  for (const auto& commands : setup.commands)
+    text += fmt::format("eval {}\ncase $? in 0) ;; *) exit ;; esac\n", shell_word(commands));
+  if (setup.is_on_one_of_several) {
+    const std::string error = fmt::format(
+        "launch: error: the set-up has left a process running on this node, which the other nodes would lack\n  {}",
+        helper_advice);
+    text +=
+        fmt::format("[ -z \"$(jobs -pr)\" ] || {{ echo {} >&2; exit {}; }}\n", shell_word(error), exit_status::failed);
+  }
+  text += fmt::format("set -- {} \"$launch_attempt\"\n", drive);
+  text += "[ \"$(trap -p)\" != \"$launch_traps\" ] || builtin exec \"$@\"\n";
+  if (!setup.signal.empty()) text += fmt::format("launch_signal={} launch_lead={}\n", setup.signal, job.lead_seconds);
+  return text + "eval \"$(\"$1\" drive --traps)\"\n";
 }
 
 std::string pasteable_text(const Composition& composition) {
