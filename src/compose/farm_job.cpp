@@ -140,7 +140,8 @@ Composition compose_world(Target target, const Layout& slots, const Farm& farm, 
   target.role = Role::task;
   request.tasks = {};
   request.asks.checkpoint = {};
-  request.asks.requeue = request.output.label = false;
+  request.asks.requeue = request.output.label = request.output.no_wait = false;
+  request.asks.scheduler_args.clear();
   request.origins.erase("attempts");
   Layout layout = group_layout(slots, ranks, std::min(ranks, slots.resources.ranks_per_node), seating);
   if (farm.worlds == Worlds::on_node) {

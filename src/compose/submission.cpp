@@ -162,15 +162,6 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
     warnings.push_back(fmt::format("{}; {}", missing.what(), missing.way_out()));
     submission.account = "YOUR_ACCOUNT";
   }
-  for (const auto& word : request.asks.scheduler_args) {
-    const std::string_view ours = target.scheduler->setting_instead_of(word);
-    // These two are harmless until we rely on our own.
-    if (ours == "after" && !request.origins.contains("after") && !request.origins.contains("after-any")) continue;
-    if (ours.empty() || (ours == "time" && request.asks.checkpoint.signal.empty())) continue;
-    throw Error(fmt::format("{}: {} would change the job in a way that launch could not follow",
-                            request.origin_of("scheduler-arg"), in_quotes(word)),
-                fmt::format("use --{}, or leave it out", ours));
-  }
   if (rules.max_array_index > 0 && request.asks.array.highest() > rules.max_array_index) {
     throw Error(fmt::format("{}: index {} is above this site's limit of {}", request.origin_of("array"),
                             request.asks.array.highest(), rules.max_array_index),

@@ -60,8 +60,11 @@ class Flux : public Scheduler {
 
   Wishes parse_wishes(const Words& arguments, const Environment& /*environment*/, bool /*interactive*/) const override {
     Wishes wishes;
-    for (const auto& word : arguments) {
-      if (word.starts_with("-t") || word.starts_with("--time-limit")) wishes.left_out.insert(Extra::time);
+    for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+      if (!word->starts_with("-t") && !word->starts_with("--time-limit")) continue;
+      std::string value = word->starts_with("--") ? split_once(*word, '=').second : word->substr(2);
+      if (value.empty() && word + 1 != arguments.end()) value = word[1];
+      wishes.limit_time(value);
     }
     return wishes;
   }
@@ -73,6 +76,9 @@ class Flux : public Scheduler {
 
   std::string_view setting_instead_of(const std::string& word) const override {
     if (word.starts_with("--output") || word.starts_with("--error")) return "output-dir";
+    if (word.starts_with("--cwd")) return instead::directory;
+    if (word.starts_with("--input")) return "input";
+    if (word.starts_with("-N") || word.starts_with("--nodes")) return instead::spec;
     return word.starts_with("--cc") || word.starts_with("--bcc") ? "sweep" : "";
   }
 
@@ -90,7 +96,7 @@ class Flux : public Scheduler {
     Command command{.argv = {"flux", job.interactive ? "alloc" : "batch", "--job-name=" + job.name}};
     if (!job.account.empty()) command.add("--setattr=bank=" + job.account);
     command.add_if_set("-q", job.queue.partition);
-    if (job.minutes > 0) command.add("-t", fmt::format("{}m", job.minutes));
+    if (job.minutes > 0 && !job.wishes.has_time()) command.add("-t", fmt::format("{}m", job.minutes));
     command.add("-N", resources.nodes);
     if (job.extras.contains(Extra::exclusive)) {
       command.add("-x");

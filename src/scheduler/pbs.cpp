@@ -68,6 +68,13 @@ std::vector<Environment> text_records(const std::string& output) {
   return records;
 }
 
+/// [[HOURS:]MINUTES:]SECONDS, in a form that means the same to us.
+std::string walltime_with_unit(const std::string& text) {
+  const Words fields = split(text, ':');
+  if (fields.size() == 1) return text + "s";
+  return fields.size() == 2 ? fmt::format("{}m{}s", fields[0], fields[1]) : text;
+}
+
 std::string chunks(const Submission& job) {
   const Resources& resources = job.resources;
   std::string select = fmt::format("select={}", resources.nodes);
@@ -113,7 +120,8 @@ class Pbs : public Scheduler {
   Wishes parse_wishes(const Words& arguments, const Environment& /*environment*/, bool /*interactive*/) const override {
     Wishes wishes;
     for (const auto& word : arguments) {
-      if (contains(word, "walltime=")) wishes.left_out.insert(Extra::time);
+      if (const auto at = word.find("walltime="); at != std::string::npos)
+        wishes.limit_time(walltime_with_unit(split_once(split_once(word.substr(at), '=').second, ',').first));
       if (contains(word, "place=")) wishes.left_out.insert(Extra::exclusive);
     }
     return wishes;
@@ -128,6 +136,7 @@ class Pbs : public Scheduler {
 
   std::string_view setting_instead_of(const std::string& word) const override {
     if (word.starts_with("-o") || word.starts_with("-e") || word.starts_with("-j")) return "output-dir";
+    if (word == "-d" || word == "-w" || word.starts_with("sandbox=")) return instead::directory;
     return word.starts_with("-J") ? "array" : "";
   }
 
@@ -153,7 +162,8 @@ class Pbs : public Scheduler {
     command.add("-l", chunks(job));
     command.add("-l", job.extras.contains(Extra::exclusive) && !job.rules.whole_nodes_only ? "place=scatter:excl"
                                                                                            : "place=scatter");
-    if (job.minutes > 0) command.add("-l", fmt::format("walltime={:02}:{:02}:00", job.minutes / 60, job.minutes % 60));
+    if (job.minutes > 0 && !job.wishes.has_time())
+      command.add("-l", fmt::format("walltime={:02}:{:02}:00", job.minutes / 60, job.minutes % 60));
     if (!job.rules.environment_by_file) command.add("-V");
     Words conditions;
     if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "launch/base/limits.hpp"
+#include "launch/scheduler/scheduler.hpp"
 
 namespace launch {
 namespace {
@@ -158,6 +159,17 @@ std::string_view setting_instead_of_slurms(const std::string& word) {
   if (is("-o", "--output") || is("-e", "--error") || is("--op", "--open-mode")) return "output-dir";
   if (flag == "--requeue" || flag == "--no-requeue") return "requeue";
   if (is("-d", "--dependency")) return "after";
+  if (is("-D", "--chdir")) return instead::directory;
+  if (is("-i", "--input")) return "input";
+  if (flag == "--test-only") return "dry-run";
+  // The batch shell, which B: would signal, is our driver.
+  if (lower_case(word).starts_with("b:") || (is("--si", "--signal") && contains(upper_case(word), "B:")))
+    return "signal";
+  // Our srun line gives these anew.
+  if (flag == "-N" || flag == "--nodes" || is("-n", "--ntasks-per-node") || word == ":") return instead::spec;
+  if (is("-m", "--distribution")) return "distribution";
+  if (contains(Words{"--gpu-bind", "--mem-bind", "--tres-bind", "--ntasks-per-core", "--ntasks-per-socket"}, flag))
+    return instead::placement;
   if (flag == "--wait" || flag == "-W" || flag == "--quiet" || flag == "-Q") return "no-wait";
   return {};
 }

@@ -1,6 +1,18 @@
 #include "launch/scheduler/wishes.hpp"
 
+#include "launch/base/error.hpp"
+#include "launch/base/units.hpp"
+
 namespace launch {
+
+void Wishes::limit_time(std::string_view text) {
+  left_out.insert(Extra::time);
+  try {
+    settings["time"] = {std::to_string(parse_minutes(text))};
+  } catch (const Error&) {
+    settings["time"] = {"0"};
+  }
+}
 
 Request with_wishes(Request request, const Wishes& wishes, bool queue_is_qos) {
   Request::Asks& asks = request.asks;

@@ -66,6 +66,13 @@ struct JobReport {
 
 using JobReports = std::vector<JobReport>;
 
+/// What Scheduler::setting_instead_of gives where we have no one setting for a flag.
+namespace instead {
+constexpr std::string_view spec = "SPEC";
+constexpr std::string_view placement = "placement";
+constexpr std::string_view directory = "directory";
+}  // namespace instead
+
 struct SchedulerTraits {
   std::string_view name;
   std::string_view title;  ///< Its name in a sentence.

@@ -25,6 +25,10 @@ struct Wishes {
   std::optional<Gpus> gpus;
   Words other_resources;     ///< Those that are asked for by the same flag as GPUs.
   int threads_per_core = 0;  ///< 0 for all.
+
+  /// Takes a flag's time limit, written as --time takes it. One that cannot be read is left for the scheduler to judge.
+  void limit_time(std::string_view text);
+  bool has_time() const { return settings.contains("time"); }
 };
 
 /// `request` with the settings among `wishes`. A flag of the scheduler's wins over our settings, and a variable only

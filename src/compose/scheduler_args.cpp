@@ -1,0 +1,43 @@
+#include "scheduler_args.hpp"
+
+#include <fmt/core.h>
+
+namespace launch {
+namespace {
+
+/// Whether the flag does its work, although we have `ours` for it.
+bool is_harmless(const Target& target, std::string_view ours) {
+  const Request& request = target.request;
+  // A script under --runtime none has starter lines of its own, which inherit these.
+  if (ours == instead::spec || ours == instead::placement || ours == "distribution")
+    return !target.runtime->traits.has_ranks && target.submits();
+  // Until we rely on a dependency of our own.
+  return ours == "after" && target.submits() && !request.origins.contains("after") &&
+         !request.origins.contains("after-any");
+}
+
+std::string way_instead(std::string_view ours) {
+  if (ours == instead::spec) return "give the nodes and ranks in SPEC, or with -n";
+  if (ours == instead::placement)
+    return "leave it out, since launch places the ranks; launch help placement has the options";
+  if (ours == instead::directory) return "change to that directory first, or give --setup 'cd DIR'";
+  return fmt::format("use --{}, or leave it out", ours);
+}
+
+}  // namespace
+
+void check_scheduler_args(const Target& target) {
+  const Request& request = target.request;
+  // A config file's words are for the jobs that are submitted, and not for their steps.
+  if (!target.submits() && !request.was_typed("scheduler-arg")) return;
+  const Scheduler& scheduler = target.scheduler != nullptr ? *target.scheduler : *all_schedulers().front();
+  for (const auto& word : request.asks.scheduler_args) {
+    const std::string_view ours = scheduler.setting_instead_of(word);
+    if (ours.empty() || is_harmless(target, ours)) continue;
+    const char* why = target.submits() ? "would be ignored, or change the job in a way that launch could not follow"
+                                       : "would be ignored, since nothing is submitted here";
+    throw Error(fmt::format("{}: {} {}", request.origin_of("scheduler-arg"), in_quotes(word), why), way_instead(ours));
+  }
+}
+
+}  // namespace launch

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "launch/compose/target.hpp"
+
+namespace launch {
+
+/// Refuses a word of --scheduler-arg that would not take effect, or that launch could not follow.
+void check_scheduler_args(const Target& target);
+
+}  // namespace launch
