@@ -3,11 +3,28 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <csignal>
 
 #include "launch/base/error.hpp"
 
 namespace launch {
+
+namespace {
+
+/// Whether `phrase` stands in `text` by itself, and not as a part of a longer word or of an option's name.
+bool has_words(const std::string& text, const std::string& phrase) {
+  const auto joins = [&](std::size_t at) {
+    return at < text.size() &&
+           (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_' || text[at] == '-');
+  };
+  for (auto at = text.find(phrase); at != std::string::npos; at = text.find(phrase, at + 1)) {
+    if ((at == 0 || !joins(at - 1)) && !joins(at + phrase.size())) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 std::string Scheduler::own_id(const Environment& environment) const {
   for (const auto& name : traits.job_id_variables) {
@@ -56,9 +73,25 @@ const Scheduler& scheduler_named(std::string_view name) {
 }
 
 bool Scheduler::is_outage(const Reply& reply) const {
-  static const Words phrases = {"timed out",      "timeout",     "unable to contact", "connect",
-                                "not responding", "zero bytes",  "communication",     "is down",
-                                "try again",      "temporarily", "did not answer",    "unexpected message"};
+  static const Words phrases = {"timed out",
+                                "timeout",
+                                "unable to contact",
+                                "to connect",
+                                "cannot connect",
+                                "not connect",
+                                "connect failure",
+                                "connection",
+                                "connecting",
+                                "not responding",
+                                "zero bytes",
+                                "communication failure",
+                                "communication error",
+                                "communication connection",
+                                "is down",
+                                "try again",
+                                "temporarily",
+                                "did not answer",
+                                "unexpected message"};
   // Where the command gives its own reason, the lines before it are the site's, and may have any words.
   const auto reason = reply.errors.rfind("submission failed:");
   const std::string said = lower_case(reply.errors.substr(reason == std::string::npos ? 0 : reason));
@@ -68,7 +101,7 @@ bool Scheduler::is_outage(const Reply& reply) const {
                           reply.status == exit_status::signal_base + SIGINT ||
                           reply.status == exit_status::signal_base + SIGKILL;
   return was_killed ||
-         std::any_of(phrases.begin(), phrases.end(), [&](const auto& phrase) { return contains(said, phrase); });
+         std::any_of(phrases.begin(), phrases.end(), [&](const auto& phrase) { return has_words(said, phrase); });
 }
 
 std::string run_file(const Submission& submission, const char* name, Command& command) {
