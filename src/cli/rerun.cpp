@@ -7,9 +7,11 @@
 #include "launch/farm/farm.hpp"
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/provenance.hpp"
+#include "launch/runs/run_directory.hpp"
 #include "launch/runs/task_reports.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/streams.hpp"
 #include "log.hpp"
 #include "parts.hpp"
 #include "settings.hpp"
@@ -21,7 +23,7 @@ namespace {
 /// The file with what rank 0 read; empty where there is none.
 std::string input_of(const Record& record, const Recipe& recipe) {
   const std::string copy = fmt::format("{}/{}", record.directory, input_copy_file);
-  return contains(record.files, input_copy_file) ? copy : recipe.input;
+  return has_own_file(record, input_copy_file) ? copy : recipe.input;
 }
 
 /// A profile is read anew, and the runs that this one waited for have ended.
@@ -81,8 +83,6 @@ void note_changes(const Record& record, const RunFacts& facts, const Recipe& rec
   }
   if (!changes.empty())
     log::warning(fmt::format("the loaded modules have changed since {}: {}", run_name(record), join(changes, " ")));
-  if (recipe.had_pipe)
-    log::note(run_name(record) + " was given a pipe, which was not kept; --input FILE gives it input");
 }
 
 /// The new run reads what the old one did, and not the caller's input.
@@ -93,7 +93,12 @@ void repeat_input(const Record& record, const Recipe& recipe) {
                             recipe.input, size),
                 "name the input that you mean with --input");
   }
-  if (!recipe.had_pipe && !sys::is_terminal(0)) sys::redirect({.input = sys::open_to_read("/dev/null").get()});
+  const bool lacks_input = recipe.had_pipe && record.task_count == 0 && input_of(record, recipe).empty();
+  if (lacks_input && sys::describe_input(0).kind == InputStream::other) {
+    throw Error(run_name(record) + " was given a pipe, which was not kept",
+                "pipe the same in again, or give --input FILE; --input /dev/null gives it nothing");
+  }
+  if (!lacks_input && !sys::is_terminal(0)) sys::redirect({.input = sys::open_to_read("/dev/null").get()});
 }
 
 /// A flag takes the place of a recorded setting that cannot stand beside it.

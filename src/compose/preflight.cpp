@@ -15,10 +15,10 @@
 namespace launch {
 namespace {
 
-/// Whether the job may find programs that we cannot.
+/// Whether the job may find programs that we cannot, such as one that an earlier job is yet to build.
 bool sees_more(const Request& request) {
   return !request.work.setup.empty() || request.work.env.contains("PATH") ||
-         request.work.container.engine != Engine::none;
+         request.work.container.engine != Engine::none || request.waits_for_others();
 }
 
 Words program_words(const Target& target, const Resources& resources, const ProgramFile& file) {

@@ -74,8 +74,9 @@ std::string pasteable_text(const Composition& composition) {
   const std::string& directory = composition.job.run_directory;
   std::string text = here_document("700", directory + "/job.sh", composition.script);
   for (const auto& [name, content] : composition.files) text += here_document("600", directory + "/" + name, content);
-  if (!composition.binary_copy.empty())
-    text += shell_words({"install", "-CD", composition.own_binary, composition.binary_copy}) + "\n";
+  if (!composition.binary_copy.empty()) text += binary_copy_text(composition);
+  if (composition.leaves_pipe_unread)
+    text += shell_words({"install", "-m", "600", "/dev/null", directory + "/" + open_input_file}) + "\n";
   if (composition.job.restores_environment)
     text += fmt::format("env -0 | install -m 600 /dev/stdin {}\n", shell_word(directory + "/" + environment_file));
   if (const auto& input = composition.input_copy) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "launch/base/limits.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
@@ -42,9 +44,15 @@ std::string recipe_path(const std::string& run_directory) { return fmt::format("
 
 }  // namespace
 
-void keep_provenance(Recipe recipe, const Composition& composition, const InputStream& input) {
+void keep_provenance(Recipe recipe, const Composition& composition, const Input& given) {
+  const InputStream& input = given.stream;
   const std::string& directory = composition.job.run_directory;
-  if (!composition.input_copy && input.kind == InputStream::file) {
+  // A file that an earlier job may yet write is read where it is.
+  const auto is_dependency = [](const SettingText& text) { return text.name.starts_with("after"); };
+  const auto is_input = [](const SettingText& text) { return text.name == "input"; };
+  const bool is_read_in_place = std::any_of(recipe.settings.begin(), recipe.settings.end(), is_dependency) &&
+                                std::any_of(recipe.settings.begin(), recipe.settings.end(), is_input);
+  if (!composition.input_copy && input.kind == InputStream::file && !is_read_in_place) {
     const sys::Descriptor named =
         composition.input_file.empty() ? sys::Descriptor() : sys::open_input(composition.input_file);
     if (input.bytes_left > limits::copied_input_bytes) {

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "give_way.hpp"
+#include "launch/base/limits.hpp"
 #include "launch/drive/drive.hpp"
 #include "launch/drive/run_files.hpp"
+#include "launch/model/own_files.hpp"
 #include "launch/record/plan_json.hpp"
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/provenance.hpp"
@@ -12,6 +14,7 @@
 #include "launch/runs/task_reports.hpp"
 #include "launch/sys/process.hpp"
 #include "local_array.hpp"
+#include "piped_input.hpp"
 
 namespace launch {
 namespace {
@@ -26,6 +29,7 @@ Record record_of(const RunStart& start) {
   for (const auto& layout : job.layouts) {
     if (!layout.starts.front().hostfile.empty()) record.files.emplace_back("hosts");
   }
+  if (contains(record.files, open_input_file)) record.files.emplace_back(input_copy_file);
   record.name = start.composition.name;
   record.platform = start.site.machine.name;
   record.spec = start.request.spec.text;
@@ -66,7 +70,8 @@ void replace_input(const std::string& path) {
 }
 
 /// Makes the run directory and all that is in it. A failure leaves nothing behind.
-Record create_run(RunStart& start, const RunIndex& index, const RunObserver& observer) {
+Record create_run(RunStart& start, const RunIndex& index, std::optional<PipedInput>& pipe,
+                  const RunObserver& observer) {
   const std::string origin = "the output directory, from " + start.request.origin_of("output-dir");
   const std::string directory =
       from_origin(origin, [&] { return create_run_directory(start.composition.job.run_directory); });
@@ -74,8 +79,13 @@ Record create_run(RunStart& start, const RunIndex& index, const RunObserver& obs
   try {
     from_origin(origin, [&] { write_job(start.composition); });
     copy_input(start.composition);
-    from_origin(origin, [&] { keep_provenance(start.recipe, start.composition, start.site.input.stream); });
-    if (!start.composition.input_file.empty()) replace_input(start.composition.input_file);
+    if (start.composition.leaves_pipe_unread) pipe.emplace(directory).update(limits::pipe_wait_seconds);
+    from_origin(origin, [&] { keep_provenance(start.recipe, start.composition, start.site.input); });
+    // A pipe may hold a secret, so our standard input is all that is left of a copy that only we need.
+    if (pipe && start.composition.input_file.starts_with(directory)) {
+      replace_input(start.composition.input_file);
+      sys::remove_file(std::exchange(start.composition.input_file, ""));
+    }
     Record record = record_of(start);
     const std::string complaint = from_origin(origin, [&] { return index.save(record); });
     if (!complaint.empty()) observer.warn(complaint);
@@ -153,17 +163,38 @@ Followed submit_and_follow(RunStart& start, const RunIndex& index, Record& recor
         "or --input FILE");
   };
   submit_or_give_way(start, index, record, observer);
-  look_at_pipe();
   observer.note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
   if (start.request.output.no_wait) return {{.record = record}};
 
   // Whatever writes to the pipe may be slow to start.
   RunObserver watching = observer;
   watching.progress = [&](const RunView& view) {
-    look_at_pipe();
+    try {
+      if (pipe) pipe->update();
+    } catch (const Error& error) {
+      observer.warn(error.what());
+      pipe.reset();
+    }
     if (observer.progress) observer.progress(view);
   };
   return follow(index, record, start.request.output.file_wait_seconds, signals, watching);
+}
+
+/// Runs the job with the input that it is to have, and leaves a file that a loop around us reads where it was.
+Outcome run_with_input(RunStart& start, Record& record, sys::SignalQueue& signals, const RunObserver& observer) {
+  const Composition& composition = start.composition;
+  const Input& input = start.site.input;
+  try {
+    if (!composition.input_file.empty()) replace_input(composition.input_file);
+  } catch (const Error& error) {
+    return {State::not_started, error.status(), error.what()};
+  }
+  record_revision_later(composition.job);
+  Outcome outcome = run_attached(start, record, signals, observer);
+  const StepLayout& layout = composition.job.layouts.front();
+  const bool had_starter = !layout.here || layout.ranks > 1;
+  if (input.is_shared && input.stream.kind == InputStream::file && had_starter) sys::seek(0, input.stream.offset);
+  return outcome;
 }
 
 }  // namespace
@@ -172,7 +203,12 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
   const Request::Output& output = start.request.output;
   if (start.site.allocation) note_other_steps(start, index, observer);
   sys::SignalQueue signals = hold_signals();
-  Record record = create_run(start, index, observer);
+  std::optional<PipedInput> pipe;
+  Record record = create_run(start, index, pipe, observer);
+  if (pipe && pipe->lacks_rest())
+    observer.warn(
+        "standard input is a pipe that has not ended, so the job fails if it needs the rest; --input - waits for all "
+        "of it");
   const Composition& composition = start.composition;
   if (output.verbose) {
     if (composition.job.is_submitted()) observer.note(shell_text(composition.submit));
@@ -181,10 +217,10 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
   record.outcome = record.batch
                        ? start.dependencies.blocked
                        : await_dependencies(start.dependencies, index, output.file_wait_seconds, signals, observer);
-  if (record.batch && !record.outcome) return submit_and_follow(start, index, record, signals, observer);
+  if (record.batch && !record.outcome) return submit_and_follow(start, index, record, pipe, signals, observer);
 
   if (std::exchange(record.batch, false)) record.job.id = fmt::format("unsubmitted-{}", sys::own_pid());
-  if (!record.outcome) record.outcome = run_attached(start, record, signals, observer);
+  if (!record.outcome) record.outcome = run_with_input(start, record, signals, observer);
   try {
     index.save(record);
   } catch (const Error& error) {

@@ -198,15 +198,30 @@ class SiteGatherer {
   void find_input() {
     const std::string& named = request_.work.input;
     Input& input = site_.input;
+    if (!named.empty() && named != "-" && request_.waits_for_others() && !sys::exists(named)) {
+      input.stream = {InputStream::file, sys::absolute_path(named)};
+      return;
+    }
     input.stream = named.empty() || named == "-"
                        ? sys::describe_input(0)
                        : from_origin(request_.origin_of("input"), [&] { return sys::describe_input(named); });
     if (input.stream.bytes_left > limits::copied_input_bytes)
       input.is_node_local = sys::file_system_of(input.stream.path).is_node_local;
+    if (named.empty() && input.stream.kind != InputStream::other) look_into_input();
     if (!sys::is_terminal(0)) return;
     const sys::TerminalSize size = sys::terminal_size(0);
     input.terminal = fmt::format("0{}{}:{}x{}", sys::is_terminal(1) ? "1" : "", sys::is_terminal(2) ? "2" : "",
                                  size.rows, size.columns);
+  }
+
+  void look_into_input() {
+    Input& input = site_.input;
+    input.is_shared = sys::parent_shares_input();
+    if (input.stream.kind == InputStream::file) return;
+    // It is worth a wait only where the answer decides something, and a writer is known to be at work.
+    const bool is_worth_waiting = input.is_shared ? sys::unread_bytes(0) > 0 : request_.tasks.is_farm();
+    input.has_ended = sys::await_last_writer(0, is_worth_waiting ? limits::pipe_wait_seconds : 0);
+    input.piped_bytes = sys::unread_bytes(0);
   }
 
   ProgramFile find_program(const Words& words) const {

@@ -11,6 +11,7 @@
 #include <unistd.h>
 #include <array>
 
+#include "launch/base/limits.hpp"
 #include "launch/sys/signals.hpp"
 
 namespace launch::sys {
@@ -70,6 +71,36 @@ int unread_bytes(int fd) {
   int bytes = 0;
   ioctl(fd, FIONREAD, &bytes);
   return bytes;
+}
+
+bool await_last_writer(int fd, double seconds) {
+  if (fcntl(fd, F_GETPIPE_SZ) < limits::peeked_input_bytes) fcntl(fd, F_SETPIPE_SZ, limits::peeked_input_bytes);
+  pollfd state{fd, POLLRDHUP, 0};
+  return poll(&state, 1, static_cast<int>(1000 * seconds)) > 0;
+}
+
+std::string peek_input(int fd) {
+  std::string bytes(unread_bytes(fd), '\0');
+  std::array ends{-1, -1};
+  ssize_t count = 0;
+  if (describe_input(fd).kind == InputStream::socket) {
+    count = recv(fd, bytes.data(), bytes.size(), MSG_PEEK | MSG_DONTWAIT);
+  } else if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) == 0) {
+    const Descriptor reader(ends[0]);
+    const Descriptor writer(ends[1]);
+    fcntl(writer.get(), F_SETPIPE_SZ, fcntl(fd, F_GETPIPE_SZ));
+    tee(fd, writer.get(), bytes.size(), SPLICE_F_NONBLOCK);
+    count = read(reader.get(), bytes.data(), bytes.size());
+  }
+  bytes.resize(std::max<ssize_t>(0, count));
+  return bytes;
+}
+
+bool parent_shares_input() {
+  struct stat ours {};
+  struct stat parents {};
+  return fstat(STDIN_FILENO, &ours) == 0 && stat(fmt::format("/proc/{}/fd/0", getppid()).c_str(), &parents) == 0 &&
+         ours.st_dev == parents.st_dev && ours.st_ino == parents.st_ino;
 }
 
 Descriptor open_input(const std::string& path) {

@@ -1,15 +1,13 @@
 """Input, the two outputs and the terminal: locally, and on a real Slurm."""
-import fcntl
 import os
 import re
-import select
-import struct
 import subprocess
 import termios
 import time
 
 import pytest
 from conftest import eventually, need, slurm_cluster
+from terminal import Terminal
 
 COUNT = ["sh", "-c", 'echo "$LAUNCH_RANK:$(wc -c)"']
 
@@ -23,28 +21,6 @@ def cluster():
 @pytest.fixture(params=["local", "slurm"])
 def anywhere(request, launch):
     return launch if request.param == "local" else request.getfixturevalue("site")
-
-
-class Terminal:
-    """A person at a terminal of 31 rows and 97 columns."""
-
-    def __init__(self, user, *argv):
-        self.fd, slave = os.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 31, 97, 0, 0))
-        self.mode = termios.tcgetattr(self.fd)
-        self.process = user.start("setsid", "--wait", "--ctty", *argv, stdin=slave, stdout=slave, stderr=slave)
-        self.slave, self.seen = slave, ""
-
-    def expect(self, text):
-        deadline = time.time() + 60
-        while text not in self.seen:
-            assert time.time() < deadline, self.seen
-            if select.select([self.fd], [], [], 0.2)[0]:
-                self.seen += os.read(self.fd, 4096).decode()
-        self.seen = self.seen[self.seen.index(text) + len(text):]
-
-    def type(self, keys):
-        os.write(self.fd, keys.encode())
 
 
 def test_a_file_reaches_rank_0_of_a_batch_job_as_it_was_at_submission(site, cluster):
@@ -76,9 +52,60 @@ def test_an_input_that_has_changed_fails_the_job(site, cluster, change, saying):
     site("wait", job, status=125)
 
 
-def test_a_pipe_is_left_to_the_loop_around_us(site):
-    result = site.run("sh", "-c", "printf 'a\\nb\\n' | while read x; do launch 1 echo $x; done")
-    assert result.stdout == "a\nb\n" and result.stderr.count("--input") == 2  # One warning, while b was waiting.
+@pytest.mark.parametrize("source", ["printf 'a\\nb\\n' | while read x; do {}; done", "while read x; do {}; done <list"])
+@pytest.mark.parametrize("place", [[], ["launch", "--runtime", "none", "1"]], ids=["batch", "step"])
+def test_a_loop_around_us_keeps_its_lines(site, place, source):
+    site.write("list", "a\nb\n")
+    assert site.run(*place, "sh", "-c", source.format("launch 1 echo $x")).stdout == "a\nb\n"
+
+
+def test_a_local_mpirun_leaves_a_loop_its_lines(launch):
+    assert launch.run("sh", "-c", "printf 'a\\nb\\n' | while read x; do launch 1:2 echo $x; done").stdout == "a\na\nb\nb\n"
+
+
+def test_a_pipe_reaches_each_step(anywhere):
+    result = anywhere.run("sh", "-c", "head -c 500000 /dev/zero | launch --iterations 2 1 wc -c")
+    assert result.stdout == "500000\n" * 2
+
+
+def test_a_pipe_that_ends_while_the_job_is_queued_reaches_it(site, cluster):
+    process = site.start("launch", "--scheduler-arg", "--hold", "1", "cat", stdin=subprocess.PIPE)
+    job = eventually(lambda: cluster("squeue", "-h", "-t", "pending", "-o", "%i")).strip()
+    process.stdin.write("late\n")
+    process.stdin.close()
+    eventually(lambda: list(site.cwd.rglob("input")))
+    cluster("scontrol", "release", job)
+    assert (process.stdout.read(), process.wait(60)) == ("late\n", 0)
+    assert f"--input '{site.directory()}/input'" in site.json("status")["command"]
+
+
+@pytest.mark.parametrize("program, status", [(["true"], 0), (["cat"], 125), (["cat", "/dev/stdin"], 125), (["sh", "-c", "cat; sleep 600"], 125)])
+def test_a_pipe_that_stays_open_fails_only_a_job_that_reads_it(site, program, status):
+    process = site.start("launch", "1", *program, stdin=subprocess.PIPE)
+    assert process.wait(100) == status
+    assert ("--input -" in process.stderr.read()) == (status != 0)
+
+
+def test_a_script_that_only_starts_steps_may_have_an_idle_pipe(site):
+    assert site.start("launch", "--runtime", "none", "1", "srun", "true", stdin=subprocess.PIPE).wait(100) == 0
+
+
+def test_a_pipe_that_is_too_long_to_copy_is_no_success(site):
+    assert "--input -" in site.run("sh", "-c", "head -c 2000000 /dev/zero | launch 1 wc -c", status=125).stderr
+
+
+def test_a_rerun_does_not_go_without_the_pipe(launch):
+    launch("1", "cat", input="deck\n")
+    launch.refused("rerun", saying=["was given a pipe", "--input"])
+    assert launch("rerun", input="again\n").stdout == "again\n"
+
+
+def test_input_may_come_from_the_job_that_this_one_waits_for(site, cluster):
+    site.write("deck", "old\n")
+    first = site.submit("--scheduler-arg", "--hold", "1", "sh", "-c", "echo new >deck")
+    second = site.submit("--after", first, "--input", "deck", "1", "cat")
+    cluster("scontrol", "release", first)
+    assert site("logs", "--follow", second).stdout == "new\n"
 
 
 @pytest.mark.parametrize("options, steps", [([], 1), (["--iterations", "2"], 2)])

@@ -22,6 +22,8 @@ constexpr int attempts = 1000;
 constexpr int minutes = 366 * 24 * 60;
 constexpr std::size_t file_bytes = std::size_t{16} << 20;
 constexpr std::int64_t copied_input_bytes = 16 << 20;  ///< A larger input file is read where it is.
+constexpr int peeked_input_bytes = 1 << 20;            ///< The most that Linux lets a user's pipe hold, by default.
+constexpr double pipe_wait_seconds = 0.5;  ///< How long a pipe's writer gets to finish, before a job starts.
 constexpr std::size_t host_name_bytes = 253;
 constexpr int local_ranks_per_core = 8;  ///< Without --oversubscribe.
 

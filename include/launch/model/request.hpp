@@ -186,6 +186,7 @@ struct Request {
   Output output;
   std::map<std::string, Origin> origins;  ///< For each setting that was given.
 
+  bool waits_for_others() const { return !asks.after.empty() || !asks.after_any.empty(); }
   bool names_hosts() const { return !where.hosts.empty() || !where.hostfile.empty(); }
 
   /// For messages: "--time", "TIMELIMIT in the environment" or "the default".

@@ -64,7 +64,10 @@ struct TaskFile {
 struct Input {
   InputStream stream;
   bool is_node_local = false;
-  std::string terminal;  ///< As WatchSetup::terminal has it; empty where our standard input is no terminal.
+  bool is_shared = false;  ///< Whoever started us reads it too, as a `while read` loop does.
+  int piped_bytes = 0;     ///< What a pipe or a socket holds now...
+  bool has_ended = false;  ///< ...and whether that is all.
+  std::string terminal;    ///< As WatchSetup::terminal has it; empty where our standard input is no terminal.
 };
 
 /// The libraries whose config files name the NICs that they are to use.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "launch/model/job.hpp"
+#include "launch/model/site.hpp"
 #include "launch/record/record.hpp"
 
 /// What is kept beside a run, so that it can be described and repeated.
