@@ -45,6 +45,7 @@ class Follower {
         cancel_run(index_, view_.record);
       }
       if (is_interrupted(had_output ? 0 : std::clamp((now - last_activity) / 10, 0.05, 1.0))) {
+        if (is_to_cancel_) return {end_job()};
         view_.outcome.reset();
         return {view_, signal_};
       }
@@ -69,6 +70,33 @@ class Follower {
     });
   }
 
+  /// Whoever reads our output must not take a part of it for the whole.
+  void miss_output() {
+    const std::string fact =
+        fmt::format("{}/out.txt has not all arrived after {} s", view_.record.directory, file_wait_);
+    Outcome& outcome = *view_.outcome;
+    if (outcome.status != 0) return observer_.warn(fact);
+    outcome = {State::failed, exit_status::failed,
+               "the job succeeded, but " + fact + "; launch logs shows it once it has", outcome.usage};
+  }
+
+  /// Cancels the job, and waits a little for it to end: our caller may start the same again as soon as we exit.
+  RunView end_job() {
+    constexpr double patience_seconds = 10;
+    view_ = cancel_run(index_, view_.record);
+    polls_.hurry();
+    const double end = sys::steady_seconds() + patience_seconds;
+    while (!view_.outcome && sys::steady_seconds() < end) {
+      signals_.next(0.05);
+      if (polls_.is_due(sys::steady_seconds())) ask();
+    }
+    pump();
+    const Usage usage = view_.outcome ? view_.outcome->usage : Usage{};
+    view_.outcome = {State::cancelled, exit_status::signal_base + signal_,
+                     fmt::format("launch got {}", sys::signal_name(signal_)), usage};
+    return view_;
+  }
+
   /// Where the driver recorded no end, the scheduler's own output may say why.
   void show_schedulers_words() {
     constexpr int most_lines = 10;
@@ -80,7 +108,9 @@ class Follower {
 
   bool is_interrupted(double wait_seconds) {
     for (auto signal = signals_.next(wait_seconds); signal; signal = signals_.next()) {
-      if (signal->asks_to_stop() && signal_ == 0) signal_ = signal->number;
+      if (!signal->asks_to_stop() || signal_ != 0) continue;
+      signal_ = signal->number;
+      is_to_cancel_ = observer_.cancels_job && observer_.cancels_job(*signal);
     }
     if (relay_.failure() != 0 && signal_ == 0) signal_ = SIGPIPE;
     return signal_ != 0;
@@ -175,6 +205,7 @@ class Follower {
   bool has_complained_ = false;
   bool has_cancelled_ = false;
   int signal_ = 0;
+  bool is_to_cancel_ = false;
 };
 
 }  // namespace

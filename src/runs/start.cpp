@@ -13,6 +13,7 @@
 #include "launch/runs/run_directory.hpp"
 #include "launch/runs/task_reports.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/terminal.hpp"
 #include "local_array.hpp"
 #include "piped_input.hpp"
 
@@ -152,22 +153,31 @@ Outcome run_attached(RunStart& start, Record& record, sys::SignalQueue& signals,
   return outcome;
 }
 
-Followed submit_and_follow(RunStart& start, const RunIndex& index, Record& record, sys::SignalQueue& signals,
-                           const RunObserver& observer) {
-  bool watches_pipe = start.composition.leaves_pipe_unread;
-  const auto look_at_pipe = [&] {
-    if (!watches_pipe || sys::unread_bytes(0) == 0) return;
-    watches_pipe = false;
-    observer.warn(
-        "standard input is a pipe or a here-document, and the job does not get its data; give --input - to pass it on, "
-        "or --input FILE");
+/// A program that ends its launch takes the job for ended too, and may start the same again. A person means to detach.
+bool ends_job_too(const sys::Caller& caller, const sys::Signal& signal) {
+  const bool is_key_for_us_alone = signal.from_terminal && !caller.gets_keys;
+  return (signal.number == SIGTERM || signal.number == SIGINT) && !caller.is_prompt && !is_key_for_us_alone;
+}
+
+Followed submit_and_follow(RunStart& start, const RunIndex& index, Record& record, std::optional<PipedInput>& pipe,
+                           sys::SignalQueue& signals, const RunObserver& observer) {
+  RunObserver watching = observer;
+  watching.cancels_job = [caller = sys::find_caller()](const sys::Signal& signal) {
+    return ends_job_too(caller, signal);
   };
   submit_or_give_way(start, index, record, observer);
   observer.note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
-  if (start.request.output.no_wait) return {{.record = record}};
-
-  // Whatever writes to the pipe may be slow to start.
-  RunObserver watching = observer;
+  if (start.request.output.no_wait) {
+    while (const auto signal = signals.next()) {
+      if (!watching.cancels_job(*signal)) continue;
+      cancel_run(index, record);
+      throw Error(fmt::format("{} came while {} was being submitted, so it is cancelled",
+                              sys::signal_name(signal->number), run_name(record)),
+                  "run the command again", exit_status::signal_base + signal->number);
+    }
+    return {{.record = record}};
+  }
+  // Whatever writes to the pipe may yet finish while the job is in the queue.
   watching.progress = [&](const RunView& view) {
     try {
       if (pipe) pipe->update();

@@ -5,7 +5,10 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
+
+#include <fmt/core.h>
 
 namespace launch::sys {
 namespace {
@@ -30,6 +33,20 @@ void set_input_mode(const termios& mode) {
 }
 
 }  // namespace
+
+Caller find_caller() {
+  const bool shares_group = getpgid(getppid()) == getpgrp();
+  // A shell with job control gives each command a process group, and ignores SIGTTOU so that it can take the terminal
+  // back.
+  bool controls_jobs = false;
+  each_line(fmt::format("/proc/{}/status", getppid()), [&](std::string_view line) {
+    if (!line.starts_with("SigIgn:")) return;
+    const std::uint64_t ignored = std::stoull(std::string(line.substr(line.size() - 8)), nullptr, 16);
+    controls_jobs = ((ignored >> (SIGTTOU - 1)) & 1) != 0;
+  });
+  const bool has_terminal = static_cast<bool>(Descriptor(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
+  return {.is_prompt = !shares_group && controls_jobs && has_terminal, .gets_keys = shares_group};
+}
 
 void leave_terminal() {
   const Descriptor terminal(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC));

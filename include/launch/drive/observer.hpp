@@ -19,6 +19,8 @@ struct RunObserver {
   std::function<void(std::string_view)> take_output;  ///< In place of our standard output.
   std::function<bool()> has_seen_enough;              ///< Asked once the job has started; true ends the job.
   std::function<void()> tick;  ///< Called a few times a second while a job runs below this process.
+  /// Whether a signal to stop following a batch job is to cancel it too.
+  std::function<bool(const sys::Signal&)> cancels_job;
   bool wants_output = true;
   bool merges_streams = false;  ///< A log's standard error goes to our standard output too.
 };

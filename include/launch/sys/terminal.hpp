@@ -16,6 +16,14 @@ struct TerminalSize {
 
 TerminalSize terminal_size(int fd);
 
+/// Who started this process.
+struct Caller {
+  bool is_prompt = false;  ///< A shell at which a person types.
+  bool gets_keys = false;  ///< It is in our process group, so that Ctrl-C reaches it too.
+};
+
+Caller find_caller();
+
 /// This process and its children can then no longer open /dev/tty.
 void leave_terminal();
 
