@@ -9,6 +9,7 @@
 #include "launch/compose/git_ignore.hpp"
 #include "launch/compose/token_check.hpp"
 #include "launch/inspect/plan.hpp"
+#include "launch/model/own_files.hpp"
 #include "launch/plan/free_part.hpp"
 #include "launch/runs/holds.hpp"
 #include "launch/runs/provenance.hpp"
@@ -39,10 +40,13 @@ std::optional<Followed> launch_job(const Target& target, const Layout& layout, c
   const Dependencies dependencies = resolve_dependencies(request, is_batch ? target.scheduler : nullptr, index);
   const auto compose_for = [&](const std::string& directory, const Concessions& concessions) {
     const Booking booking{directory, dependencies.after, dependencies.after_any, dependencies.checked};
-    if (concessions.left_out.empty() && concessions.withheld_cpus == 0 && !concessions.gpus_as_gres)
-      return compose_job(target, layout, booking);
-    const Target plainer = giving_way(target, concessions);
-    return compose_job(plainer, lay_out(plainer), booking);
+    const bool is_as_asked =
+        concessions.left_out.empty() && concessions.withheld_cpus == 0 && !concessions.gpus_as_gres;
+    const std::optional<Target> plainer = is_as_asked ? std::nullopt : std::optional(giving_way(target, concessions));
+    Composition made =
+        plainer ? compose_job(*plainer, lay_out(*plainer), booking) : compose_job(target, layout, booking);
+    made.files[ignore_file] = ignore_file_text(made, !request.work.trials.empty());
+    return made;
   };
   Composition composition = compose_for(proposed_run_directory(target.site.output.path), {});
 

@@ -6,6 +6,7 @@
 #include "launch/compose/compose.hpp"
 #include "launch/farm/farm.hpp"
 #include "launch/model/job_file.hpp"
+#include "launch/model/own_files.hpp"
 #include "launch/record/status_file.hpp"
 #include "script_check.hpp"
 
@@ -40,6 +41,15 @@ std::string here_document(const char* mode, const std::string& path, const std::
   std::string end = "END";
   while (contains("\n" + content, "\n" + end + "\n")) end += "_";
   return fmt::format("install -D -m {} /dev/stdin {} <<'{}'\n{}{}\n", mode, shell_word(path), end, content, end);
+}
+
+std::string binary_copy_text(const Composition& composition) {
+  const std::string& copy = composition.binary_copy;
+  const std::string directory = copy.substr(0, copy.rfind('/'));
+  const std::string text = shell_words({"install", "-CD", composition.own_binary, copy}) + "\n";
+  if (directory == composition.job.run_directory) return text;
+  return text + here_document("644", directory + "/" + ignore_file,
+                              std::string(ignore_file_header).append(binaries_ignore_patterns));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "launch/site/queries.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/terminal.hpp"
+#include "name_clashes.hpp"
 #include "queued_job.hpp"
 #include "steps.hpp"
 #include "supervisor.hpp"
@@ -55,7 +56,7 @@ class Attempts {
   /// We judge by our own copy, so a status file that cannot be written changes no outcome.
   void record(std::string_view lines) {
     events_ += lines;
-    sys::append_to_file(directory_ + "/status", lines);
+    if (!sys::append_to_file(directory_ + "/status", lines)) has_lost_events_ = true;
   }
 
   void end(int status, std::int64_t output_bytes = 0) {
@@ -124,12 +125,20 @@ class Attempts {
                                       },
                                   .has_started = [] { return true; },
                                   .idle_watch = &idle_watch};
+    const NameClashes clashes(job_, directory_, is_batch || group_);
     std::optional<sys::TerminalMode> mode;
     if (job_.terminal) mode.emplace();
     Supervisor supervisor(
         supervision, [&] { return start_steps(link); }, signals_, observer_);
     ending_ = supervisor.run();
     const std::int64_t output_bytes = log.finish();
+    const std::string clash =
+        clashes.settle(has_lost_events_ ? std::nullopt : std::optional(events_),
+                       log.failure().empty() ? std::optional(supervisor.logged_bytes()) : std::nullopt);
+    if (!clash.empty() && ending_.status() == 0 && !supervisor.stopped())
+      return end_as({State::failed, exit_status::failed, "the program succeeded, but " + clash},
+                    is_batch ? output_bytes : 0);
+    if (!clash.empty()) observer_.warn(clash);
     if (file().stopped && !supervisor.stopped() && is_at_time_limit(job_, link.deadline))
       return end_as({State::time_limit, exit_status::time_limit, time_limit_advice(supervisor.silent_seconds())},
                     is_batch ? output_bytes : 0);
@@ -201,6 +210,7 @@ class Attempts {
   std::string directory_;
   const Scheduler* scheduler_;  ///< Null unless one holds this very job.
   std::string events_;
+  bool has_lost_events_ = false;
   sys::Ending ending_;
 };
 

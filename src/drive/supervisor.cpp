@@ -64,6 +64,7 @@ bool Supervisor::forward(int position) {
 void Supervisor::pass_on(int stream, std::string_view bytes) {
   LogWriter* log = supervision_.log;
   const bool is_kept = log == nullptr || log->write(stream, bytes);
+  logged_bytes_ += size_of(bytes);
   if (!is_kept && !std::exchange(has_warned_of_log_, true))
     observer_.warn(log->failure() + (supervision_.shows_output ? "; the job goes on, and its output is only shown"
                                                                : "; the job goes on"));

@@ -36,6 +36,8 @@ class Supervisor {
   const std::optional<Outcome>& stopped() const { return stopped_; }
   /// How long it had printed nothing when it ended, if that was long; else 0.
   int silent_seconds() const { return silent_seconds_.value_or(0); }
+  std::int64_t logged_bytes() const { return logged_bytes_; }
+
   /// What became of output that its user will not find; empty if there is none.
   std::string lost_output() const;
 
@@ -60,6 +62,7 @@ class Supervisor {
   std::optional<int> silent_seconds_;
   double next_look_at_files_ = 0;
   std::optional<Outcome> stopped_;
+  std::int64_t logged_bytes_ = 0;
   bool has_warned_of_log_ = false;
   bool has_lost_only_copy_ = false;
   std::string buffer_;

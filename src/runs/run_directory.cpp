@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "launch/drive/step_files.hpp"
+#include "launch/model/own_files.hpp"
 #include "launch/record/reports.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
@@ -33,11 +34,29 @@ bool make_with_parents(const std::string& path) {
   return sys::make_new_directory(path);
 }
 
+bool is_our_ignore_file(const std::string& path) {
+  return sys::try_read(path).value_or("").starts_with(ignore_file_header);
+}
+
+/// The paths of the files that the program has written under names of ours.
+Words programs_files(const std::string& run_directory) {
+  const std::string list = run_directory + "/" + ignore_file;
+  if (!is_our_ignore_file(list)) return {list};
+  Words paths;
+  sys::each_line(list, [&](std::string_view line) {
+    if (line.starts_with("!/")) paths.push_back(run_directory + std::string(line.substr(1)));
+  });
+  return paths;
+}
+
 void copy_binary(const std::string& copy, const std::string& run_directory) {
   const std::string directory = sys::parent_of(copy);
   if (directory != run_directory && !sys::make_new_directory(directory, 0755) && !sys::only_we_can_change(directory))
     throw Error(directory + " can be changed by another user",
                 "run the command again; it then keeps its copy of launch elsewhere");
+  if (directory != run_directory)
+    sys::create_exclusively(directory + "/" + ignore_file,
+                            std::string(ignore_file_header).append(binaries_ignore_patterns));
   const auto size = [](const std::string& path) { return sys::file_size(sys::open_to_read(path).get()); };
   if (!sys::is_executable(copy) || !sys::only_we_can_change(copy) || size(copy) != size("/proc/self/exe"))
     sys::copy_atomically("/proc/self/exe", copy);
@@ -62,6 +81,8 @@ void remove_empty_parents(std::string directory) {
       if (sys::rename_file(copy, aside) && !(has_runs(output) && sys::rename_file(aside, copy)))
         sys::remove_file(aside);
     }
+    const std::string list = place + "/" + ignore_file;
+    if (sys::list_directory(place).size() == 1 && is_our_ignore_file(list) && !has_runs(output)) sys::remove_file(list);
     sys::remove_if_empty(place);
   }
 }
@@ -69,7 +90,8 @@ void remove_empty_parents(std::string directory) {
 /// Programs may write into a run's directory too, so this goes by what the record says that the run has.
 class OwnFiles {
  public:
-  OwnFiles(const Record& record, bool only_lists) : record_(record), only_lists_(only_lists) {}
+  OwnFiles(const Record& record, bool only_lists)
+      : record_(record), only_lists_(only_lists), kept_(programs_files(record.directory)) {}
 
   Words remove() {
     for (const int task : record_.array.indices()) {
@@ -96,6 +118,7 @@ class OwnFiles {
   }
 
   void remove_file(const std::string& path) {
+    if (contains(kept_, path)) return;
     if (!sys::is_link(path) && sys::is_regular_file(path) && (only_lists_ || sys::remove_file(path)))
       removed_.push_back(path);
   }
@@ -177,6 +200,7 @@ class OwnFiles {
 
   const Record& record_;
   bool only_lists_;
+  Words kept_;
   Words removed_;
 };
 
@@ -244,6 +268,11 @@ Words remove_run_files(const Record& record, bool only_lists) {
   Words removed = OwnFiles(record, only_lists).remove();
   if (!only_lists && !sys::exists(record.directory)) remove_empty_parents(record.directory);
   return removed;
+}
+
+bool has_own_file(const Record& record, const std::string& name) {
+  const std::string path = record.directory + "/" + name;
+  return contains(record.files, name) && sys::exists(path) && !contains(programs_files(record.directory), path);
 }
 
 bool tidy_up(const Record& record) {

@@ -35,7 +35,8 @@ NodeBinary look_at_binary(const std::string& path) {
 std::string place_for_binary(const std::string& output_directory) {
   for (const std::string& name : {std::string(".launch"), fmt::format(".launch-{}", sys::user_id())}) {
     const std::string directory = fmt::format("{}/{}", output_directory, name);
-    if (!sys::exists(directory) || sys::only_we_can_change(directory))
+    const std::string patterns = sys::try_read(directory + "/" + ignore_file).value_or(std::string(ignore_file_header));
+    if (!sys::exists(directory) || (sys::only_we_can_change(directory) && patterns.starts_with(ignore_file_header)))
       return fmt::format("{}/launch-{}", directory, sys::build_id().substr(0, 16));
   }
   return "";

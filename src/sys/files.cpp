@@ -251,6 +251,12 @@ std::int64_t modified_seconds(const std::string& path) {
   return stat(path.c_str(), &facts) == 0 ? facts.st_mtime : 0;
 }
 
+std::string file_stamp(const std::string& path) {
+  struct stat facts {};
+  if (stat(path.c_str(), &facts) != 0) return "";
+  return fmt::format("{} {} {}.{}", facts.st_ino, facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec);
+}
+
 bool is_link(const std::string& path) {
   std::error_code error;
   return fs::is_symlink(path, error);

@@ -24,6 +24,9 @@ void remove_job(const Composition& composition);
 /// Removes the files that launch wrote for a run, and the directories that are then empty. Returns their paths.
 Words remove_run_files(const Record& record, bool only_lists);
 
+/// Whether the run has this file of ours, and the program has not written another in its place.
+bool has_own_file(const Record& record, const std::string& name);
+
 /// Does that where --keep-files asks for it, and says whether it did.
 bool tidy_up(const Record& record);
 

@@ -111,6 +111,8 @@ bool remove_file(const std::string& path);  ///< Never a directory.
 /// Since the epoch; 0 where there is no such file.
 std::int64_t modified_seconds(const std::string& path);
 
+/// Changes whenever the file is written or replaced; empty where there is none.
+std::string file_stamp(const std::string& path);
 bool is_link(const std::string& path);
 bool exists(const std::string& path);
 bool is_directory(const std::string& path);

@@ -1,0 +1,53 @@
+#include "launch/compose/git_ignore.hpp"
+
+#include <algorithm>
+
+#include "launch/farm/farm.hpp"
+#include "launch/model/own_files.hpp"
+#include "launch/record/recipe.hpp"
+#include "launch/scheduler/scheduler.hpp"
+
+namespace launch {
+namespace {
+
+/// What a driver writes in `directory`, which is a job's, a task's or a trial's.
+void add_attempt_files(Words& patterns, const std::string& directory, bool has_streams, bool has_hosts,
+                       bool has_steps) {
+  Words names = {"status", "out.txt", "usage", "reports." + std::string(12, '?') + "/", ".said.*"};
+  if (has_streams) names.emplace_back("streams");
+  if (has_hosts) append(names, {"hosts", "hosts.*"});
+  if (has_steps) names.emplace_back("[0-9]*/out.txt");
+  for (const auto& name : names) patterns.push_back(directory + name);
+}
+
+}  // namespace
+
+std::string ignore_file_text(const Composition& composition, bool is_tuning) {
+  const Job& job = composition.job;
+  const bool is_batch = job.mode == JobMode::batch;
+  Words patterns = {ignore_file, "job.sh",      "job.json",  ".job.json.*",
+                    recipe_file, revision_file, "cancelled", input_copy_file};
+  for (const auto& [name, content] : composition.files) {
+    if (!contains(name, "/")) patterns.push_back(name);
+  }
+  if (composition.leaves_pipe_unread) patterns.emplace_back(open_input_file);
+  if (job.restores_environment) patterns.emplace_back(environment_file);
+  if (is_batch) patterns.emplace_back(scheduler_output_file);
+  if (composition.binary_copy == job.run_directory + "/launch") patterns.emplace_back("launch");
+  if (job.is_farm) {
+    append(patterns, {farm_file::description, farm_file::lines, farm_file::skipped, farm_file::world,
+                      farm_file::progress, "farm/.progress.*", "farm/hosts.*", "farm/[0-9]*/"});
+  }
+  const std::vector<StartCommand>& starts = job.layouts.front().starts;
+  const bool has_hosts =
+      std::any_of(starts.begin(), starts.end(), [](const auto& start) { return !start.hostfile.empty(); });
+  add_attempt_files(patterns, job.array ? "[0-9]*/" : "", is_batch || job.seating.groups > 0, has_hosts,
+                    job.steps.size() > 1);
+  if (is_tuning) {
+    patterns.emplace_back("tuning");
+    add_attempt_files(patterns, "trials/[0-9]*/", true, true, false);
+  }
+  return std::string(ignore_file_header) + "/" + join(patterns, "\n/") + "\n";
+}
+
+}  // namespace launch

@@ -1,0 +1,97 @@
+#include "name_clashes.hpp"
+
+#include <fmt/core.h>
+
+#include "launch/drive/step_files.hpp"
+#include "launch/model/job_file.hpp"
+#include "launch/model/own_files.hpp"
+#include "launch/record/recipe.hpp"
+#include "launch/record/record.hpp"
+#include "launch/sys/files.hpp"
+
+namespace launch {
+namespace {
+
+std::int64_t size_of_file(const std::string& path) { return sys::file_size(sys::open_to_read(path).get()); }
+
+/// Whether the file has content, which does not start with `ours`.
+bool starts_otherwise(const std::string& path, std::string_view ours) {
+  std::string head;
+  if (sys::is_regular_file(path)) sys::read_little(sys::open_to_read(path).get(), head);
+  return !head.empty() && !head.starts_with(ours);
+}
+
+std::string moved_aside(const std::string& path) {
+  return fmt::format("it wrote {0}, which launch needs for itself; what it wrote is in {0}.saved", path);
+}
+
+}  // namespace
+
+NameClashes::NameClashes(const Job& job, std::string directory, bool has_streams)
+    : job_(job), directory_(std::move(directory)), earlier_log_bytes_(size_of_file(directory_ + "/out.txt")) {
+  Words names = {"job.sh", job_file_name, recipe_file, environment_file};
+  // The copy of a pipe may be written after the job has started.
+  if (!sys::exists(fmt::format("{}/{}", job.run_directory, open_input_file))) names.emplace_back(input_copy_file);
+  if (job.array) append(names, {"status", "out.txt", usage_file});
+  if (job.array || !has_streams) names.emplace_back("streams");
+  for (const auto& name : names) {
+    const std::string path = fmt::format("{}/{}", job.run_directory, name);
+    stamps_[path] = sys::file_stamp(path);
+  }
+}
+
+std::string NameClashes::settle(const std::optional<std::string>& events,
+                                std::optional<std::int64_t> logged_bytes) const {
+  for (const auto& [path, stamp] : stamps_) {
+    const std::string now = sys::file_stamp(path);
+    if (!now.empty() && now != stamp) give_up(path);
+  }
+  const std::string log = directory_ + "/out.txt";
+  if (logged_bytes && sys::exists(log) && size_of_file(log) != earlier_log_bytes_ + *logged_bytes) give_up(log);
+  const std::string usage = fmt::format("{}/{}", directory_, usage_file);
+  if (starts_otherwise(usage, "launch-usage-")) give_up(usage);
+  const std::string revision = fmt::format("{}/{}", job_.run_directory, revision_file);
+  if (starts_otherwise(revision, "# branch.oid")) give_up(revision);
+  Words complaints = {events ? rescue_status(*events) : "", rescue_record()};
+  std::erase(complaints, "");
+  return join(complaints, "; ");
+}
+
+void NameClashes::give_up(const std::string& path) const {
+  const std::string list = fmt::format("{}/{}", job_.run_directory, ignore_file);
+  const std::string line = fmt::format("!{}\n", path.substr(job_.run_directory.size()));
+  const std::string text = sys::try_read(list).value_or("");
+  if (text.starts_with(ignore_file_header) && !contains(text, line)) sys::append_to_file(list, line);
+}
+
+std::string NameClashes::rescue_status(const std::string& events) const {
+  const std::string path = directory_ + "/status";
+  const std::string text = sys::try_read(path).value_or(events);
+  // The job's own words stand between our earlier events, if it left those, and the ones that we have added since.
+  Words lines = split(text, '\n');
+  const Words ours = split(events, '\n');
+  std::erase_if(lines, [&](const std::string& line) { return !line.empty() && contains(ours, line); });
+  const std::string theirs = join(lines, "\n");
+  if (text.ends_with(events) || trim(theirs).empty()) return "";
+  try {
+    sys::write_atomically(path + ".saved", theirs);
+    sys::write_atomically(path, events);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return moved_aside(path);
+}
+
+std::string NameClashes::rescue_record() const {
+  const std::string path = job_.run_directory + "/job.json";
+  const auto text = sys::try_read(path);
+  try {
+    if (text) parse_record(*text, job_.run_directory);
+    return "";
+  } catch (const Error&) {
+    sys::rename_file(path, path + ".saved");
+    return moved_aside(path);
+  }
+}
+
+}  // namespace launch
