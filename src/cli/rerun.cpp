@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "launch/drive/revision.hpp"
 #include "launch/farm/farm.hpp"
 #include "launch/runs/inquiry.hpp"
 #include "launch/runs/provenance.hpp"

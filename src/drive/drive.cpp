@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "launch/drive/revision.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/record/outcome.hpp"
 #include "launch/site/queries.hpp"
@@ -16,6 +17,46 @@
 
 namespace launch {
 namespace {
+
+Job read_job(const std::string& run_directory, const std::string& name) {
+  const std::string path = fmt::format("{}/{}", run_directory, name);
+  const auto text = sys::try_read(path);
+  if (!text)
+    throw sys::system_error("read " + path, "choose an --output-dir that the job's nodes can see", exit_status::failed);
+  return parse_job_file(*text, run_directory);
+}
+
+/// `job`; or where it has a rank for each NUMA domain and could not count them, the same for this node's.
+Job job_for_this_node(const Job& job) {
+  const Words names = job.mode == JobMode::batch ? sys::list_directory(job.run_directory) : Words{};
+  const auto is_variant = [](const std::string& name) { return name.starts_with(job_file_for_domains); };
+  if (std::none_of(names.begin(), names.end(), is_variant)) return job;
+  const int domains = count_own_domains();
+  const std::string name = job_file_for_domains + std::to_string(domains);
+  if (contains(names, name)) return read_job(job.run_directory, name);
+  throw Error(fmt::format("{} has {}, and this job cannot have so many ranks on a node", sys::host_name(),
+                          count_of(domains, "NUMA domain")),
+              "give a number of ranks", exit_status::failed);
+}
+
+/// Runs the steps, and records which commit of `directory` they ran.
+int run_recorded_steps(const Job& job, const AttemptLink& link, const std::string& directory) {
+  constexpr double time_for_an_edit_seconds = 2;
+  if (learns_revision_late(job)) record_revision(job, directory);
+  const double began = sys::steady_seconds();
+  int status = exit_status::failed;
+  try {
+    status = run_steps(job_for_this_node(job), link);
+  } catch (const Error& error) {
+    sys::write_all(link.events_fd,
+                   event::milestone(Milestone::set_up) +
+                       event::outcome({State::failed, status, fmt::format("{}; {}", error.what(), error.way_out())}));
+  }
+  const bool has_read_code_again = job.is_farm || job.steps.size() > 1 || job.array;
+  if (has_read_code_again && sys::steady_seconds() > began + time_for_an_edit_seconds && !sys::has_stop_signal())
+    record_revision(job, directory);
+  return status;
+}
 
 /// The attempts of one job or task, and their status file.
 class Attempts {
@@ -84,7 +125,7 @@ class Attempts {
     if (scheduler_ != nullptr && !scheduler_->traits.threads_variable.empty())
       changes.unset.emplace_back("OMP_NUM_THREADS");
     sys::change_environment(changes);
-    if (job_.shell.empty()) return run_steps(job_, link);
+    if (job_.shell.empty()) return run_recorded_steps(job_, link, job_.working_directory);
     link.events_fd = sys::keep_across_exec(link.events_fd);
     sys::exec({{job_.shell, job_.run_directory + "/job.sh", link.word()}});
   }
@@ -294,12 +335,8 @@ Outcome attend_job(const Job& job, const Command& submit, sys::SignalQueue& sign
 }
 
 int drive_directory(const std::string& run_directory, const std::string& attempt, const RunObserver& observer) {
-  const std::string path = fmt::format("{}/{}", run_directory, job_file_name);
-  const auto text = sys::try_read(path);
-  if (!text)
-    throw sys::system_error("read " + path, "choose an --output-dir that the job's nodes can see", exit_status::failed);
-  const Job job = parse_job_file(*text, run_directory);
-  if (!attempt.empty()) return run_steps(job, AttemptLink::parse(attempt));
+  const Job job = read_job(run_directory, job_file_name);
+  if (!attempt.empty()) return run_recorded_steps(job, AttemptLink::parse(attempt), sys::real_path("."));
 
   const std::string task = own_task(job, sys::current_environment());
   sys::SignalQueue signals = hold_signals();

@@ -5,40 +5,12 @@
 #include <algorithm>
 
 #include "launch/base/limits.hpp"
+#include "launch/drive/revision.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
 
 namespace launch {
 namespace {
-
-bool is_in_checkout(std::string directory) {
-  while (!sys::exists(directory + "/.git")) {
-    if (directory == "/" || !directory.starts_with('/')) return false;
-    directory = sys::parent_of(directory);
-  }
-  return true;
-}
-
-/// A grandchild asks, so that it is no process of the job's, and nothing waits for it.
-void record_revision_later(const Job& job) {
-  constexpr double patience_seconds = 20;
-  if (!is_in_checkout(job.working_directory)) return;
-  // Made now, so that a late answer cannot bring back a run whose files are gone.
-  const sys::Descriptor file = sys::open_to_append(fmt::format("{}/{}", job.run_directory, revision_file));
-  const int child = sys::fork_process();
-  if (child != 0) return void(sys::wait_for(child));
-  try {
-    if (sys::fork_process() != 0) sys::leave(0);
-    const sys::Descriptor nothing = sys::open_to_write("/dev/null");
-    sys::redirect({nothing.get(), file.get(), nothing.get()});
-    sys::close_other_descriptors();
-    if (const auto revision = current_revision(job.working_directory, patience_seconds))
-      sys::write_all(1, revision_text(*revision));
-  } catch (const Error&) {
-    sys::leave(1);
-  }
-  sys::leave(0);
-}
 
 std::string recipe_path(const std::string& run_directory) { return fmt::format("{}/{}", run_directory, recipe_file); }
 
@@ -62,11 +34,13 @@ void keep_provenance(Recipe recipe, const Composition& composition, const Input&
       sys::copy_input(named ? named.get() : 0, fmt::format("{}/{}", directory, input_copy_file));
     }
   }
-  recipe.had_pipe = !composition.input_copy && !composition.leaves_pipe_unread && input.kind == InputStream::pipe;
+  const bool was_empty = given.has_ended && given.piped_bytes == 0;
+  recipe.had_pipe = !composition.input_copy && input.kind == InputStream::pipe && !was_empty;
   recipe.submit = composition.submit.argv;
   recipe.shape = composition.shape;
   sys::write_atomically(recipe_path(directory), recipe_text(recipe), 0600);
-  record_revision_later(composition.job);
+  if (is_in_checkout(composition.job.working_directory))
+    sys::open_to_append(fmt::format("{}/{}", directory, revision_file));
 }
 
 void record_submission(const Composition& composition) {
@@ -78,10 +52,26 @@ void record_submission(const Composition& composition) {
   sys::write_atomically(path, recipe_text(*recipe), 0600);
 }
 
-std::optional<Revision> current_revision(const std::string& directory, double seconds) {
-  if (!is_in_checkout(directory)) return std::nullopt;
-  const Reply reply = sys::capture(revision_query(directory), seconds);
-  return reply.status == 0 ? parse_revision(reply.output) : std::nullopt;
+void record_revision_later(const Job& job) {
+  constexpr double patience_seconds = 20;
+  if (learns_revision_late(job)) return;
+  // Opened now, so that a late answer cannot bring back a run whose files are gone.
+  const sys::Descriptor file = sys::open_to_write(fmt::format("{}/{}", job.run_directory, revision_file));
+  if (!file) return;
+  // A grandchild asks, so that it is no process of the job's, and nothing waits for it.
+  const int child = sys::fork_process();
+  if (child != 0) return void(sys::wait_for(child));
+  try {
+    if (sys::fork_process() != 0) sys::leave(0);
+    const sys::Descriptor nothing = sys::open_to_write("/dev/null");
+    sys::redirect({nothing.get(), file.get(), nothing.get()});
+    sys::close_other_descriptors();
+    const auto revision = current_revision(job.working_directory, patience_seconds);
+    if (revision && sys::file_size(1) == 0) sys::write_all(1, revision_text(*revision));
+  } catch (const Error&) {
+    sys::leave(1);
+  }
+  sys::leave(0);
 }
 
 Words loaded_modules(const Environment& environment) {

@@ -7,14 +7,14 @@
 /// What is kept beside a run, so that it can be described and repeated.
 namespace launch {
 
-/// Writes the recipe and keeps a copy of the input. git looks at the working directory in the background.
-void keep_provenance(Recipe recipe, const Composition& composition, const InputStream& input);
+/// Writes the recipe and keeps a copy of the input.
+void keep_provenance(Recipe recipe, const Composition& composition, const Input& given);
+
+/// Has git look at the working directory in the background, for a job whose driver will not.
+void record_revision_later(const Job& job);
 
 /// Writes the recipe again, after the scheduler's command has changed.
 void record_submission(const Composition& composition);
-
-/// The same question as for a run, asked now. Nothing outside a checkout, or where git is slow.
-std::optional<Revision> current_revision(const std::string& directory, double seconds);
 
 /// Those that Lmod or Environment Modules has loaded.
 Words loaded_modules(const Environment& environment);
