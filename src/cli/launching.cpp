@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "array_as_tasks.hpp"
 #include "best.hpp"
 #include "launch/compose/compose.hpp"
 #include "launch/compose/git_ignore.hpp"
@@ -96,8 +97,13 @@ int run_job(Invocation invocation) {
   if (layout.is_local_part && !config.request.output.dry_run)
     held.emplace(site.environment,
                  [&](const std::vector<Hold>& others) { return hold_of((layout = lay_out(target, others)).plan); });
-  const auto followed = launch_job(target, layout, terminal_observer(), recipe_of(invocation, config));
-  return followed ? conclude(*followed) : 0;
+  const Recipe recipe = recipe_of(invocation, config);
+  try {
+    const auto followed = launch_job(target, layout, terminal_observer(), recipe);
+    return followed ? conclude(*followed) : 0;
+  } catch (const ArrayTooLarge& error) {
+    throw Error(error.what(), array_as_tasks(config.request, recipe, layout.resources));
+  }
 }
 
 }  // namespace launch

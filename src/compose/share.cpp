@@ -7,6 +7,18 @@
 namespace launch {
 namespace {
 
+/// Many tasks of one process each, of whose size the user has said nothing. A whole node for each would mostly be idle.
+bool is_array_of_single_ranks(const Target& target) {
+  const Request& request = target.request;
+  const Spec& spec = request.spec;
+  const bool is_one_rank =
+      spec.nodes == 1 && spec.ranks == 1 && spec.per == RanksPer::number && !contains(spec.text, "/");
+  const bool has_own_wish = target.wishes.gpus || target.wishes.left_out.contains(Extra::exclusive) ||
+                            target.wishes.left_out.contains(Extra::cpus) || request.shape.all_gpus_visible;
+  return target.submits() && !request.asks.array.empty() && is_one_rank && !has_own_wish && request.shape.bind &&
+         target.runtime == &plain_runtime();
+}
+
 /// What the ranks need, whatever the site gives out.
 Share wanted_share(const Target& target, const NodeUse& use) {
   const Request& request = target.request;
@@ -15,7 +27,8 @@ Share wanted_share(const Target& target, const NodeUse& use) {
               .gpus = divisor > 1 ? use.part_gpus : use.usable_gpus,
               .usable_cores = use.usable_cores};
   const bool names_gpus = request.origins.contains("gpus-per-rank") && request.shape.gpus_per_rank > 0;
-  if (divisor > 1 || (request.shape.cores_per_rank == 0 && !names_gpus)) return share;
+  const bool is_sized = request.shape.cores_per_rank > 0 || names_gpus;
+  if (divisor > 1 || (!is_sized && !is_array_of_single_ranks(target))) return share;
 
   share.gpus_each = use.gpus_per_rank.value_or(std::min(1, use.gpus));
   const int all_gpus = std::max(1, use.gpus + target.type.other_gpus);
@@ -23,6 +36,10 @@ Share wanted_share(const Target& target, const NodeUse& use) {
                                                       : std::max(1, use.usable_cores * share.gpus_each / all_gpus);
   share.cores = std::min(use.usable_cores, use.ranks * share.cores_each);
   share.gpus = std::min(use.gpus, use.ranks * share.gpus_each);
+  if (!is_sized)
+    share.note =
+        "each task of the array gets part of a node; --cores-per-rank, --gpus-per-rank and --mem set its size, and "
+        "SPEC 1/1 takes a whole one";
   return share;
 }
 
@@ -76,6 +93,11 @@ Share choose_share(const Target& target, const NodeUse& use) {
   }
   if (!share.is_whole) return share;
 
+  // A default gives way: the task's rank gets all that it is charged for.
+  if (!share.note.empty())
+    share.note = wants_part ? "this queue gives out whole nodes, so each task of the array is charged for one; --grid "
+                              "packs tasks into one job"
+                            : "";
   // The planner speaks of what is idle in any other case.
   if (wants_part && target.submits() && target.request.spec.node_divisor > 1) {
     const std::string gpus =

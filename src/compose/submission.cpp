@@ -163,9 +163,8 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
     submission.account = "YOUR_ACCOUNT";
   }
   if (rules.max_array_index > 0 && request.asks.array.highest() > rules.max_array_index) {
-    throw Error(fmt::format("{}: index {} is above this site's limit of {}", request.origin_of("array"),
-                            request.asks.array.highest(), rules.max_array_index),
-                "number the tasks lower, and let each do more of the work");
+    throw ArrayTooLarge(fmt::format("{}: index {} is above this site's limit of {}", request.origin_of("array"),
+                                    request.asks.array.highest(), rules.max_array_index));
   }
   return submission;
 }

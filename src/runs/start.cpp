@@ -130,8 +130,10 @@ void submit_or_give_way(RunStart& start, const RunIndex& index, Record& record, 
   if (!refusal) return;
   index.forget(record);
   remove_job(start.composition);
-  throw Error(fmt::format("{} did not take the job: {}", start.composition.submit.argv[0], *refusal),
-              "--dry-run shows what was asked of it, and --leave-out drops what launch adds");
+  const std::string fact = fmt::format("{} did not take the job: {}", start.composition.submit.argv[0], *refusal);
+  const std::string said = lower_case(*refusal);
+  if (!record.array.empty() && (contains(said, "array") || contains(said, "maxsubmit"))) throw ArrayTooLarge(fact);
+  throw Error(fact, "--dry-run shows what was asked of it, and --leave-out drops what launch adds");
 }
 
 /// Runs a job that no scheduler holds for us: a local one, a step or an interactive one.
