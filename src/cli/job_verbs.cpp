@@ -4,6 +4,7 @@
 #include "launch/inspect/capture.hpp"
 #include "launch/inspect/check.hpp"
 #include "launch/model/job_file.hpp"
+#include "launch/site/site.hpp"
 #include "launch/work/worker.hpp"
 #include "log.hpp"
 #include "old_jobs.hpp"
@@ -33,6 +34,10 @@ std::optional<int> run_helper(const std::string& verb, const Words& words) {
   if (verb == "trials") return trials_verb(words);
   if (verb == "drive") return drive_verb(words);
   if (verb != "report") return std::nullopt;
+  if (words == Words{"--domains"}) {
+    log::result(std::to_string(count_own_domains()) + "\n");
+    return 0;
+  }
   log::result(contains(words, "--node") ? node_report() : rank_report());
   return 0;
 }

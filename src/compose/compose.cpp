@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "domain_count.hpp"
 #include "farm_job.hpp"
 #include "input.hpp"
 #include "job_variables.hpp"
@@ -420,8 +421,10 @@ class Composer {
 
 Composition compose_job(const Target& target, const Layout& layout, const Booking& booking) {
   if (target.role == Role::job) check_task_options(target);
+  const auto compose = [&](const Target& whose, const Layout& how) { return Composer(whose, how, booking).run(); };
+  if (lacks_domain_count(target)) return compose_for_any_domains(target, layout, compose);
   if (target.role == Role::job && target.request.tasks.is_farm()) return compose_farm(target, layout, booking);
-  return Composer(target, layout, booking).run();
+  return compose(target, layout);
 }
 
 }  // namespace launch

@@ -173,10 +173,9 @@ void count_domains(Target& target, NodeType& type) {
                           memory_mib_of(node));
     return;
   }
-  target.warnings.push_back(
-      fmt::format("SPEC {}: the scheduler reports {} and not NUMA domains, so a node gets one rank for each socket; "
-                  "give a number, or make a profile with: launch platform capture",
-                  target.request.spec.text, count_of(size_of(node.domains), "socket")));
+  target.notes.push_back(
+      fmt::format("SPEC {}: the job counts the NUMA domains on its first node; until then, sockets stand for them",
+                  target.request.spec.text));
 }
 
 NodeType from_cluster(Target& target, const Cluster& cluster) {

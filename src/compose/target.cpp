@@ -277,6 +277,12 @@ Target choose_target(const Request& request, const Site& site) {
   choose_hosts(target);
   check_gpus(target);
   target.type = choose_node_type(target);
+  for (const auto& part : request.parts) {
+    if (part.spec.per == RanksPer::numa && target.type.knowledge == Knowledge::counted)
+      throw Error(
+          fmt::format("SPEC {}: the scheduler does not say how many NUMA domains its nodes have", part.spec.text),
+          "give a number of ranks, or socket; or make a profile with: launch platform capture");
+  }
   limit_threads(target);
   if (target.request.shape.gpu == true && target.type.node.gpus.empty() &&
       target.type.knowledge != Knowledge::guessed) {

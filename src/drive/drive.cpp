@@ -6,8 +6,10 @@
 
 #include "launch/drive/revision.hpp"
 #include "launch/model/job_file.hpp"
+#include "launch/model/own_files.hpp"
 #include "launch/record/outcome.hpp"
 #include "launch/site/queries.hpp"
+#include "launch/site/site.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/terminal.hpp"
 #include "name_clashes.hpp"

@@ -120,8 +120,8 @@ class SiteGatherer {
       if (runtime_.traits.sizes_itself && shape.gpu != false) measure_gpu_memory(*site_.node, site_.environment);
       return;
     }
-    if (site_.allocation && !site_.allocation->may_be_off_its_nodes && request_.spec.per == RanksPer::numa)
-      site_.numa_domains = size_of(glance_at_node(current_grant().cpus, false).domains);
+    if (site_.allocation && request_.spec.per == RanksPer::numa)
+      site_.numa_domains = site_.allocation->may_be_off_its_nodes ? ask_node_for_domains() : count_own_domains();
     const std::vector<Command> queries = scheduler_->cluster_queries(asked_cluster());
     const bool counts_suffice =
         site_.allocation && (request_.spec.per == RanksPer::number || request_.spec.per == RanksPer::slot);
@@ -129,6 +129,20 @@ class SiteGatherer {
     const bool can_do_without = site_.purpose != Purpose::run || site_.allocation;
     if (!can_do_without || look_for(queries.front().argv[0]))
       site_.cluster = ask_for_cluster(*scheduler_, asked_cluster(), site_.warnings);
+  }
+
+  /// From a shell that is not on the job's nodes, a step has to count them. 0 where it fails.
+  int ask_node_for_domains() const {
+    constexpr double patience_seconds = 60;
+    const Starter* starter = site_starter(site_.machine, scheduler_->traits.usual_starter);
+    if (!starter->traits.queues_steps) return 0;
+    Command command{starter->words({.overlap = true})};
+    for (const auto& [name, value] : site_.environment) {
+      if (misleads_starter(name)) command.env.unset.push_back(name);
+    }
+    const std::string& node_binary = request_.where.node_binary;
+    command.append({node_binary.empty() ? sys::own_path() : sys::absolute_path(node_binary), "report", "--domains"});
+    return static_cast<int>(decimal(trim(sys::capture(command, patience_seconds).output)).value_or(0));
   }
 
   std::string asked_cluster() const {
@@ -269,6 +283,8 @@ class SiteGatherer {
 };
 
 }  // namespace
+
+int count_own_domains() { return size_of(glance_at_node(current_grant().cpus, false).domains); }
 
 Site gather_site(const Request& request, Machine machine, Environment environment, Purpose purpose) {
   return SiteGatherer(request, {purpose, std::move(machine), std::move(environment)}).run();

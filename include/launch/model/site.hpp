@@ -87,7 +87,7 @@ struct Site {
   std::string cluster_name;              ///< Of the one that we are on, where that is known without asking.
   std::optional<Node> node;              ///< From --topology; or what we may use of this machine, if it has no profile.
 
-  int numa_domains = 0;  ///< Of this host, where SPEC counts them and it is a node of our allocation.
+  int numa_domains = 0;  ///< Of a node of our allocation, where SPEC counts them.
 
   Words installed;  ///< Of the tools that the request may need, those on PATH.
   NicConfigs nic_configs;

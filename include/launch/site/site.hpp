@@ -42,6 +42,9 @@ std::string host_addresses(const Allocation& job);
 /// The cluster that the scheduler's commands go to from here; empty where that is not known.
 std::string cluster_name(const Scheduler& scheduler, bool may_ask);
 
+/// The NUMA domains in which this process may use a CPU.
+int count_own_domains();
+
 /// Looks up all that the job of `request` depends on.
 Site gather_site(const Request& request, Machine machine, Environment environment, Purpose purpose);
 

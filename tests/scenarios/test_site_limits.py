@@ -1,0 +1,28 @@
+"""Requests that a real Slurm without a profile cannot take as they are."""
+import os
+
+import pytest
+from conftest import slurm_cluster
+
+DOMAINS = sum(1 for name in os.listdir("/sys/devices/system/node") if name[4:].isdigit()
+              and any(os.path.exists(f"/sys/devices/system/node/{name}/cpu{cpu}") for cpu in os.sched_getaffinity(0)))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    # Slurm is told of more sockets than there are NUMA domains.
+    with slurm_cluster("--nodes", "2", "--shape", f"{DOMAINS + 1}x2x1", "--set", "MaxArraySize=5") as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize("spec, ranks", [("1", 1), ("2", 2)])
+def test_an_array_above_the_limit_is_refused_with_a_command_that_runs_it(site, spec, ranks):
+    result = site.refused(spec, "--array", "8-12:2,3", "--env", "A=a b", "sh", "-c", 'echo "$A %%VALUE%% $LAUNCH_TASK"', saying=["limit of 4"])
+    printed = site.run("bash", "-c", result.stderr.splitlines()[-1]).stdout
+    assert sorted(printed.splitlines()) == sorted([f"a b {task} {task}" for task in (3, 8, 10, 12)] * ranks)
+
+
+@pytest.mark.parametrize("around", [[], ["salloc", "-Q", "-N", "2", "--exclusive"]], ids=["batch", "salloc"])
+def test_the_domains_are_counted_on_a_node(site, around):
+    result = site.run(*around, "launch", "2:numa", "sh", "-c", "echo $LAUNCH_SIZE")
+    assert result.stdout.split() == [str(2 * DOMAINS)] * 2 * DOMAINS
