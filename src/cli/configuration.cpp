@@ -192,7 +192,7 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
 
   if (std::count_if(invocation.flags.begin(), invocation.flags.end(),
                     [](const SettingText& flag) { return flag.name == "sweep"; }) > 1)
-    log::warning("only the last --sweep counts; put all the values in one list");
+    throw Error("--sweep is given twice", "put all the values in one list; --grid gives combinations");
   Words old_in_effect;
   for (const auto& [name, texts] : config.given) {
     for (const auto& text : texts) {

@@ -24,9 +24,18 @@ int drive_verb(const Words& words) {
                          {.warn = [](const std::string& text) { log::warning(text); }});
 }
 
+/// The verbs of our own processes are no verbs to a person, whose `launch watch` means something else.
+bool is_typed_by_mistake(const std::string& verb, const Words& words) {
+  if (verb == "watch") return words.empty() || !words[0].starts_with("--") || !contains(words, "--");
+  if (verb == "drive") return words.empty();
+  const bool is_for_jobs = contains(Words{"work", "trials", "ask", "fork", "gather"}, verb);
+  return is_for_jobs && words.empty();
+}
+
 }  // namespace
 
 std::optional<int> run_helper(const std::string& verb, const Words& words) {
+  if (is_typed_by_mistake(verb, words)) return std::nullopt;
   if (const auto status = run_for_old_job(verb, words)) return status;
   if (verb == "bind") return bind_verb(words, [](const RankSetup& setup) { return run_rank(setup); });
   if (verb == "watch") return bind_verb(words, [](const RankSetup& setup) { return run_watched(setup); });

@@ -41,6 +41,8 @@ bool looks_like_spec(const std::string& word) {
 }
 
 Error neither_spec_nor_verb(const std::string& word) {
+  if (word == "watch" || word == "follow")
+    return {"launch has no verb " + word, "launch logs --follow shows a run's output, and launch status its state"};
   const std::string as_program = "put NODES[:RANKS] before the program, as in: launch 1 " + shell_word(word);
   const bool is_program = sys::exists(word) || contains(word, "/") || contains(word, ".") ||
                           !sys::on_path(word, sys::current_environment()).empty();

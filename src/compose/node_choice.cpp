@@ -191,6 +191,20 @@ NodeType from_cluster(Target& target, const Cluster& cluster) {
   return type;
 }
 
+/// The hosts' hardware is not known, so this machine has to stand for them.
+void count_here(Target& target) {
+  const std::string& spec = target.request.spec.text;
+  const auto is_this_machine = [&](const Host& host) {
+    const std::string name = split_once(host.name, '.').first;
+    return name == split_once(target.site.host_name, '.').first || name == "localhost" || name == "127";
+  };
+  const std::vector<Host>& hosts = target.site.named_hosts;
+  if (target.site.purpose == Purpose::run && std::none_of(hosts.begin(), hosts.end(), is_this_machine))
+    throw Error(fmt::format("SPEC {} depends on the hosts' hardware, and this machine is none of them", spec),
+                "give a number of ranks, or run launch on one of the hosts");
+  target.notes.push_back(fmt::format("SPEC {} is counted on this machine, which stands for all the hosts", spec));
+}
+
 }  // namespace
 
 NodeType choose_node_type(Target& target) {
@@ -222,10 +236,8 @@ NodeType choose_node_type(Target& target) {
   if (target.scheduler == nullptr) {
     type.node = target.site.node.value();
     type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::guessed;
-    if (!target.is_here() && request.spec.per != RanksPer::number && request.spec.per != RanksPer::slot) {
-      target.notes.push_back(
-          fmt::format("SPEC {} is counted on this machine, since the hosts' hardware is not known", request.spec.text));
-    }
+    if (!target.is_here() && request.spec.per != RanksPer::number && request.spec.per != RanksPer::slot)
+      count_here(target);
     return type;
   }
   return target.site.cluster ? from_cluster(target, *target.site.cluster) : guess(target);

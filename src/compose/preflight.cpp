@@ -208,8 +208,11 @@ void check_output_directory(const Target& target, Preflight& checked) {
   const Words& read_only = target.machine.rules.read_only_paths;
   if (std::any_of(read_only.begin(), read_only.end(),
                   [&](const auto& path) { return (directory + "/").starts_with(path + "/"); })) {
-    checked.warnings.push_back(fmt::format("the compute nodes of {} cannot write to {}; choose another --output-dir",
-                                           target.machine.name, directory));
+    const std::string fact = fmt::format("the compute nodes of {} cannot write to {}", target.machine.name, directory);
+    constexpr const char* way_out = "choose another --output-dir, or give --output-shared if they can";
+    if (target.request.output.is_shared) return;
+    if (!target.request.output.dry_run) throw Error(fact, way_out);
+    checked.warnings.push_back(fmt::format("{}; {}", fact, way_out));
   } else if (target.site.output.is_node_local && !target.request.output.is_shared) {
     checked.warnings.push_back(
         fmt::format("{} seems local to this node, and the job's nodes have to write there; choose a shared "

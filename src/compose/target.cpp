@@ -30,20 +30,28 @@ void note_runtime(Target& target) {
 }
 
 /// Words that other tools would read in another way.
-void note_habits(Target& target) {
+void check_habits(Target& target) {
   const Request& request = target.request;
   const Words& program = request.program;
   const auto is_mpiruns = [](const std::string& word, const std::string& next) {
     return word == ":" && (next == "-n" || next == "-np");
   };
-  if (std::adjacent_find(program.begin(), program.end(), is_mpiruns) != program.end())
-    target.warnings.push_back(
-        fmt::format("the words after : go to {}; launch together starts several programs", program[0]));
+  const bool has_second_program = std::adjacent_find(program.begin(), program.end(), is_mpiruns) != program.end();
+  if (has_second_program && target.runtime->traits.has_ranks) {
+    throw Error(fmt::format("the words after : would go to {}, and start no other program", program[0]),
+                "write: launch together SPEC PROGRAM... : SPEC PROGRAM...\n  if they are its arguments, put the "
+                "command in sh -c");
+  }
   for (const auto& value : request.work.sweep) {
     const auto [first, last] = split_once(value, '-');
     if (!decimal(first) || !decimal(last) || decimal(first) >= decimal(last)) continue;
-    target.warnings.push_back(fmt::format("{0}: {1} is one value, and not a range; --array {1} runs each number",
-                                          request.origin_of("sweep"), value));
+    const std::string fact = fmt::format("{}: {} is one value, and not a range", request.origin_of("sweep"), value);
+    const std::string way_out = fmt::format("--array {} runs each number", value);
+    // Among others of its kind it is meant, as in a sweep over lists of CPUs.
+    const auto is_number = [](const std::string& other) { return decimal(other).has_value(); };
+    if (request.work.sweep.size() == 1 || std::any_of(request.work.sweep.begin(), request.work.sweep.end(), is_number))
+      throw Error(fact, way_out);
+    target.warnings.push_back(fact + "; " + way_out);
     break;
   }
 }
@@ -105,7 +113,7 @@ void choose_hosts(Target& target) {
 }
 
 /// This may be a login node.
-void check_foreign_scheduler(Target& target) {
+void check_foreign_scheduler(const Target& target) {
   const Request& request = target.request;
   const std::string& name = target.machine.foreign_scheduler;
   if (name.empty() || request.names_hosts() || target.site.purpose == Purpose::plan) return;
@@ -117,10 +125,12 @@ void check_foreign_scheduler(Target& target) {
     throw Error(fmt::format("{}, but this machine has {}, which launch cannot drive", need, name),
                 "call launch with --hostfile inside a job script of your own, or give --platform local to run here");
   }
-  target.warnings.push_back(
-      fmt::format("launch cannot drive {}, so the job runs on this machine, which may be a login node; --platform "
-                  "local says that you mean it",
-                  name));
+  // Inside one of its jobs, this is a compute node.
+  const Environment& environment = target.site.environment;
+  if (environment.contains("JOB_ID") || environment.contains("PBS_JOBID")) return;
+  throw Error(
+      fmt::format("launch cannot drive {}, so the job would run on this machine, which may be a login node", name),
+      "call launch inside a job script of your own, or give --platform local to run here");
 }
 
 void take_wishes(Target& target) {
@@ -211,7 +221,7 @@ void check_starter(const Target& target) {
 }
 
 /// GPUs under a scheduler are its to hand out, and an allocation has no more than it was given.
-void check_gpus(Target& target) {
+void check_gpus(const Target& target) {
   const Request& request = target.request;
   if (target.scheduler == nullptr) return;
   for (const auto& name : gpu_mask_variables()) {
@@ -219,9 +229,10 @@ void check_gpus(Target& target) {
       throw Error(fmt::format("{}: {} is the scheduler's to set", request.origin_of("env"), name),
                   "ask for fewer GPUs with --gpus-per-rank, 1/K or --no-gpu");
     }
-    if (contains(join(request.work.setup, "\n"), name + "=")) {
-      target.notes.push_back(fmt::format(
-          "the set-up sets {}, which the starter may overwrite; --gpus-per-rank asks for fewer GPUs", name));
+    if (target.runtime->traits.has_ranks && contains(join(request.work.setup, "\n"), name + "=")) {
+      throw Error(fmt::format("{}: {} is the scheduler's to set, and the starter would overwrite it",
+                              request.origin_of("setup"), name),
+                  "ask for fewer GPUs with --gpus-per-rank, 1/K or --no-gpu");
     }
   }
   if (!target.site.allocation || !asks_for_gpus(request.spec, request.shape) ||
@@ -271,7 +282,7 @@ Target choose_target(const Request& request, const Site& site) {
   check_foreign_scheduler(target);
   take_wishes(target);
   note_runtime(target);
-  note_habits(target);
+  check_habits(target);
   expand_until(target);
   choose_engine(target);
   choose_hosts(target);

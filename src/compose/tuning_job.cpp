@@ -114,7 +114,7 @@ Request trials_request(Request request) {
                   .idle_seconds = request.asks.idle_seconds};
   request.work.setup.clear();
   request.work.input.clear();
-  request.output.label = request.output.measures = false;
+  request.output.label = request.output.measures = request.output.no_wait = false;
   return request;
 }
 

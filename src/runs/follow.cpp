@@ -51,8 +51,7 @@ class Follower {
       }
     }
     while (pump() && !is_interrupted(0)) continue;
-    if (lacks_output())
-      observer_.warn(fmt::format("{}/out.txt has not all arrived after {} s", view_.record.directory, file_wait_));
+    if (lacks_output()) miss_output();
     if (view_.record.batch && !view_.status_file.status && view_.outcome->status != 0) show_schedulers_words();
     if (relay_.failure() != 0 && view_.outcome->status == 0) {
       view_.outcome->state = State::failed;
