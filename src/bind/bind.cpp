@@ -97,6 +97,9 @@ RankSetup enter_part(const RankSetup& outer, RankIdentity& identity, Grant& gran
     if (name.starts_with(prefix)) changes.set[name.substr(prefix.size())] = value;
     if (name.starts_with("LAUNCH_PART") && decimal(name.substr(11, 1))) changes.unset.push_back(name);
   }
+  for (const auto& [name, value] : changes.set) {
+    setup.container_variables.push_back(name);
+  }
   changes.apply_to(grant.environment);
   sys::change_environment(changes);
   return setup;
@@ -215,6 +218,40 @@ Allotment allotment_of(const RankSetup& setup, int row, const Binding& binding, 
   return allotment;
 }
 
+/// Whose GPUs the rank may use on this node; nothing where it has none.
+std::optional<GpuVendor> vendor_in_use(const RankSetup& setup, const Grant& grant) {
+  const bool has_settled_table = setup.size > 0 && !setup.unbound;
+  if (has_settled_table) {
+    return setup.table.gpus.empty() ? std::nullopt : setup.gpu_vendor;
+  }
+  const Node node = granted_part(glance_at_node(grant.cpus, true), grant, setup);
+  if (node.gpus.empty()) {
+    return std::nullopt;
+  }
+  return node.gpus.front().vendor;
+}
+
+/// Completes the engine's part of `program`.
+void enter_container(const RankSetup& setup, const Grant& grant, Binding& binding, Words& program) {
+  const ContainerRank rank{.engine = setup.engine,
+                           .inherited = grant.environment,
+                           .variables = setup.container_variables,
+                           .gpus = vendor_in_use(setup, grant),
+                           .joins_mpi_world = setup.watch.one_world};
+  hand_over(rank, binding, program);
+}
+
+/// The program of a rank that is only watched, and not bound.
+Words unbound_program(const RankSetup& setup, const RankIdentity& identity) {
+  Words program = program_of(setup, identity.rank);
+  if (setup.engine != Engine::none) {
+    Binding binding;
+    enter_container(setup, current_grant(), binding, program);
+    sys::change_environment(binding.env);
+  }
+  return program;
+}
+
 /// Gives this process the rank's binding and variables, for the program to inherit, and returns that program.
 Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant, Allotment& allotment) {
   Words warnings;
@@ -251,7 +288,7 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant, Allo
                             std::to_string(identity.rank), setup.rank_token);
   if (const Runtime* runtime = new_plan && !setup.sizing.empty() ? find_runtime(setup.sizing[0]) : nullptr)
     program = runtime->resize(std::move(program), *new_plan, setup.sizing);
-  hand_over(setup.engine, binding, program);
+  if (setup.engine != Engine::none) enter_container(setup, grant, binding, program);
   if (setup.debug) {
     say(fmt::format("rank {} on {}: CPUs {}, memory {}: {}", identity.rank, sys::host_name(),
                     sys::allowed_cpus().to_string(), sys::memory_policy().to_string(),
@@ -290,7 +327,7 @@ int run_watched(const RankSetup& setup, const Delivery& delivery) {
   const Environment environment = sys::current_environment();
   const RankIdentity identity = find_rank(setup.launcher, environment);
   return under_watch(setup, identity, environment, delivery,
-                     [&](Allotment& /*unused*/) { return program_of(setup, identity.rank); });
+                     [&](Allotment& /*unused*/) { return unbound_program(setup, identity); });
 }
 
 }  // namespace launch

@@ -60,7 +60,7 @@ const Words& names_of(Transport /*unused*/) {
 }
 
 const Words& names_of(Engine /*unused*/) {
-  static const Words names = {"none", "apptainer", "shifter", "podman-hpc", "pyxis"};
+  static const Words names = {"none", "apptainer", "shifter", "podman-hpc", "pyxis", "singularity"};
   return names;
 }
 

@@ -59,6 +59,7 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--preload", setup.preload);
   flag("--rank-token", setup.rank_token);
   flag("--container", setup.engine);
+  flag("--container-variable", setup.container_variables);
   flag("--part", setup.parts);
   flag("--together", setup.together);
   flag("--part-number", setup.part);

@@ -2,15 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "launch/base/error.hpp"
 
 namespace launch {
 namespace {
-
-/// Stands where the wrapper puts what only it knows: a rank's variables and CPUs.
-constexpr std::string_view rank_token = "%%RANK_SETTINGS%%";
 
 Words mounts_of(const Container& container, const ContainerContext& context) {
   Words mounts;
@@ -39,30 +34,48 @@ std::string parse_mount(std::string_view text) {
   return join(parts, ":");
 }
 
+std::string gpu_option(Engine engine, std::optional<GpuVendor> gpus) {
+  const bool is_like_apptainer = engine == Engine::apptainer || engine == Engine::singularity;
+  if (is_like_apptainer && gpus == GpuVendor::nvidia) {
+    return "--nv";
+  }
+  if (is_like_apptainer && gpus == GpuVendor::amd) {
+    return "--rocm";
+  }
+  if (engine == Engine::podman_hpc && gpus) {
+    return "--gpu";
+  }
+  return "";
+}
+
 Words container_words(const Container& container, const ContainerContext& context) {
+  const std::string token(rank_settings_token);
+  // hand_over looks for this option directly after the engine's subcommand.
+  const std::string gpus = gpu_option(container.engine, context.gpus);
   Command command;
   switch (container.engine) {
     case Engine::apptainer:
-      command.append({"apptainer", "exec"});
-      if (context.gpus == GpuVendor::nvidia) command.add("--nv");
-      if (context.gpus == GpuVendor::amd) command.add("--rocm");
+    case Engine::singularity:
+      command.append({name_of(container.engine), "exec"});
+      if (!gpus.empty()) command.add(gpus);
       for (const auto& mount : mounts_of(container, context)) command.add("--bind", mount);
       command.add("--pwd", context.working_directory);
-      command.add(container.image);
+      command.append({container.image, token});
       break;
     case Engine::shifter:
       // Shifter shows the site's file systems by itself, and refuses to mount over them.
       command.append({"shifter", "--image=" + container.image, "--workdir=" + context.working_directory});
       if (!container.mounts.empty()) command.add("--volume=" + join(container.mounts, ";"));
-      command.append({std::string(rank_token), "--"});
+      command.append({token, "--"});
       break;
     case Engine::podman_hpc:
       // One container per rank: ranks that join a shared one do not descend from their wrapper.
-      command.append({"podman-hpc", "run", "--rm", "--interactive", "--env-host", "--network=host", "--ipc=host"});
-      if (context.gpus) command.add("--gpu");
+      command.append({"podman-hpc", "run"});
+      if (!gpus.empty()) command.add(gpus);
+      command.append({"--rm", "--interactive", "--env-host", "--network=host", "--ipc=host"});
       for (const auto& mount : mounts_of(container, context)) command.add("--volume", mount);
       command.add("--workdir", context.working_directory);
-      command.append({container.image, std::string(rank_token)});
+      command.append({container.image, token});
       break;
     default:
       break;
@@ -77,21 +90,6 @@ Words pyxis_options(const Container& container, const ContainerContext& context)
                    "--container-workdir=" + context.working_directory};
   if (!context.variables.empty()) options.push_back("--container-env=" + join(context.variables, ","));
   return options;
-}
-
-void hand_over(Engine engine, Binding& binding, Words& program) {
-  Words settings;
-  // An image's own variables beat inherited ones, except when passed in these ways.
-  for (const auto& [name, value] : Environment(binding.env.set)) {
-    if (engine == Engine::apptainer) binding.env.set["APPTAINERENV_" + name] = value;
-    if (engine == Engine::shifter) settings.push_back(fmt::format("--env={}={}", name, value));
-  }
-  // OCI runtimes may reset the CPU mask, and a rootless one cannot be given a cpuset.
-  if (engine == Engine::podman_hpc && !binding.cpus.empty()) settings = {"taskset", "-c", binding.cpus.to_string()};
-  // Only these two have the token, and before any word of the user's program.
-  if (engine != Engine::shifter && engine != Engine::podman_hpc) return;
-  const auto token = std::find(program.begin(), program.end(), rank_token);
-  if (token != program.end()) program.insert(program.erase(token), settings.begin(), settings.end());
 }
 
 }  // namespace launch

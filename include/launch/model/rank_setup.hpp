@@ -61,6 +61,7 @@ struct RankSetup {
   Words preload;
   std::string rank_token;  ///< Where not empty, this alone stands for the rank in the program's words.
   Engine engine = Engine::none;
+  Words container_variables;  ///< The names of those that the user gave, and that an image's own must not replace.
 
   WatchSetup watch;
   bool report = false;  ///< Tell the program, which is `launch report`, what was meant.
