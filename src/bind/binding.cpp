@@ -22,18 +22,10 @@ Words all_gpus(const std::vector<Words>& column) {
   return names;
 }
 
-}  // namespace
-
-Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int row, const Environment& inherited) {
+/// Adds the CPUs, memory, GPUs, NICs and threads of the rank at `row` of the table.
+void add_table_row(Binding& binding, const RankSetup& setup, int row, const Environment& inherited) {
   const BindingTable& table = setup.table;
   const bool by_hand = setup.size == 0;
-  Binding binding;
-  set_rank_variables(binding, identity, setup, inherited);
-  if (const Runtime* runtime = find_runtime(setup.runtime))
-    runtime->set_rank_variables(binding, {setup, identity, row, inherited});
-  if (setup.placement.gpus_per_rank == 0) hide_gpus(binding.env);
-  if (setup.unbound) return mend_nic_policy(binding, setup, inherited), binding;
-
   if (!table.cpus.empty()) binding.cpus = table.cpus[row];
   if (!table.numa.empty()) binding.numa = table.numa[row];
   if (!table.gpus.empty()) {
@@ -47,6 +39,23 @@ Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int ro
   if (!table.nics.empty()) set_nic_variables(binding, row, setup, inherited);
   if (!by_hand) set_thread_variables(binding, setup.threads, setup, inherited);
   if (!by_hand) mend_nic_policy(binding, setup, inherited);
+}
+
+}  // namespace
+
+Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int row, const Environment& inherited) {
+  Binding binding;
+  set_rank_variables(binding, identity, setup, inherited);
+  if (setup.placement.gpus_per_rank == 0) hide_gpus(binding.env);
+  if (setup.unbound) {
+    mend_nic_policy(binding, setup, inherited);
+  } else {
+    add_table_row(binding, setup, row, inherited);
+  }
+  // The runtime comes last, so that it can adapt the GPU masks.
+  if (const Runtime* runtime = find_runtime(setup.runtime)) {
+    runtime->set_rank_variables(binding, {setup, identity, row, inherited});
+  }
   return binding;
 }
 

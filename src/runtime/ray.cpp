@@ -71,6 +71,38 @@ finally:
     shutil.rmtree(directory, ignore_errors=True)
 )py";
 
+/// Ray 2.54 cannot be imported where ROCR_VISIBLE_DEVICES is set and HIP_VISIBLE_DEVICES is not. Nor may HIP's mask
+/// differ from CUDA's. This meets both rules, and leaves the rank the same GPUs.
+void adapt_amd_masks(Binding& binding, const RankContext& rank) {
+  Environment variables = rank.inherited;
+  binding.env.apply_to(variables);
+  if (!variables.contains("ROCR_VISIBLE_DEVICES")) {
+    return;
+  }
+  // Slurm writes one grant into every vendor's variable, unless gres.conf says which is meant.
+  const bool has_bound_gpus = !rank.setup.unbound && !rank.setup.table.gpus.empty();
+  if (has_bound_gpus && rank.setup.gpu_vendor != GpuVendor::amd) {
+    append(binding.env.unset, {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"});
+    return;
+  }
+  if (variables.contains("HIP_VISIBLE_DEVICES")) {
+    return;
+  }
+  // HIP reads CUDA's variable where its own is not set.
+  if (variables.contains("CUDA_VISIBLE_DEVICES")) {
+    binding.env.set["HIP_VISIBLE_DEVICES"] = variables["CUDA_VISIBLE_DEVICES"];
+    return;
+  }
+  // HIP's numbers are places in ROCr's list.
+  Words places;
+  for (const auto& name : split(variables["ROCR_VISIBLE_DEVICES"], ',')) {
+    if (!name.empty()) {
+      places.push_back(std::to_string(places.size()));
+    }
+  }
+  binding.env.set["HIP_VISIBLE_DEVICES"] = join(places, ",");
+}
+
 /// Each rank is a node of a Ray cluster. Rank 0 is its head, and runs the program once the others have joined.
 class Ray : public Runtime {
  public:
@@ -97,6 +129,7 @@ class Ray : public Runtime {
     const auto& gpus = rank.setup.table.gpus;
     if (!rank.setup.unbound)
       binding.env.set["LAUNCH_RAY_GPUS"] = std::to_string(gpus.empty() ? 0 : gpus[rank.row].size());
+    adapt_amd_masks(binding, rank);
   }
 
   Words wrap(const StepWords& step, const RuntimeContext& context) const override {
