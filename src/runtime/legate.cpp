@@ -81,6 +81,20 @@ void check_users_flags(const Request& request, int gpus, Words& notes) {
   }
 }
 
+/// Legate's driver is told only a number of nodes and of ranks on each, and stops where the starter's numbers differ.
+void refuse_uneven_ranks(const Request& request, const Resources& resources) {
+  if (resources.fills_nodes()) {
+    return;
+  }
+  std::string origin = "SPEC " + request.spec.text;
+  if (request.shape.total_ranks > 0 && request.spec.count == 0) {
+    origin = request.origin_of("total-ranks");
+  }
+  throw Error(fmt::format("{}: {} on {} are not equally many on each, which Legate needs", origin,
+                          count_of(resources.total_ranks, "rank"), count_of(resources.nodes, "node")),
+              fmt::format("give NODES:RANKS alone, as in {}:{}", resources.nodes, resources.ranks_per_node));
+}
+
 /// Whether every rank's budget fits in its own domains, were each to use them alike.
 bool budgets_fit_domains(const Plan& plan) {
   std::map<int, std::int64_t> demand;
@@ -209,7 +223,22 @@ class Legate : public Runtime {
     return shape;
   }
 
+  void describe_rank(RankSetup& setup, const Request& /*request*/) const override { setup.runtime = traits.name; }
+
+  /// Legate 26.06 learns the job's size only from the variables of Open MPI, MVAPICH and srun, and without one runs
+  /// each rank alone. So every rank gets MVAPICH's, which mean nothing to the other MPIs.
+  void set_rank_variables(Binding& binding, const RankContext& rank) const override {
+    const RankIdentity& identity = rank.identity;
+    binding.env.set["MV2_COMM_WORLD_RANK"] = std::to_string(identity.rank);
+    binding.env.set["MV2_COMM_WORLD_LOCAL_RANK"] = std::to_string(identity.local_rank);
+    binding.env.set["MV2_COMM_WORLD_SIZE"] = std::to_string(identity.size);
+    if (identity.local_size > 0) {
+      binding.env.set["MV2_COMM_WORLD_LOCAL_SIZE"] = std::to_string(identity.local_size);
+    }
+  }
+
   RuntimeSetup prepare(const RuntimeContext& context) const override {
+    refuse_uneven_ranks(context.request, context.layout.resources);
     LegateSplit split = split_of(context);
     const Request::Shape& shape = context.request.shape;
     const bool is_guess = context.type.knowledge == Knowledge::guessed;

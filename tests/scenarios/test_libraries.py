@@ -70,3 +70,9 @@ def test_check_tries_the_tables_that_legate_binds_by(launch):
         check = lambda **how: cluster.serve(launch)("check", "1:2", "--platform", "two.toml", "--runtime", "legate", **how).stdout
         assert "ok: 2 ranks" in check(env={"STAND_IN_BINDS": "1"})
         assert f"not the planned {CPUS[0]}" in check(status=1)
+
+
+def test_legate_finds_its_rank_under_fork(launch):
+    launch.stand_in("legate", "legate")
+    found = reports(launch("--starter", "fork", "1:2", "report.py").stdout)
+    assert [rank["env"]["MV2_COMM_WORLD_LOCAL_RANK"] for rank in found] == ["0", "1"]

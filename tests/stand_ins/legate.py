@@ -23,6 +23,11 @@ parser.add_argument("command", nargs=argparse.REMAINDER)
 args = parser.parse_args()
 
 assert os.path.isdir(args.logdir)
+if args.launcher == "none" and args.nodes * args.ranks_per_node > 1:
+    for what, names in {"rank": "OMPI_COMM_WORLD_RANK PMI_RANK MV2_COMM_WORLD_RANK SLURM_PROCID",
+                        "local rank": "OMPI_COMM_WORLD_LOCAL_RANK MPI_LOCALRANKID PMI_LOCAL_RANK MV2_COMM_WORLD_LOCAL_RANK SLURM_LOCALID",
+                        "size": "OMPI_COMM_WORLD_SIZE MV2_COMM_WORLD_SIZE SLURM_NTASKS"}.items():
+        assert any(name in os.environ for name in names.split()), f"Legate cannot find the {what}"
 total, each = str(args.nodes * args.ranks_per_node), str(args.ranks_per_node)
 launcher = {"none": [], "srun": ["srun", "-n", total, "--ntasks-per-node", each],
             "jsrun": ["jsrun", "-n", str(args.nodes), "-r", "1", "-a", each, "-c", "ALL_CPUS", "-g", "ALL_GPUS", "-b", "none"]}[args.launcher]
