@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "launch/model/intel_tiles.hpp"
+
 namespace launch {
 namespace {
 
@@ -54,10 +56,6 @@ GpuVendor choose_vendor(const std::vector<Gpu>& found, const Environment& inheri
     counts.at(i) = inherited.contains(gpu_mask_variable(static_cast<GpuVendor>(i))) ? 1 : 0;
   }
   return static_cast<GpuVendor>(std::max_element(counts.begin(), counts.end()) - counts.begin());
-}
-
-bool counts_tiles(const Environment& inherited) {
-  return contains(Words{"FLAT", "COMBINED"}, value_of(inherited, "ZE_FLAT_DEVICE_HIERARCHY"));
 }
 
 std::vector<Gpu> as_tiles(const std::vector<Gpu>& cards) {
@@ -137,7 +135,12 @@ void set_gpu_mask(EnvironmentChanges& changes, GpuVendor vendor, const Words& na
     append(changes.unset, hip_variables());
   } else if (vendor == GpuVendor::intel) {
     changes.set["ZE_ENABLE_PCI_ID_DEVICE_ORDER"] = "1";
-    if (!counts_tiles(inherited)) changes.set["ZE_FLAT_DEVICE_HIERARCHY"] = "COMPOSITE";
+    // The mask must mean the same to every version of Level Zero, whose default has changed.
+    if (!counts_tiles(inherited)) {
+      changes.set[hierarchy_variable] = "COMPOSITE";
+    } else if (value_of(inherited, hierarchy_variable) != "COMBINED") {
+      changes.set[hierarchy_variable] = "FLAT";
+    }
   } else if (std::any_of(names.begin(), names.end(), is_index) && !has_foreign_order(inherited)) {
     // CUDA would otherwise number the fastest card first.
     changes.set["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";

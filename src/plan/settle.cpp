@@ -5,11 +5,37 @@
 #include <algorithm>
 #include <map>
 
+#include "launch/base/error.hpp"
+#include "launch/model/intel_tiles.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "launch/plan/nics.hpp"
 #include "launch/plan/planner.hpp"
 
 namespace launch {
+namespace {
+
+/// A module that the set-up loads may change whether Intel's cards or their tiles count as GPUs. By then the job has
+/// its ranks, so tiles would stay idle or be shared.
+void refuse_changed_hierarchy(const Node& granted, const RankSetup& setup) {
+  if (!setup.rank_per_gpu || setup.placement.part_cores > 0 || granted.gpus.empty()) {
+    return;
+  }
+  const int tiles = granted.gpus.front().tiles;
+  const int gpus = size_of(granted.gpus);
+  const int ranks = std::max(setup.slots, setup.placement.ranks);
+  const bool has_become_tiles = gpus == ranks * tiles;
+  const bool has_become_cards = gpus * tiles == ranks;
+  if (tiles == 1 || (!has_become_tiles && !has_become_cards)) {
+    return;
+  }
+  const std::string hierarchy = has_become_tiles ? "FLAT" : "COMPOSITE";
+  throw Error(fmt::format("SPEC asks for a rank on each GPU, and {} were counted at submission; but in the job {} is "
+                          "{}, so the node has {}",
+                          ranks, hierarchy_variable, hierarchy, gpus),
+              fmt::format("give --env {}={}, so that the plan counts as the job does", hierarchy_variable, hierarchy));
+}
+
+}  // namespace
 
 std::string fingerprint_of(const Node& node) {
   std::map<int, std::vector<int>> domains;
@@ -46,6 +72,7 @@ Node granted_part(Node found, const Grant& grant, const RankSetup& setup) {
 }
 
 Plan settle(const Node& granted, const RankSetup& setup, int ranks) {
+  refuse_changed_hierarchy(granted, setup);
   Placement placement = setup.placement;
   placement.ranks = ranks;
   const int cores =

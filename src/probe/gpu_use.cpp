@@ -7,6 +7,7 @@
 
 #include "devices.hpp"
 #include "launch/base/units.hpp"
+#include "launch/model/intel_tiles.hpp"
 #include "launch/sys/files.hpp"
 
 namespace launch {
@@ -39,11 +40,10 @@ double drm_mib(const std::string& text) {
 std::vector<Gpu> named_gpus(GpuVendor vendor, const Words& names, const Environment& environment,
                             const std::string& root) {
   std::vector<Gpu> found;
-  const bool counts_tiles = vendor == GpuVendor::intel &&
-                            contains(Words{"FLAT", "COMBINED"}, value_of(environment, "ZE_FLAT_DEVICE_HIERARCHY"));
+  const bool names_tiles = vendor == GpuVendor::intel && counts_tiles(environment);
   for (Gpu gpu : devices::driver_gpus(root)) {
-    for (int tile = 0; gpu.vendor == vendor && tile < (counts_tiles ? gpu.tiles : 1); ++tile) {
-      if (counts_tiles) gpu.id = std::to_string(found.size());
+    for (int tile = 0; gpu.vendor == vendor && tile < (names_tiles ? gpu.tiles : 1); ++tile) {
+      if (names_tiles) gpu.id = std::to_string(found.size());
       found.push_back(gpu);
     }
   }

@@ -41,8 +41,9 @@ struct RankSetup {
   IdSet reserved_cpus;
   int planned_cores = 0;  ///< In use on a node; 0 where that was not known.
   int planned_gpus = 0;
-  int share_cores = 0;  ///< Where not 0, other jobs or steps may be on the node, and this many cores are ours.
-  int threads = 0;      ///< Plan::threads, for the table.
+  bool rank_per_gpu = false;  ///< The ranks were counted by the GPUs of the planned node.
+  int share_cores = 0;        ///< Where not 0, other jobs or steps may be on the node, and this many cores are ours.
+  int threads = 0;            ///< Plan::threads, for the table.
   std::optional<GpuVendor> gpu_vendor;
   int hcas = 0;  ///< Where not 0, NICs are chosen for GASNet, by `hca_policy`.
   HcaPolicy hca_policy = HcaPolicy::latency;

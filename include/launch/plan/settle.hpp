@@ -14,6 +14,7 @@ std::string fingerprint_of(const Node& node);
 Node granted_part(Node found, const Grant& grant, const RankSetup& setup);
 
 /// The plan for the ranks that share `granted`, with notes only on where it falls short of the one made at submission.
+/// Throws where the ranks cannot have what the user asked for.
 Plan settle(const Node& granted, const RankSetup& setup, int ranks);
 
 /// For a share of a node whose scheduler has not said which cores are ours, and has granted all. Bound to the first,
