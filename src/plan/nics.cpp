@@ -93,10 +93,8 @@ std::vector<int> nearest_nics(const Node& node, const Locator& locator, const Ra
 }  // namespace
 
 std::vector<Nic> fastest_nics(std::vector<Nic> nics) {
-  const auto speed = [](const Nic& nic) {
-    return std::tuple{nic.fabric != Fabric::ethernet, nic.rate_gbps, nic.fabric};
-  };
-  std::tuple<bool, int, Fabric> best;
+  const auto speed = [](const Nic& nic) { return std::pair{nic.rate_gbps, nic.fabric}; };
+  std::pair<int, Fabric> best;
   for (const auto& nic : nics) best = std::max(best, speed(nic));
   std::erase_if(nics, [&](const Nic& nic) { return speed(nic) != best; });
   std::sort(nics.begin(), nics.end(), [](const Nic& a, const Nic& b) {

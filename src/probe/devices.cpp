@@ -127,7 +127,27 @@ void add_intel_gpus(const std::string& root, std::vector<Gpu>& gpus) {
   }
 }
 
+/// Whether the RDMA device of this name is for managing switches, and carries no program's data.
+bool is_for_management(const std::string& root, const std::string& name) {
+  // ConnectX-8 has a second device for subnet management packets. UCX leaves it out too.
+  if (name.starts_with("smi")) {
+    return true;
+  }
+  const std::string address =
+      sys::base_name(sys::real_path(fmt::format("{}/sys/class/infiniband/{}/device", root, name)));
+  const std::string function_3 = pci_directory(root, split_once(address, '.').first + ".3");
+  const auto id = [&](const char* file) { return hexadecimal(sys::read_line(function_3 + file)); };
+  return is_switch_bridge(id("/vendor"), id("/device"), id("/class") >> 8);
+}
+
 }  // namespace
+
+bool is_switch_bridge(unsigned vendor_id, unsigned device_id, unsigned class_id) {
+  constexpr unsigned mellanox = 0x15b3;
+  constexpr unsigned connectx_7 = 0x1021;
+  constexpr unsigned infiniband_controller = 0x0207;
+  return vendor_id == mellanox && device_id == connectx_7 && class_id == infiniband_controller;
+}
 
 std::map<std::string, std::string> read_fields(const std::string& path, char separator) {
   std::map<std::string, std::string> fields;
@@ -183,12 +203,14 @@ void find_pcie_paths(const std::string& root, Node& node) {
 }
 
 bool is_routable_gid(std::string_view gid) {
-  return gid.starts_with("0000:0000:0000:0000:0000:ffff:") || gid.starts_with('2') || gid.starts_with("fd");
+  return gid.starts_with("0000:0000:0000:0000:0000:ffff:") || gid.starts_with('2') || gid.starts_with("fc") ||
+         gid.starts_with("fd");
 }
 
 std::vector<Nic> active_nics(const std::string& root) {
   std::vector<Nic> nics;
   for (const auto& name : sys::list_directory(root + "/sys/class/infiniband")) {
+    if (is_for_management(root, name)) continue;
     const std::string device = fmt::format("{}/sys/class/infiniband/{}", root, name);
     for (const auto& port : sys::list_directory(device + "/ports")) {
       const auto attribute = [&](const char* file) {

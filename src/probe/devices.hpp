@@ -29,6 +29,13 @@ void find_pcie_paths(const std::string& root, Node& node);
 /// Whether a GID is made from an IP address that other hosts can reach, as that of a RoCE port that is set up is.
 bool is_routable_gid(std::string_view gid);
 
+/// Whether a card whose PCI function 3 has these ids leads only to the node's own NVLink switches.
+///
+/// HGX B200 and B300 boards reach their switches through a ConnectX-7 with four InfiniBand functions. A network card
+/// has at most two, and its virtual functions have another device id. NVIDIA's own mark, SW_MNG in the vital product
+/// data, can be read only by root.
+bool is_switch_bridge(unsigned vendor_id, unsigned device_id, unsigned class_id);
+
 /// The active InfiniBand, RoCE and Slingshot ports.
 std::vector<Nic> active_nics(const std::string& root);
 

@@ -201,6 +201,16 @@ void add_ports(hwloc_obj_t pci, const IdSet& near, Node& node) {
   }
 }
 
+bool is_function_of_switch_bridge(hwloc_topology_t topology, hwloc_obj_t pci) {
+  const auto& own = pci->attr->pcidev;
+  hwloc_obj_t function_3 = hwloc_get_pcidev_by_busid(topology, own.domain, own.bus, own.dev, 3);
+  if (function_3 == nullptr) {
+    return false;
+  }
+  const auto& ids = function_3->attr->pcidev;
+  return devices::is_switch_bridge(ids.vendor_id, ids.device_id, ids.class_id);
+}
+
 void read_devices(hwloc_topology_t topology, Node& node) {
   const auto address = [](hwloc_obj_t pci) {
     const auto& id = pci->attr->pcidev;
@@ -213,7 +223,7 @@ void read_devices(hwloc_topology_t topology, Node& node) {
     const IdSet near = ids_of(hwloc_get_non_io_ancestor_obj(topology, pci)->cpuset);
     if (const auto vendor = devices::gpu_vendor_of(id.vendor_id, id.class_id, id.bus)) {
       add_gpu(pci, {.vendor = *vendor, .pci = address(pci), .near = near, .pcie_path = pcie_path_of(pci)}, node);
-    } else {
+    } else if (!os_devices(pci).empty() && !is_function_of_switch_bridge(topology, pci)) {
       add_ports(pci, near, node);
     }
   }
