@@ -29,6 +29,17 @@ std::optional<std::int64_t> sensor_of(const std::string& device, const Words& na
   return std::nullopt;
 }
 
+/// The directory that has an entry for each client of the card at `device`; empty where its driver keeps none.
+std::string clients_directory(const std::string& device) {
+  for (const auto& name : sys::list_directory(device + "/drm")) {
+    std::string directory = fmt::format("{}/drm/{}/clients", device, name);
+    if (sys::is_directory(directory)) {
+      return directory;
+    }
+  }
+  return "";
+}
+
 /// "1024 KiB", "3 MiB", or bytes.
 double drm_mib(const std::string& text) {
   const auto [number, unit] = split_once(text, ' ');
@@ -104,6 +115,39 @@ std::optional<double> IntelGpuReader::growth(const std::string& counter, std::op
              : std::optional(static_cast<double>(*value - earlier->second));
 }
 
+std::optional<GpuReading> IntelGpuReader::read_sysfs_clients(const std::string& pci, double seconds) {
+  const std::string directory = clients_directory(fmt::format("{}/sys/bus/pci/devices/{}", root_, pci));
+  if (directory.empty()) {
+    return std::nullopt;
+  }
+  std::map<std::string, double> busy_nanoseconds;  // By class of engine.
+  double memory_bytes = 0;
+  bool has_new_client = false;
+  for (const auto& id : sys::list_directory(directory)) {
+    const std::string client = fmt::format("{}/{}", directory, id);
+    for (const auto& engine : sys::list_directory(client + "/busy")) {
+      const std::string counter = fmt::format("{}/busy/{}", client, engine);
+      const auto work = growth(counter, decimal(sys::read_line(counter)));
+      busy_nanoseconds[engine] += work.value_or(0);
+      has_new_client = has_new_client || !work;
+    }
+    const auto created = decimal(sys::read_line(client + "/total_device_memory_buffer_objects/created_bytes"));
+    memory_bytes += static_cast<double>(created.value_or(0));
+  }
+
+  double busiest = 0;
+  for (const auto& [engine, nanoseconds] : busy_nanoseconds) {
+    busiest = std::max(busiest, nanoseconds);
+  }
+  GpuReading reading{.memory_mib = memory_bytes / bytes_per_mib};
+  // A client's first reading shows no work, which does not mean that it did none.
+  const bool may_have_missed_work = has_new_client && busiest == 0;
+  if (seconds > 0 && !may_have_missed_work) {
+    reading.busy_share = std::min(1.0, busiest / 1e9 / seconds);
+  }
+  return reading;
+}
+
 std::vector<GpuReading> IntelGpuReader::read(const std::vector<Gpu>& gpus, double seconds) {
   earlier_counters_ = std::exchange(counters_, {});
   std::map<std::string, std::map<std::string, double>> shares;  // By card and kind of engine.
@@ -138,6 +182,7 @@ std::vector<GpuReading> IntelGpuReader::read(const std::vector<Gpu>& gpus, doubl
     for (const auto& [engine, share] : shares.contains(gpu.pci) ? shares.at(gpu.pci) : std::map<std::string, double>{})
       reading.busy_share = std::clamp(share, reading.busy_share.value_or(0), 1.0);
     if (memory_mib.contains(gpu.pci)) reading.memory_mib = memory_mib.at(gpu.pci);
+    reading = read_sysfs_clients(gpu.pci, seconds).value_or(reading);
     const auto microjoules =
         growth(gpu.pci, sensor_of(fmt::format("{}/sys/bus/pci/devices/{}", root_, gpu.pci), {"energy1_input"}));
     if (microjoules && seconds > 0) reading.watts = *microjoules / 1e6 / seconds;

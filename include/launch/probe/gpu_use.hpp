@@ -24,7 +24,8 @@ Words nvidia_query();
 /// Nothing unless the line is about `gpu`.
 std::optional<GpuReading> parse_nvidia_line(std::string_view line, const Gpu& gpu);
 
-/// Intel's drivers count the work of each process that has a GPU open, and the energy of each card.
+/// Intel's drivers count the work of each process that has a GPU open, and the energy of each card. The kernel's own
+/// drivers show the work in fdinfo. The i915 that Intel ships for its Max GPUs shows it in sysfs.
 class IntelGpuReader {
  public:
   explicit IntelGpuReader(std::string root = "") : root_(std::move(root)) {}
@@ -37,6 +38,9 @@ class IntelGpuReader {
  private:
   /// How much a counter has grown since the last call.
   std::optional<double> growth(const std::string& counter, std::optional<std::int64_t> value);
+
+  /// The busy share and memory of the card at `pci`; nothing where its driver lists no clients in sysfs.
+  std::optional<GpuReading> read_sysfs_clients(const std::string& pci, double seconds);
 
   std::string root_;
   Words clients_;  ///< Their fdinfo files.
