@@ -53,8 +53,12 @@ void add_lsf_resources(Command& command, const Submission& job) {
   command.add("-R", fmt::format("span[ptile={}]", slots));
   if (resources.memory_mib > 0) command.add("-R", fmt::format("rusage[mem={}MB/host]", resources.memory_mib));
   if (resources.gpus_per_node > 0 && !job.wishes.gpus) {
-    command.add("-gpu", fmt::format("num={}/host{}{}", resources.gpus_per_node,
-                                    resources.gpu_type.empty() ? "" : ":gmodel=", resources.gpu_type));
+    // By default LSF gives the same GPUs to other jobs too.
+    std::string gpus = fmt::format("num={}/host:j_exclusive=yes", resources.gpus_per_node);
+    if (!resources.gpu_type.empty()) {
+      gpus += ":gmodel=" + resources.gpu_type;
+    }
+    command.add("-gpu", gpus);
   }
   if (job.extras.contains(Extra::exclusive)) command.add("-x");
 }
