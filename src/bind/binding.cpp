@@ -38,7 +38,7 @@ void add_table_row(Binding& binding, const RankSetup& setup, int row, const Envi
   }
   if (!table.nics.empty()) set_nic_variables(binding, row, setup, inherited);
   if (!by_hand) set_thread_variables(binding, setup.threads, setup, inherited);
-  if (!by_hand) mend_nic_policy(binding, setup, inherited);
+  if (!by_hand) set_cray_nic_policy(binding, setup, inherited);
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int ro
   set_rank_variables(binding, identity, setup, inherited);
   if (setup.placement.gpus_per_rank == 0) hide_gpus(binding.env);
   if (setup.unbound) {
-    mend_nic_policy(binding, setup, inherited);
+    set_cray_nic_policy(binding, setup, inherited);
   } else {
     add_table_row(binding, setup, row, inherited);
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "meeting.hpp"
 
@@ -13,6 +14,40 @@ void set_unless_inherited(Binding& binding, const Environment& inherited, const 
                           const std::string& value) {
   const std::string own = value_of(inherited, name);
   binding.env.set[name] = own.empty() ? value : own;
+}
+
+/// Each rank's first Slingshot NIC in the form of MPICH_OFI_NIC_MAPPING, "NIC:LOCAL_RANKS;...". Nothing where Cray
+/// MPICH cannot be told, or need not be.
+std::optional<std::string> cray_nic_mapping(const RankSetup& setup) {
+  const std::vector<Words>& nics = setup.table.nics;
+  // The mapping has to name every rank of the node, and such a table has only some.
+  const bool has_other_tables = !setup.claims.empty() || setup.set_size > 0;
+  if (setup.unbound || has_other_tables || nics.empty()) {
+    return std::nullopt;
+  }
+  // BLOCK gives a node's only rank the first NIC.
+  if (nics.size() == 1 && contains(nics.front(), "cxi0")) {
+    return std::nullopt;
+  }
+  constexpr std::string_view prefix = "cxi";
+  std::map<std::int64_t, IdSet> ranks_by_nic;
+  for (int rank = 0; rank < size_of(nics); ++rank) {
+    if (nics[rank].empty() || !nics[rank].front().starts_with(prefix)) {
+      return std::nullopt;
+    }
+    ranks_by_nic[decimal(nics[rank].front().substr(prefix.size())).value_or(0)].insert(rank);
+  }
+  Words groups;
+  for (const auto& [nic, ranks] : ranks_by_nic) {
+    groups.push_back(fmt::format("{}:{}", nic, ranks.to_string()));
+  }
+  return join(groups, ";");
+}
+
+/// Whether the user has changed which NICs Cray MPICH counts, or has a mapping of their own.
+bool has_own_cray_nics(const Environment& inherited) {
+  return inherited.contains("MPICH_OFI_NIC_MAPPING") || inherited.contains("MPICH_OFI_NUM_NICS") ||
+         inherited.contains("FI_CXI_DEVICE_NAME");
 }
 
 }  // namespace
@@ -103,12 +138,22 @@ void set_nic_variables(Binding& binding, int row, const RankSetup& setup, const 
   set("NCCL_IB_HCA", "=" + join(all, ","));
 }
 
-void mend_nic_policy(Binding& binding, const RankSetup& setup, const Environment& inherited) {
+void set_cray_nic_policy(Binding& binding, const RankSetup& setup, const Environment& inherited) {
   const std::vector<IdSet>& domains = setup.table.numa;
-  const bool spans =
+  const bool spans_domains =
       setup.unbound || std::any_of(domains.begin(), domains.end(), [](const IdSet& own) { return own.size() > 1; });
-  if (spans && upper_case(value_of(inherited, "MPICH_OFI_NIC_POLICY")) == "NUMA")
+  const std::string policy = upper_case(value_of(inherited, "MPICH_OFI_NIC_POLICY"));
+  const bool would_abort = policy == "NUMA" && spans_domains;
+  if (!policy.empty() && !would_abort) {
+    return;
+  }
+  const std::optional<std::string> mapping = cray_nic_mapping(setup);
+  if (mapping && !has_own_cray_nics(inherited)) {
+    binding.env.set["MPICH_OFI_NIC_POLICY"] = "USER";
+    binding.env.set["MPICH_OFI_NIC_MAPPING"] = *mapping;
+  } else if (would_abort) {
     binding.env.set["MPICH_OFI_NIC_POLICY"] = "BLOCK";
+  }
 }
 
 Words with_rank(Words program, const std::string& rank, const std::string& only_token) {

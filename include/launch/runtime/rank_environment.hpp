@@ -12,8 +12,10 @@ void set_thread_variables(Binding& binding, int planned, const RankSetup& setup,
 /// For the rank at `row` of the table.
 void set_nic_variables(Binding& binding, int row, const RankSetup& setup, const Environment& inherited);
 
-/// Cray MPICH's NUMA policy, which Frontier exports for everyone, aborts a rank that spans domains.
-void mend_nic_policy(Binding& binding, const RankSetup& setup, const Environment& inherited);
+/// Has Cray MPICH give each rank the NIC of the plan. Its default, BLOCK, deals NICs by rank and ignores where they
+/// are. An inherited policy is kept, unless it is NUMA and a rank spans domains: Frontier exports that for everyone,
+/// and it would abort such a rank.
+void set_cray_nic_policy(Binding& binding, const RankSetup& setup, const Environment& inherited);
 
 /// The program with the rank tokens replaced.
 Words with_rank(Words program, const std::string& rank, const std::string& only_token = "");
