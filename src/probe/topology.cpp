@@ -100,6 +100,18 @@ std::map<int, int> cpu_kinds(hwloc_topology_t topology) {
   return kinds;
 }
 
+/// A NUMA node's memory less the huge pages that are set aside there, which ordinary allocations cannot use.
+std::int64_t ordinary_memory_mib(hwloc_obj_t memory) {
+  const auto& attributes = memory->attr->numanode;
+  std::uint64_t bytes = attributes.local_memory;
+  // hwloc sorts the page types by size, so the first is the ordinary page.
+  for (unsigned i = 1; i < attributes.page_types_len; ++i) {
+    const std::uint64_t reserved = attributes.page_types[i].size * attributes.page_types[i].count;
+    bytes -= std::min(bytes, reserved);
+  }
+  return static_cast<std::int64_t>(bytes >> 20);
+}
+
 void read_cores(hwloc_topology_t topology, Node& node) {
   auto kinds = cpu_kinds(topology);
   std::map<int, std::int64_t> memory_mib;
@@ -117,7 +129,7 @@ void read_cores(hwloc_topology_t topology, Node& node) {
                 .kind = kinds[cpu]};
       if (hwloc_obj_t memory = home_memory(thread); memory != nullptr && memory->os_index <= limits::os_id) {
         core.domain = static_cast<int>(memory->os_index);
-        memory_mib[core.domain] = static_cast<std::int64_t>(memory->attr->numanode.local_memory >> 20);
+        memory_mib[core.domain] = ordinary_memory_mib(memory);
       }
       node.cores.push_back(std::move(core));
     }

@@ -190,6 +190,12 @@ TEST_F(Discovery, AGlanceGivesTheFingerprintOfAProbe) {
   }
 }
 
+TEST_F(Discovery, ReservedHugePagesAreNoPartOfABudget) {
+  write("/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages", "512");
+  write("/sys/devices/system/node/node0/hugepages/hugepages-1048576kB/nr_hugepages", "2");
+  EXPECT_EQ(probe_node(root).domains.at(0).memory_mib, 8192 - 1024 - 2048);
+}
+
 TEST_F(Discovery, TheMemoryLimitMayBeOnAnyAncestor) {
   write("/proc/self/cgroup", "0::/step_0/user/task_0");
   write("/sys/fs/cgroup/step_0/user/memory.max", "4194304000");
