@@ -41,9 +41,25 @@ void add_table_row(Binding& binding, const RankSetup& setup, int row, const Envi
   if (!by_hand) set_cray_nic_policy(binding, setup, inherited);
 }
 
-}  // namespace
+/// Whether the rank at `row` is to see every GPU of the node, though its own is a MIG instance.
+bool would_see_other_instances(const RankSetup& setup, int row) {
+  const std::vector<Words>& gpus = setup.table.gpus;
+  if (setup.unbound || !setup.placement.interleave || gpus.empty()) {
+    return false;
+  }
+  return std::any_of(gpus[row].begin(), gpus[row].end(),
+                     [](const std::string& name) { return name.starts_with("MIG-"); });
+}
 
-Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int row, const Environment& inherited) {
+/// Describes the rank to torch as the only one of its node, so that LOCAL_RANK is the number of its only device.
+void make_own_torch_group(Binding& binding, const RankIdentity& identity) {
+  binding.env.set["LOCAL_RANK"] = "0";
+  binding.env.set["LOCAL_WORLD_SIZE"] = "1";
+  binding.env.set["GROUP_RANK"] = std::to_string(identity.rank);
+  binding.env.set["GROUP_WORLD_SIZE"] = std::to_string(identity.size);
+}
+
+Binding binding_as_set_up(const RankSetup& setup, const RankIdentity& identity, int row, const Environment& inherited) {
   Binding binding;
   set_rank_variables(binding, identity, setup, inherited);
   if (setup.placement.gpus_per_rank == 0) hide_gpus(binding.env);
@@ -55,6 +71,22 @@ Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int ro
   // The runtime comes last, so that it can adapt the GPU masks.
   if (const Runtime* runtime = find_runtime(setup.runtime)) {
     runtime->set_rank_variables(binding, {setup, identity, row, inherited});
+  }
+  return binding;
+}
+
+}  // namespace
+
+Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int row, const Environment& inherited) {
+  if (!would_see_other_instances(setup, row)) {
+    return binding_as_set_up(setup, identity, row, inherited);
+  }
+  // CUDA uses only the first MIG instance of a mask. With the same mask, all ranks would have the same instance.
+  RankSetup with_own_gpu = setup;
+  with_own_gpu.placement.interleave = false;
+  Binding binding = binding_as_set_up(with_own_gpu, identity, row, inherited);
+  if (setup.torch) {
+    make_own_torch_group(binding, identity);
   }
   return binding;
 }
