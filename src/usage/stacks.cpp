@@ -45,6 +45,13 @@ std::optional<std::string> py_spy_frame(std::string_view line) {
   return line.starts_with("    ") && line.ends_with(')') ? std::optional(std::string(trim(line))) : std::nullopt;
 }
 
+/// py-spy starts with the command line and Python's version. Under `python -c`, the command line has the program's
+/// source in it, whose indented calls look like frames.
+std::string_view without_py_spy_heading(std::string_view output) {
+  const auto version = output.rfind("\nPython v");
+  return version == std::string_view::npos ? output : output.substr(version + 1);
+}
+
 std::string printable(std::string text) {
   constexpr std::size_t longest = 100;
   std::replace_if(
@@ -122,6 +129,9 @@ const std::vector<StackTool>& stack_tools() {
 Words frames_in(const StackTool& tool, std::string_view output) {
   constexpr int most_frames = 40;
   Words frames, sites;
+  if (tool.frame == py_spy_frame) {
+    output = without_py_spy_heading(output);
+  }
   while (!output.empty()) {
     const std::string_view line = take_until(output, '\n');
     if (!frames.empty() && line.starts_with("Thread")) break;
