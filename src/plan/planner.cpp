@@ -7,6 +7,7 @@
 
 #include "core_dealer.hpp"
 #include "launch/base/error.hpp"
+#include "launch/base/units.hpp"
 #include "launch/plan/nics.hpp"
 
 namespace launch {
@@ -106,6 +107,12 @@ void interleave(std::vector<RankPlan>& ranks) {
   for (std::size_t i = 0; i < ranks.size(); ++i) ranks[i] = std::move(by_gpu[i % by_gpu.size()][i / by_gpu.size()]);
 }
 
+/// Intel's mask cannot reorder GPUs. So for programs that pick a GPU by local rank, the ranks take the GPUs' order.
+void order_by_gpu(std::vector<RankPlan>& ranks) {
+  const auto number = [](const RankPlan& rank) { return fraction(rank.gpus.front().id); };
+  std::stable_sort(ranks.begin(), ranks.end(), [&](const auto& a, const auto& b) { return number(a) < number(b); });
+}
+
 int threads_for_each(const Plan& plan, const Placement& placement) {
   if (placement.threads_per_core == 0) return plan.ranks.front().cores;
   // On a hybrid CPU, only some cores have several hardware threads.
@@ -201,6 +208,9 @@ Plan make_plan(Node node, const Placement& placement) {
     plan.threads = std::max(1, quota / placement.ranks);
     plan.notes.push_back(fmt::format("the CPU quota here is {}, so each rank gets {}", count_of(quota, "CPU"),
                                      count_of(plan.threads, "thread")));
+  }
+  if (placement.interleave && gpus_each > 0 && plan.node.gpus.front().vendor == GpuVendor::intel) {
+    order_by_gpu(plan.ranks);
   }
   if (placement.interleave && gpus_each == 1 && placement.ranks > size_of(plan.node.gpus)) interleave(plan.ranks);
   add_notes(plan, placement, gpus_each);

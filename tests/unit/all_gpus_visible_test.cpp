@@ -25,5 +25,12 @@ TEST(AllGpusVisible, OnMigEachTorchRankIsAGroupOfOne) {
   EXPECT_EQ(variables["GROUP_WORLD_SIZE"], "2");
 }
 
+TEST(AllGpusVisible, RanksTakeTheOrderOfIntelsGpus) {
+  const Node node = node_with_gpus("pack:2 numa:1 core:4 pu:1", &Core::package, {1, 0}, GpuVendor::intel);
+  const Plan plan = make_plan(node, {.ranks = 2, .interleave = true});
+  EXPECT_EQ(gpus_text(plan), "0/1");
+  EXPECT_EQ(cpus_text(plan), "4-7/0-3");
+}
+
 }  // namespace
 }  // namespace launch
