@@ -30,6 +30,7 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--part-gpus", setup.placement.part_gpus);
   flag("--planned-cores", setup.planned_cores);
   flag("--planned-gpus", setup.planned_gpus);
+  flag("--asked-gpus", setup.asked_gpus);
   flag("--rank-per-gpu", setup.rank_per_gpu);
   flag("--share-cores", setup.share_cores);
   flag("--reserved-cpus", setup.reserved_cpus);

@@ -35,6 +35,19 @@ void refuse_changed_hierarchy(const Node& granted, const RankSetup& setup) {
               fmt::format("give --env {}={}, so that the plan counts as the job does", hierarchy_variable, hierarchy));
 }
 
+/// Most programs would fall back to the CPU or to fewer GPUs, and succeed.
+void refuse_missing_gpus(const Plan& plan, const RankSetup& setup) {
+  const int each = size_of(plan.ranks.front().gpus);
+  if (each >= setup.asked_gpus) {
+    return;
+  }
+  const std::string origin = setup.rank_per_gpu ? "SPEC" : "--gpus-per-rank";
+  throw Error(fmt::format("{} asks for {} for each rank, but the job has {} on this node, for {}", origin,
+                          count_of(setup.asked_gpus, "GPU"), count_of(size_of(plan.node.gpus), "GPU"),
+                          count_of(size_of(plan.ranks), "rank")),
+              "check the node's driver and what the scheduler granted, or ask for fewer GPUs");
+}
+
 }  // namespace
 
 std::string fingerprint_of(const Node& node) {
@@ -85,6 +98,7 @@ Plan settle(const Node& granted, const RankSetup& setup, int ranks) {
   if (setup.unbound) placement.oversubscribe = true;
 
   Plan plan = make_plan(granted, placement);
+  refuse_missing_gpus(plan, setup);
   if (setup.hcas > 0) assign_hcas(plan, setup.hcas, setup.hca_policy);
   plan.notes.clear();
   const auto warn_if_short = [&](std::string_view noun, int used, int planned) {

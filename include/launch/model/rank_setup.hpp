@@ -41,6 +41,7 @@ struct RankSetup {
   IdSet reserved_cpus;
   int planned_cores = 0;  ///< In use on a node; 0 where that was not known.
   int planned_gpus = 0;
+  int asked_gpus = 0;  ///< For each rank, where the user has named that number. A rank with fewer does not start.
   bool rank_per_gpu = false;  ///< The ranks were counted by the GPUs of the planned node.
   int share_cores = 0;        ///< Where not 0, other jobs or steps may be on the node, and this many cores are ours.
   int threads = 0;            ///< Plan::threads, for the table.
