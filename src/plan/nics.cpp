@@ -90,13 +90,26 @@ std::vector<int> nearest_nics(const Node& node, const Locator& locator, const Ra
   return nearest;
 }
 
-}  // namespace
-
-std::vector<Nic> fastest_nics(std::vector<Nic> nics) {
+/// Those of `nics` that have the highest rate, and among them the best fabric.
+std::vector<Nic> with_top_speed(std::vector<Nic> nics) {
   const auto speed = [](const Nic& nic) { return std::pair{nic.rate_gbps, nic.fabric}; };
   std::pair<int, Fabric> best;
   for (const auto& nic : nics) best = std::max(best, speed(nic));
   std::erase_if(nics, [&](const Nic& nic) { return speed(nic) != best; });
+  return nics;
+}
+
+}  // namespace
+
+std::vector<Nic> fastest_nics(std::vector<Nic> nics) {
+  std::vector<Nic> without_roce = nics;
+  std::erase_if(without_roce, [](const Nic& nic) { return nic.fabric == Fabric::ethernet; });
+  without_roce = with_top_speed(std::move(without_roce));
+  nics = with_top_speed(std::move(nics));
+  // A few fast RoCE ports beside more InfiniBand ones are usually for storage.
+  if (nics.size() < without_roce.size()) {
+    nics = std::move(without_roce);
+  }
   std::sort(nics.begin(), nics.end(), [](const Nic& a, const Nic& b) {
     return a.name.size() != b.name.size() ? a.name.size() < b.name.size() : a.name < b.name;
   });
