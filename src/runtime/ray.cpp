@@ -80,10 +80,15 @@ void adapt_amd_masks(Binding& binding, const RankContext& rank) {
     return;
   }
   // Slurm writes one grant into every vendor's variable, unless gres.conf says which is meant.
-  const bool has_bound_gpus = !rank.setup.unbound && !rank.setup.table.gpus.empty();
-  if (has_bound_gpus && rank.setup.gpu_vendor != GpuVendor::amd) {
+  const std::optional<GpuVendor> vendor = rank.setup.gpu_vendor;
+  const bool has_other_vendor = vendor && vendor != GpuVendor::amd;
+  if (has_other_vendor && !binding.env.set.contains("ROCR_VISIBLE_DEVICES")) {
     append(binding.env.unset, {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"});
     return;
+  }
+  if (vendor == GpuVendor::amd && value_of(variables, "CUDA_VISIBLE_DEVICES") == variables["ROCR_VISIBLE_DEVICES"]) {
+    binding.env.unset.emplace_back("CUDA_VISIBLE_DEVICES");
+    variables.erase("CUDA_VISIBLE_DEVICES");
   }
   if (variables.contains("HIP_VISIBLE_DEVICES")) {
     return;

@@ -34,5 +34,13 @@ TEST(RayMasks, AnUnboundRankKeepsItsGpus) {
   EXPECT_EQ(environment_of_rank(setup, 0, inherited).at("HIP_VISIBLE_DEVICES"), "1");
 }
 
+TEST(RayMasks, SlurmsCopyOfAmdsMaskIsCleared) {
+  const RankSetup setup{.size = 1, .gpu_vendor = GpuVendor::amd, .unbound = true, .runtime = "ray"};
+  const Environment from_slurm = {{"CUDA_VISIBLE_DEVICES", "2,3"}, {"ROCR_VISIBLE_DEVICES", "2,3"}};
+  Environment variables = environment_of_rank(setup, 0, from_slurm);
+  EXPECT_FALSE(variables.contains("CUDA_VISIBLE_DEVICES"));
+  EXPECT_EQ(variables["HIP_VISIBLE_DEVICES"], "0,1");
+}
+
 }  // namespace
 }  // namespace launch
