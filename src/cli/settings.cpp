@@ -257,7 +257,7 @@ const std::vector<Setting>& all_settings() {
     {"runtime", {"valgrind-args", "WORDS", "More options for valgrind"}, "", "",
      [](R& r, Text v) { r.work.valgrind_args = split_shell_words(v); }},
     {"runtime", {"preload", "LIBRARY", "Preload this into each rank"}, "", "", add_preload, adds},
-    {"runtime", {"container", "ENGINE", "apptainer, shifter, podman-hpc or pyxis"}, "", "the first on PATH",
+    {"runtime", {"container", "ENGINE", "apptainer, singularity, shifter, podman-hpc or pyxis"}, "", "the first on PATH",
      [](R& r, Text v) { r.work.container.engine = choice<Engine>(v); }},
     {"runtime", {"image", "IMAGE", "Run each rank in this container image"}, "IMAGE", "",
      [](R& r, Text v) { r.work.container.image = v; }, pathname},

@@ -22,6 +22,15 @@
 namespace launch {
 namespace {
 
+/// All that a program without ranks needs of `setup`.
+RankSetup container_part_of(const RankSetup& setup) {
+  RankSetup part{.engine = setup.engine, .container_variables = setup.container_variables};
+  if (setup.engine != Engine::none) {
+    part.placement.gpus_per_rank = setup.placement.gpus_per_rank;
+  }
+  return part;
+}
+
 class Composer {
  public:
   Composer(const Target& target, const Layout& layout, const Booking& booking)
@@ -266,7 +275,7 @@ class Composer {
       step.starts = {{.starter = runtime_.starter}};
       return step;
     }
-    RankSetup setup = has_ranks() ? layout_.setup : RankSetup{};
+    RankSetup setup = has_ranks() ? layout_.setup : container_part_of(layout_.setup);
     setup.strict_memory = setup.strict_memory || runtime_.strict_memory;
     setup.sizing = runtime_.sizing;
     setup.watch = watch_setup();
@@ -351,7 +360,6 @@ class Composer {
     Words argv = target_.role == Role::workers ? Words{checked_.rank_binary, "work"} : Words{};
     append(argv, container_words(container(), container_context()));
     append(argv, target_.runtime->wrap(words, context_));
-    if (Binding unbound; !has_ranks()) hand_over(work.container.engine, unbound, argv);
     step.programs.push_back({.argv = std::move(argv)});
     return step;
   }

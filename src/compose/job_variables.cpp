@@ -1,5 +1,7 @@
 #include "job_variables.hpp"
 
+#include <algorithm>
+
 #include "launch/plan/gpu_mask.hpp"
 
 namespace launch {
@@ -25,6 +27,21 @@ void clear_schedulers_variables(JobVariables& variables, const Target& target) {
   }
 }
 
+/// Whether the job is sure to have no GPU. A scheduler that counts none at all may just not have been told of them.
+bool is_without_gpus(const Target& target, const Layout& layout) {
+  if (layout.setup.placement.gpus_per_rank == 0) {
+    return true;
+  }
+  if (!target.type.node.gpus.empty() || target.type.knowledge == Knowledge::guessed) {
+    return false;
+  }
+  if (target.type.knowledge != Knowledge::counted || !target.site.cluster) {
+    return true;
+  }
+  const auto& shapes = target.site.cluster->shapes;
+  return std::any_of(shapes.begin(), shapes.end(), [](const NodeShape& shape) { return !shape.gpus.empty(); });
+}
+
 }  // namespace
 
 JobVariables job_variables(const Target& target, const RuntimeContext& context) {
@@ -37,6 +54,10 @@ JobVariables job_variables(const Target& target, const RuntimeContext& context) 
     if (const std::string rest = value_of(target.site.environment, "LD_LIBRARY_PATH"); !rest.empty())
       directories.push_back(rest);
     variables.exports["LD_LIBRARY_PATH"] = join(directories, ":");
+  }
+  // CUDA images set this to "all", and enroot's hook then fails on a node that has no driver.
+  if (work.container.engine == Engine::pyxis && is_without_gpus(target, context.layout)) {
+    variables.defaults["NVIDIA_VISIBLE_DEVICES"] = "void";
   }
   clear_schedulers_variables(variables, target);
   if (target.scheduler != nullptr && target.starter == target.site_starter &&

@@ -241,8 +241,17 @@ class Divider {
                      .report = request_.work.is_probe,
                      .debug = request_.output.debug};
     layout_.setup.share_cores = share_cores_;
+    // A probe has to start, so that `launch check` can show what is missing.
+    if (!request_.work.is_probe && request_.was_asked("gpus-per-rank")) {
+      layout_.setup.asked_gpus = gpus_asked_for(request_);
+    } else if (!request_.work.is_probe && request_.spec.per == RanksPer::gpu) {
+      layout_.setup.asked_gpus = 1;
+    }
     layout_.setup.leaves_ucx = target_.site.nic_configs.ucx;
     layout_.site_picks_nics = target_.site.nic_configs.ucx || target_.site.nic_configs.nccl;
+    if (layout_.setup.engine != Engine::none) {
+      for (const auto& [name, value] : request_.work.env) layout_.setup.container_variables.push_back(name);
+    }
     target_.runtime->describe_rank(layout_.setup, request_);
   }
 
@@ -263,6 +272,7 @@ class Divider {
     } else {
       setup.planned_cores = size_of(plan.node.cores) - plan.idle_cores;
       setup.planned_gpus = size_of(plan.node.gpus) - plan.idle_gpus;
+      setup.rank_per_gpu = request_.spec.per == RanksPer::gpu;
       if (!layout_.is_estimate && request_.shape.bind && fits_in_words(setup.table))
         setup.fingerprint = fingerprint_of(node_);
     }

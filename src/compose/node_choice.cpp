@@ -8,6 +8,7 @@
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
+#include "launch/model/intel_tiles.hpp"
 #include "launch/plan/gpu_mask.hpp"
 
 namespace launch {
@@ -228,9 +229,8 @@ NodeType choose_node_type(Target& target) {
   }
   if (has_profile && !type.node.gpus.empty()) {
     // A mask here is not the nodes', but whether Intel's tiles count as GPUs is the user's choice.
-    const std::string hierarchy = "ZE_FLAT_DEVICE_HIERARCHY";
-    type.node.gpus =
-        visible_gpus(std::move(type.node.gpus), {{hierarchy, value_of(target.site.environment, hierarchy)}});
+    const std::string hierarchy = value_of(job_environment(request, target.site.environment), hierarchy_variable);
+    type.node.gpus = visible_gpus(std::move(type.node.gpus), {{hierarchy_variable, hierarchy}});
   }
   if (has_profile) return type;
   if (target.scheduler == nullptr) {

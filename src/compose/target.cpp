@@ -75,13 +75,13 @@ void choose_engine(Target& target) {
   if (container.image.starts_with('-'))
     throw Error(fmt::format("{}: {} is no image", target.request.origin_of("image"), in_quotes(container.image)),
                 "name one");
-  for (const Engine engine : {Engine::apptainer, Engine::podman_hpc, Engine::shifter}) {
+  for (const Engine engine : {Engine::apptainer, Engine::podman_hpc, Engine::shifter, Engine::singularity}) {
     if (container.engine == Engine::none && contains(target.site.installed, name_of(engine))) container.engine = engine;
   }
   if (container.engine != Engine::none) return;
   throw Error(fmt::format("{}: no container engine was found for {}", target.request.origin_of("image"),
                           in_quotes(container.image)),
-              "name one with --container: apptainer, shifter, podman-hpc or pyxis");
+              "name one with --container: apptainer, singularity, shifter, podman-hpc or pyxis");
 }
 
 void choose_hosts(Target& target) {

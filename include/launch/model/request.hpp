@@ -29,7 +29,7 @@ struct Spec {
 Spec parse_spec(std::string_view text);
 
 enum class Transport { automatic, ucx, roce, yalla };
-enum class Engine { none, apptainer, shifter, podman_hpc, pyxis };
+enum class Engine { none, apptainer, shifter, podman_hpc, pyxis, singularity };
 enum class HcaPolicy { latency, bandwidth };
 enum class KeepFiles { always, failed, never };
 
