@@ -38,6 +38,11 @@ JobReports parse_bjobs_table(const std::string& output) {
   return reports;
 }
 
+/// [HOURS:]MINUTES[/HOST], in a form that means the same to us.
+std::string run_limit_with_unit(const std::string& text) {
+  return replace_all(split_once(text, '/').first, ":", "h") + "m";
+}
+
 void add_lsf_resources(Command& command, const Submission& job) {
   const Resources& resources = job.resources;
   // IBM's CSM systems, which run jsrun, hand out nodes. Plain LSF hands out slots.
@@ -121,7 +126,9 @@ class Lsf : public Scheduler {
       const Words names = split_on_space(value_of(environment, variable));
       if (names.size() == 1) wishes.settings[setting] = {names[0], variable};
     }
-    if (contains(arguments, "-W")) wishes.left_out.insert(Extra::time);
+    for (std::size_t i = 1; i < arguments.size(); ++i) {
+      if (arguments[i - 1] == "-W") wishes.limit_time(run_limit_with_unit(arguments[i]));
+    }
     if (contains(arguments, "-gpu")) wishes.gpus = {Wishes::Gpus::other};
     return wishes;
   }
@@ -135,7 +142,10 @@ class Lsf : public Scheduler {
 
   std::string_view setting_instead_of(const std::string& word) const override {
     if (contains(Words{"-o", "-oo", "-e", "-eo"}, word)) return "output-dir";
-    if (word == "-w" || word == "-W") return word == "-w" ? "after" : "time";
+    if (word == "-w") return "after";
+    if (word == "-cwd") return instead::directory;
+    if (word == "-i" || word == "-is") return "input";
+    if (word == "-n" || word == "-nnodes") return instead::spec;
     if (word == "-J") return "job-name";
     return word == "-K" ? "no-wait" : "";
   }
@@ -158,7 +168,7 @@ class Lsf : public Scheduler {
     command.add_if_set("-clusters", replace_all(job.cluster, ",", " "));
     command.add_if_set("-U", job.reservation);
     if (!job.mail.empty()) command.append({"-u", job.mail, "-N"});
-    command.add_if_set("-W", job.minutes);
+    if (!job.wishes.has_time()) command.add_if_set("-W", job.minutes);
     add_lsf_resources(command, job);
     if (!job.constraint.empty()) command.add("-R", fmt::format("select[{}]", job.constraint));
     Words conditions;
