@@ -50,14 +50,16 @@ void forgive_cut_off_stages(std::string_view line, const ShellSyntax& syntax, In
 /// subshells inherit and programs do not. So the pipe ends with the line's last job, whatever daemons those have left.
 constexpr std::string_view script_around_line = R"sh(exec 198< <(:) 199>/dev/fd/198
 launch_finish() {
-  local IFS=$' \n' status=$1 job failure=0
-  set +e
-  if [ "$status" = 0 ] || [ "$launch_kills" = 0 ]; then
-    for job in $(jobs -p); do wait "$job" || failure=$((failure || launch_kills ? failure : $?)); done
-    while { [ "$2" = 1 ] || read -t 0 -u 198; } && read -r -u 198 job; do
-      case $launch_kills:$job in 1:129 | 1:130 | 1:137 | 1:143) ;; *) failure=$((failure ? failure : job)) ;; esac
-    done
-  fi
+  local IFS=$' \n' status=$1 waits=$2 job failure=0
+  set +eu
+  [ "$status" = 0 ] || [ "$launch_kills" = 0 ] || waits=none
+  [ "$launch_waits" != none ] || waits=none
+  for job in $([ $waits = none ] || { echo $launch_jobs; jobs -p; }); do
+    wait "$job" 2>/dev/null || failure=$((failure || launch_kills ? failure : $?))
+  done
+  while { [ $waits = all ] || read -t 0 -u 198; } && read -r -u 198 job; do
+    case $launch_kills:$job in 1:129 | 1:130 | 1:137 | 1:143) ;; *) failure=$((failure ? failure : job)) ;; esac
+  done
   [ "$failure" = 0 ] || echo "launch: a command in the background ended with status $failure" >&2
   builtin exit $((status ? status : failure))
 }
@@ -65,11 +67,13 @@ launch_exec() { "$@"; exit; }
 )sh";
 
 constexpr std::string_view waiting_exit =
-    R"sh(exit() { local status=${1-$?}; [ "$BASHPID" != $$ ] || launch_finish "$status" 0; builtin exit "$status"; }
+    R"sh(exit() { local status=${1-$?}; [ "$BASHPID" != $$ ] || launch_finish "$status" own; builtin exit "$status"; }
 )sh";
 
 constexpr std::string_view report_failure =
     " || { launch_status=$?; echo $launch_status >/dev/fd/198; exit $launch_status; } ";
+
+constexpr std::string_view note_id = " launch_jobs+=\" $!\"; ";
 
 class BackgroundJobs {
  public:
@@ -83,26 +87,41 @@ class BackgroundJobs {
 
   std::string script(Insertions insertions) const {
     for (std::size_t i = 0; i < syntax_.ampersands.size(); ++i) {
-      if (!needs_own_id(i)) insertions[syntax_.ampersands[i]] += report_failure;
+      const std::size_t at = syntax_.ampersands[i];
+      if (needs_own_id(i)) {
+        insertions[at + 1].insert(0, note_id);
+      } else {
+        insertions[at] += report_failure;
+      }
     }
     for (const SimpleCommand& command : syntax_.commands) {
       const Words& words = command.words;
       const bool replaces_shell = words.size() > 1 && line_.substr(command.begin).starts_with("exec ");
       if (replaces_shell && !words[1].starts_with('-')) insertions[command.begin] += "launch_";
     }
-    // The process of >(...) may wait for the line's own output to end.
-    const bool awaits_all = !contains(line_, ">(");
     // An inner shell is a program, so it has to inherit the pipe.
     const bool hides_pipe = kills_ || !has_inner_jobs();
     // An exit in a trap is meant to be prompt.
+    const std::string_view own_exit = has_trap() ? "" : waiting_exit;
     return fmt::format(
-        "launch_kills={:d}; {}{}eval {}{}\nlaunch_status=$?; exec 199>&-; launch_finish $launch_status {:d}", kills_,
-        script_around_line, has_trap() ? "" : waiting_exit, shell_word(with_insertions(line_, insertions)),
-        hides_pipe ? " 199>&-" : "", awaits_all);
+        "launch_kills={:d} launch_waits={}; {}{}eval {}{}\nlaunch_status=$?; exec 199>&-; launch_finish $launch_status "
+        "$launch_waits",
+        kills_, jobs_to_await(), script_around_line, own_exit, shell_word(with_insertions(line_, insertions)),
+        hides_pipe ? " 199>&-" : "");
   }
 
  private:
   bool has_trap() const { return has_command(syntax_, {"trap"}); }
+
+  /// "all"; only the shell's "own", and not those of its subshells; or "none".
+  const char* jobs_to_await() const {
+    const auto kills_at_exit = [](const SimpleCommand& command) {
+      return contains(command.words, "trap") && (contains(command.words, "EXIT") || contains(command.words, "0"));
+    };
+    if (kills_ && std::any_of(syntax_.commands.begin(), syntax_.commands.end(), kills_at_exit)) return "none";
+    // The process of >(...) may wait for the line's own output to end.
+    return contains(line_, ">(") ? "own" : "all";
+  }
 
   bool has_inner_jobs() const {
     return std::any_of(syntax_.commands.begin(), syntax_.commands.end(), [](const SimpleCommand& command) {
@@ -119,8 +138,8 @@ class BackgroundJobs {
     const std::size_t next = job + 1 < places.size() ? places[job + 1] : line_.size();
     const bool is_named = contains(line_.substr(places[job], next - places[job]), "$!");
     if (!kills_) return is_named && !has_command(syntax_, {"wait"});
-    const bool kills_in_trap = has_trap() && contains(line_, "$!");
-    return is_named || kills_in_trap || contains(line_, " %") || contains(line_, "jobs");
+    return is_named || contains(line_.substr(0, places.front()), "$!") || contains(line_, " %") ||
+           contains(line_, "jobs");
   }
 
   std::string_view line_;

@@ -82,6 +82,7 @@ TEST(TaskLine, FailsWithAnyBackgroundJob) {
                 {"sh -c 'kill -SEGV $$' & sleep 0.1", 139, ""},
                 {"no-such-command & exit 0", 127, ""},
                 {"(exit 4) & pid=$!; sleep 0.1", 4, ""},
+                {"(exit 4) & echo $! >/dev/null; sleep 0.1; true & echo $! >/dev/null", 4, ""},
                 {"(exit 4) & false", 1, ""},
                 {"(exit 4) & sleep 600 & kill $!", 4, ""}});
 }
@@ -91,6 +92,8 @@ TEST(TaskLine, MayEndItsOwnJobs) {
                 {"sleep 600 & sleep 0.2; kill %1", 0, ""},
                 {"sleep 600 & sleep 0.2; jobs -p | xargs kill", 0, ""},
                 {"sleep 600 & pid=$!; trap 'kill $pid' EXIT; sleep 0.2", 0, ""},
+                {"trap 'kill $(jobs -p)' EXIT; sleep 600 & sleep 0.2", 0, ""},
+                {"exec > >(cat); sleep 0.1 & exec >&2", 0, ""},
                 {"timeout 0.1 sleep 600 || true &", 0, ""}});
 }
 
