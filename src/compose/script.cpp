@@ -43,13 +43,18 @@ std::string here_document(const char* mode, const std::string& path, const std::
   return fmt::format("install -D -m {} /dev/stdin {} <<'{}'\n{}{}\n", mode, shell_word(path), end, content, end);
 }
 
+/// For a file that nobody needs to read in a dry run.
+std::string one_line_copy(const std::string& path, const std::string& content) {
+  return fmt::format("printf '%s\\n' {} >{}\n", shell_words(split(trim(content), '\n')), shell_word(path));
+}
+
 std::string binary_copy_text(const Composition& composition) {
   const std::string& copy = composition.binary_copy;
   const std::string directory = copy.substr(0, copy.rfind('/'));
   const std::string text = shell_words({"install", "-CD", composition.own_binary, copy}) + "\n";
   if (directory == composition.job.run_directory) return text;
-  return text + here_document("644", directory + "/" + ignore_file,
-                              std::string(ignore_file_header).append(binaries_ignore_patterns));
+  return text +
+         one_line_copy(directory + "/" + ignore_file, std::string(ignore_file_header).append(binaries_ignore_patterns));
 }
 
 }  // namespace
@@ -83,7 +88,10 @@ std::string script_text(const Job& job, const Setup& setup, const std::string& d
 std::string pasteable_text(const Composition& composition) {
   const std::string& directory = composition.job.run_directory;
   std::string text = here_document("700", directory + "/job.sh", composition.script);
-  for (const auto& [name, content] : composition.files) text += here_document("600", directory + "/" + name, content);
+  for (const auto& [name, content] : composition.files) {
+    const std::string path = directory + "/" + name;
+    text += name == ignore_file ? one_line_copy(path, content) : here_document("600", path, content);
+  }
   if (!composition.binary_copy.empty()) text += binary_copy_text(composition);
   if (composition.leaves_pipe_unread)
     text += shell_words({"install", "-m", "600", "/dev/null", directory + "/" + open_input_file}) + "\n";
