@@ -30,7 +30,7 @@ launch_end() {
 launch_clean_up() {
   trap 'launch_end $?' EXIT
   set -E
-  trap 'launch_error=$?; [ ${#FUNCNAME[@]} -gt 2 ] || launch_failure=${launch_failure:-$launch_error}' ERR
+  trap 'launch_error=$?; [ ${#FUNCNAME[@]} -gt 3 ] || launch_failure=${launch_failure:-$launch_error}' ERR
   (exit "$launch_status") && :
   eval "$launch_on_exit"$'\n:'
   launch_end 0
