@@ -307,7 +307,14 @@ int under_watch(const RankSetup& setup, const RankIdentity& identity, const Envi
     const Words program = prepare(allotment);
     return watcher.end_as(watcher.run(program, std::move(allotment)));
   } catch (const Error& error) {
-    say_once(setup, "error", fmt::format("{}; {}", error.what(), error.way_out()));
+    const std::string message = fmt::format("{}; {}", error.what(), error.way_out());
+    // Each task has an output of its own, and its user may read only that one.
+    const bool is_task = !setup.rank_token.empty();
+    if (is_task) {
+      say("error: " + message);
+    } else {
+      say_once(setup, "error", message);
+    }
     return watcher.end_as({.code = error.status()});
   }
 }
