@@ -5,8 +5,11 @@
 build_packages=(g++ cmake make pkgconf libcli11-dev libfmt-dev libhwloc-dev libre2-dev libspdlog-dev
   libtomlplusplus-dev nlohmann-json3-dev python3)
 test_packages=(libgtest-dev python3-pytest openmpi-bin libopenmpi-dev mpich libmpich-dev valgrind procps zsh fish
-  slurmctld slurmd slurm-client slurmdbd mariadb-server-core mariadb-client-core munge iproute2 python3-torch
-  qemu-system-x86 busybox-static cpio xz-utils groff-base gromacs lammps git gdb elfutils time numactl)
+  slurmctld slurmd slurm-client munge iproute2 groff-base git gdb elfutils time)
+guest_packages=(qemu-system-x86 busybox-static cpio xz-utils numactl elfutils iproute2 python3-pytest)
+# For the scenarios with the marker `extra`, which scripts/test --all runs.
+extra_test_packages=(python3-torch gromacs lammps slurmdbd mariadb-server-core mariadb-client-core
+  "${guest_packages[@]}")
 debian13_packages=(slurmctld slurmd slurm-client munge iproute2 procps python3-pytest gcc libc6-dev openmpi-bin
   libopenmpi-dev mpich libmpich-dev liblua5.4-0)
 lint_packages=(git clang clang-format clang-tidy libclang-rt-dev shellcheck hwloc-nox)
@@ -53,15 +56,20 @@ build() {
   cmake --build "$1" --target "$2" --parallel "$(nproc)" | { grep -E 'Building|error|warning|FAILED' || true; } >&2
 }
 
-# The guests boot this kernel. It is unpacked, not installed, so that this machine boots as before.
+# The guests boot this kernel, and one loads its modules for NFS. It is unpacked, not installed, so that this machine
+# boots as before.
 unpack_kernel() {
-  local directory package
+  local directory package module patterns=('./boot/vmlinuz-*')
   directory=$(dirname "${BASH_SOURCE[0]}")/../build/kernel
-  [[ $(uname -m) == x86_64 && ! -f $directory/vmlinuz ]] && command -v apt-get >/dev/null || return 0
+  [[ $(uname -m) == x86_64 && ! -f $directory/modules/nfsd.ko ]] && command -v apt-get >/dev/null || return 0
+  for module in sunrpc grace lockd nfs_acl auth_rpcgss netfs fscache dns_resolver nfs nfsv4 nfsd; do
+    patterns+=("*/$module.ko")
+  done
   package=$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends/ {print $2; exit}')
   echo "Unpacking $package into $directory, for the guests." >&2
-  mkdir -p "$directory"
+  rm -rf "$directory"
+  mkdir -p "$directory/part"
   (cd "$directory" && apt-get -qq download "$package" 2>/dev/null &&
-    dpkg-deb --fsys-tarfile ./*.deb | tar -xO --wildcards './boot/vmlinuz-*' >vmlinuz.part &&
-    mv vmlinuz.part vmlinuz && rm ./*.deb)
+    dpkg-deb --fsys-tarfile ./*.deb | tar -x -C part --transform 's|.*/||' --wildcards "${patterns[@]}" &&
+    mv part/vmlinuz-* vmlinuz && mv part modules && rm ./*.deb)
 }

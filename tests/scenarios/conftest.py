@@ -284,6 +284,25 @@ def site(launch, cluster):
     return cluster.serve(launch)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--part", default="1/1", metavar="I/N", help="deal the tests out to N parts, and run part I")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "extra: needs PyTorch, GROMACS, LAMMPS, MariaDB or QEMU, so only scripts/test --all runs it")
+    config.addinivalue_line("markers", "slow: takes about a minute, so it starts early and shares a part with no other such test")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """A part keeps the order of the file, since a test that breaks its module's cluster stands last."""
+    part, parts = map(int, config.getoption("--part").split("/"))
+    slow_first = sorted(items, key=lambda item: item.get_closest_marker("slow") is None)
+    ours = set(slow_first[part - 1::parts])
+    config.hook.pytest_deselected(items=[item for item in items if item not in ours])
+    items[:] = [item for item in items if item in ours]
+
+
 def pytest_sessionstart():
     """Under nohup or `&`, launch would inherit signals as ignored. One that has a handler is reset by exec.
 

@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from conftest import LAUNCH, TESTS, need
 
+pytestmark = pytest.mark.extra
+
 SCRIPT = r"""
 cat >where <<'END'
 #!/bin/sh
@@ -65,7 +67,7 @@ case_ quota launch 1 sh -c 'echo $OMP_NUM_THREADS'
 def guest(workload):
     """Each case's lines and status, from one boot."""
     kernel = os.environ.get("TEST_KERNEL", "")
-    need(os.path.exists(kernel) and shutil.which("qemu-system-x86_64"), "needs QEMU and the kernel that scripts/test unpacks")
+    need(os.path.exists(kernel) and shutil.which("qemu-system-x86_64"), "needs QEMU and the kernel that scripts/test --all unpacks")
     argv = [TESTS / "tools/numa-guest", "--kernel", kernel, "--shape", "2x4x2", "--numa", "4", "--memory-nodes", "1", "--timeout", "400", "-",
             LAUNCH, workload, "numactl", "eu-stack"]
     text = subprocess.run(argv, input=SCRIPT, text=True, stdout=subprocess.PIPE, check=True).stdout

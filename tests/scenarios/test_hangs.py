@@ -62,12 +62,14 @@ def test_requeue_runs_a_stalled_job_again(launch):
 
 
 def test_the_same_on_slurm(site, cluster):
-    assert "ranks 0-1 on node[1-2]" in site("--idle-limit", "5s", "2", "sleep", "600", status=124).stderr and site.state() == "stalled"
-    job = site.submit("--idle-limit", "5s", "--requeue", "1", *SECOND_TIME)
+    """The limit also counts the time that srun takes to start, which is seconds on a busy machine."""
+    assert "ranks 0-1 on node[1-2]" in site("--idle-limit", "10s", "2", "sleep", "600", status=124).stderr and site.state() == "stalled"
+    job = site.submit("--idle-limit", "10s", "--requeue", "1", *SECOND_TIME)
     status, attempt = follow_without_delays(site, cluster, job)
     assert status == 0 and attempt >= 2
 
 
+@pytest.mark.slow
 def test_a_time_limit_after_a_long_silence_does_not_ask_for_more_time(launch):
     quiet = launch.start("launch", "--time", "1m", "1", "sleep", "600")
     assert "ask for more" in launch("--time", "1m", "1", "sh", "-c", "while sleep 1; do echo; done", status=124).stderr
@@ -80,7 +82,7 @@ def test_a_farm_refuses_an_idle_limit(launch):
 
 
 def test_a_progress_bar_keeps_a_job_alive_under_srun(site):
-    site("--idle-limit", "5s", "1", "sh", "-c", 'for i in $(seq 14); do printf "\\rstep $i" >&2; sleep 0.5; done')
+    site("--idle-limit", "10s", "1", "sh", "-c", 'for i in $(seq 28); do printf "\\rstep $i" >&2; sleep 0.5; done')
 
 
 def test_no_debugger_attaches_where_that_would_fail_the_program(launch, deadlock):

@@ -36,6 +36,7 @@ def test_conda(cook):
     assert cook.follow("conda") == "science\n" * 2
 
 
+@pytest.mark.extra
 def test_gromacs(cook):
     need(shutil.which("gmx_mpi"), "needs Debian's gromacs")
     for name, text in ARGON.items():
@@ -45,6 +46,7 @@ def test_gromacs(cook):
     assert "Using 4 MPI processes" in (cook.cwd / "md.log").read_text() and (cook.cwd / "md.gro").exists()
 
 
+@pytest.mark.extra
 def test_lammps(cook):
     need(shutil.which("lmp"), "needs Debian's lammps")
     example = (ROOT / "docs/examples/in.continue").read_text()

@@ -7,7 +7,7 @@ import pytest
 from conftest import SANDBOX, eventually, slurm_cluster
 
 
-@pytest.fixture(scope="module", params=["plain", "accounting"])
+@pytest.fixture(scope="module", params=["plain", pytest.param("accounting", marks=pytest.mark.extra)])
 def cluster(request):
     with slurm_cluster("--nodes", "4", *(["--accounting", "a:normal2", "--set", "JobAcctGatherType=jobacct_gather/linux"] if request.param == "accounting" else [])) as cluster:
         cluster.has_accounting = request.param == "accounting"
@@ -88,6 +88,7 @@ def test_a_lost_node(site, cluster):
     assert "lost a node" in site("wait", job, status=125).stderr
 
 
+@pytest.mark.slow
 def test_a_controller_that_is_down_for_a_while(site, cluster):
     job = site.submit("1", "sh", "-c", "touch up; while [ ! -e go ]; do sleep 0.1; done; exit 6")
     eventually((site.cwd / "up").exists)

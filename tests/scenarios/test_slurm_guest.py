@@ -6,6 +6,8 @@ import subprocess
 import pytest
 from conftest import LAUNCH, TESTS
 
+pytestmark = pytest.mark.extra
+
 SCRIPT = r"""
 cat >where <<'END'
 #!/bin/sh

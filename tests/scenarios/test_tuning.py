@@ -184,10 +184,12 @@ def test_every_candidate_for_a_real_topology_obeys_the_placement_rules(launch):
             assert not list(judge["faults"](node, ranks)), (path, candidate)
 
 
+@pytest.mark.slow
 def test_on_slurm_it_is_one_job_whose_steps_are_the_trials(launch, mpi_hello):
     need_two_cores()
     launch.command("sbatch", 'case "$*" in *--test-only*) ;; *) echo "$*" >>~/sbatch ;; esac; exec /usr/bin/sbatch "$@"')
-    launch.write("solver", f'#!/bin/sh\n{mpi_hello["mpich"]}\necho "$SLURM_JOB_ID $SLURM_JOB_NUM_NODES" >>jobs\n'
+    # A trial is cut short at five times the leader's time, so the sleep leaves room for a slow start on a busy machine.
+    launch.write("solver", f'#!/bin/sh\nsleep 1\n{mpi_hello["mpich"]}\necho "$SLURM_JOB_ID $SLURM_JOB_NUM_NODES" >>jobs\n'
                            'echo "rate $((100 / SLURM_STEP_NUM_NODES + 30 / LAUNCH_LOCAL_SIZE))"\n')
     with slurm_cluster("--shape", "1x2x1") as cluster:
         site = cluster.serve(launch)

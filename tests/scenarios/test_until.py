@@ -51,12 +51,14 @@ def follow_without_delays(site, cluster, job):
     return waiter.returncode, site.json("status", job)["attempt"]
 
 
+@pytest.mark.slow
 def test_the_time_limit_is_followed_by_another_attempt(launch):
     with slurm_cluster() as cluster:
         job = cluster.serve(launch).submit("--until", "done", "-t", "1", "1", "sh", "-c", "[ $LAUNCH_ATTEMPT = 2 ] || exec sleep 600; touch done")
         assert follow_without_delays(launch, cluster, job) == (0, 2)
 
 
+@pytest.mark.extra
 def test_gromacs_reaches_its_last_step_in_three_attempts(launch):
     need(shutil.which("gmx_mpi"), "needs Debian's gromacs")
     for name, text in ARGON.items():

@@ -55,6 +55,7 @@ def test_each_planted_fault_is_found_and_the_suggestion_cures_it(launch, workloa
         check_cure(launch, *case)
 
 
+@pytest.mark.slow
 def test_the_same_on_slurm(launch, workload):
     need_two_cores()
     launch.env.update(SOON)
@@ -102,6 +103,7 @@ while time.time() < end:
 """
 
 
+@pytest.mark.extra
 def test_twenty_healthy_runs_get_no_finding(tmp_path, workload, mpi_hello):
     need_two_cores()
     need(shutil.which("lmp") and shutil.which("gmx_mpi"), "needs Debian's lammps and gromacs")

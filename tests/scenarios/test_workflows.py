@@ -103,6 +103,7 @@ def test_a_sweep_of_short_steps_stops_when_the_warning_is_due(launch):
     launch("-t", "1", "--signal", "USR1@59s", "--iterations", "2", "1", "sh", "-c", "trap '' USR1; sleep 1.1; exit 3", status=3)
 
 
+@pytest.mark.slow
 def test_the_local_time_limit_and_a_program_that_outstays_its_warning(launch):
     plain = launch.start("launch", "-t", "1s", "1:2", "sh", "-c", "echo $$; exec sleep 300")
     pids = [int(plain.stdout.readline()) for _ in range(2)]
@@ -127,6 +128,7 @@ def test_a_checkpointed_job_is_requeued_and_stays_one_run(site, cluster):
     assert lines_of(follower.communicate(timeout=60)[0], "rank") == BOTH_ATTEMPTS == lines_of((site.directory() / "out.txt").read_text(), "rank")
 
 
+@pytest.mark.extra
 def test_two_all_reduces_at_once(site):
     need(subprocess.run(["/usr/bin/python3", "-c", "import importlib.util as u; exit(not u.find_spec('torch'))"]).returncode == 0, "needs python3-torch")
     site.write("sum.py", ALL_REDUCE)
@@ -164,6 +166,7 @@ def test_a_sweep_can_set_a_variable(launch):
     assert launch("--sweep", "a,b", "--env", "X=%%VALUE%%!", "1:2", "sh", "-c", "echo $X").stdout == "a!\na!\nb!\nb!\n"
 
 
+@pytest.mark.slow
 def test_what_slurm_has_forgotten_still_counts(launch):
     with slurm_cluster("--set", "MinJobAge=2") as cluster:
         site = cluster.serve(launch)
