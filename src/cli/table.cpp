@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "launch/base/unicode.hpp"
 #include "launch/sys/host.hpp"
 
 namespace launch {
@@ -12,11 +13,12 @@ namespace {
 
 /// Takes the first line of at most `width` off `text`.
 std::string_view take_line(std::string_view& text, int width) {
-  if (size_of(text) <= width) return std::exchange(text, {});
-  const auto comma = text.rfind(',', width - 1);
-  const auto space = text.rfind(' ', width);
+  if (display_width(text) <= width) return std::exchange(text, {});
+  const std::size_t fitting_bytes = std::max<std::size_t>(1, first_columns(text, width).size());
+  const auto comma = text.rfind(',', fitting_bytes - 1);
+  const auto space = text.rfind(' ', fitting_bytes);
   auto length = std::max(comma == std::string_view::npos ? 0 : comma + 1, space == std::string_view::npos ? 0 : space);
-  if (length == 0) length = width;
+  if (length == 0) length = fitting_bytes;
   return std::exchange(text, trim(text.substr(length))).substr(0, length);
 }
 
@@ -36,7 +38,8 @@ std::string table_text(const std::vector<Words>& rows, int width) {
   std::vector<int> widths(rows.front().size());
   for (std::size_t row = 1; row < rows.size(); ++row) {
     for (std::size_t i = 0; i < widths.size(); ++i) {
-      if (!rows[row][i].empty()) widths[i] = std::max({widths[i], size_of(rows[row][i]), size_of(rows[0][i])});
+      if (rows[row][i].empty()) continue;
+      widths[i] = std::max({widths[i], display_width(rows[row][i]), display_width(rows[0][i])});
     }
   }
   int total = -gap;
@@ -54,7 +57,7 @@ std::string table_text(const std::vector<Words>& rows, int width) {
       for (std::size_t i = 0; i < widths.size(); ++i) {
         if (widths[i] == 0) continue;
         const std::string_view cell = take_line(rest[i], widths[i]);
-        text.append(cell).append(widths[i] + gap - cell.size(), ' ');
+        text.append(cell).append(widths[i] + gap - display_width(cell), ' ');
         has_more = has_more || !rest[i].empty();
       }
       text.erase(text.find_last_not_of(' ') + 1);

@@ -2,14 +2,27 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+
 #include "launch/base/text.hpp"
 
 namespace launch {
 namespace {
 
+/// Such as -1, +.5 or -1e-3, and not -inf or -1+2.
+bool is_signed_number(std::string_view text) {
+  if (!text.starts_with('-') && !text.starts_with('+')) return false;
+  text.remove_prefix(1);
+  if (text.find_first_of("0123456789.") != 0) return false;
+  double value = 0;
+  const char* end = text.data() + text.size();
+  return std::from_chars(text.data(), end, value).ptr == end;
+}
+
 /// A spreadsheet would run text that starts like a formula, even in quotes. The apostrophe makes it text.
 std::string text_cell(const std::string& text) {
-  return fmt::format("\"{}{}\"", text.find_first_of("=+-@\t\r") == 0 ? "'" : "", replace_all(text, "\"", "\"\""));
+  const bool may_be_formula = text.find_first_of("=+-@\t\r") == 0 && !is_signed_number(text);
+  return fmt::format("\"{}{}\"", may_be_formula ? "'" : "", replace_all(text, "\"", "\"\""));
 }
 
 }  // namespace

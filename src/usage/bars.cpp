@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "launch/base/text.hpp"
+#include "launch/base/unicode.hpp"
 #include "launch/usage/chart.hpp"
 #include "svg.hpp"
 
@@ -15,15 +16,14 @@ constexpr int longest_label = 46;
 /// The end of a long label is what tells it from its neighbours.
 std::string short_label(const std::string& label) {
   constexpr int head = 8;
-  return size_of(label) <= longest_label
-             ? label
-             : label.substr(0, head) + "..." + label.substr(label.size() - (longest_label - head - 3));
+  if (display_width(label) <= longest_label) return label;
+  return fmt::format("{}...{}", first_columns(label, head), last_columns(label, longest_label - head - 3));
 }
 
 struct BarScale {
   explicit BarScale(const Bars& bars) {
     for (const auto& bar : bars.rows) {
-      label_width = std::max(label_width, size_of(short_label(bar.label)));
+      label_width = std::max(label_width, display_width(short_label(bar.label)));
       top = std::max(top, bar.value);
     }
   }

@@ -2,15 +2,29 @@
 
 #include <fmt/core.h>
 
+#include "launch/base/unicode.hpp"
+
 namespace launch {
 namespace {
 
-/// A picture with a byte that is not UTF-8 would not open at all, so only ASCII is kept.
+/// A picture with any other character would not open at all.
+bool is_xml_character(char32_t character) {
+  const bool is_surrogate = character >= 0xD800 && character <= 0xDFFF;
+  return character >= ' ' && !is_surrogate && character != 0xFFFE && character != 0xFFFF;
+}
+
 std::string xml_text(std::string_view text) {
   std::string result;
-  for (const char c : text) {
-    const bool is_markup = c == '<' || c == '>' || c == '&';
-    result += is_markup ? fmt::format("&#{};", int{c}) : std::string(1, c >= ' ' && c <= '~' ? c : '?');
+  while (!text.empty()) {
+    const char32_t character = take_character(text).value_or('?');
+    const bool is_markup = character == '<' || character == '>' || character == '&';
+    if (!is_xml_character(character)) {
+      result += '?';
+    } else if (is_markup || character > '~') {
+      result += fmt::format("&#{};", static_cast<unsigned>(character));
+    } else {
+      result += static_cast<char>(character);
+    }
   }
   return result;
 }
