@@ -6,6 +6,7 @@
 #include "launch/runs/tuning_store.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/shared_files.hpp"
 #include "log.hpp"
 #include "rerun.hpp"
 
@@ -30,7 +31,7 @@ Recipe recipe_for(Recipe recipe, const Tuning& tuning, const Candidate& candidat
 
 std::optional<TuningReport> tuning_report(const Record& record, const std::optional<Recipe>& recipe) {
   const std::string path = fmt::format("{}/{}", record.directory, tuning_file);
-  const auto text = recipe && recipe->spec == tune_word ? sys::try_read(path) : std::nullopt;
+  const auto text = recipe && recipe->spec == tune_word ? sys::try_read_now(path) : std::nullopt;
   if (!text) return std::nullopt;
   TuningReport report{from_origin(path, [&] { return parse_tuning(*text); })};
   const Tuning& tuning = report.tuning;

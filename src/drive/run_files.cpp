@@ -5,15 +5,17 @@
 #include <algorithm>
 #include <cstring>
 
+#include "launch/sys/shared_files.hpp"
+
 namespace launch {
 
 StatusFile read_status_file(const std::string& directory) {
-  return parse_status_file(sys::try_read(directory + "/status").value_or(""));
+  return parse_status_file(sys::try_read_now(directory + "/status").value_or(""));
 }
 
 void mark_cancelled(const std::string& run_directory) { sys::create_exclusively(run_directory + "/cancelled", ""); }
 
-bool was_cancelled(const std::string& run_directory) { return sys::exists(run_directory + "/cancelled"); }
+bool was_cancelled(const std::string& run_directory) { return sys::exists_now(run_directory + "/cancelled"); }
 
 LogWriter::LogWriter(const std::string& directory, bool indexed)
     : directory_(directory), indexed_(indexed), file_(sys::open_to_append(directory + "/out.txt")) {
@@ -47,6 +49,7 @@ void LogWriter::fail(const std::string& reason) {
 }
 
 void LogReader::read_changes(std::int64_t up_to) {
+  if (index_offset_ == 0) sys::forget_lookup(directory_ + "/streams");
   const sys::Descriptor index = sys::open_to_read(directory_ + "/streams");
   while (index && (changes_.empty() || changes_.back().first < up_to)) {
     sys::seek(index.get(), index_offset_);
@@ -63,6 +66,7 @@ void LogReader::read_changes(std::int64_t up_to) {
 }
 
 bool LogReader::pump(const std::function<void(int, std::string_view)>& take) {
+  if (offset_ == 0) sys::forget_lookup(directory_ + "/out.txt");
   const sys::Descriptor file = sys::open_to_read(directory_ + "/out.txt");
   if (!file) return false;
   constexpr std::int64_t most_bytes = 8 << 20;

@@ -6,6 +6,7 @@
 
 #include "launch/drive/observer.hpp"
 #include "launch/drive/run_files.hpp"
+#include "launch/sys/shared_files.hpp"
 #include "launch/tasks/journal.hpp"
 #include "launch/tasks/task_list.hpp"
 
@@ -34,7 +35,7 @@ void each_array_row(const RunView& view, const std::function<void(const TaskRow&
           .values = {{"VALUE", std::to_string(task)}},
           .state = name_of(outcome->state),
           .status = is_final(outcome->state) ? std::optional(outcome->status) : std::nullopt,
-          .seconds = std::max(0.0, file.ended - file.started),
+          .seconds = judge(file, std::nullopt).usage.elapsed_seconds,
           .host = file.hosts,
           .tries = file.attempts});
   }
@@ -143,7 +144,9 @@ void print_array_logs(const RunView& view, int wanted, Relay& relay) {
 
 std::optional<TaskCounts> task_progress(const Record& record) {
   if (record.task_count == 0) return std::nullopt;
-  return parse_progress(sys::read_line(fmt::format("{}/{}", record.directory, farm_file::progress)));
+  const std::string path = fmt::format("{}/{}", record.directory, farm_file::progress);
+  sys::forget_lookup(path);
+  return parse_progress(sys::read_line(path));
 }
 
 TaskSummary summarize_tasks(const RunView& view, int most_failures) {

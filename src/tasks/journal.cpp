@@ -58,11 +58,12 @@ void JournalReader::read(const Take& take) {
       if (!name.ends_with(".log")) continue;
       const std::string journal = fmt::format("{}/{}/{}", directory_, shard, name.substr(0, name.size() - 4));
       const sys::Descriptor file = sys::open_to_read(journal + ".log");
-      // Without an end fixed here, a busy node could keep us from the others.
+      // Without an end fixed here, a busy node could keep us from the others. And a later line may point to output
+      // that NFS does not show to whoever has already opened the .out file.
       const std::int64_t size = sys::file_size(file.get());
       for (std::int64_t& offset = offsets_[journal]; offset < size;) {
         sys::seek(file.get(), offset);
-        std::string_view lines = sys::read_some(file.get(), buffer_);
+        std::string_view lines = sys::read_some(file.get(), buffer_).substr(0, size - offset);
         // A crash can leave a long run of NUL bytes.
         const std::size_t whole =
             lines.size() == buffer_.size() && !contains(lines, "\n") ? lines.size() : lines.rfind('\n') + 1;

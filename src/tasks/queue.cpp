@@ -7,6 +7,7 @@
 
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/shared_files.hpp"
 #include "launch/sys/signals.hpp"
 
 namespace launch {
@@ -124,7 +125,10 @@ std::optional<int> TaskQueue::next() {
     }
     // A mark that lasts longer than this is a dead slot's.
     may_get_more = may_get_more && sys::steady_seconds() < began + 4 * hold_seconds_;
-    if (may_get_more) sys::wait_to_read({}, hold_seconds_ / 8);
+    if (!may_get_more) break;
+    sys::wait_to_read({}, hold_seconds_ / 8);
+    // Over NFS, queues that another node has closed meanwhile can still be reached by their old path.
+    may_get_more = !is_closed();
   }
   return std::nullopt;
 }
@@ -151,6 +155,6 @@ void TaskQueue::count_failure(int most) const {
   }
 }
 
-bool TaskQueue::is_closed() const { return !sys::exists(root_); }
+bool TaskQueue::is_closed() const { return !sys::exists_now(root_); }
 
 }  // namespace launch

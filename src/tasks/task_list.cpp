@@ -6,6 +6,7 @@
 
 #include "launch/farm/ledger.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/shared_files.hpp"
 #include "launch/sys/signals.hpp"
 #include "launch/sys/streams.hpp"
 
@@ -88,9 +89,7 @@ std::string round_directory(const std::string& run_directory, int round) {
 
 int count_rounds(const std::string& run_directory) {
   int rounds = 0;
-  // Listing a directory makes NFS forget that it found no such file there.
-  sys::list_directory(sys::parent_of(round_directory(run_directory, 1)));
-  while (sys::is_directory(round_directory(run_directory, rounds + 1))) ++rounds;
+  while (sys::exists_now(round_directory(run_directory, rounds + 1))) ++rounds;
   return rounds;
 }
 
@@ -120,8 +119,10 @@ int write_todo(const std::string& run_directory, int round, const Farm& farm, co
 
 TodoReader::TodoReader(const std::string& run_directory, int round)
     : path_(round_directory(run_directory, round) + "/todo"),
-      todo_(sys::open_to_read(path_)),
       lines_(sys::open_to_read(fmt::format("{}/{}", run_directory, farm_file::lines))) {
+  // count_rounds may have looked for this round from this node, before a driver on another one began it.
+  sys::forget_lookup(path_);
+  todo_ = sys::open_to_read(path_);
   if (!todo_) throw Error("cannot read " + path_, keep_shared, exit_status::failed);
 }
 
