@@ -40,10 +40,13 @@ void keep_those_from_here(std::vector<Record>& records) {
 }
 
 std::string elapsed_text(const RunView& view) {
-  const double started = view.state == State::running ? view.status_file.started : 0;
-  const double seconds = view.outcome  ? view.outcome->usage.elapsed_seconds
-                         : started > 0 ? sys::epoch_seconds() - started
-                                       : 0;
+  const StatusFile& file = view.status_file;
+  double seconds = 0;
+  if (view.outcome) {
+    seconds = view.outcome->usage.elapsed_seconds;
+  } else if (view.state == State::running && file.started > 0) {
+    seconds = file.used_earlier.elapsed_seconds + sys::epoch_seconds() - file.started;
+  }
   return seconds > 0 ? format_duration(static_cast<std::int64_t>(seconds)) : "-";
 }
 

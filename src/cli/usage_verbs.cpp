@@ -5,6 +5,7 @@
 #include "launch/base/units.hpp"
 #include "launch/record/usage_json.hpp"
 #include "launch/runs/inquiry.hpp"
+#include "launch/runs/whole_run.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/signals.hpp"
 #include "reporting.hpp"
@@ -52,14 +53,30 @@ Error nothing_measured(const RunView& view, const Examined& examined) {
       exit_status::failed};
 }
 
+/// Which part of the job the figures cover, where it has several.
+std::string coverage_text(const RunView& view, const StoredUse& stored) {
+  if (stored.stages > 1) return fmt::format(", in {} starts of the ranks", stored.stages);
+  if (view.record.step_values.size() > 1) return fmt::format(", in step {}", stored.step);
+  return "";
+}
+
+/// The tables are of this run's own ranks, and the totals are the whole job's.
+std::string unseen_text(const UnseenUse& unseen, const UsageSummary& summary) {
+  if (unseen.runs == 0) return "";
+  std::string text = fmt::format("It started {} with launch, which the tables leave out; launch list names them.\n",
+                                 count_of(unseen.runs, "step"));
+  if (is_known(summary.cpu_seconds))
+    text += fmt::format("With them it used {} of CPU time.\n", seconds_text(summary.cpu_seconds));
+  return text;
+}
+
 std::string usage_heading(const RunView& view, const Examined& examined, const RunUsage& usage,
                           const UsageSummary& summary) {
-  const int steps = size_of(view.record.step_values);
   const std::string ranks = summary.measured_ranks < usage.shape.ranks
                                 ? fmt::format("only {} of {} ranks", summary.measured_ranks, usage.shape.ranks)
                                 : count_of(summary.measured_ranks, "rank");
   return fmt::format("{} ({}): {} over {}{}", examined.name, name_of(view.state), ranks, seconds_text(summary.seconds),
-                     steps > 1 ? fmt::format(", in step {}", usage.stored.step) : "");
+                     coverage_text(view, usage.stored));
 }
 
 }  // namespace
@@ -69,18 +86,24 @@ int show_usage(const Invocation& invocation, const std::string& run, std::option
   const Subject subject(invocation, run);
   const Request& request = subject.config.request;
   const RunView view = inquire(subject.index, subject.record);
-  const Examined examined =
-      examine(view, task, [](const StatusFile& file) { return file.running || !file.steps.empty(); });
+  const Examined examined = examine(view, task, [](const StatusFile& file) {
+    return file.running || !file.steps.empty() || file.used.peak_memory_kib > 0;
+  });
   const auto usage =
       usage_of(view, examined.directory, examined.file,
                request.was_asked("findings-after") ? std::optional(request.output.findings_seconds) : std::nullopt);
   if (!usage) throw nothing_measured(view, examined);
-  const UsageSummary summary = summarize(usage->stored.use, usage->shape);
+  UsageSummary summary = summarize(usage->stored.use, usage->shape);
+  UnseenUse unseen;
+  if (view.record.array.empty()) unseen = inner_runs_of(subject.index, view.record).unseen_use(view.record);
+  summary.cpu_seconds += unseen.cpu_seconds;
+  if (unseen.peak_memory_kib > 0)
+    summary.largest_process_kib = std::fmax(summary.largest_process_kib, static_cast<double>(unseen.peak_memory_kib));
   const std::string heading = usage_heading(view, examined, *usage, summary);
   if (svg_file != nullptr)
     from_origin("--svg", [&] { sys::write_output(*svg_file, charts_svg(heading, summary.charts)); });
   log::result(request.output.json ? usage_json(view, usage->stored.step, summary, usage->findings)
-                                  : heading + "\n" + usage_report_text(summary, *usage));
+                                  : heading + "\n" + unseen_text(unseen, summary) + usage_report_text(summary, *usage));
   return 0;
 }
 

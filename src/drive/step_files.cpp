@@ -6,32 +6,95 @@
 #include "launch/record/reports.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/shared_files.hpp"
+#include "launch/usage/stages.hpp"
 
 namespace launch {
+namespace {
+
+constexpr std::string_view stages_prefix = "stages ";
+
+StepUse read_reported_use(const std::string& directory, const RunningStep& step) {
+  const std::string reports = reports_directory(directory, step.name);
+  StepUse use;
+  for (const auto& name : sys::list_directory(reports)) use.add(sys::try_read(reports + "/" + name).value_or(""));
+  return use;
+}
+
+/// Adds what a killed step had reported to `total`, and notes in `file` what is missing.
+void count_killed_step(const std::string& directory, const RunningStep& step, Usage& total, StatusFile& file) {
+  const StepUse use = read_reported_use(directory, step);
+  // Only ranks that the driver has started on its own machine report through it.
+  const bool is_remote = !sys::exists(fmt::format("{}/{}", reports_directory(directory, step.name), relayed_file));
+  if (size_of(use.ranks) < step.ranks) file.lacks_cpu_time = true;
+  total.elapsed_seconds += use.seconds();
+  for (const auto& [number, rank] : use.ranks) {
+    const double cpu_seconds = known_or(rank.cpu_seconds, 0);
+    add_usage(total, {.cpu_seconds = cpu_seconds,
+                      .peak_memory_kib = static_cast<std::int64_t>(known_or(rank.largest_process_kib, 0))});
+    if (is_remote) file.remote_cpu_seconds += cpu_seconds;
+  }
+}
+
+}  // namespace
 
 std::string reports_directory(const std::string& directory, const std::string& step_name) {
   return fmt::format("{}/reports.{}", directory, step_name);
 }
 
-std::optional<StoredUse> read_usage(const std::string& directory, const StatusFile& file) {
-  StoredUse stored;
-  if (file.running) {
-    const std::string reports = reports_directory(directory, file.running->name);
-    for (const auto& name : sys::list_directory(reports))
-      stored.use.add(sys::try_read(reports + "/" + name).value_or(""));
-    stored.step = file.running->number;
-    if (!stored.use.ranks.empty()) return stored;
-  }
+void StoredUse::append(int next_step, const StepUse& next) {
+  if (next.ranks.empty()) return;
+  append_stage(use, next);
+  step = next_step;
+  ++stages;
+}
+
+std::string usage_header(int step, int stages) {
+  return fmt::format("{} {}\n{}{}\n", usage_format, step, stages_prefix, stages);
+}
+
+StoredUse read_stored_usage(const std::string& directory) {
+  const auto count_in = [](std::string_view word) {
+    return static_cast<int>(std::min<std::int64_t>(limits::total_ranks, decimal(word).value_or(0)));
+  };
   const std::string path = fmt::format("{}/{}", directory, usage_file);
+  StoredUse stored;
   bool is_first = true;
+  sys::forget_lookup(path);
   sys::each_line(path, [&](std::string_view line) {
-    if (!std::exchange(is_first, false)) return stored.use.add(line);
-    const auto [format, step] = split_once(line, ' ');
-    if (format.starts_with("launch-usage-") && format != usage_format)
-      throw Error(path + " was written by a later launch", "upgrade launch", exit_status::failed);
-    stored.step = static_cast<int>(std::min<std::int64_t>(limits::runs, decimal(step).value_or(0)));
+    if (std::exchange(is_first, false)) {
+      const auto [format, step] = split_once(line, ' ');
+      if (format.starts_with("launch-usage-") && format != usage_format)
+        throw Error(path + " was written by a later launch", "upgrade launch", exit_status::failed);
+      stored.step = count_in(step);
+    } else if (line.starts_with(stages_prefix)) {
+      stored.stages = count_in(line.substr(stages_prefix.size()));
+    } else {
+      stored.use.add(line);
+    }
   });
+  return stored;
+}
+
+std::optional<StoredUse> read_usage(const std::string& directory, const StatusFile& file) {
+  StoredUse stored = read_stored_usage(directory);
+  for (const auto& step : file.killed_steps) stored.append(step.number, read_reported_use(directory, step));
+  if (file.running) stored.append(file.running->number, read_reported_use(directory, *file.running));
   return stored.use.ranks.empty() ? std::nullopt : std::optional(std::move(stored));
+}
+
+StatusFile with_killed_steps(const std::string& directory, StatusFile file) {
+  for (const auto& step : std::exchange(file.killed_steps, {}))
+    count_killed_step(directory, step, file.used_earlier, file);
+  if (!file.running) return file;
+  Usage killed;
+  count_killed_step(directory, *file.running, killed, file);
+  if (killed.elapsed_seconds == 0) return file;
+  // An attempt that has recorded its end has the step's time already.
+  if (file.status) killed.elapsed_seconds = 0;
+  add_usage(file.used, killed);
+  file.running.reset();
+  return file;
 }
 
 StackRequest::StackRequest(const std::string& directory, const RunningStep& step)

@@ -2,10 +2,22 @@
 
 #include <fmt/core.h>
 
-#include "launch/drive/step_files.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/shared_files.hpp"
 
 namespace launch {
+namespace {
+
+/// The program may have saved a result under that name.
+bool is_ours_or_missing(const std::string& path) {
+  if (!sys::exists_now(path)) return true;
+  std::string start;
+  const std::string expected = fmt::format("{} ", usage_format);
+  return sys::is_regular_file(path) && sys::read_at(sys::open_to_read(path).get(), 0, expected.size(), start) &&
+         start == expected;
+}
+
+}  // namespace
 
 bool StepUsage::relay(std::string_view line) {
   has_news_ = true;
@@ -29,8 +41,37 @@ void StepUsage::show(const std::string& reports_directory) {
 }
 
 void StepUsage::store_in(const std::string& directory, int step) {
-  path_ = fmt::format("{}/{}", directory, usage_file);
-  header_ = fmt::format("{} {}\n", usage_format, step);
+  directory_ = directory;
+  step_ = step;
+}
+
+std::string StepUsage::path() const { return fmt::format("{}/{}", directory_, usage_file); }
+
+void StepUsage::store(const StepUse& use) {
+  if (!earlier_) {
+    if (!is_ours_or_missing(path())) return;
+    earlier_ = read_stored_usage(directory_);
+    if (earlier_->use.ranks.empty()) {
+      file_ = sys::open_anew(path());
+      sys::write_all(file_.get(), usage_header(step_, 1));
+    }
+  }
+  if (earlier_->use.ranks.empty()) {
+    // Each line has its checksum, so a full disk leaves a report that lacks some ranks and says so.
+    sys::write_all(file_.get(), use.text());
+  } else {
+    held_.add(use.text());
+  }
+}
+
+void StepUsage::join_with_earlier() {
+  if (!earlier_ || held_.ranks.empty()) return;
+  earlier_->append(step_, held_);
+  try {
+    sys::write_atomically(path(), usage_header(earlier_->step, earlier_->stages) + earlier_->use.text());
+  } catch (const Error&) {
+    return;  // The file still says how many stages it covers.
+  }
 }
 
 void StepUsage::add(std::string_view lines) {
@@ -40,10 +81,8 @@ void StepUsage::add(std::string_view lines) {
     cpu_seconds_[number] = rank.cpu_seconds;
     peak_kib_ = std::fmax(peak_kib_, rank.largest_process_kib);
   }
-  if (path_.empty() || (use.ranks.empty() && use.gpus.empty())) return;
-  if (!header_.empty()) file_ = sys::open_anew(path_);
-  // Each line has its checksum, so a full disk leaves a report that lacks some ranks and says so.
-  sys::write_all(file_.get(), std::exchange(header_, "") + use.text());
+  const bool has_figures = !use.ranks.empty() || !use.gpus.empty();
+  if (has_figures && !directory_.empty()) store(use);
 }
 
 std::string StepUsage::finish(int ranks) {
@@ -51,9 +90,14 @@ std::string StepUsage::finish(int ranks) {
   for (const auto& [subject, line] : latest_) lines += line;
   add(lines);
   file_ = {};
-  double total = size_of(cpu_seconds_) >= ranks ? 0 : unknown_figure;
+  join_with_earlier();
+
+  double total = 0;
   for (const auto& [rank, seconds] : cpu_seconds_) total += seconds;
-  return cpu_seconds_.empty() ? "" : event::used(total, peak_kib_);
+  const double below_us = sys::children_cpu_seconds() - children_cpu_seconds_before_;
+  const double remote = std::fmax(0, total - below_us);
+  const bool lacks_ranks = !cpu_seconds_.empty() && size_of(cpu_seconds_) < ranks;
+  return event::used(lacks_ranks ? unknown_figure : total, peak_kib_, sys::epoch_seconds(), remote);
 }
 
 }  // namespace launch

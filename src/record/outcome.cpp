@@ -109,14 +109,42 @@ Outcome combined(const StatusFile& file, const std::optional<JobReport>& report)
                                   : "and the job recorded no end; it was killed, or its disk is full")};
 }
 
+/// The watchers miss what a script starts with srun. A small difference is only the set-up and the starter.
+bool has_seen_more(const Usage& accounting, const Usage& measured) {
+  if (measured.cpu_seconds == 0) return accounting.cpu_seconds > 0;
+  return accounting.cpu_seconds > 1.1 * measured.cpu_seconds + 1;
+}
+
+/// `accounting` is the scheduler's, which is of the last attempt alone.
+void set_figures(Outcome& outcome, const StatusFile& file, const Usage& accounting) {
+  Usage last = file.used;
+  // Nothing tells how long a step has run that recorded no end.
+  if (file.running && !file.status) last.elapsed_seconds = 0;
+  if (!file.status || last.elapsed_seconds == 0)
+    last.elapsed_seconds = std::max(last.elapsed_seconds, accounting.elapsed_seconds);
+  outcome.is_accounted = has_seen_more(accounting, last);
+  if (outcome.is_accounted) last.cpu_seconds = accounting.cpu_seconds;
+  if (last.peak_memory_kib == 0 || (outcome.is_accounted && file.used.cpu_seconds > 0))
+    last.peak_memory_kib = std::max(last.peak_memory_kib, accounting.peak_memory_kib);
+
+  outcome.usage = file.used_earlier;
+  add_usage(outcome.usage, last);
+  const bool lacks_earlier_cpu_time = file.used_earlier.elapsed_seconds > 0 && file.used_earlier.cpu_seconds == 0;
+  if (lacks_earlier_cpu_time || (file.lacks_cpu_time && !outcome.is_accounted)) outcome.usage.cpu_seconds = 0;
+  outcome.remote_cpu_seconds = file.remote_cpu_seconds;
+}
+
+void add_figures(Outcome& total, const Outcome& more) {
+  add_usage(total.usage, more.usage);
+  total.remote_cpu_seconds += more.remote_cpu_seconds;
+  total.is_accounted = total.is_accounted || more.is_accounted;
+}
+
 }  // namespace
 
 Outcome judge(const StatusFile& file, const std::optional<JobReport>& report) {
   Outcome outcome = combined(file, report);
-  if (report) outcome.usage = report->usage;
-  if (file.used.cpu_seconds > 0) outcome.usage.cpu_seconds = file.used.cpu_seconds;
-  if (file.used.peak_memory_kib > 0) outcome.usage.peak_memory_kib = file.used.peak_memory_kib;
-  if (file.ended > file.started && file.started > 0) outcome.usage.elapsed_seconds = file.ended - file.started;
+  set_figures(outcome, file, report ? report->usage : Usage{});
   if (file.attempts > 1 && !file.out_of_attempts) {
     outcome.detail =
         fmt::format("in attempt {}{}{}", file.attempts, outcome.detail.empty() ? "" : ", ", outcome.detail);
@@ -133,10 +161,7 @@ void fold_task(std::vector<TaskGroup>& groups, int task, const Outcome& outcome)
     return;
   }
   alike->tasks.push_back(task);
-  Usage& usage = alike->outcome.usage;
-  usage.elapsed_seconds += outcome.usage.elapsed_seconds;
-  usage.cpu_seconds += outcome.usage.cpu_seconds;
-  usage.peak_memory_kib = std::max(usage.peak_memory_kib, outcome.usage.peak_memory_kib);
+  add_figures(alike->outcome, outcome);
 }
 
 Outcome judge_array(const std::vector<TaskGroup>& groups) {
@@ -145,9 +170,7 @@ Outcome judge_array(const std::vector<TaskGroup>& groups) {
   int total = 0;
   for (const auto& [outcome, tasks] : groups) {
     total += size_of(tasks);
-    whole.usage.elapsed_seconds += outcome.usage.elapsed_seconds;
-    whole.usage.cpu_seconds += outcome.usage.cpu_seconds;
-    whole.usage.peak_memory_kib = std::max(whole.usage.peak_memory_kib, outcome.usage.peak_memory_kib);
+    add_figures(whole, outcome);
     if (outcome.status == 0) continue;
     if (to_repeat.empty()) {
       whole.state = outcome.state;

@@ -20,7 +20,9 @@ Json outcome_json(const Outcome& outcome) {
           {"detail", outcome.detail},
           {"elapsed_seconds", outcome.usage.elapsed_seconds},
           {"cpu_seconds", outcome.usage.cpu_seconds},
-          {"peak_memory_kib", outcome.usage.peak_memory_kib}};
+          {"peak_memory_kib", outcome.usage.peak_memory_kib},
+          {"remote_cpu_seconds", outcome.remote_cpu_seconds},
+          {"accounted", outcome.is_accounted}};
 }
 
 Outcome outcome_from(const Stored& json) {
@@ -28,7 +30,9 @@ Outcome outcome_from(const Stored& json) {
           json.at("status"s),
           json.value("detail"s, ""),
           {json.value("elapsed_seconds"s, 0.0), json.value("cpu_seconds"s, 0.0),
-           json.value("peak_memory_kib"s, std::int64_t{0})}};
+           json.value("peak_memory_kib"s, std::int64_t{0})},
+          json.value("remote_cpu_seconds"s, 0.0),
+          json.value("accounted"s, false)};
 }
 
 TaskArray array_from(const std::string& text) { return text.empty() ? TaskArray{} : TaskArray::parse(text); }
@@ -51,6 +55,7 @@ Record record_from(const Stored& json) {
       .job = {json.at("id"s), json.at("cluster"s), json.at("token"s)},
       .submitted_on = json.value("submitted_on"s, ""),
       .allocation = json.at("allocation"s),
+      .outer_directory = json.value("outer_directory"s, ""),
       .owner = {owner.at("host"s), owner.at("boot"s), owner.at("pid"s), owner.at("start_ticks"s)},
       .step_values = json.at("steps"s),
       .array = array_from(json.at("array"s)),
@@ -132,6 +137,7 @@ std::string record_json(const Record& record) {
       {"token", record.job.token},
       {"submitted_on", record.submitted_on},
       {"allocation", record.allocation},
+      {"outer_directory", record.outer_directory},
       {"owner", {{"host", owner.host}, {"boot", owner.boot}, {"pid", owner.pid}, {"start_ticks", owner.start_ticks}}},
       {"steps", record.step_values},
       {"array", record.array.to_string()},

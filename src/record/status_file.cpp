@@ -55,22 +55,54 @@ class EventLine {
   Words words_;
 };
 
+/// Only the figures of an attempt are kept once the next one starts.
+StatusFile next_attempt(const StatusFile& last, const EventLine& start) {
+  StatusFile next{.attempts = last.attempts + 1,
+                  .started = start.time(1),
+                  .job_id = start.word(3),
+                  .used_earlier = last.used_earlier,
+                  .lacks_cpu_time = last.lacks_cpu_time,
+                  .remote_cpu_seconds = last.remote_cpu_seconds,
+                  .killed_steps = last.killed_steps};
+  add_usage(next.used_earlier, last.used);
+  if (last.running) next.killed_steps.push_back(*last.running);
+  return next;
+}
+
+void note_event_time(StatusFile& file, double time) {
+  const bool is_known = file.started > 0 && time > file.started;
+  file.used.elapsed_seconds = is_known ? time - file.started : 0;
+}
+
+void note_used(StatusFile& file, const EventLine& line) {
+  if (!fraction(line.word(1))) file.lacks_cpu_time = true;
+  file.used.cpu_seconds = file.lacks_cpu_time ? 0 : file.used.cpu_seconds + line.time(1);
+  file.used.peak_memory_kib = std::max(file.used.peak_memory_kib, decimal(line.word(2)).value_or(0));
+  note_event_time(file, line.time(3));
+  file.remote_cpu_seconds += line.time(4);
+  file.running.reset();
+}
+
 }  // namespace
+
+void add_usage(Usage& total, const Usage& more) {
+  total.elapsed_seconds += more.elapsed_seconds;
+  total.cpu_seconds += more.cpu_seconds;
+  total.peak_memory_kib = std::max(total.peak_memory_kib, more.peak_memory_kib);
+}
 
 StatusFile parse_status_file(std::string_view text) {
   StatusFile file;
   StepResult step;
   bool is_later_format = false;
-  bool knows_cpu_time = true;
   for (const auto& text_line : split(text.substr(0, text.rfind('\n') + 1), '\n')) {
     const EventLine line(text_line);
     const std::string kind = line.word(0);
     if (kind == "format") {
       is_later_format = decimal(line.word(1)) > status_format;
     } else if (kind == "start") {
-      file = {.attempts = file.attempts + 1, .started = line.time(1), .job_id = line.word(3)};
+      file = next_attempt(file, line);
       step = {};
-      knows_cpu_time = true;
     } else if (kind == "failed" && line.status(2)) {
       step.failure = {*line.status(2), line.word(3), line.word(4), line.word(5)};
     } else if (kind == "cause") {
@@ -82,12 +114,11 @@ StatusFile parse_status_file(std::string_view text) {
       step.seconds = line.time(4) - line.time(3);
       file.steps.push_back(std::exchange(step, {}));
       file.running.reset();
+      note_event_time(file, line.time(4));
     } else if (kind == "running" && !contains(line.word(2), "/")) {
       file.running = {line.count(1), line.word(2), line.count(3)};
     } else if (kind == "used") {
-      knows_cpu_time = knows_cpu_time && fraction(line.word(1));
-      file.used.cpu_seconds = knows_cpu_time ? file.used.cpu_seconds + line.time(1) : 0;
-      file.used.peak_memory_kib = std::max(file.used.peak_memory_kib, decimal(line.word(2)).value_or(0));
+      note_used(file, line);
     } else if (kind == "silent") {
       file.silent_seconds = line.count(1);
     } else if (kind == "outcome" && line.status(2) > 0) {
@@ -95,6 +126,7 @@ StatusFile parse_status_file(std::string_view text) {
     } else if (kind == "end" && line.status(1)) {
       file.status = line.status(1);
       file.ended = line.time(2);
+      note_event_time(file, file.ended);
       file.output_bytes = decimal(line.word(3)).value_or(0);
     } else if (kind == "hosts") {
       file.hosts = line.word(1);
@@ -137,8 +169,9 @@ std::string running(const RunningStep& step) {
   return fmt::format("running {} {} {}\n", step.number, step.name, step.ranks);
 }
 
-std::string used(double cpu_seconds, double peak_memory_kib) {
-  return fmt::format("used {} {:.0f}\n", cpu_seconds >= 0 ? fmt::format("{:.3f}", cpu_seconds) : "-", peak_memory_kib);
+std::string used(double cpu_seconds, double peak_memory_kib, double time, double remote_cpu_seconds) {
+  const std::string cpu = cpu_seconds >= 0 ? fmt::format("{:.3f}", cpu_seconds) : "-";
+  return fmt::format("used {} {:.0f} {:.6f} {:.3f}\n", cpu, peak_memory_kib, time, remote_cpu_seconds);
 }
 
 std::string silent(double seconds) { return fmt::format("silent {:.0f}\n", seconds); }

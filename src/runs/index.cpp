@@ -54,6 +54,7 @@ Record RunIndex::new_record(const std::string& run_directory) {
           .directory = run_directory,
           .created = now / 1'000'000,
           .job = {.token = token_of(run_directory)},
+          .outer_directory = value_of(sys::current_environment(), "LAUNCH_RUN_DIR"),
           .owner = {sys::host_name(), sys::boot_id(), pid, sys::start_ticks(pid)}};
 }
 
@@ -103,6 +104,18 @@ std::vector<Record> RunIndex::latest(int most, Words& warnings) const {
   each_record(paths, warnings, [&](Record record) {
     records.push_back(std::move(record));
     return size_of(records) < most;
+  });
+  return records;
+}
+
+std::vector<Record> RunIndex::later_than(const Record& record) const {
+  Words paths = record_paths(directory_);
+  std::erase_if(paths, [&](const std::string& path) { return sys::base_name(path) <= record.key; });
+  std::vector<Record> records;
+  Words ignored_warnings;
+  each_record(paths, ignored_warnings, [&](Record later) {
+    records.push_back(std::move(later));
+    return true;
   });
   return records;
 }

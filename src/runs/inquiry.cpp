@@ -6,6 +6,8 @@
 #include <csignal>
 #include <map>
 
+#include "launch/drive/step_files.hpp"
+#include "launch/runs/whole_run.hpp"
 #include "launch/site/queries.hpp"
 #include "launch/site/site.hpp"
 #include "launch/sys/descendants.hpp"
@@ -59,21 +61,23 @@ struct Sighting {
   bool answered = true;
 };
 
-/// Sets `is_settled` where nothing that could still arrive would change the outcome.
-Outcome assess(const Record& record, const StatusFile& file, const Sighting& sighting, bool& is_settled) {
+/// Sets `is_settled` where nothing that could still arrive would change the outcome. `file` is that of `directory`.
+Outcome assess(const Record& record, const std::string& directory, const StatusFile& file, const Sighting& sighting,
+               bool& is_settled) {
   const JobReport* report = sighting.report;
   is_settled = false;
   if (report != nullptr && !is_final(report->state)) {
     const bool has_started = file.attempts > 0 && !file.requeued && record.attempts == 1;
     return {report->state == State::running || has_started ? State::running : State::pending};
   }
+  const StatusFile whole = with_killed_steps(directory, file);
   if (report != nullptr) {
     is_settled = file.status || file.stopped || is_schedulers_doing(report->state);
-    return judge(file, *report);
+    return judge(whole, *report);
   }
   if (!file.status && sighting.answered && was_cancelled(record.directory))
-    return judge(file, JobReport{.state = State::cancelled});
-  return judge(file, std::nullopt);
+    return judge(whole, JobReport{.state = State::cancelled});
+  return judge(whole, std::nullopt);
 }
 
 bool is_over(const Outcome& outcome) { return is_final(outcome.state); }
@@ -108,8 +112,8 @@ bool view_array(RunView& view, const JobReports& reports) {
     const auto found = by_task.find(task);
     const JobReport* report = found == by_task.end() ? on_all : found->second;
     const bool may_have_ended = report == nullptr || is_final(report->state) || found == by_task.end();
-    const StatusFile file =
-        may_have_ended ? read_status_file(fmt::format("{}/{}", view.record.directory, task)) : StatusFile{};
+    const std::string directory = fmt::format("{}/{}", view.record.directory, task);
+    const StatusFile file = may_have_ended ? read_status_file(directory) : StatusFile{};
     if (found == by_task.end() && file.status && !(is_by_place && indices.size() == 1)) report = nullptr;
     // The task may have ended before the array was cancelled, or been taken off the queue without a trace.
     const JobReport finished{.state = file.status == 0 ? State::succeeded : State::failed};
@@ -117,7 +121,7 @@ bool view_array(RunView& view, const JobReports& reports) {
     if (report != nullptr && report->state == State::cancelled && file.status && file.is_set_up) report = &finished;
     if (report == nullptr && !reports.empty() && file.attempts == 0) report = &removed;
     bool is_settled = false;
-    Outcome outcome = assess(view.record, file, {report, view.scheduler_answered}, is_settled);
+    Outcome outcome = assess(view.record, directory, file, {report, view.scheduler_answered}, is_settled);
     if (outcome.state == State::running && report == on_all && file.attempts == 0) outcome.state = State::pending;
     fold_task(view.task_groups, task, outcome);
     if (is_settled && is_schedulers_doing(report->state) && view.record.attempts == 1)
@@ -154,7 +158,8 @@ RunView view_of(const RunIndex& index, const Record& record, const Answer& answe
   bool is_settled = false;
   if (!record.array.empty()) {
     is_settled = view_array(view, reports.value_or(JobReports{}));
-  } else if (Outcome outcome = assess(record, view.status_file, {report, view.scheduler_answered}, is_settled);
+  } else if (Outcome outcome =
+                 assess(record, record.directory, view.status_file, {report, view.scheduler_answered}, is_settled);
              is_over(outcome)) {
     view.outcome = std::move(outcome);
   } else {
@@ -256,6 +261,23 @@ void add_history(const Scheduler& scheduler, const Record& record, const JobId& 
   reports = std::move(all);
 }
 
+RunView own_view(const RunIndex& index, const Record& known) {
+  if (!known.batch || known.outcome) {
+    RunView view = known.outcome ? stored_view(known) : attached_view(index, known);
+    view.status_file = read_status_file(known.directory);
+    return view;
+  }
+  const Record record = with_id(index.reload(known));
+  if (record.outcome) return own_view(index, record);
+  if (record.job.id.empty()) return view_without_id(index, record);
+  const Scheduler& scheduler = scheduler_named(record.scheduler);
+  const JobId job = job_from_here(record);
+  Answer answer = ask_scheduler(scheduler, {job});
+  if (answer.reports) answer.reports = about(record.job, *answer.reports);
+  add_history(scheduler, record, job, answer);
+  return view_of(index, record, answer, true);
+}
+
 }  // namespace
 
 std::optional<std::string> find_lost_job(const Record& record) {
@@ -269,20 +291,9 @@ std::optional<std::string> find_lost_job(const Record& record) {
 }
 
 RunView inquire(const RunIndex& index, const Record& known) {
-  if (!known.batch || known.outcome) {
-    RunView view = known.outcome ? stored_view(known) : attached_view(index, known);
-    view.status_file = read_status_file(known.directory);
-    return view;
-  }
-  const Record record = with_id(index.reload(known));
-  if (record.outcome) return inquire(index, record);
-  if (record.job.id.empty()) return view_without_id(index, record);
-  const Scheduler& scheduler = scheduler_named(record.scheduler);
-  const JobId job = job_from_here(record);
-  Answer answer = ask_scheduler(scheduler, {job});
-  if (answer.reports) answer.reports = about(record.job, *answer.reports);
-  add_history(scheduler, record, job, answer);
-  return view_of(index, record, answer, true);
+  RunView view = own_view(index, known);
+  if (view.outcome) complete_outcome(view, inner_runs_of(index, view.record));
+  return view;
 }
 
 std::vector<RunView> inquire_all(const RunIndex& index, std::vector<Record> records) {
@@ -317,9 +328,11 @@ std::vector<RunView> inquire_all(const RunIndex& index, std::vector<Record> reco
     return view_of(index, record, {reports, complaints[cluster_of(record)]},
                    std::all_of(reports.begin(), reports.end(), is_failure));
   };
+  InnerRuns inner;
+  for (const auto& record : records) inner.add(record);
   std::vector<RunView> views;
   views.reserve(records.size());
-  for (auto& record : records) views.push_back(view(record));
+  for (auto& record : records) complete_outcome(views.emplace_back(view(record)), inner);
   return views;
 }
 

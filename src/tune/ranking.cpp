@@ -104,6 +104,21 @@ class Ranker {
 
 Ranking rank_candidates(const Tuning& tuning) { return Ranker(tuning).run(); }
 
+const Trial& trial_to_blame(const Tuning& tuning) {
+  const auto failed = std::find_if(tuning.trials.begin(), tuning.trials.end(),
+                                   [](const Trial& trial) { return trial.kind == TrialKind::failed; });
+  return failed == tuning.trials.end() ? tuning.trials.back() : *failed;
+}
+
+std::optional<std::string> reason_for_no_answer(const Tuning& tuning) {
+  if (tuning.end != TuningEnd::settled && tuning.end != TuningEnd::budget) return std::nullopt;
+  const Ranking ranking = rank_candidates(tuning);
+  if (ranking.untried > 0) return "--budget is too small for one trial of each candidate";
+  if (ranking.fastest || tuning.trials.empty()) return std::nullopt;
+  const Trial& trial = trial_to_blame(tuning);
+  return fmt::format("no candidate worked; {}: {}", tuning.candidates[trial.candidate].label(), trial.reason);
+}
+
 Words placement_options(const Tuning& tuning, int candidate) {
   Words words = tuning.given;
   append(words, tuning.candidates[candidate].options());

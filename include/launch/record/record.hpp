@@ -19,7 +19,7 @@ struct ProcessId {
   std::int64_t start_ticks = 0;
 };
 
-/// What is kept of a run, in job.json and in the index. Nothing in it comes from the environment.
+/// What is kept of a run, in job.json and in the index. It holds none of the user's variables.
 struct Record {
   std::string key;  ///< Its file's name in the index. Sorts by time.
   std::string directory;
@@ -29,11 +29,12 @@ struct Record {
   std::int64_t created = 0;
   std::string name, platform, spec;
   Words program;
-  std::string scheduler;     ///< Empty for a local run.
-  bool batch = false;        ///< The scheduler holds it. Otherwise `owner` does.
-  JobId job;                 ///< For a run that no scheduler numbers, the id is ours.
-  std::string submitted_on;  ///< The cluster that a batch job was submitted from; empty where unknown.
-  std::string allocation;    ///< The job that it is a step of.
+  std::string scheduler;        ///< Empty for a local run.
+  bool batch = false;           ///< The scheduler holds it. Otherwise `owner` does.
+  JobId job;                    ///< For a run that no scheduler numbers, the id is ours.
+  std::string submitted_on;     ///< The cluster that a batch job was submitted from; empty where unknown.
+  std::string allocation;       ///< The job that it is a step of.
+  std::string outer_directory;  ///< That of the run whose program started this one, if any.
   ProcessId owner;
   Words step_values;  ///< One for each step: the sweep's value, or nothing.
   TaskArray array;

@@ -15,7 +15,10 @@ struct Outcome {
   State state = State::unknown;
   int status = 0;
   std::string detail;
-  Usage usage;
+  Usage usage;  ///< Of all steps and attempts.
+  /// The part of its CPU time that was not spent below its own driver. A run around this one has not counted it.
+  double remote_cpu_seconds = 0;
+  bool is_accounted = false;  ///< The figures are the scheduler's, so they cover every process of the job.
 
   bool is_known() const { return state != State::unknown; }
 };
@@ -43,7 +46,7 @@ struct RunningStep {
   int ranks = 0;
 };
 
-/// The job's own account of its latest attempt.
+/// The job's own account of its latest attempt, and of what the earlier ones used.
 struct StatusFile {
   int attempts = 0;  ///< 0 where the job has not started.
   double started = 0;
@@ -53,8 +56,12 @@ struct StatusFile {
   bool is_set_up = false;
   std::vector<StepResult> steps;
   std::optional<RunningStep> running;  ///< One that has lasted a moment, and has recorded no end.
-  Usage used;  ///< As the watchers measured it, but for the elapsed time. A figure is 0 where it is not known.
-  int silent_seconds = 0;  ///< It ended after so long a silence that it may have hung.
+  Usage used;  ///< As the watchers measured it, up to the attempt's latest event. A figure is 0 where it is not known.
+  Usage used_earlier;                     ///< The same for all earlier attempts together.
+  bool lacks_cpu_time = false;            ///< Some rank of some attempt was not measured.
+  double remote_cpu_seconds = 0;          ///< Of all attempts; see Outcome.
+  std::vector<RunningStep> killed_steps;  ///< Of earlier attempts. Only their report directories have their figures.
+  int silent_seconds = 0;                 ///< It ended after so long a silence that it may have hung.
   std::optional<int> setup_status;
   bool warned = false;    ///< The ranks got the signal that comes before the time limit.
   bool was_last = false;  ///< It was warned with work left, and no attempt.
@@ -65,6 +72,9 @@ struct StatusFile {
   std::optional<int> status;       ///< Only a job that reached its end has one.
   std::int64_t output_bytes = 0;
 };
+
+/// Adds the times, and keeps the higher peak.
+void add_usage(Usage& total, const Usage& more);
 
 /// Reads formats 1 and 2. Skips what it cannot read, such as a last line that is still being written.
 StatusFile parse_status_file(std::string_view text);
@@ -80,8 +90,8 @@ std::string milestone(Milestone milestone);
 std::string setup_failed(int status);
 std::string step(const StepResult& result, double began, double ended);
 std::string running(const RunningStep& step);
-/// By one step. The CPU time may be NaN.
-std::string used(double cpu_seconds, double peak_memory_kib);
+/// By one step, whose ranks were gone at `time`. The CPU time may be NaN.
+std::string used(double cpu_seconds, double peak_memory_kib, double time = 0, double remote_cpu_seconds = 0);
 std::string silent(double seconds);
 std::string outcome(const Outcome& outcome);
 std::string end(int status, double time, std::int64_t output_bytes);

@@ -26,6 +26,8 @@ class RunIndex {
 
   /// Newest first, at most `most`. A record that cannot be read adds to `warnings`.
   std::vector<Record> latest(int most, Words& warnings) const;
+  /// Those that were started after `record`, newest first. One that cannot be read is left out.
+  std::vector<Record> later_than(const Record& record) const;
   /// Newest first.
   std::vector<Record> named(const std::string& name, Words& warnings) const;
 

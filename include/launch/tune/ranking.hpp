@@ -40,6 +40,11 @@ struct Ranking {
 
 Ranking rank_candidates(const Tuning& tuning);
 
+/// The first trial that failed; else the last one. There is at least one.
+const Trial& trial_to_blame(const Tuning& tuning);
+/// Why a search that has run to its end recommends nothing. Nothing if it has an answer, or was stopped.
+std::optional<std::string> reason_for_no_answer(const Tuning& tuning);
+
 struct TuningReport {
   Tuning tuning;
   Ranking ranking;
