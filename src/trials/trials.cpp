@@ -38,8 +38,10 @@ class TrialRunner {
       : setup_(std::move(setup)), observer_(observer), request_(trials_request(setup_.request)) {
     if (!setup_.tune.metric.empty()) metric_.emplace(setup_.tune.metric);
     if (input_.kind == InputStream::file) return;
-    if (input_.kind == InputStream::pipe && sys::unread_bytes(0) > 0)
-      observer_.warn("standard input is a pipe, and the trials do not get its data; give --input - to pass it on");
+    if (input_.kind == InputStream::pipe && sys::unread_bytes(0) > 0) {
+      throw Error("standard input is a pipe with data, which only one trial could read",
+                  "give --input - to pass all of it to each trial, or --input /dev/null");
+    }
     sys::redirect({.input = sys::open_to_read("/dev/null").get()});
   }
 
@@ -177,15 +179,13 @@ class TrialRunner {
                       format_duration(setup_.tune.budget_seconds), ranking.untried, count_of(candidates, "candidate")),
           "raise it, give the program a shorter input, or try fewer with --ranks", exit_status::time_limit);
     }
-    if (ranking.fastest) return;
-    const auto failed = std::find_if(tuning_.trials.begin(), tuning_.trials.end(),
-                                     [](const Trial& trial) { return trial.kind == TrialKind::failed; });
-    const Trial& trial = failed == tuning_.trials.end() ? tuning_.trials.back() : *failed;
+    const auto reason = reason_for_no_answer(tuning_);
+    if (!reason) return;
+    const Trial& trial = trial_to_blame(tuning_);
     const std::string log = directory_of(trial.candidate + 1) + "/out.txt";
     const bool has_run = sys::exists(log);
     const std::string last_words = has_run ? last_line(sys::MappedFile(log).bytes()) : "";
-    throw Error(fmt::format("no candidate worked; {}: {}{}", tuning_.candidates[trial.candidate].label(), trial.reason,
-                            last_words.empty() ? "" : "\n  its last line was: " + last_words),
+    throw Error(*reason + (last_words.empty() ? "" : "\n  its last line was: " + last_words),
                 has_run && request_.output.keep_files != KeepFiles::never ? "its output is in " + log
                                                                           : "run that one by itself to see more",
                 trial.status != 0 ? trial.status : exit_status::failed);
