@@ -36,7 +36,15 @@ add_library(static_hwloc STATIC cmake/static_hwloc.cpp)
 target_link_libraries(library_hwloc INTERFACE ${hwloc_archive} static_hwloc)
 
 find_library(re2_archive libre2.a REQUIRED)
-target_link_libraries(library_re2 INTERFACE ${re2_archive})
+# Since 2023, RE2 needs Abseil. The pkg-config files beside its archive say which parts.
+cmake_path(GET re2_archive PARENT_PATH re2_directory)
+set(ENV{PKG_CONFIG_PATH} ${re2_directory}/pkgconfig)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(static_re2 REQUIRED re2)
+set(abseil_libraries ${static_re2_STATIC_LIBRARIES})
+list(FILTER abseil_libraries INCLUDE REGEX "^absl_")
+list(TRANSFORM abseil_libraries REPLACE ".+" "${re2_directory}/lib\\0.a")
+target_link_libraries(library_re2 INTERFACE -Wl,--start-group ${re2_archive} ${abseil_libraries} -Wl,--end-group)
 
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(-static -s LINKER:--gc-sections,-z,noseparate-code,--wrap=dlopen,--wrap=dlerror)
