@@ -273,6 +273,7 @@ def test_a_rank_that_fails_fails_its_task(launch):
     assert [status for state, status in states(launch)] == [0, 7, 0]
 
 
+@pytest.mark.extra
 def test_each_torch_task_is_a_world_of_its_own(launch):
     launch.write("sum.py", "import torch, torch.distributed as d\nd.init_process_group('gloo')\nx = torch.ones(1)\nd.all_reduce(x)\nprint(int(x))\n")
     assert launch("1:4", "--runtime", "torch", "--ranks-per-task", "2", "--env", "GLOO_SOCKET_IFNAME=lo", "--grid", "n=1-2", "sum.py").stdout == "2\n" * 4

@@ -30,6 +30,7 @@ def test_idle_slots_take_work_from_a_busy_node(site):
 
 
 @pytest.mark.parametrize("runtime", ["plain", "torch"])
+@pytest.mark.extra
 def test_twelve_runs_never_have_two_on_one_gpu(site, runtime):
     site.write("train.py", "import os, time, torch\ngpu = os.environ['CUDA_VISIBLE_DEVICES']\nos.mkdir(gpu)\ntime.sleep(0.5)\nos.rmdir(gpu)\nprint(gpu)\n")
     gpus = site("1:gpu", "--runtime", runtime, "--grid", "lr=0.1,0.01,1e-3", "--grid", "seed=1-4", "train.py", "%%lr%%", "%%seed%%", timeout=240).stdout.split()
@@ -79,6 +80,7 @@ def test_tasks_run_in_an_allocation(site, mpi_hello):
     assert sorted(text.splitlines()[:4]) == list("1234") and ranks_in(text) == sorted(world(4) * 2)
 
 
+@pytest.mark.slow
 def test_a_new_attempt_carries_on_after_the_time_limit(site, cluster):
     job = site.submit("2", "-t", "1", "--requeue", "--grid", "n=1-6", "sh", "-c", "echo %%n%% >>ran; [ %%n%% != 2 -o $LAUNCH_ATTEMPT = 2 ] || exec sleep 600")
     assert follow_without_delays(site, cluster, job) == (0, 2)
@@ -100,6 +102,7 @@ def test_a_step_that_saves_and_ends_well_is_not_done(site, cluster):
     assert site("wait", job, status=None).returncode != 0 and site.json("status", job)["tasks"][0]["state"] != "succeeded"
 
 
+@pytest.mark.slow
 def test_after_any_disturbance_reruns_finish_and_repeat_nothing_recorded(launch):
     chance = random.Random(int(os.environ.get("TEST_SEED", 1)))
     disturbances = chance.sample(["crash", "worker", "worker", "time", "cancel"], 5)
