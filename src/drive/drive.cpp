@@ -87,8 +87,8 @@ class Attempts {
     const auto is_here = [](const StepLayout& layout) { return layout.here; };
     // The kernel has counted only what ran here.
     if (std::all_of(job_.layouts.begin(), job_.layouts.end(), is_here)) {
-      outcome.usage.cpu_seconds = ending_.cpu_seconds;
-      outcome.usage.peak_memory_kib = ending_.peak_memory_kib;
+      outcome.usage.cpu_seconds = counted_.cpu_seconds;
+      outcome.usage.peak_memory_kib = counted_.peak_memory_kib;
     }
     return outcome;
   }
@@ -174,6 +174,7 @@ class Attempts {
     Supervisor supervisor(
         supervision, [&] { return start_steps(link); }, signals_, observer_);
     ending_ = supervisor.run();
+    add_usage(counted_, {.cpu_seconds = ending_.cpu_seconds, .peak_memory_kib = ending_.peak_memory_kib});
     const std::int64_t output_bytes = log.finish();
     const std::string clash =
         clashes.settle(has_lost_events_ ? std::nullopt : std::optional(events_),
@@ -255,6 +256,7 @@ class Attempts {
   std::string events_;
   bool has_lost_events_ = false;
   sys::Ending ending_;
+  Usage counted_;  ///< By the kernel, in all attempts.
 };
 
 /// The scheduler's verdict on an interactive job, if it ended the job itself.

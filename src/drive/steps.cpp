@@ -14,6 +14,7 @@
 #include "launch/starter/starter.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/shared_files.hpp"
 #include "launch/sys/streams.hpp"
 #include "queued_job.hpp"
 #include "start_choice.hpp"
@@ -136,11 +137,7 @@ class StepDriver {
     return job_.lead_seconds > 0 && link_.deadline > 0 && sys::now_seconds() + job_.lead_seconds >= deadline_seconds();
   }
 
-  bool is_finished() const {
-    const std::string file = blanks_.fill(job_.until);
-    sys::list_directory(sys::parent_of(file));  // Makes NFS forget that it found no such file.
-    return sys::exists(file);
-  }
+  bool is_finished() const { return sys::exists_now(blanks_.fill(job_.until)); }
 
   int run_again() const {
     const std::string detail = fmt::format("{} does not exist after {}; raise --attempts, or go on with launch rerun",
@@ -311,12 +308,8 @@ class StepDriver {
     StepUsage usage;
     watch_over(processes, {number, blanks_.step, layout.ranks}, files, usage);
 
-    const double began = sys::steady_seconds();
     const StepEnding ending = run_attached(processes);
-    if (const double seconds = sys::steady_seconds() - began; seconds > longest_seconds_) {
-      longest_seconds_ = seconds;
-      usage.store_in(directory_, number);
-    }
+    usage.store_in(directory_, number);
 
     Tally tally(layout.ranks, layout.size_may_differ);
     tally.add(ending.reports);
@@ -333,7 +326,6 @@ class StepDriver {
                                               : MpiLibrary{lacked_plugin ? MpiFamily::open_mpi : MpiFamily::none};
     if (!(verdict && is_schedulers_doing(verdict->state)) && starts_again(layout, lone, number)) {
       is_broadcast_whole_ = false;
-      longest_seconds_ = 0;
       return run_step(number, was_warned);
     }
     StepResult result = tally.judge(ending.status, verdict);
@@ -399,7 +391,6 @@ class StepDriver {
   std::string broadcast_;  ///< The copy's path on every node.
   bool is_broadcast_whole_ = false;
   Command removal_;
-  double longest_seconds_ = 0;  ///< Of the steps so far.
 };
 
 }  // namespace
