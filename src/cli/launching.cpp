@@ -41,9 +41,8 @@ std::optional<Followed> launch_job(const Target& target, const Layout& layout, c
   const Dependencies dependencies = resolve_dependencies(request, is_batch ? target.scheduler : nullptr, index);
   const auto compose_for = [&](const std::string& directory, const Concessions& concessions) {
     const Booking booking{directory, dependencies.after, dependencies.after_any, dependencies.checked};
-    const bool is_as_asked =
-        concessions.left_out.empty() && concessions.withheld_cpus == 0 && !concessions.gpus_as_gres;
-    const std::optional<Target> plainer = is_as_asked ? std::nullopt : std::optional(giving_way(target, concessions));
+    std::optional<Target> plainer;
+    if (concessions.changes_request()) plainer.emplace(giving_way(target, concessions));
     Composition made =
         plainer ? compose_job(*plainer, lay_out(*plainer), booking) : compose_job(target, layout, booking);
     made.files[ignore_file] = ignore_file_text(made, !request.work.trials.empty());

@@ -256,6 +256,9 @@ Target giving_way(Target target, const Concessions& concessions) {
   if (concessions.gpus_as_gres) target.machine.rules.gres_only = true;
   Node& node = target.type.node;
   const int threads = node.cores.front().cpus.size();
+  const std::int64_t capped_mib = concessions.memory_per_cpu_mib * size_of(node.cores) * threads;
+  if (capped_mib > 0 && capped_mib < memory_mib_of(node) && !concessions.left_out.contains(Extra::memory))
+    target.request.asks.memory_per_cpu_mib = concessions.memory_per_cpu_mib;
   if (const int withheld = (concessions.withheld_cpus + threads - 1) / threads; withheld > 0)
     node = estimated_node(size_of(node.domains), std::max(1, size_of(node.cores) - withheld), threads,
                           size_of(node.gpus), memory_mib_of(node));

@@ -8,18 +8,36 @@
 
 namespace launch {
 
+namespace {
+
+/// What the scheduler's counts of a node do not show. sbatch --test-only does not see a cap on memory either.
+Concessions ask_for_limits(const RunStart& start, const Scheduler& scheduler) {
+  const Composition& refused = start.composition;
+  const std::string& partitions = refused.counted_partitions;
+  Concessions limits;
+  if (partitions.empty()) return limits;
+  if (const auto query = scheduler.withheld_cpus_query(refused.other_cluster))
+    limits.withheld_cpus = scheduler.parse_withheld_cpus(tell_scheduler(scheduler, *query).output, partitions);
+  const auto query = scheduler.memory_cap_query(refused.other_cluster);
+  if (!query || !refused.extras.contains(Extra::memory)) return limits;
+  const std::int64_t cap = scheduler.parse_memory_cap(tell_scheduler(scheduler, *query).output, partitions);
+  // A cap that leaves a job all of its nodes' memory changes nothing.
+  if (cap > 0 &&
+      start.compose_for(refused.job.run_directory, {.memory_per_cpu_mib = cap}).submit.argv != refused.submit.argv)
+    limits.memory_per_cpu_mib = cap;
+  return limits;
+}
+
+}  // namespace
+
 bool give_way(RunStart& start, const std::string& refusal, const RunObserver& observer) {
   const Composition& refused = start.composition;
   if (refused.trial.argv.empty() || sys::has_stop_signal()) return false;
   const Scheduler& scheduler = scheduler_named(refused.job.scheduler);
   const std::string directory = refused.job.run_directory;
 
-  const auto query =
-      refused.counted_partitions.empty() ? std::nullopt : scheduler.withheld_cpus_query(refused.other_cluster);
-  const int withheld =
-      query ? scheduler.parse_withheld_cpus(tell_scheduler(scheduler, *query).output, refused.counted_partitions) : 0;
-  const auto concessions =
-      find_concessions(refused.extras, refused.may_use_gres, withheld, [&](const Concessions& tried) {
+  const auto concessions = find_concessions(
+      refused.extras, refused.may_use_gres, ask_for_limits(start, scheduler), [&](const Concessions& tried) {
         Command trial;
         try {
           trial = start.compose_for(directory, tried).trial;

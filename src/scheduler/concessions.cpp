@@ -7,11 +7,11 @@ namespace {
 
 class ConcessionSearch {
  public:
-  ConcessionSearch(int withheld_cpus, const std::function<Acceptance(const Concessions&)>& try_request)
-      : withheld_cpus_(withheld_cpus), try_request_(try_request) {}
+  ConcessionSearch(const Concessions& limits, const std::function<Acceptance(const Concessions&)>& try_request)
+      : limits_(limits), try_request_(try_request) {}
 
   std::optional<Extras> run(const Extras& extras, bool may_use_gres) {
-    if (withheld_cpus_ > 0 && accepts({})) return Extras{};
+    if (limits_.changes_request() && accepts({})) return Extras{};
     // A site's default time may be minutes, so ours goes only where nothing else helps.
     Extras resources = extras;
     const bool has_time = resources.erase(Extra::time) > 0;
@@ -33,7 +33,7 @@ class ConcessionSearch {
  private:
   bool accepts(const Extras& left_out) {
     if (trials_left_ == 0) return false;
-    const Acceptance trial = try_request_({left_out, gpus_as_gres, withheld_cpus_});
+    const Acceptance trial = try_request_({left_out, gpus_as_gres, limits_.withheld_cpus, limits_.memory_per_cpu_mib});
     trials_left_ = trial == Acceptance::unanswered ? 0 : trials_left_ - 1;
     return trial == Acceptance::accepted;
   }
@@ -42,7 +42,7 @@ class ConcessionSearch {
   std::optional<Extras> put_back(Extras left_out) {
     for (const Extra extra : {Extra::cpus, Extra::exclusive, Extra::memory}) {
       Extras fewer = left_out;
-      if (fewer.erase(extra) == 0 || (fewer.empty() && withheld_cpus_ > 0) || !accepts(fewer)) continue;
+      if (fewer.erase(extra) == 0 || (fewer.empty() && limits_.changes_request()) || !accepts(fewer)) continue;
       // The very request that was refused passes, so a trial cannot see the cause.
       if (fewer.empty()) return std::nullopt;
       left_out = fewer;
@@ -50,18 +50,19 @@ class ConcessionSearch {
     return left_out;
   }
 
-  int withheld_cpus_;
+  const Concessions& limits_;
   const std::function<Acceptance(const Concessions&)>& try_request_;
   int trials_left_ = most_trials;
 };
 
 }  // namespace
 
-std::optional<Concessions> find_concessions(const Extras& extras, bool may_use_gres, int withheld_cpus,
+std::optional<Concessions> find_concessions(const Extras& extras, bool may_use_gres, const Concessions& limits,
                                             const std::function<Acceptance(const Concessions&)>& try_request) {
-  ConcessionSearch search(withheld_cpus, try_request);
+  ConcessionSearch search(limits, try_request);
   const auto left_out = search.run(extras, may_use_gres);
-  return left_out ? std::optional(Concessions{*left_out, search.gpus_as_gres, withheld_cpus}) : std::nullopt;
+  if (!left_out) return std::nullopt;
+  return Concessions{*left_out, search.gpus_as_gres, limits.withheld_cpus, limits.memory_per_cpu_mib};
 }
 
 std::string describe(const Concessions& concessions) {
@@ -70,6 +71,9 @@ std::string describe(const Concessions& concessions) {
   if (concessions.withheld_cpus > 0)
     changes.push_back(fmt::format("for {} fewer on each node, which the site keeps for itself",
                                   count_of(concessions.withheld_cpus, "CPU")));
+  if (concessions.memory_per_cpu_mib > 0 && !left_out.contains(Extra::memory))
+    changes.push_back(fmt::format("for {} MiB for each CPU, which is the most that the partition allows",
+                                  concessions.memory_per_cpu_mib));
   if (concessions.gpus_as_gres) changes.emplace_back("with --gres for its GPUs, which costs nothing");
   if (left_out.contains(Extra::memory))
     changes.emplace_back("without --mem, so the job gets the site's default memory");

@@ -121,6 +121,14 @@ class Slurm : public Scheduler {
     return parse_specialized_cpus(output, split(partitions, ','));
   }
 
+  std::optional<Command> memory_cap_query(const std::string& cluster) const override {
+    return slurm_partition_details_query(cluster);
+  }
+
+  std::int64_t parse_memory_cap(std::string_view output, const std::string& partitions) const override {
+    return parse_memory_per_cpu_cap(output, split(partitions, ','));
+  }
+
   Wishes parse_wishes(const Words& arguments, const Environment& environment, bool interactive) const override {
     return slurm_wishes(arguments, environment, interactive);
   }

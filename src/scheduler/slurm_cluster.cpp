@@ -96,6 +96,20 @@ int parse_specialized_cpus(std::string_view details, const Words& partitions) {
   return most;
 }
 
+Command slurm_partition_details_query(const std::string& cluster) {
+  return on_cluster({"scontrol", "--oneliner", "--all", "show", "partition"}, cluster);
+}
+
+std::int64_t parse_memory_per_cpu_cap(std::string_view details, const Words& partitions) {
+  std::int64_t lowest = 0;
+  for (const auto& line : split(details, '\n')) {
+    Environment partition = node_fields(line);
+    const std::int64_t cap = decimal(partition["MaxMemPerCPU"]).value_or(0);
+    if (cap > 0 && contains(partitions, partition["PartitionName"]) && (lowest == 0 || cap < lowest)) lowest = cap;
+  }
+  return lowest;
+}
+
 std::string slurm_setting(std::string_view config, std::string_view name) {
   for (const auto& line : split(config, '\n')) {
     const auto [key, value] = split_once(split_once(line, '#').first, '=');

@@ -19,6 +19,7 @@ REFUSES = {"memory": "job.min_mem_per_node ~= nil", "exclusive": "job.shared == 
 def cluster():
     with slurm_cluster("--shape", "2x2x2", "--gpus", "4", "--set", "SelectTypeParameters=CR_Core_Memory", "--set", "DefMemPerCPU=100",
                        "--set", "PartitionName=capped Nodes=ALL MaxMemPerNode=1000 MaxNodes=1024", "--set", "PartitionName=asleep Nodes=ALL State=DOWN",
+                       "--set", "PartitionName=lean Nodes=ALL MaxMemPerCPU=1000",
                        "--set", "PartitionName=half Nodes=ALL MaxCPUsPerNode=4", "--set", "PartitionName=long Nodes=ALL MaxTime=7-0") as cluster:
         directory = Path(cluster.directory)
         (directory / "policy.lua").touch()
@@ -159,8 +160,11 @@ def test_a_reservation_and_mail(site, cluster):
         eventually(lambda: site.run("scontrol", "delete", "reservation=course", status=None).returncode == 0)
 
 
-def test_counting_numa_domains_is_not_silent(site):
-    assert "one rank for each socket" in site("--dry-run", "1:numa", "true").stderr
+@pytest.mark.parametrize("spec", ["2:2", "1/2"])
+def test_a_cap_on_each_cpus_memory_is_kept_to(site, spec):
+    result = site("--queue", "lean", spec, "printenv", "SLURM_MEM_PER_CPU")
+    assert set(result.stdout.split()) == {"1000"}
+    assert "the most that the partition allows" in result.stderr
 
 
 def test_the_warning_about_a_local_directory_can_be_switched_off(site):

@@ -20,7 +20,7 @@ TEST(GivingWay, FindsAnAcceptedRequestInFourTrialsWhateverTheSiteRefuses) {
   for (unsigned bits = 1; bits < 16; ++bits) {
     const Extras refused = extras_in(bits);
     int trials = 0;
-    const auto found = find_concessions(extras_in(15), false, 0, [&](const Concessions& tried) {
+    const auto found = find_concessions(extras_in(15), false, {}, [&](const Concessions& tried) {
       ++trials;
       return std::includes(tried.left_out.begin(), tried.left_out.end(), refused.begin(), refused.end())
                  ? Acceptance::accepted
@@ -36,13 +36,13 @@ TEST(GivingWay, FindsAnAcceptedRequestInFourTrialsWhateverTheSiteRefuses) {
 TEST(GivingWay, StopsAtAnOutageAndWhereTrialsTellNothing) {
   int trials = 0;
   EXPECT_FALSE(
-      find_concessions(extras_in(15), false, 0, [&](const Concessions&) { return ++trials, Acceptance::unanswered; }));
+      find_concessions(extras_in(15), false, {}, [&](const Concessions&) { return ++trials, Acceptance::unanswered; }));
   EXPECT_EQ(trials, 1);
-  EXPECT_FALSE(find_concessions(extras_in(15), false, 0, [](const Concessions&) { return Acceptance::accepted; }));
+  EXPECT_FALSE(find_concessions(extras_in(15), false, {}, [](const Concessions&) { return Acceptance::accepted; }));
 }
 
 TEST(GivingWay, KeepsWhatTheSiteInsistsOn) {
-  const auto found = find_concessions(extras_in(15), false, 0, [](const Concessions& tried) {
+  const auto found = find_concessions(extras_in(15), false, {}, [](const Concessions& tried) {
     return tried.left_out.contains(Extra::exclusive) && !tried.left_out.contains(Extra::memory) ? Acceptance::accepted
                                                                                                 : Acceptance::refused;
   });

@@ -141,7 +141,12 @@ struct InputCopy {
 struct Concessions {
   Extras left_out;
   bool gpus_as_gres = false;
-  int withheld_cpus = 0;  ///< Of each node's, those that no job gets.
+  int withheld_cpus = 0;                ///< Of each node's, those that no job gets.
+  std::int64_t memory_per_cpu_mib = 0;  ///< Where not 0, the most that the partition allows.
+
+  bool changes_request() const {
+    return !left_out.empty() || gpus_as_gres || withheld_cpus > 0 || memory_per_cpu_mib > 0;
+  }
 };
 
 /// Everything that is needed to start a job, before any of it is done.

@@ -142,6 +142,13 @@ class Scheduler {
   /// ...and reads the most that a node of `partitions`, a comma list, withholds.
   virtual int parse_withheld_cpus(std::string_view /*output*/, const std::string& /*partitions*/) const { return 0; }
 
+  /// Asks how much memory a job may have for each CPU...
+  virtual std::optional<Command> memory_cap_query(const std::string& /*cluster*/) const { return std::nullopt; }
+  /// ...and reads the least that one of `partitions` allows; 0 for no such limit.
+  virtual std::int64_t parse_memory_cap(std::string_view /*output*/, const std::string& /*partitions*/) const {
+    return 0;
+  }
+
   /// What the user's and the profile's own words and variables ask for.
   Wishes wishes(const Request& request, const SiteRules& rules, const Environment& environment) const;
   virtual Wishes parse_wishes(const Words& arguments, const Environment& environment, bool interactive) const = 0;
