@@ -19,8 +19,7 @@ Recipe recipe_for(Recipe recipe, const Tuning& tuning, const Candidate& candidat
     return contains(Words{"grid", "time", "json", "no-wait", "quiet", "verbose", "keep-files"}, text.name);
   });
   recipe.spec = candidate.spec() + " " + join(candidate.options(), " ");
-  recipe.program = tuning.program;
-  for (auto& word : recipe.program) word = with_values(word, candidate.values);
+  recipe.program = command_with_values(tuning.program, candidate.values);
   for (auto& text : recipe.settings) {
     for (auto& value : text.values) value = with_values(value, candidate.values);
   }
