@@ -224,9 +224,10 @@ def test_a_pasted_dry_run_does_the_job(launch):
 
 
 def test_runtime_none_runs_once_and_may_launch_steps(launch):
-    launch.write("steps.sh", "#!/bin/sh\n#SBATCH -N 2\nlaunch --starter fork 1:2 ./report.py && exit 5")
-    for program in ["./steps.sh"], ["bash", "steps.sh"]:
-        launch.refused("1:2", *program, saying=["#SBATCH", "--runtime none"])
+    launch.write("job.sh", "#!/bin/sh\n#SBATCH -N 2\ntrue")
+    for program in ["./job.sh"], ["bash", "job.sh"], ["env", "A=1", "bash", "-el", "job.sh"], ["--runtime", "none", "./job.sh"]:
+        launch.refused("1:2", *program, saying=["line 2", "#SBATCH", "--runtime none"])
+    launch.write("steps.sh", "#!/bin/sh\nlaunch --starter fork 1:2 ./report.py && exit 5")
     assert len(reports(launch("--runtime", "none", "2:4", "./steps.sh", status=5).stdout)) == 2
 
 

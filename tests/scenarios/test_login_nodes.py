@@ -49,6 +49,7 @@ def test_without_a_socket_nothing_is_asked(unconfigured):
 def test_a_scheduler_that_we_cannot_drive(launch, variable, name):
     launch.command("qsub", "exit 1")
     launch.env[variable] = "somewhere"
-    for request in ["2"], ["--queue", "q", "1"], ["-A", "x", "1"]:
+    for request in ["1"], ["2"], ["--queue", "q", "1"], ["-A", "x", "1"]:
         launch.refused(*request, "touch", "ran", saying=[name, "--platform local"])
-    assert name in launch("1", "true").stderr and name not in launch("--platform", "local", "2", "true").stderr
+    launch("1", "true", env={"JOB_ID": "7"})
+    assert name not in launch("--platform", "local", "2", "true").stderr

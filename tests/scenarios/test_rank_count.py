@@ -51,9 +51,20 @@ def test_the_error_names_the_real_mistake(launch, args, saying):
     launch.refused(*args, saying=saying)
 
 
-def test_sweeps_that_may_be_mistakes_get_a_warning(launch):
-    assert "only the last --sweep" in launch("--sweep", "1", "--sweep", "2", "1", "true").stderr
-    assert "--array 1-300" in launch("--sweep", "1-300", "1", "true").stderr
+def test_sweeps_that_are_mistakes_are_refused(launch):
+    launch.refused("--sweep", "1", "--sweep", "2", "1", "true", saying=["given twice"])
+    launch.refused("--sweep", "1-300", "1", "true", saying=["--array 1-300"])
+    assert launch("--sweep", "0-3,4-7", "1", "echo", "%%VALUE%%").stdout == "0-3\n4-7\n"
+
+
+@pytest.mark.parametrize("verb, saying", [("watch", "logs --follow"), ("work", "neither a SPEC nor a verb"), ("drive", "neither a SPEC nor a verb")])
+def test_the_verbs_of_our_own_processes_are_no_verbs_to_a_person(launch, verb, saying):
+    launch.refused(verb, saying=[saying])
+
+
+def test_a_dry_run_names_the_script_on_path_that_would_run(launch):
+    script = launch.command("tool.py", "")
+    assert launch.dry("1", "tool.py")["steps"][0]["argv"][-2:] == ["python3", str(script)]
 
 
 @pytest.mark.parametrize("place", ["local", "login node", "allocation"])

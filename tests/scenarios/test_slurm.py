@@ -75,14 +75,14 @@ def test_too_few_cores_on_the_node_is_an_error(perlmutter):
     assert result.stderr.count("--oversubscribe") == (ranks > len(CPUS))
 
 
-def test_ctrl_c_detaches_and_says_how_to_come_back(perlmutter):
+def test_a_hangup_detaches_and_says_how_to_come_back(perlmutter):
     process = perlmutter.start("launch", "1", "sh", "-c", "echo started; exec sleep 300")
     while process.stdout.readline() != "started\n":
         assert process.poll() is None
-    process.send_signal(signal.SIGINT)
+    process.send_signal(signal.SIGHUP)
     said = process.stderr.read()
     job = re.search(r"launch cancel (\d+)", said)[1]
-    assert process.wait() == 130 and f"launch logs --follow {job}" in said and perlmutter.state(job) == "running"
+    assert process.wait() == 129 and f"launch logs --follow {job}" in said and perlmutter.state(job) == "running"
     perlmutter("cancel", job)
     assert "started" in perlmutter("logs", "--follow", job).stdout
 

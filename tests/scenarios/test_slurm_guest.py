@@ -22,7 +22,8 @@ case_ whole launch 1:4 ./where
 case_ neighbours sh -c 'launch 1/2:2 ./where jobs & launch 1/2:2 ./where jobs && wait $!'
 case_ steps launch --runtime none 1 sh -c 'launch --mem 500M 1/2:2 ./where steps & launch --mem 500M 1/2:2 ./where steps && wait $!'
 case_ numa launch --runtime none 1 launch 1:numa ./where
-case_ numa_from_login launch --dry-run --json 1:numa true
+case_ numa_from_login launch 1:numa ./where
+case_ numa_in_salloc salloc -Q --exclusive --mem 0 --gpus-per-node 4 launch 1:numa ./where
 case_ tune sh -c 'launch --json tune 1 --no-gpu --no-openmp --metric "(7)" sh -c "[ \$LAUNCH_SIZE = 4 ] && echo 7" | tr -d " \n"; echo'
 case_ memory launch --mem 100M 1/4 python3 -c 'x = b"x" * (400 << 20)'
 """
@@ -41,7 +42,7 @@ def guest(tmp_path_factory):
     return {lines[0]: (lines[1:-1], int(lines[-1].split()[1])) for lines in cases}
 
 
-@pytest.mark.parametrize("case", ["whole", "numa"])
+@pytest.mark.parametrize("case", ["whole", "numa", "numa_from_login", "numa_in_salloc"])
 def test_each_rank_has_a_domain_and_a_gpu(guest, case):
     assert (sorted(guest[case][0]), guest[case][1]) == ([f"{n} {4 * n}-{4 * n + 3} prefer:{n} {n}" for n in range(4)], 0)
 
@@ -51,10 +52,6 @@ def test_halves_of_a_node_do_not_meet(guest, case):
     lines, status = guest[case]
     assert (sorted(line.split()[1:3] for line in lines), status) == (sorted([f"{4 * n}-{4 * n + 3}", f"prefer:{n}"] for n in range(4)), 0)
     assert sorted(line.split()[3] for line in lines) == list("0011")
-
-
-def test_the_login_node_says_that_it_cannot_count_domains(guest):
-    assert "one rank for each socket" in guest["numa_from_login"][0][0]
 
 
 def test_tuning_finds_the_domains_that_slurm_does_not_know(guest):
