@@ -22,10 +22,9 @@ std::optional<Revision> current_revision(const std::string& directory, double se
 }
 
 void record_revision(const Job& job, const std::string& directory) {
-  constexpr double patience_seconds = 10;
   const std::string path = fmt::format("{}/{}", job.run_directory, revision_file);
   if (!sys::exists(path)) return;
-  std::optional<Revision> revision = current_revision(directory, patience_seconds);
+  std::optional<Revision> revision = current_revision(directory, revision_patience_seconds);
   const std::string text = sys::try_read(path).value_or("");
   const std::optional<Revision> earlier = parse_revision(text);
   const bool is_programs_file = !text.empty() && !earlier;

@@ -53,7 +53,6 @@ void record_submission(const Composition& composition) {
 }
 
 void record_revision_later(const Job& job) {
-  constexpr double patience_seconds = 20;
   if (learns_revision_late(job)) return;
   // Opened now, so that a late answer cannot bring back a run whose files are gone.
   const sys::Descriptor file = sys::open_to_write(fmt::format("{}/{}", job.run_directory, revision_file));
@@ -66,7 +65,7 @@ void record_revision_later(const Job& job) {
     const sys::Descriptor nothing = sys::open_to_write("/dev/null");
     sys::redirect({nothing.get(), file.get(), nothing.get()});
     sys::close_other_descriptors();
-    const auto revision = current_revision(job.working_directory, patience_seconds);
+    const auto revision = current_revision(job.working_directory, revision_patience_seconds);
     if (revision && sys::file_size(1) == 0) sys::write_all(1, revision_text(*revision));
   } catch (const Error&) {
     sys::leave(1);

@@ -9,6 +9,8 @@
 /// Which git commit a run's code was at when it ran.
 namespace launch {
 
+constexpr double revision_patience_seconds = 10;
+
 bool is_in_checkout(std::string directory);
 
 /// Nothing outside a checkout, or where git is slow or missing.
