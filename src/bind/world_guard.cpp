@@ -21,6 +21,16 @@ bool has_any(const Environment& environment, const Words& patterns) {
                      [&](const auto& entry) { return matches_any(patterns, entry.first); });
 }
 
+/// Whether an MPICH finds no starter that speaks its PMI, so that ours takes nothing from it.
+///
+/// Slurm's cray_shasta plugin, PALS and jsrun are such starters. Cray's and IBM's MPIs have ways of their own to them,
+/// and ignore PMI_FD. Intel's would prefer it to the library that I_MPI_PMI_LIBRARY names.
+bool lacks_pmi(const Environment& environment) {
+  if (has_any(environment, {"PMI_FD", "PMI_PORT"})) return false;
+  const bool has_other_way = has_any(environment, {"PMIX_RANK", "PMI_RANK", "PALS_RANKID"});
+  return !(has_other_way && environment.contains("I_MPI_PMI_LIBRARY"));
+}
+
 /// A library that is linked statically does not show, and is taken for `speaker`.
 MpiLibrary lone_library(MpiFamily speaker) {
   MpiLibrary found{speaker};
@@ -37,12 +47,11 @@ MpiLibrary lone_library(MpiFamily speaker) {
 }  // namespace
 
 WorldGuard::WorldGuard(int rank, const Environment& environment)
-    : is_first_(rank == 0), has_pmi_(environment.contains("PMI_FD") && !environment.contains("MPI_LOCALRANKID")) {
+    : is_first_(rank == 0),
+      has_pmi_(environment.contains("PMI_FD") && !environment.contains("MPI_LOCALRANKID")),
+      is_told_size_(environment.contains("PMI_SIZE")) {
   EnvironmentChanges changes;
-  // Cray's and IBM's MPIs have ways of their own to their starters, and so has Intel's through that library.
-  if (!has_any(environment,
-               {"PMI_FD", "PMI_PORT", "PMI_RANK", "PMI_CONTROL_PORT", "PALS_RANKID", "JSM_NAMESPACE_RANK"}) &&
-      !(environment.contains("I_MPI_PMI_LIBRARY") && environment.contains("PMIX_RANK"))) {
+  if (lacks_pmi(environment)) {
     // MPICH shuts a socket down as it ends, and rank 0 may run a second tool. A terminal outlasts that.
     if (auto terminal = is_first_ ? sys::open_raw_terminal() : std::nullopt)
       greetings_ = {std::move(terminal->reader), std::move(terminal->writer)};
@@ -71,7 +80,9 @@ std::vector<int> WorldGuard::fds() const {
 }
 
 MpiLibrary WorldGuard::check_rank_0() {
-  constexpr double hold_seconds = 5;
+  // MPICH believes PMI_SIZE, and would wait for the other ranks for ever. So it cannot be let through.
+  const bool must_wait = is_told_size_ && greetings_.first && !sys::wait_to_read({greetings_.first.get()}, 0).empty();
+  const double hold_seconds = must_wait ? 30 : 5;
   if (!is_let_through_ && !held_until_ && !sys::wait_to_read(fds(), 0).empty()) {
     // Open MPI 4 may have joined its world through that PMI. Open MPI 5 cannot have.
     const bool may_have_joined = has_pmi_ && !lone_library(MpiFamily::open_mpi).needs_pmix;
@@ -80,6 +91,12 @@ MpiLibrary WorldGuard::check_rank_0() {
   if (held_until_ && sys::steady_seconds() >= *held_until_) is_let_through_ = true;
   if (!is_let_through_) return {};
   held_until_.reset();
+  if (must_wait) {
+    sys::write_all(2,
+                   "launch: only rank 0 has started MPICH, which cannot work alone under this starter; give --mpi "
+                   "mpich, or run a serial tool with env -u PMI_FD\n");
+    greetings_ = {};
+  }
   if (parameters_.reader) sys::read_some(parameters_.reader.get(), buffer_);
   if (greetings_.first) requests_ += sys::read_some(greetings_.first.get(), buffer_);
   for (auto end = requests_.find('\n'); end != std::string::npos; end = requests_.find('\n')) {

@@ -30,7 +30,8 @@ class WorldGuard {
   MpiLibrary check_rank_0();
 
   bool is_first_;
-  bool has_pmi_;  ///< The starter offers PMI 1 or 2, and is not Hydra.
+  bool has_pmi_;       ///< The starter offers PMI 1 or 2, and is not Hydra.
+  bool is_told_size_;  ///< The starter has set PMI_SIZE.
   std::optional<double> held_until_;
   bool is_let_through_ = false;
   LonePmi lone_pmi_;
