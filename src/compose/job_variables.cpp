@@ -1,5 +1,7 @@
 #include "job_variables.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "launch/plan/gpu_mask.hpp"
@@ -42,6 +44,19 @@ bool is_without_gpus(const Target& target, const Layout& layout) {
   return std::any_of(shapes.begin(), shapes.end(), [](const NodeShape& shape) { return !shape.gpus.empty(); });
 }
 
+/// A starter that picks a step's nodes itself does not tell the ranks which one rank 0 is on.
+void check_meeting_host(const JobVariables& variables, const Target& target, const Layout& layout) {
+  const bool ranks_meet = std::any_of(variables.looked_up.begin(), variables.looked_up.end(),
+                                      [](const auto& entry) { return entry.second == Lookup::free_port; });
+  const bool is_one_of_several = layout.seating.groups > 1 && layout.resources.nodes > 1;
+  if (!ranks_meet || !is_one_of_several || target.is_here()) return;
+  if (target.starter == nullptr || target.starter->traits.takes_nodes) return;
+  throw Error(fmt::format("{}: the ranks of {} must know the host of rank 0, and {} picks the {} of each task itself",
+                          target.request.origin_of("runtime"), target.runtime->traits.name, target.starter->traits.name,
+                          count_of(layout.resources.nodes, "node")),
+              "run one task at a time, or give --starter mpirun");
+}
+
 }  // namespace
 
 JobVariables job_variables(const Target& target, const RuntimeContext& context) {
@@ -50,6 +65,7 @@ JobVariables job_variables(const Target& target, const RuntimeContext& context) 
   JobVariables variables{.defaults = {{"PYTHONUNBUFFERED", "1"}}};
   if (const Runtime* other = find_runtime(work.variables_runtime)) other->set_variables(variables, context);
   target.runtime->set_variables(variables, context);
+  check_meeting_host(variables, target, context.layout);
   if (Words directories = target.site.valgrind.library_directories; !directories.empty()) {
     if (const std::string rest = value_of(target.site.environment, "LD_LIBRARY_PATH"); !rest.empty())
       directories.push_back(rest);

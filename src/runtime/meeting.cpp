@@ -17,10 +17,13 @@ void arrange_meeting(JobVariables& variables, const RuntimeContext& context, con
   variables.looked_up[port_variable] = Lookup::free_port;
   if (!context.machine.scheduler.empty()) variables.looked_up[addresses_variable] = Lookup::host_addresses;
   if (context.starter_names_hosts) return;
-  if (context.is_here) {
+  // Steps that run side by side do not all start on the job's first host.
+  const Layout& layout = context.layout;
+  const bool needs_no_name = layout.seating.groups > 1 && layout.resources.nodes == 1;
+  if (context.is_here || needs_no_name) {
     variables.defaults[host_variable] = "127.0.0.1";
-  } else if (!context.layout.hosts.empty()) {
-    variables.defaults[host_variable] = context.layout.hosts.front().name;
+  } else if (!layout.hosts.empty() && layout.seating.node_groups == 1) {
+    variables.defaults[host_variable] = layout.hosts.front().name;
   } else {
     variables.looked_up[host_variable] = Lookup::first_host;
   }
