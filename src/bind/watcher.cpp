@@ -7,6 +7,8 @@
 #include <csignal>
 
 #include "launch/probe/probe.hpp"
+#include "launch/record/input_receipts.hpp"
+#include "launch/starter/open_mpi_session.hpp"
 #include "launch/starter/starter.hpp"
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
@@ -80,6 +82,12 @@ void abort_later(const Command& command) {
   sys::leave(sys::capture(command, 60).status);
 }
 
+/// Of two waits, where a negative one never ends.
+double shorter_wait(double seconds, double other_seconds) {
+  if (seconds < 0 || other_seconds < 0) return std::max(seconds, other_seconds);
+  return std::min(seconds, other_seconds);
+}
+
 }  // namespace
 
 Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment,
@@ -90,34 +98,64 @@ Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Env
       delivery_(std::move(delivery)),
       abort_request_(abort_request_of(setup.launcher, environment)),
       signals_(sys::job_signals()) {
-  if (const Starter* starter = find_starter(setup.launcher)) abort_command_ = starter->abort_command(environment);
+  const Starter* starter = find_starter(setup.launcher);
+  if (starter == nullptr) return;
+  abort_command_ = starter->abort_command(environment);
+  missing_variables_ = starter->missing_variables(identity, environment);
+  if (setup.part > 0 && !starter->traits.numbers_programs) program_number_ = setup.part - 1;
+}
+
+sys::Descriptor Watcher::open_input() {
+  // Hydra leaves the other ranks an input that never ends.
+  if (report_.rank != 0) return abort_request_ ? sys::open_to_read("/dev/null") : sys::Descriptor();
+  if (setup_.input == paced_input_name) receiver_.emplace(report_mark(setup_.reports));
+  if (setup_.input.empty() || receiver_) return {};
+
+  sys::Descriptor input = sys::open_input(setup_.input);
+  if (!input)
+    throw sys::system_error("open the input " + setup_.input, "keep it where rank 0 can read it until the job ends",
+                            exit_status::failed);
+  if (const auto size = decimal(setup_.input_size); size && *size != sys::file_size(input.get())) {
+    throw Error(fmt::format("the input {} had {} bytes at submission, and now has {}", setup_.input, *size,
+                            sys::file_size(input.get())),
+                "keep it unchanged until the job ends", exit_status::failed);
+  }
+  sys::seek(input.get(), decimal(setup_.input_offset).value_or(0));
+  return input;
+}
+
+/// The ranks of one world keep their step's session directory. Any other gets one beside it.
+void Watcher::choose_open_mpi_session(const Environment& environment) {
+  const std::string steps = own_open_mpi_session(environment);
+  const bool has_daemon = environment.contains("PMIX_RANK");
+  if (steps.empty() || (setup_.one_world && has_daemon)) return;
+  if (setup_.one_world && environment.contains("PMI_RANK")) {
+    steps_session_ = steps;
+    return;
+  }
+  const Environment variables = open_mpi_session(sys::parent_of(steps), sys::random_name(), environment);
+  own_session_ = own_open_mpi_session(variables);
+  sys::change_environment({variables, {}});
 }
 
 int Watcher::start(const Words& program) {
   output_ = link_.output(report_.rank, 1);
   errors_ = link_.output(report_.rank, 2);
-  sys::Descriptor input;
-  if (report_.rank == 0 && !setup_.input.empty()) {
-    input = sys::open_input(setup_.input);
-    if (!input)
-      throw sys::system_error("open the input " + setup_.input, "keep it where rank 0 can read it until the job ends",
-                              exit_status::failed);
-    if (const auto size = decimal(setup_.input_size); size && *size != sys::file_size(input.get())) {
-      throw Error(fmt::format("the input {} had {} bytes at submission, and now has {}", setup_.input, *size,
-                              sys::file_size(input.get())),
-                  "keep it unchanged until the job ends", exit_status::failed);
-    }
-    sys::seek(input.get(), decimal(setup_.input_offset).value_or(0));
-  }
-  // Hydra leaves the other ranks an input that never ends.
-  if (report_.rank != 0 && abort_request_) input = sys::open_to_read("/dev/null");
-  sys::Streams streams{input.get(), output_.get(), errors_.get()};
+  const sys::Descriptor input = open_input();
+  sys::Streams streams{receiver_ ? receiver_->programs_input() : input.get(), output_.get(), errors_.get()};
+  // await_filters leaves out processes that share our input, and must leave out those that share the program's.
+  if (report_.rank == 0 && setup_.terminal.empty()) sys::redirect({.input = streams.input});
   if (report_.rank == 0 && !setup_.terminal.empty()) {
     const bool shows_output = contains(split_once(setup_.terminal, ':').first, "1");
     terminal_.emplace(setup_.terminal, shows_output ? output_.get() : errors_.get()).attach(streams);
   }
-  sys::change_environment({.unset = {collector_variable}});
-  if (setup_.one_world && report_.size != 1) guard_.emplace(report_.rank, sys::current_environment());
+  sys::change_environment({missing_variables_, {collector_variable}});
+  const Environment environment = sys::current_environment();
+  choose_open_mpi_session(environment);
+  if (const auto pmi_fd = decimal(value_of(environment, "PMI_FD")); pmi_fd && program_number_ && setup_.one_world) {
+    relay_.emplace(static_cast<int>(*pmi_fd), *program_number_);
+  }
+  if (setup_.one_world && report_.size != 1) guard_.emplace(report_.rank, environment);
   sys::adopt_orphans();
   const bool has_missed_stop = sys::has_pending_end();
   const int pid = sys::spawn_tied(program, streams);
@@ -138,7 +176,7 @@ sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   while (!ending) {
     const double alarm_in = alarms.ring(pid_, monitor_ ? monitor_->helpers() : std::vector<int>{}, clock_.now());
     const double work_in = monitor_ ? monitor_->poll() : -1;
-    wait(alarm_in < 0 || work_in < 0 ? std::max(alarm_in, work_in) : std::min(alarm_in, work_in));
+    wait(shorter_wait(alarm_in, work_in));
     while (const auto child = sys::reap(&none_left)) {
       if (monitor_) monitor_->notice(*child);
       if (child->pid == pid_) ending = child;
@@ -159,15 +197,20 @@ sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   report_.out_of_memory = oom_kills(oom_file) > earlier_kills;
   if (report_.lone_mpi.family != MpiFamily::none) return {.code = exit_status::failed};
   // The starter ends whatever is left of a rank as soon as we exit.
-  const bool is_whole = sys::await_filters([this](double seconds) { return wait(seconds), !stopped_at_; });
+  const auto pause = [this](double seconds) {
+    wait(seconds);
+    return !stopped_at_;
+  };
+  const bool is_whole = sys::await_filters(pause);
+  // A failure must be reported before the starter stops us, and ends the step in any case.
+  if (receiver_ && ending->status() == 0) receiver_->finish(pause);
   if (terminal_) terminal_->pump();
   if (terminal_) link_.release_terminal();
-  if (!is_whole && !stopped_at_) {
-    sys::write_all(2, fmt::format("launch: warning: rank {} left a process behind that had not finished with its "
-                                  "input; some output may be missing\n",
-                                  report_.rank));
-  }
-  return *ending;
+  if (is_whole || stopped_at_) return *ending;
+  sys::write_all(2, fmt::format("launch: error: rank {} left a process behind that had not read all that was piped to "
+                                "it; wait for that process, or end it, before the program ends\n",
+                                report_.rank));
+  return ending->status() == 0 ? sys::Ending{.code = exit_status::failed} : *ending;
 }
 
 void Watcher::wait(double seconds) {
@@ -175,10 +218,14 @@ void Watcher::wait(double seconds) {
   fds.push_back(signals_.fd());
   for (const int fd : guard_ ? guard_->fds() : std::vector<int>{}) fds.push_back(fd);
   for (const int fd : monitor_ ? monitor_->fds() : std::vector<int>{}) fds.push_back(fd);
-  if (guard_ && guard_->patience_seconds() > 0 && (seconds < 0 || seconds > guard_->patience_seconds()))
-    seconds = guard_->patience_seconds();
+  for (const int fd : relay_ ? relay_->fds() : std::vector<int>{}) fds.push_back(fd);
+  if (receiver_) fds.push_back(receiver_->fd());
+  if (receiver_) seconds = shorter_wait(seconds, receiver_->patience_seconds());
+  if (guard_) seconds = shorter_wait(seconds, guard_->patience_seconds());
   if (seconds != 0) sys::wait_to_read(fds, terminal_ && terminal_->has_backlog() ? 0.02 : seconds);
   if (terminal_) terminal_->pump();
+  if (receiver_) receiver_->pump();
+  if (relay_) relay_->pump();
   while (const auto signal = signals_.next()) notice(*signal);
   if (guard_) report_.lone_mpi = guard_->check();
   if (report_.lone_mpi.family == MpiFamily::none) return;
@@ -207,6 +254,9 @@ void Watcher::notice(const sys::Signal& signal) {
 }
 
 int Watcher::end_as(const sys::Ending& ending) {
+  if (!own_session_.empty()) sys::remove_tree(own_session_);
+  // Open MPI removes it unless it is cut short, and the other ranks are about to be.
+  if (!steps_session_.empty() && ending.status() != 0 && !report_.warned) sys::remove_tree(steps_session_);
   report_.status = ending.status();
   report_.host = sys::host_name();
   if (ending.signal != 0) report_.signal = sys::signal_name(ending.signal);

@@ -3,10 +3,12 @@
 #include <optional>
 
 #include "driver_link.hpp"
+#include "input_receiver.hpp"
 #include "launch/bind/bind.hpp"
 #include "launch/starter/starter.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/run_clock.hpp"
+#include "pmi_relay.hpp"
 #include "rank_monitor.hpp"
 #include "rank_terminal.hpp"
 #include "world_guard.hpp"
@@ -27,6 +29,9 @@ class Watcher {
 
  private:
   int start(const Words& program);
+  /// Empty where the program reads the starter's input, or that of `receiver_`.
+  sys::Descriptor open_input();
+  void choose_open_mpi_session(const Environment& environment);
   /// Waits up to `seconds`, or for ever if that is negative, and notes the signals that came.
   void wait(double seconds);
   void notice(const sys::Signal& signal);
@@ -37,11 +42,17 @@ class Watcher {
   Delivery delivery_;
   std::optional<AbortRequest> abort_request_;
   std::optional<Command> abort_command_;
+  Environment missing_variables_;      ///< Those that the starter should have set.
+  std::optional<int> program_number_;  ///< The rank's MPI_APPNUM, where its starter does not know that.
+  std::string own_session_;            ///< Open MPI's session directory, where it is this rank's alone...
+  std::string steps_session_;          ///< ...or where the step's ranks share it, and no daemon would remove it.
   sys::SignalQueue signals_;
   sys::RunClock clock_;
   int pid_ = 0;
   sys::Descriptor output_, errors_;
   std::optional<RankTerminal> terminal_;
+  std::optional<InputReceiver> receiver_;
+  std::optional<PmiRelay> relay_;
   std::optional<WorldGuard> guard_;
   std::optional<RankMonitor> monitor_;
   std::string measurements_;

@@ -6,7 +6,9 @@
 #include <csignal>
 
 #include "launch/drive/lookups.hpp"
+#include "launch/site/appnum.hpp"
 #include "launch/site/site.hpp"
+#include "launch/starter/open_mpi_session.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
@@ -47,7 +49,12 @@ StartCommand StartChoice::choose(const StepLayout& layout, const Words& program,
   }
   if (variable.empty()) return start;
   last_ = value_of(environment, variable);
-  if (!plugin_ && (last_.empty() || job_.mpi || has_learnt_))
+  // Under a wrong plugin, no watcher would notice that an MPICH which speaks only PMIx starts alone.
+  const auto cannot_try_it = [&] {
+    const MpiEvidence& known = evidence(program);
+    return known.is_certain && known.library.needs_pmix && !last_.starts_with("pmix");
+  };
+  if (!plugin_ && (last_.empty() || job_.mpi || has_learnt_ || cannot_try_it()))
     plugin_ = mpi_plugin(*starter, evidence(program), environment);
   if (plugin_ && !plugin_->empty()) last_ = changes.set[variable] = *plugin_;
   if (plugin_ && plugin_->empty() && !std::exchange(last_, "").empty()) changes.unset.push_back(variable);
@@ -65,41 +72,68 @@ bool StartChoice::learn(const StepLayout& layout, const MpiLibrary& library) {
   return last_ != before;
 }
 
-void StartChoice::join_programs_if_needed(StartCommand& start, int ranks) {
-  const Starter& starter = *find_starter(start.starter);
-  auto check = start.repeated.empty() ? std::nullopt : starter.several_programs_check(start.mpi, start.words.front());
-  if (!check) return;
+bool StartChoice::crashes_on_parts(const Starter& starter, const StartCommand& start) {
+  auto check = starter.several_programs_check(start.mpi, start.words.front());
+  if (!check) return false;
   const auto [known, is_new] = crashes_.try_emplace(start.words.front());
   if (is_new) {
     constexpr double patience_seconds = 30;
     // A crash leaves its session directory behind.
     const std::string scratch = check->env.set["TMPDIR"] = "/tmp/launch." + sys::random_name();
+    check->env.unset.emplace_back(open_mpi_session_variable);
     sys::make_new_directory(scratch, 0700);
     known->second = sys::capture(*check, patience_seconds).status == exit_status::signal_base + SIGSEGV;
     sys::remove_tree(scratch);
-    if (known->second)
-      sys::write_all(
-          2, fmt::format("launch: warning: this {} crashes on several programs, so they start as one: MPI_APPNUM is 0 "
-                         "in all, and each part has its number only in LAUNCH_PART\n",
-                         starter.traits.name));
   }
-  if (!known->second) return;
-  start.words = starter.for_one_program(std::move(start.words));
-  start.blocks = blocks_text({{.ranks_per_node = ranks}});
+  return known->second;
 }
 
-void write_hostfile(const StartCommand& start, const std::string& path, int ranks, const Job& job, int first_node) {
-  Start listed{.resources = {.ranks_per_node = start.ranks_per_node},
-               .hosts_come_later = true,
-               .first_node = std::to_string(first_node),
-               .mpi = {start.mpi}};
-  int left = ranks;
+void StartChoice::check_program_numbers(const Starter& starter, const std::vector<Words>& programs) {
+  const Environment environment = sys::current_environment();
+  const bool forms_world = starter.traits.reaches_other_nodes && job_.mpi != MpiFamily::none;
+  if (!forms_world || value_of(environment, "MPI_APPNUM") == "unused") return;
+  const MpiEvidence& known = evidence(programs.front());
+  if (known.is_certain && takes_number_from_watcher(known.library)) return;
+  for (const auto& program : programs) {
+    const std::string reader = appnum_reader(program, environment);
+    if (reader.empty()) continue;
+    throw Error(fmt::format("{} may read MPI_APPNUM, which {} would make 0 in every part", in_quotes(reader),
+                            starter.traits.name),
+                "name its MPI with --mpi, and give --starter mpirun; or, if it does not need the number or reads "
+                "LAUNCH_PART, give --env MPI_APPNUM=unused",
+                exit_status::failed);
+  }
+}
+
+void StartChoice::prepare_for_parts(const std::vector<Words>& programs, int ranks, StartCommand& start,
+                                    EnvironmentChanges& changes) {
+  const Starter& starter = *find_starter(start.starter);
+  if (!starter.traits.numbers_programs) {
+    check_program_numbers(starter, programs);
+  } else if (crashes_on_parts(starter, start)) {
+    starter.avoid_crash(start, ranks, sys::current_environment(), changes);
+  }
+}
+
+std::vector<Host> hosts_from(const Job& job, int first_node) {
   const std::string named = fmt::format("{}/{}", job.run_directory, named_hosts_file);
   const auto text = job.seating.groups > 0 ? sys::try_read(named) : std::nullopt;
   std::vector<Host> hosts =
       text ? parse_hostfile(*text, named)
            : current_allocation(job.scheduler, sys::current_environment()).value_or(Allocation{}).hosts;
   hosts.erase(hosts.begin(), hosts.begin() + std::min(first_node, size_of(hosts)));
+  return hosts;
+}
+
+void write_hostfile(const StartCommand& start, const std::string& path, int ranks, const Job& job, int first_node) {
+  // The form of the file can depend on the words that name it.
+  Start listed{.resources = {.ranks_per_node = start.ranks_per_node},
+               .hosts_come_later = true,
+               .first_node = std::to_string(first_node),
+               .mpi = {start.mpi},
+               .extra_args = start.words};
+  int left = ranks;
+  const std::vector<Host> hosts = hosts_from(job, first_node);
   for (Host host : hosts) {
     left -= host.slots = std::min(left, start.ranks_per_node);
     if (host.slots > 0) listed.hosts.push_back(std::move(host));

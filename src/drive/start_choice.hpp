@@ -16,11 +16,14 @@ class StartChoice {
   /// Takes in what a rank has loaded. Says whether `choose` now gives something other than it last did.
   bool learn(const StepLayout& layout, const MpiLibrary& library);
 
-  /// Makes one program of several, if the starter would crash on those. The hostfile must be written first.
-  void join_programs_if_needed(StartCommand& start, int ranks);
+  /// For a step of several `programs`. Makes `start` fit for them, and throws where one could get a wrong MPI_APPNUM.
+  void prepare_for_parts(const std::vector<Words>& programs, int ranks, StartCommand& start,
+                         EnvironmentChanges& changes);
 
  private:
   const MpiEvidence& evidence(const Words& program);
+  bool crashes_on_parts(const Starter& starter, const StartCommand& start);
+  void check_program_numbers(const Starter& starter, const std::vector<Words>& programs);
 
   const Job& job_;
   std::optional<MpiEvidence> evidence_;
@@ -30,6 +33,9 @@ class StartChoice {
   std::map<std::string, bool> crashes_;  ///< By the starter's path.
   std::string last_;                     ///< The mpirun or the plugin.
 };
+
+/// The hosts of the job that we are inside, or those that the user named, from the one at `first_node` on.
+std::vector<Host> hosts_from(const Job& job, int first_node);
 
 /// Lists the hosts of the job that we are inside, for a start that needs that.
 void write_hostfile(const StartCommand& start, const std::string& path, int ranks, const Job& job, int first_node);

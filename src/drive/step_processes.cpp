@@ -14,6 +14,7 @@
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/terminal.hpp"
+#include "paced_input.hpp"
 
 namespace launch {
 namespace {
@@ -40,6 +41,7 @@ class StepRun {
                               count_of(step.local_ranks, "local rank"), files),
                   "run fewer ranks, or raise ulimit -Hn", exit_status::failed);
     }
+    if (step.input_window_bytes > 0) input_.emplace(step.input_window_bytes);
     if (!step.log.empty()) log_ = sys::open_to_append(step.log);
     if (!step.log.empty() && !log_) lose_log();
     if (step.local_ranks > 0 && !step.report_mark.empty()) reports_ = sys::open_channel();
@@ -68,11 +70,13 @@ class StepRun {
     if (sys::has_pending_end()) sys::signal_tree(running_, SIGTERM);
     std::vector<int> fds;
     for (const auto& source : sources_) fds.push_back(source.channel.reader.get());
-    fds.insert(fds.end(), {reports_.reader.get(), signals_.fd()});
+    fds.insert(fds.end(), {reports_.reader.get(), signals_.fd(), -1});
     while (!running_.empty()) {
+      if (input_) fds.back() = input_->fd();
       for (const int ready : sys::wait_to_read(fds, kill_at_ || is_watched_ ? 0.1 : step_.tick_seconds)) {
         if (ready < size_of(sources_)) forward(sources_[ready]);
         if (ready == size_of(sources_)) take_reports();
+        if (input_ && ready == size_of(fds) - 1) input_->copy();
       }
       signals_.poll();
       // From here on, Ctrl-C cancels the run again.
@@ -105,7 +109,8 @@ class StepRun {
       const auto writer = [&](int stream) {
         return sources_.empty() ? -1 : sources_[2 * pair + stream - 1].channel.writer.get();
       };
-      return sys::Streams{reads && step_.gives_input ? -1 : nothing.get(), writer(1), writer(2)};
+      const int input = input_ ? input_->starters_input() : -1;
+      return sys::Streams{reads && step_.gives_input ? input : nothing.get(), writer(1), writer(2)};
     };
     Command command = step_.command;
     Words writers;
@@ -149,7 +154,8 @@ class StepRun {
     std::size_t start = 0;
     for (auto end = text.find('\n'); end != std::string::npos; end = text.find('\n', start)) {
       const std::string_view line = std::string_view(text).substr(start, end + 1 - start);
-      if (!step_.take_report || !step_.take_report(line)) ending_.reports += line;
+      const bool is_taken = (input_ && input_->take_receipt(line)) || (step_.take_report && step_.take_report(line));
+      if (!is_taken) ending_.reports += line;
       start = end + 1;
     }
     text.erase(0, start);
@@ -200,6 +206,7 @@ class StepRun {
   bool is_watched_;
   std::vector<OutputSource> sources_;  ///< Two for each local rank, and then the starter's two.
   sys::Channel reports_;
+  std::optional<PacedInput> input_;
   sys::Descriptor log_;
   std::vector<int> running_;
   std::optional<double> kill_at_;

@@ -5,12 +5,15 @@
 #include <algorithm>
 
 #include "input_replay.hpp"
+#include "launch/base/limits.hpp"
 #include "launch/drive/lookups.hpp"
 #include "launch/drive/step_files.hpp"
 #include "launch/model/wrapper_flags.hpp"
 #include "launch/probe/probe.hpp"
+#include "launch/record/input_receipts.hpp"
 #include "launch/runtime/open_mpi.hpp"
 #include "launch/site/queries.hpp"
+#include "launch/starter/open_mpi_session.hpp"
 #include "launch/starter/starter.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
@@ -25,6 +28,13 @@ namespace launch {
 namespace {
 
 constexpr double command_patience_seconds = 30;
+
+/// Open MPI's daemons use the same path on every host, so it must be on no shared file system. TMPDIR may be.
+std::string session_parent(const Environment& environment) {
+  if (sys::is_accessible("/dev/shm")) return "/dev/shm";
+  const std::string temporary = value_of(environment, "TMPDIR");
+  return temporary.empty() ? "/tmp" : temporary;
+}
 
 class StepDriver {
  public:
@@ -86,9 +96,17 @@ class StepDriver {
     for (const auto& [name, lookup] : variables.looked_up) {
       const Environment environment = sys::current_environment();
       if (!value_of(environment, name).empty()) continue;
-      const std::string value = look_up(lookup, environment);
+      const std::string value = value_for(lookup, environment);
       if (!value.empty()) sys::change_environment({{{name, value}}, {}});
     }
+  }
+
+  std::string value_for(Lookup lookup, const Environment& environment) const {
+    if (lookup == Lookup::first_host && job_.seating.node_groups > 1) {
+      const std::vector<Host> hosts = hosts_from(job_, job_.seating.first_node(link_.group));
+      if (!hosts.empty()) return hosts.front().name;
+    }
+    return look_up(lookup, environment);
   }
 
   int run_all() {
@@ -171,15 +189,49 @@ class StepDriver {
     if (!broadcast_.empty() && !removal_.argv.empty()) sys::capture(removal_, command_patience_seconds);
   }
 
-  /// A way for rank 0 to open our input itself, where the starter could not carry it.
-  WatchSetup direct_input(const StarterLimits& limits, bool here) const {
-    if (limits.input_bytes == 0 || (input_.kind != InputStream::file && input_.kind != InputStream::pipe && !replay_))
-      return {};
+  /// How rank 0 gets our input, where the starter cannot be left to carry it.
+  WatchSetup safe_input(const StepLayout& layout, const StartCommand& start, const StarterLimits& bearable) const {
+    // A runtime that starts the ranks passes on no flags of ours.
+    const bool can_choose = !start.wrapper.empty() && !contains(layout.flags, "--input");
+    if (bearable.input_bytes == 0 || input_.kind == InputStream::other || !can_choose) return {};
     const std::string ours = fmt::format("/proc/{}/fd/0", sys::own_pid());
-    const std::string path = here && sys::open_input(ours)            ? ours
-                             : input_.bytes_left > limits.input_bytes ? input_.path
-                                                                      : "";
-    return path.empty() ? WatchSetup{} : WatchSetup{.input = path, .input_offset = std::to_string(input_.offset)};
+    if (layout.here && sys::open_input(ours)) return {.input = ours, .input_offset = std::to_string(input_.offset)};
+    if (job_.terminal) return {};
+    // As in a batch job, a large file is read in place. Pacing it would take long.
+    if (!input_.path.empty() && input_.bytes_left > limits::copied_input_bytes) {
+      return {.input = input_.path,
+              .input_offset = std::to_string(input_.offset),
+              .input_size = std::to_string(input_.offset + input_.bytes_left)};
+    }
+    return {.input = std::string(paced_input_name)};
+  }
+
+  /// Of a step with several.
+  std::vector<Words> part_programs(const Step& step) const {
+    std::vector<Words> programs;
+    programs.reserve(step.programs.size());
+    for (const auto& program : step.programs) {
+      programs.push_back(unshield_words(parse_wrapper_words(blanks_.fill(program.argv)).program));
+    }
+    return programs;
+  }
+
+  /// Adds Open MPI's session directory to `changes`, and tells the starter which variables the ranks are to get.
+  void pass_variables(const Starter& starter, bool here, StartCommand& start, EnvironmentChanges& changes) const {
+    Environment environment = sys::current_environment();
+    changes.apply_to(environment);
+    changes.set.merge(open_mpi_session(session_parent(environment), blanks_.step, environment, start.words));
+    changes.apply_to(environment);
+    // Under a scheduler, each host has a GPU mask of its own.
+    const bool same_gpus = here || scheduler_ == nullptr;
+    if (start.forwards_environment) {
+      const Words options = starter.forwarding(start.words, environment, same_gpus);
+      Words& place = start.repeated.empty() ? start.words : start.repeated;
+      place.insert(place.begin() + (start.repeated.empty() ? 1 : 0), options.begin(), options.end());
+    }
+    if (same_gpus || start.words.empty()) return;
+    const Words options = starter.keeping_gpu_masks(start.mpi, start.words, environment);
+    start.words.insert(start.words.begin() + 1, options.begin(), options.end());
   }
 
   StepProcesses processes_of(int number) {
@@ -190,9 +242,9 @@ class StepDriver {
     const Starter* starter = find_starter(start.starter);
     if (!start.hostfile.empty())
       write_hostfile(start, blanks_.fill(start.hostfile), layout.ranks, job_, job_.seating.first_node(link_.group));
-    choice_.join_programs_if_needed(start, layout.ranks);
     const StarterLimits limits = starter->limits(start.mpi);
-    WatchSetup watch = direct_input(limits, layout.here);
+    WatchSetup watch = safe_input(layout, start, limits);
+    const bool paces_input = watch.input == paced_input_name;
     watch.temporary_binary = broadcast(*starter);
     if (watch.temporary_binary) start.wrapper.at(0) = broadcast_;
     // The set-up may have loaded a UCX with a config file of its own.
@@ -205,18 +257,16 @@ class StepDriver {
         .local_ranks = layout.here ? layout.ranks : 0,
         .label = job_.label,
         .has_terminal = job_.terminal,
-        .gives_input = watch.input.empty(),
+        .gives_input = watch.input.empty() || paces_input,
+        .input_window_bytes = paces_input ? limits.input_bytes : 0,
         .sought = starter->traits.mpi_plugin_variable.empty() ? Words{} : direct_launch_complaints(),
         .report_mark = report_mark(reports_path())};
     processes.command.env = std::move(variables);
     for (const auto& [name, value] : step.env) processes.command.env.set[name] = blanks_.fill(value);
-    if (start.forwards_environment) {
-      Environment environment = sys::current_environment();
-      processes.command.env.apply_to(environment);
-      // Under a scheduler, each host has a GPU mask of its own.
-      const Words options = starter->forwarding(start.words, environment, scheduler_ == nullptr);
-      Words& place = start.repeated.empty() ? start.words : start.repeated;
-      place.insert(place.begin() + (start.repeated.empty() ? 1 : 0), options.begin(), options.end());
+    pass_variables(*starter, layout.here, start, processes.command.env);
+    if (step.programs.size() > 1) {
+      processes.command.env.set.merge(starter->several_programs_variables(blanks_.fill(start.words)));
+      choice_.prepare_for_parts(part_programs(step), layout.ranks, start, processes.command.env);
     }
     Step filled = step;
     for (auto& program : filled.programs) program.argv = blanks_.fill(program.argv);
@@ -272,7 +322,11 @@ class StepDriver {
     if (!processes.log.empty()) sys::try_make_directories(sys::parent_of(processes.log));
     if (input_.kind == InputStream::file) sys::seek(0, input_.offset);
 
-    return run_processes(processes, signals_);
+    StepEnding ending = run_processes(processes, signals_);
+    // Open MPI leaves it behind if it is killed.
+    const std::string session = own_open_mpi_session(processes.command.env.set);
+    if (!session.empty()) sys::remove_tree(session);
+    return ending;
   }
 
   /// Our own starter leaves a pipe unread for a loop around us, so it is not copied for that one.

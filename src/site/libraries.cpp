@@ -1,3 +1,5 @@
+#include "libraries.hpp"
+
 #include <elf.h>
 
 #include <algorithm>
@@ -79,6 +81,15 @@ std::string libraries_of(const std::string& path) {
   const bool is_systems = loader.starts_with("/lib") && !contains(loader, "..");
   const Reply listed = is_systems ? sys::capture({{loader, "--list", path}}, tool_patience_seconds) : Reply{1};
   return listed.status == 0 ? listed.output : sys::capture({{"ldd", path}}, tool_patience_seconds).output;
+}
+
+Words library_paths(const std::string& path) {
+  Words libraries;
+  for (const auto& line : split(libraries_of(path), '\n')) {
+    const auto [name, rest] = split_once(trim(line), ' ');
+    libraries.push_back(rest.starts_with("=> /") ? rest.substr(3, rest.rfind(" (") - 3) : name);
+  }
+  return libraries;
 }
 
 }  // namespace launch

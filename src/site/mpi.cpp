@@ -6,6 +6,7 @@
 #include "launch/scheduler/scheduler.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/process.hpp"
+#include "libraries.hpp"
 #include "lookups.hpp"
 
 namespace launch {
@@ -14,12 +15,8 @@ namespace {
 MpiLibrary mpi_of_file(const std::string& program, const Environment& environment) {
   std::string path = sys::on_path(program, environment);
   if (path.empty()) path = sys::find_program("./" + program, "");
-  Words libraries;
-  for (const auto& line : split(path.empty() ? "" : libraries_of(sys::absolute_path(path)), '\n')) {
-    const auto [name, rest] = split_once(trim(line), ' ');
-    libraries.push_back(rest.starts_with("=> /") ? rest.substr(3, rest.rfind(" (") - 3) : name);
-  }
-  MpiLibrary library = mpi_among(libraries);
+  if (path.empty()) return {};
+  MpiLibrary library = mpi_among(library_paths(sys::absolute_path(path)));
   if (!library.path.starts_with('/')) library.path.clear();
   return with_vendor(library);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "launch/base/limits.hpp"
+#include "launch/model/job.hpp"
 #include "launch/starter/starter.hpp"
 
 namespace launch {
@@ -27,6 +29,19 @@ bool starts_with_any(const std::string& name, const Words& prefixes) {
 /// People look for these on the command line. Any other value may be a secret, and every user can read that line.
 bool is_mpi_setting(const std::string& name) {
   return starts_with_any(name, {"UCX_", "MXM_", "HCOLL_", "OMPI_", "MPICH_", "MPIR_", "I_MPI_"});
+}
+
+bool is_gpu_mask(const std::string& name) {
+  return name.ends_with("_VISIBLE_DEVICES") || name == "ZE_AFFINITY_MASK" || name == "GPU_DEVICE_ORDINAL";
+}
+
+/// These switch off the part of PMIx that sets Open MPI's variables in each rank.
+constexpr const char* pmix_model_variable = "PMIX_MCA_pmdl";
+constexpr const char* without_open_mpi_model = "^ompi";
+
+bool lacks_rank_variables(const Environment& environment) {
+  return value_of(environment, pmix_model_variable) == without_open_mpi_model &&
+         !environment.contains("OMPI_COMM_WORLD_RANK");
 }
 
 void add_hosts(Command& command, const Start& start, const char* list_flag, const char* file_flag) {
@@ -154,6 +169,13 @@ class Mpirun : public Starter {
     return options;
   }
 
+  /// Open MPI 5.0.7 accepts --default-hostfile, and ignores it.
+  Environment several_programs_variables(const Words& words) const override {
+    const auto option = std::find(words.begin(), words.end(), "--default-hostfile");
+    if (words.end() - option < 2) return {};
+    return {{"PRTE_MCA_prte_default_hostfile", *std::next(option)}};
+  }
+
   /// Debian's and Ubuntu's builds of Open MPI 5 crash on any line with several programs: its issue 13303.
   std::optional<Command> several_programs_check(MpiFamily mpi, const std::string& path) const override {
     if (mpi != MpiFamily::open_mpi) return std::nullopt;
@@ -162,10 +184,38 @@ class Mpirun : public Starter {
                    {.unset = {"SLURM_*", "PBS_*", "LSB_*", "FLUX_*"}}};
   }
 
-  /// With Open MPI 5.0.7, the sequential mapper does not read a default hostfile.
-  Words for_one_program(Words words) const override {
-    std::replace(words.begin(), words.end(), std::string("--default-hostfile"), std::string("--hostfile"));
-    return words;
+  /// The crash is in the part of PMIx that sets Open MPI's variables in each rank. So that part is switched off, and
+  /// we do its work.
+  void avoid_crash(StartCommand& start, int ranks, const Environment& environment,
+                   EnvironmentChanges& changes) const override {
+    changes.set[pmix_model_variable] = without_open_mpi_model;
+    changes.set["OMPI_COMM_WORLD_SIZE"] = std::to_string(ranks);
+    Environment all = environment;
+    changes.apply_to(all);
+    Words options = {"-x", pmix_model_variable};
+    for (const auto& [name, value] : all) {
+      // --mca wins over a variable.
+      const bool is_overruled = contains(start.words, replace_all(name, "OMPI_MCA_", ""));
+      if (name.starts_with("OMPI_") && !is_overruled) append(options, {"-x", name});
+    }
+    start.repeated.insert(start.repeated.begin(), options.begin(), options.end());
+  }
+
+  /// The wrapper works out the local rank from its part.
+  std::optional<RankIdentity> rank_without_variables(const Environment& environment) const override {
+    const auto rank = decimal(value_of(environment, "PMIX_RANK"));
+    const auto size = decimal(value_of(environment, "OMPI_COMM_WORLD_SIZE"));
+    const bool is_valid = rank && size && *rank < *size && *size <= limits::total_ranks;
+    if (!is_valid || !lacks_rank_variables(environment)) return std::nullopt;
+    return RankIdentity{.rank = static_cast<int>(*rank), .size = static_cast<int>(*size)};
+  }
+
+  Environment missing_variables(const RankIdentity& identity, const Environment& environment) const override {
+    if (!lacks_rank_variables(environment)) return {};
+    return {{"OMPI_COMM_WORLD_RANK", std::to_string(identity.rank)},
+            {"OMPI_COMM_WORLD_LOCAL_RANK", std::to_string(identity.local_rank)},
+            {"OMPI_COMM_WORLD_NODE_RANK", std::to_string(identity.local_rank)},
+            {"OMPI_COMM_WORLD_LOCAL_SIZE", std::to_string(identity.local_size)}};
   }
 
   bool reads_hostfile(const Start& start) const override { return needs_hostfile(start); }
@@ -214,9 +264,12 @@ class Mpirun : public Starter {
     return {{"I_MPI_PIN", "off"}, {"I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "off"}};
   }
 
-  /// Hydra 4.0 has room for 1,000 words in all, and gives up on input that a rank is slow to read. Open MPI 5.0.7
-  /// repeats parts of such input.
-  StarterLimits limits(MpiFamily mpi) const override { return {uses_hydra(mpi) ? 200 : 0, 60'000}; }
+  /// Hydra 4.0 has room for 1,000 words in all, and gives up on input once the pipe to the rank is full. Open MPI 5.0.7
+  /// then repeats parts of it. On the way to another host, it also drops whatever it reads in blocks of over 4 KiB.
+  StarterLimits limits(MpiFamily mpi) const override {
+    if (uses_hydra(mpi)) return {.program_words = 200, .input_bytes = 32'768};
+    return {.input_bytes = 4096};
+  }
 
   /// Over ssh, Open MPI passes on only the variables that it is told to.
   Words forwarding(const Words& words, const Environment& environment, bool same_gpus) const override {
@@ -227,12 +280,25 @@ class Mpirun : public Starter {
     }
     Words options;
     for (const auto& [name, value] : environment) {
-      const bool is_mask = name.ends_with("_VISIBLE_DEVICES") || name == "ZE_AFFINITY_MASK";
       const bool stays = contains(per_host, name) || starts_with_any(name, {"SSH_", "OMPI_", "PMIX_", "PRTE_"}) ||
-                         (is_mask && !same_gpus);
+                         (is_gpu_mask(name) && !same_gpus);
       if (!stays && is_variable_name(name) && !contains(named, name)) append(options, {"-x", name});
     }
     return options;
+  }
+
+  /// Hydra passes on every variable, unless it is given a list. A rank then keeps the masks of its host's proxy.
+  Words keeping_gpu_masks(MpiFamily mpi, const Words& words, const Environment& environment) const override {
+    const auto chooses_variables = [](const std::string& word) {
+      return word.ends_with("envlist") || word.ends_with("envnone") || word.ends_with("envall");
+    };
+    if (!uses_hydra(mpi) || std::any_of(words.begin(), words.end(), chooses_variables)) return {};
+    Words passed;
+    for (const auto& [name, value] : environment) {
+      if (!is_gpu_mask(name)) passed.push_back(name);
+    }
+    if (passed.size() == environment.size()) return {};
+    return {"-genvlist", join(passed, ",")};
   }
 
   /// For Hydra 4.0.

@@ -6,6 +6,25 @@
 namespace launch {
 namespace {
 
+/// Whether a block distribution would not do. It spreads fewer ranks evenly, and since Slurm 26.05 it takes the nodes
+/// in the order of the site's topology, so that rank 0 can be on any of them. A plane distribution does neither.
+bool needs_host_order(const Start& start) {
+  return !start.cyclic && (!start.resources.fills_nodes() || (start.rank_0_first && start.resources.nodes > 1));
+}
+
+/// Whether the hostfile says where each rank goes. A plane distribution gives the first node too many ranks where
+/// there are more ranks than CPUs.
+bool places_each_rank(const Start& start) {
+  return !start.blocks.empty() || (needs_host_order(start) && start.resources.overcommit);
+}
+
+std::string distribution_of(const Start& start) {
+  if (places_each_rank(start) && !start.hostfile.empty()) return "arbitrary";
+  if (start.cyclic) return "cyclic";
+  if (needs_host_order(start)) return fmt::format("plane={}", start.resources.ranks_per_node);
+  return "block";
+}
+
 Words srun_options(const Start& start) {
   const Resources& resources = start.resources;
   Command command;
@@ -29,16 +48,9 @@ Words srun_options(const Start& start) {
   }
   if (start.partial && resources.memory_mib > 0) command.add("--mem", fmt::format("{}M", resources.memory_mib));
   if (start.overlap) command.add("--overlap");
-  command.add_if_set("--relative", start.first_node);
-  if (!start.blocks.empty()) {
-    command.append({"--distribution=arbitrary", "--nodelist", start.hostfile});
-  } else if (start.cyclic) {
-    command.add("--distribution=cyclic");
-  } else if (!resources.fills_nodes()) {
-    command.add(fmt::format("--distribution=plane={}", resources.ranks_per_node));
-  } else {
-    command.add("--distribution=block");
-  }
+  command.add("--distribution=" + distribution_of(start));
+  // Not --relative: since Slurm 24.05 that lets a step have other nodes.
+  command.add_if_set("--nodelist", start.hostfile);
   // Not --gpu-bind=none: that erases the node's GPU mask.
   command.append({"--cpu-bind=none", "--kill-on-bad-exit=1", "--wait=0", "--export=ALL"});
   // By default every rank gets a copy.
@@ -72,10 +84,10 @@ class Srun : public Starter {
 
   Words words(const Start& start) const override {
     Command command{.argv = {"srun"}};
-    if (start.blocks.empty()) command.add("-N", start.resources.nodes);
+    const bool counts_nodes = distribution_of(start) != "arbitrary";
+    if (counts_nodes) command.add("-N", start.resources.nodes);
     command.add("-n", start.resources.total_ranks);
-    if (start.resources.fills_nodes() && start.blocks.empty())
-      command.add("--ntasks-per-node", start.resources.ranks_per_node);
+    if (counts_nodes && start.resources.fills_nodes()) command.add("--ntasks-per-node", start.resources.ranks_per_node);
     command.append(srun_options(start));
     return command.argv;
   }
@@ -86,13 +98,17 @@ class Srun : public Starter {
     return options;
   }
 
-  bool reads_hostfile(const Start& start) const override { return !start.blocks.empty(); }
+  bool reads_hostfile(const Start& start) const override {
+    return places_each_rank(start) || !start.first_node.empty();
+  }
 
-  /// A line for each rank.
+  /// A line for each rank of an arbitrary distribution, and otherwise for each host: Slurm 22.05 counts lines as nodes.
   std::string hostfile_text(const Start& start) const override {
+    const bool lists_ranks = places_each_rank(start) || contains(start.extra_args, "--distribution=arbitrary");
     std::string text;
     for (const auto& host : reads_hostfile(start) ? start.hosts : std::vector<Host>{}) {
-      for (int rank = 0; rank < host.slots; ++rank) text += host.name + "\n";
+      const int lines = lists_ranks ? host.slots : 1;
+      for (int line = 0; line < lines; ++line) text += host.name + "\n";
     }
     return text;
   }

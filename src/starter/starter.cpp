@@ -7,6 +7,7 @@
 #include "launch/base/error.hpp"
 #include "launch/base/limits.hpp"
 #include "launch/base/units.hpp"
+#include "launch/starter/open_mpi_session.hpp"
 
 namespace launch {
 
@@ -61,6 +62,8 @@ EnvironmentChanges leaving_step(const Environment& environment) {
     if (environment.contains(traits.rank_variables.front().rank))
       changes.set.insert(traits.inside_step.begin(), traits.inside_step.end());
   }
+  // The watcher has given this rank a session directory of its own.
+  std::erase(changes.unset, open_mpi_session_variable);
   return changes;
 }
 
@@ -93,6 +96,9 @@ RankIdentity find_rank(const std::string& launcher, const Environment& environme
               number(names.size, limits::total_ranks),
               names.local_size.empty() ? starter->local_size(environment)
                                        : number(names.local_size, limits::ranks_per_node)};
+    }
+    if (const auto identity = starter->rank_without_variables(environment); identity && launcher != "auto") {
+      return *identity;
     }
   }
   throw Error(

@@ -18,26 +18,17 @@ def parts_in(text):
     return sorted(line for line in text.splitlines() if "APPNUM" in line)
 
 
-def second_appnum(user, family, result):
-    """Debian 13's mpirun crashes on several programs. They then start as one, with a warning."""
-    crashes = family == "openmpi" and user.run("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "1", "true", ":", "-n", "1", "true",
-                                               env={"TMPDIR": str(user.home)}, status=None).returncode != 0
-    assert ("MPI_APPNUM is 0" in result.stderr) == crashes
-    return 0 if crashes else 1
-
-
 @pytest.mark.parametrize("family", ["openmpi", "mpich"])
 def test_two_programs_are_one_world_here(launch, mpi_hello, family):
-    result = launch("together", "1:2", mpi_hello[family], "model", ":", "1", mpi_hello[family], "server")
-    text, second = result.stdout, second_appnum(launch, family, result)
-    assert ranks_in(text) == world(3) and parts_in(text) == ["model 0 has APPNUM 0", "model 1 has APPNUM 0", f"server 2 has APPNUM {second}"]
+    text = launch("together", "1:2", mpi_hello[family], "model", ":", "1", mpi_hello[family], "server").stdout
+    assert ranks_in(text) == world(3) and parts_in(text) == ["model 0 has APPNUM 0", "model 1 has APPNUM 0", "server 2 has APPNUM 1"]
 
 
 @pytest.mark.parametrize("family, options, nodes", [("openmpi", [], "1"), ("openmpi", ["--same-nodes"], "2"), ("mpich", ["--same-nodes"], "1")])
 def test_two_programs_are_one_world_on_slurm(site, mpi_hello, family, options, nodes):
     result = site("together", *options, f"{nodes}:2", mpi_hello[family], "model", ":", nodes, mpi_hello[family], "server")
-    text, second, count = result.stdout, second_appnum(site, family, result), 3 * int(nodes)
-    assert ranks_in(text) == world(count) and parts_in(text) == [f"model {r} has APPNUM 0" if r < count * 2 // 3 else f"server {r} has APPNUM {second}" for r in range(count)]
+    text, count = result.stdout, 3 * int(nodes)
+    assert ranks_in(text) == world(count) and parts_in(text) == [f"model {r} has APPNUM 0" if r < count * 2 // 3 else f"server {r} has APPNUM 1" for r in range(count)]
 
 
 @pytest.mark.parametrize("starter", ["srun", "mpirun"])
@@ -94,10 +85,37 @@ def test_a_rank_for_each_gpu_gets_one_beside_another_part(launch):
 
 
 def test_mpich_shares_several_nodes_through_srun(site, mpi_hello):
-    words = ["--same-nodes", "2:1", mpi_hello["mpich"], ":", "2:1", mpi_hello["mpich"]]
-    result = site("together", *words)
-    assert ranks_in(result.stdout) == world(4) and "does not set MPI_APPNUM" in result.stderr
+    words = ["--same-nodes", "2:1", mpi_hello["mpich"], "a", ":", "2:1", mpi_hello["mpich"], "b"]
+    text = site("together", *words).stdout
+    assert ranks_in(text) == world(4)
+    assert parts_in(text) == ["a 0 has APPNUM 0", "a 1 has APPNUM 0", "b 2 has APPNUM 1", "b 3 has APPNUM 1"]
     site.refused("together", "--starter", "mpirun", *words, saying=["--starter"])
+
+
+def test_a_script_of_mpichs_gets_its_number_from_srun(site, mpi_hello):
+    site.write("run.sh", f'#!/bin/sh\nexec {mpi_hello["mpich"]} "$1"\n')
+    text = site("together", "--same-nodes", "1", "./run.sh", "a", ":", "1", "./run.sh", "b").stdout
+    assert parts_in(text) == ["a 0 has APPNUM 0", "b 1 has APPNUM 1"]
+
+
+@pytest.mark.parametrize("program", ["{}", "./run.sh", "number.py"])
+def test_a_part_that_could_read_a_wrong_number_does_not_start(site, mpi_hello, program):
+    site.write("run.sh", f'#!/bin/sh\nexec {mpi_hello["openmpi"]}\n')
+    site.write("number.py", "from mpi4py import MPI\nprint(MPI.COMM_WORLD.Get_attr(MPI.APPNUM))\n")
+    result = site("together", "--starter", "srun", "1", "echo", "ran", ":", "1", program.format(mpi_hello["openmpi"]), status=125)
+    assert "MPI_APPNUM=unused" in result.stderr
+    assert not result.stdout
+
+
+def test_the_user_may_say_that_the_number_is_not_needed(site, mpi_hello):
+    text = site("together", "--starter", "srun", "--env", "MPI_APPNUM=unused", "1", mpi_hello["openmpi"], ":", "1", mpi_hello["openmpi"]).stdout
+    assert ranks_in(text) == world(2)
+
+
+def test_parts_get_open_mpis_variables(launch):
+    found = reports(launch("together", "--mpi", "openmpi", "1", "report.py", ":", "1", "report.py", env={"OMPI_MCA_btl": "self"}).stdout)
+    names = "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_MCA_btl"
+    assert [[rank["env"][name] for name in names] for rank in found] == [["0", "0", "2", "self"], ["1", "1", "2", "self"]]
 
 
 def test_a_parts_variable_gets_the_sweeps_value(launch):

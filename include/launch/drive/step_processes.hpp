@@ -15,12 +15,13 @@ struct StepProcesses {
   int local_ranks =
       0;  ///< How many ranks are our descendants. They write to us directly, and we keep their lines whole.
   bool label = false;
-  bool has_terminal = false;   ///< Rank 0 gets every key while it runs, and its output is passed on at once.
-  bool gives_input = true;     ///< Otherwise the command reads nothing, since rank 0 opens its input itself.
-  std::string log;             ///< A file that gets a copy of the output.
-  Words sought;                ///< Texts to look for in the starter's output.
-  std::string report_mark;     ///< Empty where reports are not ours to take.
-  std::function<void()> tick;  ///< If set, it is called at least every `tick_seconds`.
+  bool has_terminal = false;            ///< Rank 0 gets every key while it runs, and its output is passed on at once.
+  bool gives_input = true;              ///< Otherwise the command reads nothing, since rank 0 opens its input itself.
+  std::int64_t input_window_bytes = 0;  ///< Where not 0, we copy the input to the command, this far ahead of rank 0.
+  std::string log;                      ///< A file that gets a copy of the output.
+  Words sought;                         ///< Texts to look for in the starter's output.
+  std::string report_mark;              ///< Empty where reports are not ours to take.
+  std::function<void()> tick;           ///< If set, it is called at least every `tick_seconds`.
   double tick_seconds = sys::RunClock::tick_seconds;
   /// If set, it sees each line of a report as it comes. One that it takes is left out of StepEnding::reports.
   std::function<bool(std::string_view)> take_report;

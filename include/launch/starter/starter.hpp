@@ -12,6 +12,8 @@
 
 namespace launch {
 
+struct StartCommand;
+
 /// How ranks are to be started.
 struct Start {
   Resources resources;
@@ -21,6 +23,7 @@ struct Start {
   bool hosts_come_later = false;  ///< The driver writes that file, once the scheduler has picked them.
   std::vector<RankBlock> blocks;  ///< Of several programs. `hosts` is then as hosts_of_blocks gives it.
   std::string first_node;         ///< Where not empty, the step has the job's nodes from this one on, counted from 0.
+  bool rank_0_first = false;      ///< Rank 0 must be on the step's first host, since the other ranks look for it there.
   bool cyclic = false;
   bool label = false;
   bool overlap = false;     ///< We are inside a step ourselves.
@@ -75,7 +78,7 @@ struct Broadcast {
 /// Beyond these a starter crashes, or garbles the input. 0 is no limit.
 struct StarterLimits {
   int program_words = 0;
-  std::int64_t input_bytes = 0;
+  std::int64_t input_bytes = 0;  ///< That are on their way to rank 0. At least 4096.
 };
 
 /// What a rank writes to a descriptor of its starter's, to have it end all ranks.
@@ -98,12 +101,23 @@ class Starter {
   virtual std::optional<Words> options_for_runtime(const Start& /*start*/) const { return std::nullopt; }
   /// For StartCommand::repeated, given its `words`.
   virtual Words repeated(const Words& /*words*/) const { return {}; }
+  /// What its `words` for several programs need in its environment.
+  virtual Environment several_programs_variables(const Words& /*words*/) const { return {}; }
   /// A command that crashes if this build cannot start several programs; nothing where all builds can...
   virtual std::optional<Command> several_programs_check(MpiFamily /*mpi*/, const std::string& /*path*/) const {
     return std::nullopt;
   }
-  /// ...and its `words` for one program in their place, whose wrapper picks each rank's part.
-  virtual Words for_one_program(Words words) const { return words; }
+  /// ...and the changes to the start and to its variables that keep such a build from crashing.
+  virtual void avoid_crash(StartCommand& /*start*/, int /*ranks*/, const Environment& /*environment*/,
+                           EnvironmentChanges& /*changes*/) const {}
+  /// After those changes it sets none of its `rank_variables`. This gives the rank of such a step...
+  virtual std::optional<RankIdentity> rank_without_variables(const Environment& /*environment*/) const {
+    return std::nullopt;
+  }
+  /// ...and this the variables that the rank's program would have got. None in any other step.
+  virtual Environment missing_variables(const RankIdentity& /*identity*/, const Environment& /*environment*/) const {
+    return {};
+  }
 
   virtual bool reads_hostfile(const Start& /*start*/) const { return false; }
 
@@ -125,6 +139,10 @@ class Starter {
   virtual StarterLimits limits(MpiFamily /*mpi*/) const { return {}; }
   /// Options for `words` that pass the variables of `environment` on. With `same_gpus`, GPU masks are among them.
   virtual Words forwarding(const Words& /*words*/, const Environment& /*environment*/, bool /*same_gpus*/) const {
+    return {};
+  }
+  /// Options for `words` that keep the GPU masks in `environment` from replacing those of the other hosts.
+  virtual Words keeping_gpu_masks(MpiFamily /*mpi*/, const Words& /*words*/, const Environment& /*environment*/) const {
     return {};
   }
   /// The ranks on this node, where no variable holds just that number; else 0.
