@@ -144,6 +144,7 @@ class Composer {
                                       (!target_.scheduler->traits.starts_mpirun_daemons || !layout_.blocks.empty())),
                 .blocks = layout_.blocks,
                 .first_node = std::string(picks_nodes() ? blank::node : ""),
+                .rank_0_first = target_.runtime->traits.meets_at_rank_0,
                 .cyclic = request_.work.mpi.cyclic,
                 .label = request_.output.label && !target_.is_here(),
                 .overlap = (allocation && allocation->inside_step) ||
@@ -163,6 +164,7 @@ class Composer {
                 .sets = layout_.sets,
                 .extra_args = checked_.starter == target_.site_starter ? target_.machine.rules.starter_args : Words{}};
     if (target_.is_here()) start.resources.overcommit = layout_.plan.shares_cores;
+    if (target_.submits() && starter_.reads_hostfile(start)) start.hosts_come_later = true;
     const Environment& own = request_.work.env;
     for (const auto& [name, value] : own) {
       if (request_.work.sweep.empty() || !contains(value, value_token))

@@ -191,9 +191,6 @@ void choose_parts_starter(Target& target) {
   if (!hydra_hangs && !request.was_asked("starter") && target.scheduler->traits.starts_mpirun_daemons &&
       mpi.needed != MpiFamily::none && mpi.family != MpiFamily::none) {
     target.starter = &mpirun_starter();
-  } else if (target.site.purpose != Purpose::plan) {
-    target.notes.push_back(fmt::format("{} does not set MPI_APPNUM, so each part has its number only in LAUNCH_PART",
-                                       target.starter->traits.name));
   }
 }
 

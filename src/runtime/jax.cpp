@@ -10,7 +10,7 @@ namespace {
 /// Lets jax.distributed.initialize() go without arguments.
 class Jax : public Runtime {
  public:
-  Jax() : Runtime({.name = "jax", .runs_tasks = true}) {}
+  Jax() : Runtime({.name = "jax", .runs_tasks = true, .meets_at_rank_0 = true}) {}
 
   std::string hint(const std::string& program, std::string_view source) const override {
     return contains(source, "jax.distributed") ? program + " uses jax.distributed, which --runtime jax sets up" : "";

@@ -111,7 +111,7 @@ void adapt_amd_masks(Binding& binding, const RankContext& rank) {
 /// Each rank is a node of a Ray cluster. Rank 0 is its head, and runs the program once the others have joined.
 class Ray : public Runtime {
  public:
-  Ray() : Runtime({.name = "ray"}) {}
+  Ray() : Runtime({.name = "ray", .meets_at_rank_0 = true}) {}
 
   std::string hint(const std::string& program, std::string_view source) const override {
     return contains(source, "ray.init(") ? program + " uses Ray, for which --runtime ray starts a cluster" : "";

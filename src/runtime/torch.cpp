@@ -7,7 +7,12 @@ namespace {
 /// Sets ranks up as torchrun would. The wrapper sets the variables that differ from rank to rank.
 class Torch : public Runtime {
  public:
-  Torch() : Runtime({.name = "torch", .shows_all_gpus = true, .changes_binding = true, .runs_tasks = true}) {}
+  Torch()
+      : Runtime({.name = "torch",
+                 .shows_all_gpus = true,
+                 .changes_binding = true,
+                 .runs_tasks = true,
+                 .meets_at_rank_0 = true}) {}
 
   std::string hint(const std::string& program, std::string_view source) const override {
     if (!contains(source, "torch.distributed") && !contains(source, "from torch import distributed")) return "";

@@ -21,6 +21,7 @@ struct RuntimeTraits {
   bool shares_gpus = false;      ///< By design, so that it is not worth a note.
   bool changes_binding = false;  ///< So `launch check` keeps it.
   bool runs_tasks = false;       ///< Several of its jobs can run side by side, in the slots of one plan.
+  bool meets_at_rank_0 = false;  ///< The other ranks connect to rank 0, which they expect on the step's first host.
 };
 
 /// What a runtime is told of the job that it is in.
