@@ -282,7 +282,9 @@ class Mpirun : public Starter {
     for (const auto& [name, value] : environment) {
       const bool stays = contains(per_host, name) || starts_with_any(name, {"SSH_", "OMPI_", "PMIX_", "PRTE_"}) ||
                          (is_gpu_mask(name) && !same_gpus);
-      if (!stays && is_variable_name(name) && !contains(named, name)) append(options, {"-x", name});
+      // bash exports a function as BASH_FUNC_NAME%%.
+      const bool has_usable_name = is_variable_name(name) || name.starts_with("BASH_FUNC_");
+      if (!stays && has_usable_name && !contains(named, name)) append(options, {"-x", name});
     }
     return options;
   }

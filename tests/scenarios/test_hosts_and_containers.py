@@ -2,7 +2,7 @@
 import json
 
 import pytest
-from conftest import AWKWARD, SANDBOX, need_two_cores, ranks_in, reports, slurm_cluster, value_of, world
+from conftest import AWKWARD, SANDBOX, meeting, need_two_cores, ranks_in, reports, slurm_cluster, value_of, world
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,13 @@ def test_ranks_on_two_hosts_get_the_environment_and_their_words(two_hosts, famil
         assert not set(found[2]["cpus"]) & set(found[3]["cpus"])
     assert [r["host"] for r in reports(two_hosts("--hosts", "node[1-2]", "--distribution", "cyclic", "2:2", "./report.py").stdout)] == ["node1", "node2"] * 2
     assert "rank 3 on node2" in two_hosts("--hostfile", "hosts", "2:slot", "sh", "-c", '[ "$LAUNCH_RANK" != 3 ] || exit 3; exec sleep 300', status=3).stderr
+
+
+def test_task_lines_on_another_host_have_the_callers_functions(two_hosts):
+    two_hosts.use_mpirun("openmpi")
+    two_hosts.write("tasks", "where\n" * 2)
+    env = {"BASH_FUNC_where%%": "() { hostname;\n" + meeting("$(hostname)", 2) + "\n}"}
+    assert sorted(two_hosts("--hostfile", "hosts", "2", "--tasks", "tasks", env=env).stdout.split()) == ["node1", "node2"]
 
 
 def test_one_world_and_a_check_on_two_hosts(two_hosts, mpi_hello):
