@@ -109,6 +109,8 @@ sys::Descriptor Watcher::open_input() {
   // Hydra leaves the other ranks an input that never ends.
   if (report_.rank != 0) return abort_request_ ? sys::open_to_read("/dev/null") : sys::Descriptor();
   if (setup_.input == paced_input_name) receiver_.emplace(report_mark(setup_.reports));
+  open_input_ = OpenInput::find(setup_);
+  if (open_input_) return open_input_->for_program();
   if (setup_.input.empty() || receiver_) return {};
 
   sys::Descriptor input = sys::open_input(setup_.input);
@@ -176,7 +178,9 @@ sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   while (!ending) {
     const double alarm_in = alarms.ring(pid_, monitor_ ? monitor_->helpers() : std::vector<int>{}, clock_.now());
     const double work_in = monitor_ ? monitor_->poll() : -1;
-    wait(shorter_wait(alarm_in, work_in));
+    wait(shorter_wait(shorter_wait(alarm_in, work_in), open_input_ ? 1 : -1));
+    // Without its input, the rest of its time would be wasted.
+    if (open_input_ && open_input_->is_used_up()) sys::signal_descendants(SIGKILL);
     while (const auto child = sys::reap(&none_left)) {
       if (monitor_) monitor_->notice(*child);
       if (child->pid == pid_) ending = child;
@@ -196,6 +200,10 @@ sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   report_.warned = alarms.has_warned();
   report_.out_of_memory = oom_kills(oom_file) > earlier_kills;
   if (report_.lone_mpi.family != MpiFamily::none) return {.code = exit_status::failed};
+  if (open_input_ && open_input_->is_used_up()) {
+    sys::write_all(2, OpenInput::complaint());
+    return {.code = exit_status::failed};
+  }
   // The starter ends whatever is left of a rank as soon as we exit.
   const auto pause = [this](double seconds) {
     wait(seconds);

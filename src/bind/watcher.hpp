@@ -8,6 +8,7 @@
 #include "launch/starter/starter.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/run_clock.hpp"
+#include "open_input.hpp"
 #include "pmi_relay.hpp"
 #include "rank_monitor.hpp"
 #include "rank_terminal.hpp"
@@ -52,6 +53,7 @@ class Watcher {
   sys::Descriptor output_, errors_;
   std::optional<RankTerminal> terminal_;
   std::optional<InputReceiver> receiver_;
+  std::optional<OpenInput> open_input_;
   std::optional<PmiRelay> relay_;
   std::optional<WorldGuard> guard_;
   std::optional<RankMonitor> monitor_;

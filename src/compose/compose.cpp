@@ -206,6 +206,8 @@ class Composer {
     watch.input = input_.rank_file;
     if (input_.offset > 0) watch.input_offset = std::to_string(input_.offset);
     if (input_.size > 0) watch.input_size = std::to_string(input_.size);
+    watch.input_is_piped = input_.leaves_pipe_unread && !input_.rank_file.empty();
+    watch.starts_steps = watch.input_is_piped && !has_ranks();
     watch.terminal = input_.terminal;
     // A task is measured as part of its slot.
     watch.is_unmeasured = !request_.output.measures || target_.role == Role::task;

@@ -73,6 +73,8 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--input", setup.watch.input);
   flag("--input-offset", setup.watch.input_offset);
   flag("--input-size", setup.watch.input_size);
+  flag("--input-piped", setup.watch.input_is_piped);
+  flag("--starts-steps", setup.watch.starts_steps);
   flag("--terminal", setup.watch.terminal);
   flag("--temporary-binary", setup.watch.temporary_binary);
   flag("--signal", setup.watch.signal);

@@ -147,6 +147,16 @@ void set_blocking(int fd, bool blocks) { fcntl(fd, F_SETFL, blocks ? 0 : O_NONBL
 
 Descriptor open_memory_file() { return Descriptor(memfd_create("launch", MFD_CLOEXEC)); }
 
+void forget_reads(int fd) {
+  const std::array<timespec, 2> times{{{0, 0}, {0, UTIME_OMIT}}};
+  futimens(fd, times.data());
+}
+
+bool was_read(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) != 0 || status.st_atime != 0;
+}
+
 bool has_hung_up(int fd) {
   pollfd state{fd, POLLIN, 0};
   return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0;

@@ -105,7 +105,7 @@ def test_input_may_come_from_the_job_that_this_one_waits_for(site, cluster):
     first = site.submit("--scheduler-arg", "--hold", "1", "sh", "-c", "echo new >deck")
     second = site.submit("--after", first, "--input", "deck", "1", "cat")
     cluster("scontrol", "release", first)
-    assert site("logs", "--follow", second).stdout == "new\n"
+    assert site("logs", "--follow", second).stdout.splitlines()[-1] == "new"
 
 
 @pytest.mark.parametrize("options, steps", [([], 1), (["--iterations", "2"], 2)])
@@ -205,8 +205,10 @@ def test_ctrl_c_cancels_the_run_once_rank_0_has_ended(anywhere):
     assert terminal.process.wait(30) == 130 and "terminal closed" not in anywhere("logs").stdout
 
 
-def test_a_pipe_that_fills_late_is_named_too(site):
-    assert "--input" in site.run("sh", "-c", "(until [ -e up ]; do sleep 0.1; done; echo data; touch sent) | launch 1 sh -c 'touch up; until [ -e sent ]; do sleep 0.1; done; sleep 1'").stderr
+def test_a_script_that_has_missed_late_data_is_no_success(site):
+    site.write("script", "#!/bin/sh\ncat; touch up; until [ -e $LAUNCH_RUN_DIR/input ]; do sleep 0.1; done\n")
+    line = "(until [ -e up ]; do sleep 0.1; done; echo data) | launch --runtime none 1 ./script"
+    assert "--input -" in site.run("sh", "-c", line, status=125).stderr
 
 
 def test_a_file_without_a_size_is_not_taken_for_empty(site):

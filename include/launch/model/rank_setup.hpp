@@ -17,9 +17,11 @@ struct WatchSetup {
   bool stop_at_deadline = false;  ///< End the program just before it, leaving the job time to requeue itself.
   std::string input;              ///< A file for rank 0 to read, from `input_offset` on.
   std::string input_offset;
-  std::string input_size;  ///< What it must still have, where it is not our own copy.
-  std::string terminal;    ///< "012:24x80": these standard streams of rank 0 get a terminal of that size.
-  bool one_world = false;  ///< A program whose MPI starts a world of its own is stopped.
+  std::string input_size;       ///< What it must still have, where it is not our own copy.
+  bool input_is_piped = false;  ///< It is the copy of a pipe, which may not have ended.
+  bool starts_steps = false;    ///< The program is a script whose starters read their input, needed or not.
+  std::string terminal;         ///< "012:24x80": these standard streams of rank 0 get a terminal of that size.
+  bool one_world = false;       ///< A program whose MPI starts a world of its own is stopped.
   bool is_unmeasured = false;
   bool temporary_binary = false;  ///< A watcher that is stopped removes it, since the driver may not get to.
 };

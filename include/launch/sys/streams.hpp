@@ -62,6 +62,10 @@ void set_blocking(int fd, bool blocks);
 /// A file without a name. Empty where there is none to be had.
 Descriptor open_memory_file();
 
+/// For such a file: whether any process has read it since `forget_reads`, even at its end.
+void forget_reads(int fd);
+bool was_read(int fd);
+
 /// Whether a pipe has no writer left.
 bool has_hung_up(int fd);
 
