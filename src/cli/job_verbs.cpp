@@ -19,7 +19,7 @@ int drive_verb(const Words& words) {
     log::result(script_for_traps());
     return 0;
   }
-  if (words[0] == "--reads") return words.back() == job_file_format ? 0 : exit_status::refused;
+  if (words[0] == "--reads") return reads_job_format(words.back()) ? 0 : exit_status::refused;
   return drive_directory(words[0], words.size() == 2 ? words[1] : "",
                          {.warn = [](const std::string& text) { log::warning(text); }});
 }

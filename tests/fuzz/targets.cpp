@@ -155,7 +155,7 @@ const std::vector<FuzzTarget>& fuzz_targets() {
       {"usage", usage, "r 0 n 64 1 4 4 4 0 900 ? 0 4 0 60 0 1 4 0 90 9 9 0.5 0 0 16,1,oooo 16,0,0000 16,9,oo~o"},
       {"stacks", stacks, "#0  0x1 in PMPI_Recv () from a\n#1  0x2 main@1\n    f (a.py:1)\n"},
       {"job", [](Bytes text) { parse_job_file(text, "d"); },
-       "launch-job-1 steps=1 mode=batch\nexport A=${task}\nlayout ranks=2 -- --size 2\nstart starter=srun -- \\\n "
+       "launch-job-2 steps=1 mode=batch\nexport A=${task}\nlayout ranks=2 -- --size 2\nstart starter=srun -- \\\n "
        "srun\nwrapper -- l bind\nstep value=1 -- 'a b'\n"},
       {"tuning", [](Bytes text) { rank_candidates(parse_tuning(text)); },
        "launch-tuning-1\nprogram a\ncandidate 1 1 0 0\ncandidate 2 1 0 0 x=1\ntrial 1 cut 2 2 0 ''\ntrial 2 measured 1 "
