@@ -237,7 +237,7 @@ def busy_share(prefix: str, spec: str, slots: int, count: int) -> float:
 def tasks() -> None:
     output("seq 2000 >words; yes /bin/true | head -n 2000 >lines")
     ratio("2,000 times /bin/true as tasks, to `xargs -P2 -n1`", f"{LAUNCH} 1:2 --tasks words /bin/true %%VALUE%%", "xargs -a words -P2 -n1 /bin/true", 1.25, runs=1, turns=9)
-    ratio("as shell lines, to xargs with `sh -c`", f"{LAUNCH} 1:2 --tasks lines", "xargs -a lines -P2 -n1 sh -c", 1.25, runs=1, turns=9)
+    ratio("as shell lines, to xargs with `bash -c`", f"{LAUNCH} 1:2 --tasks lines", "xargs -a lines -P2 -n1 bash -c", 1, runs=1, turns=9)
     row("the slots' idle time under 200 local tasks of 100 ms", 100 - busy_share("", "1:2", 2, 200), 5, "%")
 
     def calls_per_node(nodes: int) -> float:
