@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(launch VERSION 0.1.0 DESCRIPTION "A job launcher for HPC that places, submits and follows" LANGUAGES CXX)
+project(launch VERSION 0.2.0 DESCRIPTION "A job launcher for HPC that places, submits and follows" LANGUAGES CXX)
 
 option(LAUNCH_TESTS "Build the tests and benchmarks" OFF)
 option(LAUNCH_STATIC "Link statically; scripts/build-static does this" OFF)

@@ -1,7 +1,7 @@
 # What cmake --install and cpack put in place.
 include(GNUInstallDirs)
 install(TARGETS launch)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 # install_printed(PATH ARG...): installs what `launch ARG...` prints, as PATH under the data directory.
