@@ -51,15 +51,19 @@ struct Filters {
   std::string progress;         ///< Changes as long as any process below this one does something.
 };
 
+/// Whether the process has not called exec since it was forked.
+bool is_fork(const Words& fields) {
+  constexpr std::size_t flags_field = 6;
+  constexpr std::int64_t forked_without_exec = 0x40;  // The kernel's PF_FORKNOEXEC.
+  return (stat_number(fields, flags_field) & forked_without_exec) != 0;
+}
+
 /// A subshell or a forked worker never calls exec, so it counts only until it has had some CPU time.
 bool is_newborn(const Words& fields) {
-  constexpr std::size_t flags_field = 6;
   constexpr std::size_t user_ticks_field = 11;
   constexpr std::size_t system_ticks_field = 12;
   constexpr std::int64_t most_ticks = 10;
-  constexpr std::int64_t forked_without_exec = 0x40;  // The kernel's PF_FORKNOEXEC.
-  return fields.size() > system_ticks_field && (fields[0] == "R" || fields[0] == "D") &&
-         (stat_number(fields, flags_field) & forked_without_exec) != 0 &&
+  return fields.size() > system_ticks_field && (fields[0] == "R" || fields[0] == "D") && is_fork(fields) &&
          stat_number(fields, user_ticks_field) + stat_number(fields, system_ticks_field) < most_ticks;
 }
 
@@ -91,6 +95,27 @@ std::vector<int> descendants() {
   visit_family({getpid()}, [&](int pid) { return pids.push_back(pid), true; });
   return pids;
 }
+
+std::map<int, std::string> descendants_in_group(int group) {
+  std::map<int, std::string> names;
+  for (const int pid : descendants()) {
+    if (getpgid(pid) == group) names[pid] = process_name(pid);
+  }
+  return names;
+}
+
+std::string process_name(int pid) {
+  return std::string(trim(try_read(fmt::format("/proc/{}/comm", pid)).value_or("")));
+}
+
+int program_above() {
+  int pid = getppid();
+  for (Words fields; is_fork(fields = stat_fields(std::to_string(pid)));)
+    pid = static_cast<int>(stat_number(fields, 1));
+  return pid;
+}
+
+int parent_of_process(int pid) { return static_cast<int>(stat_number(stat_fields(std::to_string(pid)), 1)); }
 
 Words loaded_libraries(int pid) {
   Words paths;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "launch/base/command.hpp"
@@ -11,6 +12,15 @@ namespace launch::sys {
 
 /// Parents first.
 std::vector<int> descendants();
+
+/// The names of those in the process group `group`, by their ids. A daemon has left its group.
+std::map<int, std::string> descendants_in_group(int group);
+
+/// Its first 15 bytes; empty where the process is gone.
+std::string process_name(int pid);
+int parent_of_process(int pid);
+/// Our parent; or where that is a subshell, the shell that it was forked from.
+int program_above();
 
 /// The paths of the libraries that a process has loaded.
 Words loaded_libraries(int pid);
