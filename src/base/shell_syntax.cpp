@@ -20,6 +20,13 @@ bool reads_words_again(std::string_view program) {
   return contains(names, name_of_program(program));
 }
 
+/// As sh does in: echo TEXT | sh.
+bool runs_its_input(const Words& command) {
+  const auto is_option = [](const std::string& word) { return word.starts_with('-'); };
+  return !command.empty() && (is_shell(command.front()) || contains(Words{"parallel", "sbatch"}, command.front())) &&
+         std::all_of(command.begin() + 1, command.end(), is_option);
+}
+
 class ShellScanner {
  public:
   explicit ShellScanner(std::string_view text) : text_(text) { syntax_.quoting.assign(text.size(), Quoting::other); }
@@ -108,34 +115,49 @@ class ShellScanner {
 
   /// Reads commands, and returns the word or operator that closes them; empty at the end of the text.
   std::string_view read_list() {
+    std::size_t begin = at_;  // Of the pipelines that && and || have joined.
+    bool is_joined = false;
     for (skip_lines(); !at_end(); skip_lines()) {
       if (take_any({";;&", ";;", ";&"})) return ";;";
       if (take(")")) return ")";
       const std::string_view keyword = next_keyword();
       if (take_keyword({"fi", "done", "esac", "}"})) return keyword;
-      if (take_any({";", "&&", "||"}) || take_keyword({"then", "elif", "else", "do", "!"})) continue;
-      if (take_keyword({"time"})) {
-        skip_blanks();
-        take_keyword({"-p"});
+      if (take(";") || take_keyword({"then", "elif", "else", "do"})) continue;
+      if (take_any({"&&", "||"})) {
+        is_joined = true;
       } else if (sees("&") && !sees("&>")) {
-        syntax_.ampersands.push_back(at_++);
+        syntax_.jobs.push_back({begin, at_++});
       } else {
-        read_pipeline();
+        if (!is_joined) begin = at_;
+        is_joined = take_pipelines_prefix();
+        if (!is_joined) read_pipeline(at_ > begin && is_test(begin));
       }
     }
     return "";
   }
 
-  void read_pipeline() {
-    while (true) {
+  bool take_pipelines_prefix() {
+    if (!take_keyword({"time"})) return take_keyword({"!"});
+    skip_blanks();
+    take_keyword({"-p"});
+    return true;
+  }
+
+  bool is_test(std::size_t at) const { return text_[at] == '[' || text_.substr(at).starts_with("test "); }
+
+  void read_pipeline(bool is_conditional) {
+    const int outer_conditions = std::exchange(conditions_, conditions_ + (is_conditional ? 1 : 0));
+    for (const std::size_t first = at_;; skip_lines()) {
       const std::size_t begin = at_;
       read_command();
       if (at_ == begin) return give_up();
-      if (!sees("|") || sees("||")) return;
-      syntax_.stages.push_back({begin, at_});
+      Words words = syntax_.commands.empty() ? Words{} : syntax_.commands.back().words;
+      if (runs_its_input(words)) mark(first, begin, Quoting::other);
+      if (!sees("|") || sees("||")) break;
+      syntax_.stages.push_back({begin, at_, std::move(words)});
       take_any({"|&", "|"});
-      skip_lines();
     }
+    conditions_ = outer_conditions;
   }
 
   void read_command() {
@@ -236,9 +258,7 @@ class ShellScanner {
       if (!take(")")) return give_up();
     }
     skip_lines();
-    ++conditions_;
     read_command();
-    --conditions_;
   }
 
   void read_words_and_redirections(bool follows_compound) {
@@ -265,8 +285,9 @@ class ShellScanner {
   void mark_inner_shell_texts(const Words& command, const std::vector<Word>& words) {
     for (const ShellText& inner : find_shell_texts(command))
       mark(words[inner.position].begin, words[inner.position].end, Quoting::other);
-    if (!command.empty() && reads_words_again(command.front()))
-      mark(words.front().end, words.back().end, Quoting::other);
+    for (const std::size_t at : program_places(command)) {
+      if (reads_words_again(command[at])) mark(words[at].end, words.back().end, Quoting::other);
+    }
   }
 
   bool read_redirection(SimpleCommand& command) {
@@ -301,6 +322,7 @@ class ShellScanner {
         break;
       } else if (take_any({"<(", ">("})) {
         read_list_to(")");
+        syntax_.substitutions.push_back({begin + 2, at_ - 1});
       } else if (take("$'")) {
         skip_to('\'');
       } else {
@@ -424,6 +446,23 @@ bool is_posix_shell(std::string_view program) {
 bool is_shell(std::string_view program) {
   static const Words others = {"csh", "tcsh", "fish"};
   return is_posix_shell(program) || contains(others, name_of_program(program));
+}
+
+std::vector<std::size_t> program_places(const Words& command) {
+  static const Words runners = {"env",    "exec",       "time",    "nohup",   "nice",    "ionice", "timeout", "stdbuf",
+                                "setsid", "command",    "builtin", "taskset", "numactl", "xargs",  "sudo",    "conda",
+                                "mamba",  "micromamba", "uv",      "pixi",    "poetry",  "run"};
+  std::vector<std::size_t> places;
+  // This one only looks a name up.
+  if (command.size() > 1 && command[0] == "command" && command[1].starts_with('-')) return places;
+  for (std::size_t at = 0; at < command.size(); ++at) {
+    const std::string& word = command[at];
+    const bool is_argument = at > 0 && (contains(word, "=") || word.find_first_of("-0123456789") == 0);
+    if (is_argument || contains(runners, name_of_program(word))) continue;
+    places.push_back(at);
+    if (at == 0 || !command[at - 1].starts_with('-') || contains(command[at - 1], "=")) break;
+  }
+  return places;
 }
 
 std::vector<ShellText> find_shell_texts(const Words& command) {

@@ -207,11 +207,10 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   if (!old_in_effect.empty()) log::note("from the environment: " + join(old_in_effect, " "));
   config.request.program = invocation.program;
   config.request.tasks.skipped = invocation.skipped_tasks;
-  const bool runs_lines =
-      invocation.program.empty() || invocation.program == Words{"bash", "-c", std::string(value_token)};
-  if (runs_lines && !config.request.tasks.file.empty() && config.request.tasks.grid.empty()) {
+  const Words for_lines = line_command(invocation.program);
+  if (!for_lines.empty() && !config.request.tasks.file.empty() && config.request.tasks.grid.empty()) {
     config.request.tasks.is_shell = true;
-    config.request.program = line_command();
+    config.request.program = for_lines;
   }
   if (invocation.spec == together_word) {
     read_parts(config.request, invocation.program);

@@ -16,7 +16,7 @@
 #include "preflight.hpp"
 #include "run_shape.hpp"
 #include "script.hpp"
-#include "script_check.hpp"
+#include "setup_check.hpp"
 #include "submission.hpp"
 
 namespace launch {
@@ -207,7 +207,7 @@ class Composer {
     if (input_.offset > 0) watch.input_offset = std::to_string(input_.offset);
     if (input_.size > 0) watch.input_size = std::to_string(input_.size);
     watch.input_is_piped = input_.leaves_pipe_unread && !input_.rank_file.empty();
-    watch.starts_steps = watch.input_is_piped && !has_ranks();
+    watch.starts_steps = watch.input_is_piped && !has_ranks() && may_read_idle_pipe(target_);
     watch.terminal = input_.terminal;
     // A task is measured as part of its slot.
     watch.is_unmeasured = !request_.output.measures || target_.role == Role::task;
@@ -398,6 +398,7 @@ class Composer {
     result_.binary_copy = checked_.binary_copy;
     result_.input_copy = input_.copy;
     result_.leaves_pipe_unread = input_.leaves_pipe_unread;
+    result_.mirrors_pipe = input_.mirrors_pipe;
     result_.input_file = input_.driver_file;
     result_.array = request_.asks.array;
     result_.name = job_name_of(request_);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "launch/base/limits.hpp"
 #include "launch/runtime/runs.hpp"
 
@@ -34,6 +36,8 @@ std::optional<InputRoute> route_pipe_to_own_job(const Target& target, const std:
     if (!needs_copy) return std::nullopt;
     return InputRoute{.driver_file = copy_path, .through_starter = true, .leaves_pipe_unread = true};
   }
+  if (!is_read_again && input.is_shared && has_starter && input.stream.kind == InputStream::pipe)
+    return InputRoute{.through_starter = true, .mirrors_pipe = true};
   // A list of hosts need not share the run's directory.
   if (!is_read_again || target.request.names_hosts()) return std::nullopt;
   return InputRoute{.rank_file = copy_path, .driver_file = "/dev/null", .leaves_pipe_unread = true};
@@ -61,6 +65,13 @@ InputRoute route_to_queued_job(const Target& target, const std::string& copy_pat
 }
 
 }  // namespace
+
+bool may_read_idle_pipe(const Target& target) {
+  const std::string text = join(target.request.program, " ") + "\n" + target.site.program.text;
+  const Words starters = {"srun", "mpirun", "mpiexec", "aprun", "ibrun", "lrun", "flux run", "launch", "ssh"};
+  return target.site.input.is_shared ||
+         std::any_of(starters.begin(), starters.end(), [&](const std::string& name) { return contains(text, name); });
+}
 
 InputRoute route_input(const Target& target, const std::string& run_directory) {
   if (target.role != Role::job) return {};

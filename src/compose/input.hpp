@@ -14,10 +14,15 @@ struct InputRoute {
   std::string terminal;     ///< As WatchSetup::terminal has it.
   bool through_starter = false;
   bool leaves_pipe_unread = false;
+  bool mirrors_pipe = false;
   Words notes;
   Words warnings;
 };
 
 InputRoute route_input(const Target& target, const std::string& run_directory);
+
+/// Whether a script that runs once may read a pipe that has had no data. It may if the pipe was not made for it, or if
+/// it names a starter: those read their input whether or not it is needed.
+bool may_read_idle_pipe(const Target& target);
 
 }  // namespace launch

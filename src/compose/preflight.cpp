@@ -9,6 +9,7 @@
 #include "launch/runtime/open_mpi.hpp"
 #include "scheduler_args.hpp"
 #include "script_check.hpp"
+#include "setup_check.hpp"
 #include "submission.hpp"
 #include "together.hpp"
 

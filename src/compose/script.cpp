@@ -5,10 +5,11 @@
 #include "launch/base/error.hpp"
 #include "launch/compose/compose.hpp"
 #include "launch/farm/farm.hpp"
+#include "launch/farm/task_line.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/model/own_files.hpp"
 #include "launch/record/status_file.hpp"
-#include "script_check.hpp"
+#include "setup_check.hpp"
 
 namespace launch {
 namespace {
@@ -21,7 +22,7 @@ constexpr std::string_view before_setup = R"sh(if ! type module >/dev/null 2>&1;
   done
 fi
 launch_depth=${#BASH_SOURCE[@]}
-trap 'launch_error=$?; [ ${#BASH_SOURCE[@]} -gt "$launch_depth" ] || exit "$launch_error"' ERR
+trap 'launch_error=$?; [ ${#BASH_SOURCE[@]} -gt "$launch_depth" ] || builtin exit "$launch_error"' ERR
 launch_own_trap=$(trap -p ERR) launch_traps=$(trap -p)
 )sh";
 
@@ -70,14 +71,17 @@ std::string script_text(const Job& job, const Setup& setup, const std::string& d
   text += fmt::format("readonly launch_attempt=\"$1\"; shift; set +eu\ncd {} || exit {}\n{}", directory,
                       exit_status::failed, before_setup);
   // The set-up may replace our ERR trap with its own.
-  for (const auto& commands : setup.commands)
-    text += fmt::format("eval {}\ncase $? in 0) ;; *) exit ;; esac\n", shell_word(commands));
+  for (const auto& commands : setup.commands) {
+    const std::string judged = with_cut_off_stages_forgiven(commands);
+    text += fmt::format("{}eval {}\ncase $? in 0) ;; *) builtin exit ;; esac\n",
+                        judged == commands ? "" : "set -o pipefail; ", shell_word(judged));
+  }
   if (setup.is_on_one_of_several) {
     const std::string error = fmt::format(
         "launch: error: the set-up has left a process running on this node, which the other nodes would lack\n  {}",
         helper_advice);
-    text +=
-        fmt::format("[ -z \"$(jobs -pr)\" ] || {{ echo {} >&2; exit {}; }}\n", shell_word(error), exit_status::failed);
+    text += fmt::format("[ -z \"$(jobs -pr)\" ] || {{ echo {} >&2; builtin exit {}; }}\n", shell_word(error),
+                        exit_status::failed);
   }
   text += fmt::format("set -- {} \"$launch_attempt\"\n", drive);
   text += "[ \"$(trap -p)\" != \"$launch_traps\" ] || builtin exec \"$@\"\n";

@@ -12,13 +12,4 @@ void refuse_directives(const Target& target, const ProgramFile& file);
 /// Refuses a program that starts ranks itself, as mpirun does, where each of our ranks would run it.
 void refuse_starter_as_program(const Target& target, const Resources& resources, const ProgramFile& file);
 
-constexpr const char* helper_advice =
-    "start one on each node from a --wrapper script, in local rank 0; or just one from a script under --runtime none";
-
-/// Whether the set-up runs on one of several nodes that have ranks.
-bool sets_up_one_of_several(const Target& target, const Resources& resources);
-
-/// Refuses a set-up that prepares only the node that it runs on.
-void refuse_node_local_setup(const Target& target, const Resources& resources);
-
 }  // namespace launch

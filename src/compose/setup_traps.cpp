@@ -7,6 +7,8 @@ namespace launch {
 namespace {
 
 // The driver runs in the background, since bash holds traps back while a command runs in the foreground.
+// That changes $!, so the EXIT trap gets the id that it means put in.
+// In the EXIT trap, the status of a wait for a helper that it has killed is no failure.
 // The fields of launch_attempt are those of AttemptLink::word.
 constexpr std::string_view traps_script = R"sh(set +eu
 launch_driver=("$@")
@@ -14,6 +16,7 @@ launch_action() { eval "set -- $(trap -p "$1")"; launch_found=$3; [ $# -gt 0 ]; 
 [ "$(trap -p ERR)" != "$launch_own_trap" ] || trap - ERR
 launch_action EXIT || :
 launch_on_exit=$launch_found
+[[ ${launch_found//&&} == *'& '* ]] || launch_on_exit=${launch_found//'$!'/$!}
 
 launch_await() {
   while kill -0 "$launch_pid" 2>/dev/null; do wait "$launch_pid" || :; done
@@ -23,16 +26,23 @@ launch_await() {
 launch_end() {
   trap - EXIT ERR
   launch_failure=${launch_failure:-$1}
-  [ "$launch_status" = 0 ] && [ "$launch_failure" != 0 ] || exit "$launch_status"
+  [ "$launch_status" = 0 ] && [ "$launch_failure" != 0 ] || builtin exit "$launch_status"
   echo "FAILURE_EVENT" >&"${launch_attempt%%:*}"
-  exit "$launch_failure"
+  builtin exit "$launch_failure"
+}
+launch_count() {
+  [[ $2 == wait* && $1 -gt 128 ]] || launch_failure=${launch_failure:-$1}
 }
 launch_clean_up() {
   trap 'launch_end $?' EXIT
-  set -E
-  trap 'launch_error=$?; [ ${#FUNCNAME[@]} -gt 3 ] || launch_failure=${launch_failure:-$launch_error}' ERR
-  (exit "$launch_status") && :
-  eval "$launch_on_exit"$'\n:'
+  launch_helpers=$(jobs -p)
+  set -E -o pipefail
+  trap 'launch_error=$?; [ ${#FUNCNAME[@]} -gt 3 ] || launch_count $launch_error "$BASH_COMMAND"' ERR
+  (builtin exit "$launch_status") && :
+  eval "${launch_on_exit:-:}"$'\nlaunch_last=$?'
+  [ "${launch_last:-0}" -gt 128 ] || [ "${launch_last:-0}" = 0 ] || launch_count "$launch_last" ""
+  IFS=$'\n'
+  for launch_job in $(jobs -p); do [[ $launch_helpers == *"$launch_job"* ]] || wait "$launch_job"; done
   launch_end 0
 }
 
@@ -51,7 +61,7 @@ launch_pid=$!
 launch_await
 launch_pid=
 trap launch_clean_up EXIT
-(exit "$launch_status")
+(builtin exit "$launch_status")
 launch_clean_up
 )sh";
 

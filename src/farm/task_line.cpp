@@ -1,5 +1,5 @@
 // bash forgets the status of a background job as soon as it likes, and `wait` returns 0 whatever the jobs did. So each
-// job gets a few words before its & by which it reports its own failure, into a pipe that the script reads at its end.
+// job gets an EXIT trap by which it reports its own failure, into a pipe that the script reads at its end.
 
 #include "launch/farm/task_line.hpp"
 
@@ -35,64 +35,113 @@ bool has_command(const ShellSyntax& syntax, const Words& names) {
   });
 }
 
-/// The inner subshell takes the SIGPIPE where the stage is a builtin or a loop.
-void forgive_cut_off_stages(std::string_view line, const ShellSyntax& syntax, Insertions& insertions) {
+/// Whether all that `command` does is print, so that no work is lost when its reader has had enough.
+bool only_prints(const Words& command) {
+  static const Words names = split_on_space(
+      "awk base64 bzcat bzip2 cat cut df du echo egrep env find gawk grep gunzip gzip head hexdump jq ls lscpu nl "
+      "nvidia-smi od paste pigz printenv printf ps rev sed seq shuf sort strings tac tail tr uniq xxd xz xzcat yes "
+      "zcat "
+      "zgrep zstd zstdcat");
+  const auto does_more = [](const std::string& word) {
+    return (contains(word, "print") && contains(word, ">")) || contains(word, "system(") || word.starts_with("-exec") ||
+           word == "-delete";
+  };
+  const std::vector<std::size_t> places = program_places(command);
+  if (places.empty()) return command == Words{"env"};
+  return contains(names, split(command[places.front()], '/').back()) &&
+         std::none_of(command.begin(), command.end(), does_more);
+}
+
+/// A stage that dies of SIGPIPE either has not failed, or ends the whole shell: pipefail alone would make the line skip
+/// what follows its &&, and go on. The inner subshell takes the signal where the stage is a builtin or a loop.
+void judge_cut_off_stages(std::string_view line, const ShellSyntax& syntax, bool forgives_all, Insertions& insertions) {
   for (const PipeStage& stage : syntax.stages) {
     // In a further subshell it would list no job.
     if (line.substr(stage.begin).starts_with("jobs")) continue;
-    const bool pipes_errors = line.substr(stage.end).starts_with("|&");
-    insertions[stage.begin] += "{ ( ";
-    insertions[stage.end] += fmt::format("{} ); exit $(($? == 141 ? 0 : $?)); }} ", pipes_errors ? " 2>&1" : "");
+    const bool is_forgiven = forgives_all || only_prints(stage.words);
+    insertions[stage.begin] += is_forgiven ? "{ ( " : "{ trap '[ $? != 141 ] || builtin kill -PIPE $$' EXIT; ( ";
+    insertions[stage.end] += fmt::format("{} ){}; }} ", line.substr(stage.end).starts_with("|&") ? " 2>&1" : "",
+                                         is_forgiven ? " || builtin exit $(($? == 141 ? 0 : $?))" : "");
   }
 }
 
 /// The pipe is read at descriptor 198. While the line runs, bash keeps its writing end, 199, under another number that
 /// subshells inherit and programs do not. So the pipe ends with the line's last job, whatever daemons those have left.
+/// launch_jobs has the jobs that do not report. A job that the line has killed may end in any way.
 constexpr std::string_view script_around_line = R"sh(exec 198< <(:) 199>/dev/fd/198
+launch_jobs= launch_killed= launch_failure=
+launch_count() {
+  case $launch_kills:$1 in *:0 | 1:129 | 1:130 | 1:137 | 1:143) ;; *) launch_failure=${launch_failure:-$1} ;; esac
+}
+launch_collect() {
+  local IFS=$' \n' job status
+  for job in $launch_jobs $(jobs -p); do
+    builtin wait "$job" 2>/dev/null && status=0 || status=$?
+    case $launch_kills:$status:$launch_killed in 1:127:* | *" $job "* | *%*) ;; *) launch_count $status ;; esac
+  done
+  launch_jobs=
+}
 launch_finish() {
-  local IFS=$' \n' status=$1 waits=$2 job failure=0
+  local status=$1 waits=$2 job
   set +eu
   [ "$status" = 0 ] || [ "$launch_kills" = 0 ] || waits=none
   [ "$launch_waits" != none ] || waits=none
-  for job in $([ $waits = none ] || { echo $launch_jobs; jobs -p; }); do
-    wait "$job" 2>/dev/null || failure=$((failure || launch_kills ? failure : $?))
-  done
-  while { [ $waits = all ] || read -t 0 -u 198; } && read -r -u 198 job; do
-    case $launch_kills:$job in 1:129 | 1:130 | 1:137 | 1:143) ;; *) failure=$((failure ? failure : job)) ;; esac
-  done
-  [ "$failure" = 0 ] || echo "launch: a command in the background ended with status $failure" >&2
-  builtin exit $((status ? status : failure))
+  [ $waits = none ] || launch_collect
+  while { [ $waits = all ] || read -t 0 -u 198; } && IFS= read -r -u 198 job; do launch_count "$job"; done
+  [ -z "$launch_failure" ] || echo "launch: a command in the background ended with status $launch_failure" >&2
+  builtin exit $((status ? status : launch_failure))
 }
 launch_exec() { "$@"; exit; }
+kill() { local IFS=' '; [ "${1-}" = -0 ] || launch_killed+=" $* "; builtin kill "$@"; }
+wait() { [ $# != 0 ] || [ "$BASHPID" != $$ ] || launch_collect; builtin wait "$@"; }
 )sh";
 
 constexpr std::string_view waiting_exit =
     R"sh(exit() { local status=${1-$?}; [ "$BASHPID" != $$ ] || launch_finish "$status" own; builtin exit "$status"; }
 )sh";
 
-constexpr std::string_view report_failure =
-    " || { launch_status=$?; echo $launch_status >/dev/fd/198; exit $launch_status; } ";
+/// A trap, since a job on the left of || would lose its set -e.
+std::string reporting_subshell(const char* good_statuses) {
+  return fmt::format(
+      "trap 'launch_status=$?; case $launch_status in {}) ;; *) echo $launch_status >/dev/fd/198 ;; esac' EXIT; ( ",
+      good_statuses);
+}
 
 constexpr std::string_view note_id = " launch_jobs+=\" $!\"; ";
+
+bool kills_a_process(const SimpleCommand& command) {
+  const auto kills = [](const std::string& word) {
+    return contains(Words{"kill", "pkill", "killall"}, split(word, '/').back());
+  };
+  return std::any_of(command.words.begin(), command.words.end(), kills) && !contains(command.words, "-0");
+}
 
 class BackgroundJobs {
  public:
   BackgroundJobs(std::string_view line, const ShellSyntax& syntax)
       : line_(line),
         syntax_(syntax),
-        kills_(has_command(syntax, {"kill", "pkill", "killall"}) || (has_trap() && contains(line, "kill "))) {}
+        kills_(std::any_of(syntax.commands.begin(), syntax.commands.end(), kills_a_process) ||
+               (has_trap() && contains(line, "kill "))) {}
 
   /// Whether the line starts any, itself or in the text of an inner shell.
-  bool exist() const { return !syntax_.ampersands.empty() || has_inner_jobs(); }
+  bool exist() const { return !syntax_.jobs.empty() || !syntax_.substitutions.empty() || has_inner_jobs(); }
 
   std::string script(Insertions insertions) const {
-    for (std::size_t i = 0; i < syntax_.ampersands.size(); ++i) {
-      const std::size_t at = syntax_.ampersands[i];
+    // Backwards, since one job's end may be where the next one begins.
+    for (std::size_t i = syntax_.jobs.size(); i-- > 0;) {
+      const SideJob& job = syntax_.jobs[i];
       if (needs_own_id(i)) {
-        insertions[at + 1].insert(0, note_id);
+        insertions[job.end + 1].insert(0, note_id);
       } else {
-        insertions[at] += report_failure;
+        insertions[job.begin].insert(0, " { " + reporting_subshell("0"));
+        insertions[job.end] += " ); } ";
       }
+    }
+    for (const SideJob& job : syntax_.substitutions) {
+      if (trim(line_.substr(job.begin, job.end - job.begin)).empty()) continue;
+      insertions[job.begin].insert(0, reporting_subshell("0|141"));
+      insertions[job.end] += " )";
     }
     for (const SimpleCommand& command : syntax_.commands) {
       const Words& words = command.words;
@@ -119,8 +168,9 @@ class BackgroundJobs {
       return contains(command.words, "trap") && (contains(command.words, "EXIT") || contains(command.words, "0"));
     };
     if (kills_ && std::any_of(syntax_.commands.begin(), syntax_.commands.end(), kills_at_exit)) return "none";
-    // The process of >(...) may wait for the line's own output to end.
-    return contains(line_, ">(") ? "own" : "all";
+    // The process of exec > >(...) waits for the line's own output to end. That of <(...) may never end.
+    if (contains(line_, ">(")) return has_command(syntax_, {"exec"}) ? "own" : "all";
+    return syntax_.jobs.empty() && !has_inner_jobs() ? "own" : "all";
   }
 
   bool has_inner_jobs() const {
@@ -128,17 +178,17 @@ class BackgroundJobs {
       const std::vector<ShellText> texts = find_shell_texts(command.words);
       const bool is_eval = !command.words.empty() && command.words.front() == "eval";
       const std::string inner = texts.empty() ? "" : command.words[texts.front().position];
-      return !scan_shell_text(is_eval ? join(command.words, " ") : inner).ampersands.empty();
+      return !scan_shell_text(is_eval ? join(command.words, " ") : inner).jobs.empty();
     });
   }
 
   /// A job that reports is a subshell, and a signal for its id would miss the program. `wait` works on both.
   bool needs_own_id(std::size_t job) const {
-    const std::vector<std::size_t>& places = syntax_.ampersands;
-    const std::size_t next = job + 1 < places.size() ? places[job + 1] : line_.size();
-    const bool is_named = contains(line_.substr(places[job], next - places[job]), "$!");
+    const std::vector<SideJob>& jobs = syntax_.jobs;
+    const std::size_t next = job + 1 < jobs.size() ? jobs[job + 1].end : line_.size();
+    const bool is_named = contains(line_.substr(jobs[job].end, next - jobs[job].end), "$!");
     if (!kills_) return is_named && !has_command(syntax_, {"wait"});
-    return is_named || contains(line_.substr(0, places.front()), "$!") || contains(line_, " %") ||
+    return is_named || contains(line_.substr(0, jobs.front().end), "$!") || contains(line_, " %") ||
            contains(line_, "jobs");
   }
 
@@ -154,13 +204,29 @@ bool continues_on_next_line(std::string_view line) {
 
 }  // namespace
 
-Words line_command() {
+Words line_command(const Words& program) {
+  if (program.empty()) return line_command({"bash", "-c", token_for("VALUE")});
+  const std::vector<ShellText> texts = find_shell_texts(program);
+  const bool runs_lines = split(program.front(), '/').back() == "bash" && program.back() == token_for("VALUE") &&
+                          texts.size() == 1 && texts.front().position + 1 == program.size();
+  if (!runs_lines) return {};
+  Words command(program.begin(), program.end() - 1);
+  std::erase(command, "--");
   // Without --norc, bash reads ~/.bashrc where it seems to have been started by sshd.
-  return {"bash", "--norc", "-o", "pipefail", "-c", "--", token_for(line_name)};
+  command.insert(command.begin() + 1, "--norc");
+  append(command, {"-o", "pipefail", "--", token_for(line_name)});
+  return command;
+}
+
+std::string with_cut_off_stages_forgiven(std::string_view text) {
+  const ShellSyntax syntax = scan_shell_text(text);
+  Insertions insertions;
+  if (syntax.is_whole) judge_cut_off_stages(text, syntax, true, insertions);
+  return with_insertions(text, insertions);
 }
 
 std::string line_script(std::string_view line) {
-  if (line.find_first_of("|&\\") == std::string_view::npos) return std::string(line);
+  if (line.find_first_of("|&(\\") == std::string_view::npos) return std::string(line);
   const ShellSyntax syntax = scan_shell_text(line);
   if (continues_on_next_line(line) && syntax.quoting.back() != Quoting::comment)
     return "echo 'launch: the line ends in a backslash, but each line is a task of its own; join the lines' >&2; exit "
@@ -169,7 +235,7 @@ std::string line_script(std::string_view line) {
   if (!syntax.is_whole)
     return std::string(line) + (contains(line, "&") ? "\nlaunch_status=$?; wait; exit $launch_status" : "");
   Insertions insertions;
-  forgive_cut_off_stages(line, syntax, insertions);
+  judge_cut_off_stages(line, syntax, false, insertions);
   const BackgroundJobs jobs(line, syntax);
   return jobs.exist() ? jobs.script(std::move(insertions)) : with_insertions(line, insertions);
 }

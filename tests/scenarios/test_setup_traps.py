@@ -21,11 +21,18 @@ def test_an_exit_trap_runs_after_the_program_and_sees_its_status(anywhere, statu
 
 
 @pytest.mark.parametrize("setup, status", [("trap 'cp missing kept; echo rest' EXIT", 1), ("save() { cp missing kept; echo rest; }; trap save EXIT", 1),
+                                           ("trap 'echo rest; cp missing kept && rm kept' EXIT", 1), ("trap 'cat missing | gzip >kept; echo rest' EXIT", 1),
+                                           ("trap '(sleep 0.3; echo rest; exit 4) &' EXIT", 4), ("sleep 600 & trap 'echo rest; kill $!; wait $!' EXIT", 0),
                                            ("trap 'echo rest; exit 7' EXIT", 7), ("set -eu; trap '[ -e missing ] && rm missing; echo rest' EXIT", 0)])
 def test_each_command_of_an_exit_trap_counts(launch, setup, status):
     result = launch("--setup", setup, "1", "true", status=status)
     assert result.stdout == "rest\n"
     assert ("EXIT trap failed" in result.stderr) == (status != 0)
+
+
+def test_any_stage_of_a_pipe_fails_the_setup_unless_it_was_cut_off(launch):
+    launch("--setup", "(exit 3) | cat", "1", "true", status=3)
+    assert launch("--setup", "yes | head -n 1 && echo then", "1", "true").stdout == "y\nthen\n"
 
 
 def test_a_trap_cannot_make_a_failure_a_success(launch):

@@ -47,10 +47,41 @@ TEST(TaskLine, SucceedsWholeWhereALaterStageHasReadEnough) {
   expect_lines({{"yes | head -n 1 && echo then", 0, "y\nthen\n"},
                 {"yes | cat | head -n 1 && echo then; echo end", 0, "y\nthen\nend\n"},
                 {"if yes | grep -q y; then echo found; fi", 0, "found\n"},
-                {"while :; do echo y; done | head -n 1", 0, "y\n"},
+                {"set -e; yes | head -n 1; echo then", 0, "y\nthen\n"},
+                {"{ sh -c yes || true; } | head -n 1", 0, "y\n"},
                 {"x=$(yes | head -n 1) && echo \"$x$(yes|head -n1)\"", 0, "yy\n"},
                 {"time yes |& head -n 1", 0, "y\n"},
                 {"f() { yes | head -n 1; }; export -f f; bash -o pipefail -c f", 0, "y\n"}});
+}
+
+TEST(TaskLine, EndsWhereAStageWithOtherWorkWasCutOff) {
+  expect_lines({{"yes | tee /dev/null | head -n 1 >/dev/null; echo never", 141, ""},
+                {"(yes && echo never >&2) | head -n 1 >/dev/null; echo never", 141, ""},
+                {"while :; do echo y; done | grep -q y || echo never", 141, ""},
+                {"if sh -c yes | grep -q y; then echo never; else echo never; fi", 141, ""}});
+}
+
+TEST(TaskLine, KeepsSetEInBackgroundJobs) {
+  expect_lines({{"(set -e; false; echo never) & wait $!", 1, ""},
+                {"set -e; f() { false; echo never; }; f & wait", 1, ""},
+                {"set -eu; for i in 1; do { false; echo never; } & done; wait", 1, ""},
+                {"! true && echo never &time false &", 1, ""}});
+}
+
+TEST(TaskLine, FailsWithAProcessSubstitution) {
+  expect_lines({{"paste <(exit 3) <(echo a)", 3, "\ta\n"},
+                {"echo a | tee >(cat >/dev/null; exit 3)", 3, "a\n"},
+                {"head -n 1 <(yes)", 0, "y\n"}});
+}
+
+TEST(TaskLine, IsAlsoWhatAnyBashWithOnlyTheTokenRuns) {
+  for (const Words& program :
+       std::vector<Words>{{"/bin/bash", "-c", "%%VALUE%%"}, {"bash", "-euc", "--", "%%VALUE%%"}}) {
+    const Words command = command_with_values(line_command(program), {{line_name, line_script("(exit 3) | cat &")}});
+    EXPECT_EQ(sys::capture({command}, 60).status, 3) << join(program, " ");
+  }
+  EXPECT_EQ(line_command({"sh", "-c", "%%VALUE%%"}), Words{});
+  EXPECT_EQ(line_command({"bash", "script", "%%VALUE%%"}), Words{});
 }
 
 TEST(TaskLine, KeepsTheMeaningOfOtherBars) {
@@ -84,12 +115,15 @@ TEST(TaskLine, FailsWithAnyBackgroundJob) {
                 {"(exit 4) & pid=$!; sleep 0.1", 4, ""},
                 {"(exit 4) & echo $! >/dev/null; sleep 0.1; true & echo $! >/dev/null", 4, ""},
                 {"(exit 4) & false", 1, ""},
-                {"(exit 4) & sleep 600 & kill $!", 4, ""}});
+                {"(exit 4) & sleep 600 & kill $!", 4, ""},
+                {"(exit 4) & p=$!; while kill -0 $p 2>&-; do sleep 0.05; done", 4, ""},
+                {"sleep 600 & m=$!; (exit 4) & w=$!; sleep 0.2; kill $m; wait", 4, ""}});
 }
 
 TEST(TaskLine, MayEndItsOwnJobs) {
   expect_lines({{"sleep 600 & pid=$!; sleep 0.2; kill $pid", 0, ""},
                 {"sleep 600 & sleep 0.2; kill %1", 0, ""},
+                {"(trap 'exit 1' TERM; while sleep 0.05; do :; done) & sleep 0.2; kill $!; wait", 0, ""},
                 {"sleep 600 & sleep 0.2; jobs -p | xargs kill", 0, ""},
                 {"sleep 600 & pid=$!; trap 'kill $pid' EXIT; sleep 0.2", 0, ""},
                 {"trap 'kill $(jobs -p)' EXIT; sleep 600 & sleep 0.2", 0, ""},

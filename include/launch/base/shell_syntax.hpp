@@ -22,11 +22,18 @@ struct SimpleCommand {
   Words words;                  ///< Without their quotes.
   Words outputs;                ///< The files that it redirects output to.
   std::size_t begin = 0;        ///< Where its first word starts.
-  bool is_conditional = false;  ///< It is inside an if, a case or a function.
+  bool is_conditional = false;  ///< It is inside an if or a case, or follows a test with && or ||.
 };
 
 /// A command whose output goes into a pipe. `end` is where its | stands.
 struct PipeStage {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+  Words words;  ///< Empty for a loop, a group or the like.
+};
+
+/// Commands that run beside the shell. `end` is where the & or the closing bracket stands.
+struct SideJob {
   std::size_t begin = 0;
   std::size_t end = 0;
 };
@@ -35,7 +42,8 @@ struct ShellSyntax {
   std::vector<Quoting> quoting;  ///< For each byte.
   std::vector<SimpleCommand> commands;
   std::vector<PipeStage> stages;
-  std::vector<std::size_t> ampersands;  ///< Each & that starts a background job, in order.
+  std::vector<SideJob> jobs;           ///< Those that an & puts in the background, in the order of their ends.
+  std::vector<SideJob> substitutions;  ///< The insides of <(...) and >(...).
   bool is_whole = true;  ///< False for a syntax error, or a form that is not known here. The rest was then not read.
 };
 
@@ -46,6 +54,10 @@ bool is_posix_shell(std::string_view program);
 
 /// The same, or a shell of another kind.
 bool is_shell(std::string_view program);
+
+/// Where the program may stand in `command`, behind those that only run another, as in: env A=1 taskset -c 0 ./app.
+/// The word after one of their options may be its value, so there can be several places.
+std::vector<std::size_t> program_places(const Words& command);
 
 /// A word of a command that a shell will run, as in: env A=1 bash -lc TEXT.
 struct ShellText {

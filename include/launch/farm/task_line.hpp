@@ -11,11 +11,16 @@ namespace launch {
 /// Names the token in `line_command` that stands for `line_script`.
 constexpr const char* line_name = "TASK_LINE";
 
-/// The program of a farm whose lines are commands.
-Words line_command();
+/// The program of a farm whose lines are commands. `program` is the user's: none, or bash with %%VALUE%% as its whole
+/// text. Empty for any other.
+Words line_command(const Words& program = {});
+
+/// `text`, in which no stage of a pipe fails by dying of SIGPIPE.
+std::string with_cut_off_stages_forgiven(std::string_view text);
 
 /// Bash text that does what `line` does at a prompt with pipefail set, with two differences:
-/// - A stage of a pipe that dies of SIGPIPE, because a later stage has read enough, has not failed.
+/// - A stage of a pipe that dies of SIGPIPE, because a later stage has read enough, has not failed if it only prints.
+///   Any other ends the line with status 141.
 /// - Its background jobs are waited for, and the first that fails gives its status to a line that had succeeded.
 /// A line with neither pipes nor background jobs comes back as it is.
 std::string line_script(std::string_view line);

@@ -160,6 +160,7 @@ struct Composition {
   Environment environment;  ///< For environment_file.
   std::optional<InputCopy> input_copy;
   bool leaves_pipe_unread = false;  ///< Our standard input is one, and the job will not get it.
+  bool mirrors_pipe = false;        ///< The job gets what comes into our pipe, which keeps it for a loop around us.
   std::string input_file;           ///< Replaces the standard input of a job that is not submitted.
   Command submit;                   ///< No words where nothing is submitted.
   Command trial;              ///< Asks whether the scheduler would take the job. No words where it cannot be asked.
