@@ -99,6 +99,7 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
   // What it has left behind must not keep the slot's cores or GPU from the next task.
   const bool is_whole =
       none_left || sys::await_filters([&](double pause) { return wait(0, pause), !signals_.is_ending(); });
+  if (is_line_ && !none_left && is_whole && !is_late && ending->status() == 0) ending->code = await_strays(pid);
   if (!none_left) sys::kill_descendants();
   for (const int stream : {1, 2}) {
     while (take_output(stream)) continue;
@@ -108,11 +109,38 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
   return {.code = exit_status::time_limit, .peak_memory_kib = ending->peak_memory_kib};
 }
 
+int TaskTry::await_strays(int group) {
+  constexpr double patience_seconds = 10;
+  const double end = signals_.now() + patience_seconds;
+  int status = 0;
+  for (double pause = 0.005; !signals_.is_ending(); pause = std::min(0.2, 2 * pause)) {
+    std::map<int, std::string> strays = sys::descendants_in_group(group);
+    // Killing a loop that watches something leaves its sleep behind.
+    std::erase_if(strays, [](const auto& stray) { return stray.second == "sleep"; });
+    if (strays.empty()) break;
+    if (signals_.now() > end) {
+      add_output(2,
+                 fmt::format("launch: task {} left {} running in the background, so that was killed; have the script "
+                             "that starts it wait for it, or end it\n",
+                             event_.task, in_quotes(strays.begin()->second)));
+      return exit_status::failed;
+    }
+    wait(0, pause);
+    while (const auto child = sys::reap()) {
+      const bool has_failed = child->code > 0 && child->code < exit_status::signal_base;
+      if (status != 0 || !has_failed || !strays.contains(child->pid)) continue;
+      status = child->code;
+      add_output(2, fmt::format("launch: a command in the background ended with status {}\n", status));
+    }
+  }
+  return status;
+}
+
 sys::Ending TaskTry::explained(sys::Ending ending, bool is_whole) {
   if (ending.status() == exit_status::signal_base + SIGPIPE) {
     add_output(
         2, fmt::format("launch: in task {}, a command got SIGPIPE: a later stage of its pipe, such as head, stopped "
-                       "reading. If that is meant, write {{ COMMAND || true; }} | head\n",
+                       "reading before it had finished. If that is meant, write {{ COMMAND || true; }} | head\n",
                        event_.task));
   }
   if (ending.status() != 0 || is_whole || signals_.is_ending()) return ending;

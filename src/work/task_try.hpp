@@ -48,8 +48,9 @@ class WorkerSignals {
 /// Runs a task once, and keeps its output.
 class TaskTry {
  public:
-  TaskTry(int task, JournalWriter& journal, TaskQueue& queue, WorkerSignals& signals)
-      : event_{.task = task}, journal_(journal), queue_(queue), signals_(signals) {}
+  /// `is_line` says that the task is a shell line, whose background work is part of it.
+  TaskTry(int task, bool is_line, JournalWriter& journal, TaskQueue& queue, WorkerSignals& signals)
+      : event_{.task = task}, is_line_(is_line), journal_(journal), queue_(queue), signals_(signals) {}
 
   /// `start` returns the task's process id. `seconds` is its time limit, or 0. Returns an event that is not recorded
   /// yet.
@@ -57,6 +58,9 @@ class TaskTry {
 
  private:
   sys::Ending watch(int pid, int seconds);
+  /// Waits a little for background work that a line's shell did not know of, as that of a script. Returns the status
+  /// that the task gets by it.
+  int await_strays(int group);
   /// Says why the task failed, where its own output does not. It has failed too unless its filters finished.
   sys::Ending explained(sys::Ending ending, bool is_whole);
   /// Waits up to `seconds` for output or a signal.
@@ -66,6 +70,7 @@ class TaskTry {
   void write_output();
 
   TaskEvent event_;
+  bool is_line_;
   JournalWriter& journal_;
   TaskQueue& queue_;
   WorkerSignals& signals_;

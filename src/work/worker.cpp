@@ -89,7 +89,7 @@ class Worker {
     };
     for (int tries = todo.tries, saves = 0;;) {
       signals_.take_saving();
-      TaskEvent event = TaskTry(todo.task, journal_, queue_, signals_).run(start, farm_.task_seconds);
+      TaskEvent event = TaskTry(todo.task, farm_.is_shell, journal_, queue_, signals_).run(start, farm_.task_seconds);
       if (farm_.worlds != Worlds::none) take_world_ending(event);
       if (signals_.take_saving() || signals_.is_ending()) event.kind = TaskEvent::interrupted;
       const bool has_failed = event.kind == TaskEvent::ended && event.status != 0;

@@ -30,6 +30,17 @@ def test_a_task_file_as_people_save_it(launch, text):
     assert [(task["task"], task["values"]) for task in launch.json("status")["tasks"]] == [(1, {"VALUE": "echo a"}), (2, {"VALUE": "echo b"})]
 
 
+def test_background_work_of_a_lines_script_is_finished_or_fails_the_task(launch):
+    launch.write("lines", "sh quick\nsh failing\nsh endless\nsh watching\n")
+    launch.write("quick", "(sleep 0.5; touch made) &\n")
+    launch.write("failing", "(sleep 0.5; exit 4) &\n")
+    launch.write("endless", "tail -f /dev/null &\n")
+    launch.write("watching", "while sleep 600; do :; done & sleep 0.2; kill $!\n")
+    assert "left 'tail' running" in launch("1", "--tasks", "lines", status=4).stderr
+    assert (launch.cwd / "made").exists()
+    assert [task["status"] for task in csv.DictReader(launch("status", "--csv").stdout.splitlines())] == ["0", "4", "125", "0"]
+
+
 def test_the_list_may_be_piped_and_is_frozen(launch):
     assert launch("1", "--tasks", "-", input="cat\necho $LAUNCH_TASK\n").stdout == "2\n"
     assert launch.run("bash", "-c", "launch 1 --tasks <(echo echo x)").stdout == "x\n"
