@@ -83,7 +83,7 @@ class TokenCheck {
     Words defined = values_;
     append(defined, rank_names());
     if (contains(defined, name))
-      throw Error(fmt::format("{}: {} is not filled in there", place.origin, token), way_to_reach(name));
+      throw Error(fmt::format("{}: {} is not filled in there", place.origin, token), way_to_reach(place, name));
     const std::string nearest = nearest_name(name, defined);
     // In a run without values, other programs' words such as %%DATE%% are nothing to us.
     const bool may_be_ours = !values_.empty() || is_spelling_of(name, "VALUE") || is_spelling_of(name, "RANK");
@@ -103,9 +103,10 @@ class TokenCheck {
                 "put the text in a file or a variable for the program to read");
   }
 
-  std::string way_to_reach(const std::string& name) const {
+  std::string way_to_reach(const TokenPlace& place, const std::string& name) const {
     if (contains(rank_names(), name)) return "each rank has its number in $LAUNCH_RANK";
     if (!request_.asks.array.empty()) return "the set-up and the program have the index in $LAUNCH_TASK";
+    if (place.origin == request_.origin_of("until")) return "there it is only for an array";
     return "use it in the program's arguments, --wrapper or --env";
   }
 

@@ -43,14 +43,24 @@ std::string quoted_value(const NamedValue& named, Quoting quoting) {
                               : fmt::format("give --env {0}={1}, and write \"${0}\" there", name, token_for(name)));
 }
 
+/// Empty quotes keep a value from joining its neighbours, as 1 would in $name1 and in 1>file.
+std::string kept_apart(std::string value, std::string_view before, std::string_view after, Quoting quoting) {
+  if (quoting != Quoting::none && quoting != Quoting::double_quotes) return value;
+  const std::size_t dollar = before.rfind('$');
+  if (dollar != std::string_view::npos && is_variable_name(before.substr(dollar + 1))) value.insert(0, "\"\"");
+  if (quoting == Quoting::none && after.find_first_of("<>") == 0) value += "\"\"";
+  return value;
+}
+
 std::string shell_text_with_values(std::string_view text, bool is_posix, const TaskValues& values) {
   const auto is_whole_text = [&](const NamedValue& value) { return trim(text) == token_for(value.first); };
-  const auto is_plain = [](const NamedValue& value) { return is_plain_value(value.second); };
-  if (std::any_of(values.begin(), values.end(), is_whole_text) || std::all_of(values.begin(), values.end(), is_plain))
+  if (std::any_of(values.begin(), values.end(), is_whole_text) || !contains(text, "%%"))
     return with_values(text, values);
   const ShellSyntax syntax = scan_shell_text(text);
   return replace_tokens(text, values, [&](const NamedValue& value, std::size_t at) {
-    return quoted_value(value, is_posix ? syntax.quoting[at] : Quoting::other);
+    const Quoting quoting = is_posix ? syntax.quoting[at] : Quoting::other;
+    return kept_apart(quoted_value(value, quoting), text.substr(0, at), text.substr(at + token_for(value.first).size()),
+                      quoting);
   });
 }
 
@@ -58,12 +68,15 @@ std::string shell_text_with_values(std::string_view text, bool is_posix, const T
 std::string_view token_name_at(std::string_view text, std::size_t at) {
   const std::size_t end = text.find("%%", at + 2);
   const std::string_view name = text.substr(at + 2, end - at - 2);
-  return end != std::string_view::npos && is_variable_name(name) ? name : "";
+  // No token of ours has a hyphen, but one that is misspelt may.
+  const bool is_name = !name.starts_with('-') && !name.ends_with('-') && is_variable_name(replace_all(name, "-", "_"));
+  return end != std::string_view::npos && is_name ? name : "";
 }
 
 /// As %%Y%% in +%%Y%%m, where the closing %% starts the next field.
 bool is_format_field(std::string_view name, std::string_view after) {
-  return name.size() <= 2 && !after.empty() && std::isalpha(static_cast<unsigned char>(after.front())) != 0;
+  const bool is_field = name.size() == 1 || (name.size() == 2 && contains("YymdjFHMST", name.substr(0, 1)));
+  return is_field && !after.empty() && std::isalpha(static_cast<unsigned char>(after.front())) != 0;
 }
 
 /// As in LIKE '%%smith%%'.

@@ -28,6 +28,11 @@ TEST(ValueInShellText, StaysTextWhereverItsTokenStands) {
   }
 }
 
+TEST(ValueInShellText, DoesNotJoinItsNeighbours) {
+  EXPECT_EQ(printed_by({"sh", "-c", "p=a; echo $p%%VALUE%% \"$p%%VALUE%%\""}, "2"), "a2 a2\n");
+  EXPECT_EQ(printed_by({"sh", "-c", "echo %%VALUE%%>&1"}, "2"), "2\n");
+}
+
 TEST(ValueInShellText, FindsTheTextBehindOptionsAndWrappers) {
   for (Words command : std::vector<Words>{{"bash", "-euc"},
                                           {"/bin/bash", "-o", "pipefail", "-c"},
@@ -51,7 +56,8 @@ TEST(ValueInShellText, IsRefusedWhereNoQuotesWouldDo) {
   for (const char* text :
        {"echo $((%%VALUE%%))", "echo `echo %%VALUE%%`", "echo ${x:-%%VALUE%%}", "cat <<END\n%%VALUE%%\nEND",
         "eval echo %%VALUE%%", "ssh host echo '%%VALUE%%'", "sh -c 'echo %%VALUE%%'", "echo $'%%VALUE%%'",
-        "echo \\%%VALUE%%", "echo $%%VALUE%%", "[[ %%VALUE%% -eq 1 ]]", "echo 'open %%VALUE%%"}) {
+        "echo \\%%VALUE%%", "echo $%%VALUE%%", "[[ %%VALUE%% -eq 1 ]]", "echo 'open %%VALUE%%",
+        "command eval echo %%VALUE%%", "timeout 5 ssh host echo %%VALUE%%", "echo \"echo %%VALUE%%\" | sh"}) {
     const auto fill = [&](const char* value) {
       return refusal([&] { command_with_values({"sh", "-c", text}, {{"VALUE", value}}); });
     };
@@ -66,6 +72,7 @@ TEST(ValueInShellText, IsRefusedWhereNoQuotesWouldDo) {
 
 TEST(UndefinedTokens, AreFound) {
   EXPECT_EQ(undefined_tokens("%%lr%% out.%%sed%%.txt %%lr%%%%n%%", {"lr"}), (Words{"sed", "n"}));
+  EXPECT_EQ(undefined_tokens("out_%%bs%%x %%batch-size%%", {"batch_size"}), (Words{"bs", "batch-size"}));
 }
 
 TEST(UndefinedTokens, AreNotFormatsOrPatterns) {
