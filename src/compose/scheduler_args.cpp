@@ -31,9 +31,18 @@ void check_scheduler_args(const Target& target) {
   // A config file's words are for the jobs that are submitted, and not for their steps.
   if (!target.submits() && !request.was_typed("scheduler-arg")) return;
   const Scheduler& scheduler = target.scheduler != nullptr ? *target.scheduler : *all_schedulers().front();
+  bool may_be_value = false;
   for (const auto& word : request.asks.scheduler_args) {
     const std::string_view ours = scheduler.setting_instead_of(word);
+    const bool is_option = word.starts_with('-');
+    const bool is_stray = !is_option && !may_be_value && ours.empty();
+    may_be_value = is_option && !contains(word, "=");
+    if (is_stray)
+      throw Error(fmt::format("{}: the scheduler would take {} for the job's script",
+                              request.origin_of("scheduler-arg"), in_quotes(word)),
+                  "give only options here, each followed by its value");
     if (ours.empty() || is_harmless(target, ours)) continue;
+    if (word == "--no-requeue" && !request.asks.requeue && request.asks.until.empty()) continue;
     const char* why = target.submits() ? "would be ignored, or change the job in a way that launch could not follow"
                                        : "would be ignored, since nothing is submitted here";
     throw Error(fmt::format("{}: {} {}", request.origin_of("scheduler-arg"), in_quotes(word), why), way_instead(ours));

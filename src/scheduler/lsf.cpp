@@ -147,6 +147,8 @@ class Lsf : public Scheduler {
     if (word == "-i" || word == "-is") return "input";
     if (word == "-n" || word == "-nnodes") return instead::spec;
     if (word == "-J") return "job-name";
+    // We read the limit only where it is a word of its own.
+    if (word.starts_with("-W") && word.find_first_of(" =0123456789") == 2) return "time";
     return word == "-K" ? "no-wait" : "";
   }
 

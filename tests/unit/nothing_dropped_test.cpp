@@ -53,6 +53,11 @@ TEST(StarterAsProgram, IsRefused) {
   for (const Words& program : std::vector<Words>{{"mpirun", "-n", "2", "./app"},
                                                  {"/opt/bin/mpiexec.hydra", "./app"},
                                                  {"env", "A=1", "time", "srun", "./app"},
+                                                 {"env", "-u", "A", "taskset", "-c", "0", "mpirun", "./app"},
+                                                 {"conda", "run", "-n", "x", "mpirun", "./app"},
+                                                 {"python3", "-u", "-m", "torch.distributed.run", "train.py"},
+                                                 {"sh", "-c", "N_RANKS=2; ${MPIRUN} -n $N_RANKS ./app"},
+                                                 {"sh", "-c", "main() { mpirun ./app; }; main"},
                                                  {"flux", "run", "./app"},
                                                  {"sbatch", "job.sh"},
                                                  {"torchrun", "train.py"},
@@ -65,7 +70,9 @@ TEST(StarterAsProgram, IsRefused) {
 TEST(StarterAsProgram, IsTakenWhereItRunsOnceOrIsOnlyNamed) {
   EXPECT_EQ(refusal_of_program("2:1", {"torchrun", "train.py"}), "");
   EXPECT_EQ(refusal_of_program("2:2", {"echo", "mpirun"}), "");
+  EXPECT_EQ(refusal_of_program("2:2", {"time", "./app", "--with", "srun"}), "");
   EXPECT_EQ(refusal_of_script("#!/bin/sh\nsrun ./app\n", "none"), "");
+  EXPECT_EQ(refusal_of_script("#!/bin/sh\nmpiexec -version\n[ -e more ] && sbatch next.sh\n"), "");
   EXPECT_EQ(refusal_of_script("#!/bin/sh\nmpirun --version\ncommand -v srun\nif false; then srun x; fi\n"), "");
   EXPECT_EQ(refusal_of_script("#!/bin/sh\n[ $LAUNCH_RANK = 0 ] && srun ./app\n"), "");
 }
@@ -78,8 +85,10 @@ std::string refusal_of_setup(const std::string& spec, const std::string& setup) 
 }
 
 TEST(SetupOfOneNode, IsRefusedForAJobOfSeveral) {
-  for (const char* setup : {"cp data /tmp/", "tar -xf a.tar -C \"${TMPDIR}\"", "d=/dev/shm/x; mkdir -p $d",
-                            "echo 1 >/tmp/flag", "export D=$(mktemp -d)", "cd /tmp && make", "./helper &"}) {
+  for (const char* setup :
+       {"cp data /tmp/", "tar -xf a.tar -C \"${TMPDIR}\"", "d=/dev/shm/x; mkdir -p $d", "echo 1 >/tmp/flag",
+        "export D=$(mktemp -d)", "cd /tmp && make", "./helper &", "cp v ${TMPDIR:-/tmp}/", "cp v ${FAST:-/dev/shm}",
+        "cp -t /tmp v", "rsync -a v /tmp/ --delete", "python3 -m venv /tmp/v", "setsid -f ./helper"}) {
     EXPECT_TRUE(contains(refusal_of_setup("2:1", setup), "one of the 2 nodes")) << setup;
     EXPECT_EQ(refusal_of_setup("1:2", setup), "") << setup;
   }
@@ -88,7 +97,8 @@ TEST(SetupOfOneNode, IsRefusedForAJobOfSeveral) {
 TEST(SetupOfOneNode, IsTakenWhereTheOtherNodesLackNothing) {
   for (const char* setup :
        {"module load x", "cp /tmp/data .", "mkdir /tmp/shared/out", "export TMPDIR=/scratch/me; mkdir -p $TMPDIR",
-        "launch 2 cp data /tmp", "make a & make b & wait", "export CACHE=/tmp/cache", "make &>log"})
+        "launch 2 cp data /tmp", "make a & make b & wait", "export CACHE=/tmp/cache", "make &>log",
+        "tar xf /tmp/a.tar -C .", "mktemp -d w.XXXX", "x=$(mktemp); rm $x", "module list 2>/tmp/mods.log"})
     EXPECT_EQ(refusal_of_setup("2:1", setup), "") << setup;
 }
 
@@ -113,6 +123,9 @@ TEST(SchedulerFlags, ThatWouldBeIgnoredAreRefusedWithOurOwnWay) {
       {"perlmutter", {"--signal", "B:USR1@60"}, "use --signal"},
       {"perlmutter", {"--distribution=cyclic"}, "use --distribution"},
       {"perlmutter", {"--gpu-bind=closest"}, "places the ranks"},
+      {"perlmutter", {"--mem=1G", "./script"}, "only options"},
+      {"summit", {"-W2:00"}, "use --time"},
+      {"summit", {"-W 2:00"}, "use --time"},
       {"summit", {"-cwd", "/there"}, "cd DIR"},
       {"summit", {"-i", "deck"}, "--input"},
       {"tuolumne", {"--cwd=/there"}, "cd DIR"},
@@ -124,7 +137,7 @@ TEST(SchedulerFlags, ThatWouldBeIgnoredAreRefusedWithOurOwnWay) {
 
 TEST(SchedulerFlags, ThatTakeEffectArePassedOn) {
   for (const char* word :
-       {"--licenses=matlab", "--nodelist=a", "--signal=USR1@60", "--nice", "--mem=1G", "--comment=x"})
+       {"--licenses=matlab", "--nodelist=a", "--signal=USR1@60", "--nice", "--mem=1G", "--comment=x", "--no-requeue"})
     EXPECT_EQ(refusal_of_flags("perlmutter", {word}), "") << word;
   EXPECT_EQ(refusal_of_flags("perlmutter", {"--ntasks-per-node=4"}, "none"), "");
 }
