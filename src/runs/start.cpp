@@ -15,6 +15,7 @@
 #include "launch/sys/process.hpp"
 #include "launch/sys/terminal.hpp"
 #include "local_array.hpp"
+#include "pipe_mirror.hpp"
 #include "piped_input.hpp"
 
 namespace launch {
@@ -164,9 +165,10 @@ bool ends_job_too(const sys::Caller& caller, const sys::Signal& signal) {
 Followed submit_and_follow(RunStart& start, const RunIndex& index, Record& record, std::optional<PipedInput>& pipe,
                            sys::SignalQueue& signals, const RunObserver& observer) {
   RunObserver watching = observer;
-  watching.cancels_job = [caller = sys::find_caller()](const sys::Signal& signal) {
-    return ends_job_too(caller, signal);
-  };
+  const sys::Caller caller = sys::find_caller();
+  watching.cancels_job = [caller](const sys::Signal& signal) { return ends_job_too(caller, signal); };
+  // Make and Python's shell=True signal only the sh that stands between them and us.
+  if (caller.is_waiting_shell) sys::stop_with_parent();
   submit_or_give_way(start, index, record, observer);
   observer.note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
   if (start.request.output.no_wait) {
@@ -198,6 +200,7 @@ Outcome run_with_input(RunStart& start, Record& record, sys::SignalQueue& signal
   const Input& input = start.site.input;
   try {
     if (!composition.input_file.empty()) replace_input(composition.input_file);
+    if (composition.mirrors_pipe) mirror_input();
   } catch (const Error& error) {
     return {State::not_started, error.status(), error.what()};
   }

@@ -12,6 +12,7 @@
 #include <array>
 
 #include "launch/base/limits.hpp"
+#include "launch/sys/descendants.hpp"
 #include "launch/sys/signals.hpp"
 
 namespace launch::sys {
@@ -79,6 +80,19 @@ bool await_last_writer(int fd, double seconds) {
   return poll(&state, 1, static_cast<int>(1000 * seconds)) > 0;
 }
 
+bool await_last_reader(int fd, bool waits_for_input) {
+  std::array<pollfd, 2> states{{{fd, 0, 0}, {STDIN_FILENO, POLLIN, 0}}};
+  poll(states.data(), states.size(), waits_for_input ? -1 : 0);
+  return states[0].revents != 0;
+}
+
+bool is_pipe_full(int fd) {
+  // Only a writing end can tell. A pipe of another user's has none for us, and counts as full.
+  const Descriptor writer(open(path_of_descriptor(fd).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+  pollfd state{writer.get(), POLLOUT, 0};
+  return poll(&state, 1, 0) == 0;
+}
+
 std::string peek_input(int fd) {
   std::string bytes(unread_bytes(fd), '\0');
   std::array ends{-1, -1};
@@ -97,9 +111,12 @@ std::string peek_input(int fd) {
 }
 
 bool parent_shares_input() {
+  static const Words wrappers = {"timeout", "time", "sudo", "flock", "strace"};
+  int parent = getppid();
+  while (contains(wrappers, process_name(parent))) parent = parent_of_process(parent);
   struct stat ours {};
   struct stat parents {};
-  return fstat(STDIN_FILENO, &ours) == 0 && stat(fmt::format("/proc/{}/fd/0", getppid()).c_str(), &parents) == 0 &&
+  return fstat(STDIN_FILENO, &ours) == 0 && stat(fmt::format("/proc/{}/fd/0", parent).c_str(), &parents) == 0 &&
          ours.st_dev == parents.st_dev && ours.st_ino == parents.st_ino;
 }
 

@@ -30,6 +30,19 @@ def test_a_program_that_ends_launch_ends_the_job(site, cluster, name):
     assert site.state() == "cancelled"
 
 
+def test_ending_the_shell_that_a_program_put_before_launch_ends_the_job(site, cluster):
+    site.write("job", "#!/bin/sh\necho began; sleep 600\n")
+    pid = site.start("sh", "-c", "echo $$; launch 1 ./job >log; true").stdout.readline().strip()
+    eventually(lambda: "began" in site("logs", status=None).stdout)
+    cluster("kill", pid)
+    eventually(lambda: site.state() == "cancelled")
+
+
+def test_a_shell_that_leaves_launch_in_the_background_may_end(site):
+    site.run("sh", "-c", "launch 1 sh -c 'touch began; sleep 2' >log 2>&1 & until [ -e began ]; do sleep 0.1; done")
+    site("wait")
+
+
 def test_a_hangup_leaves_the_job_running(site, cluster):
     process, pid = follower(site, *WAITS)
     cluster("kill", "-HUP", pid)
@@ -56,8 +69,9 @@ def at_a_prompt(site, line):
     return terminal
 
 
-def test_ctrl_c_at_a_prompt_detaches_and_says_how_to_cancel(site):
-    terminal = at_a_prompt(site, "launch 1 ./job")
+@pytest.mark.parametrize("line", ["launch 1 ./job", "(cd . && launch 1 ./job; true)", "x=$(launch 1 ./job >&2)"])
+def test_ctrl_c_at_a_prompt_detaches_and_says_how_to_cancel(site, line):
+    terminal = at_a_prompt(site, line)
     terminal.type("\x03")
     terminal.expect("launch cancel")
     assert site.state() == "running"

@@ -63,6 +63,27 @@ def test_a_local_mpirun_leaves_a_loop_its_lines(launch):
     assert launch.run("sh", "-c", "printf 'a\\nb\\n' | while read x; do launch 1:2 echo $x; done").stdout == "a\na\nb\nb\n"
 
 
+@pytest.mark.parametrize("place, spec", [([], "1:2"), (["salloc", "-Q"], "1")], ids=["mpirun", "step"])
+def test_a_loop_keeps_the_lines_that_come_while_a_job_runs(request, launch, place, spec):
+    user = request.getfixturevalue("site") if place else launch
+    producer = "echo a; until [ -e began ]; do sleep 0.1; done; echo b; echo c"
+    loop = f"while read x; do echo $x >>seen; launch {spec} sh -c 'touch began; sleep 1'; done"
+    user.run(*place, "sh", "-c", f"({producer}) | {loop}")
+    assert (user.cwd / "seen").read_text() == "a\nb\nc\n"
+
+
+@pytest.mark.parametrize("lines", [10, 2000000])
+def test_a_script_passes_a_slow_pipe_on_whole(launch, lines):
+    reader = "launch 1:2 sh -c 'touch began; [ $LAUNCH_RANK = 1 ] || cksum'"
+    result = launch.run("sh", "-c", f"(until [ -e began ]; do sleep 0.1; done; seq {lines}) | {{ {reader}; seq {lines} | cksum; }}")
+    got, sent = result.stdout.splitlines()
+    assert got == sent
+
+
+def test_data_for_a_farm_is_refused_behind_timeout_too(launch):
+    assert "would not get it" in launch.run("sh", "-c", "{ echo data; } | timeout 60 launch --grid n=1-2 1 wc -c", status=2).stderr
+
+
 def test_a_pipe_reaches_each_step(anywhere):
     result = anywhere.run("sh", "-c", "head -c 500000 /dev/zero | launch --iterations 2 1 wc -c")
     assert result.stdout == "500000\n" * 2
@@ -90,6 +111,10 @@ def test_a_script_that_only_starts_steps_may_have_an_idle_pipe(site):
     assert site.start("launch", "--runtime", "none", "1", "srun", "true", stdin=subprocess.PIPE).wait(100) == 0
 
 
+def test_any_other_script_may_not_read_one(site):
+    site.run("sh", "-c", "mkfifo idle; exec 3<>idle; sh -c 'exec launch --runtime none 1 cat <idle' && true", status=125)
+
+
 def test_a_pipe_that_is_too_long_to_copy_is_no_success(site):
     assert "--input -" in site.run("sh", "-c", "head -c 2000000 /dev/zero | launch 1 wc -c", status=125).stderr
 
@@ -105,7 +130,8 @@ def test_input_may_come_from_the_job_that_this_one_waits_for(site, cluster):
     first = site.submit("--scheduler-arg", "--hold", "1", "sh", "-c", "echo new >deck")
     second = site.submit("--after", first, "--input", "deck", "1", "cat")
     cluster("scontrol", "release", first)
-    assert site("logs", "--follow", second).stdout.splitlines()[-1] == "new"
+    lines = site("logs", "--follow", second).stdout.splitlines()
+    assert "new" in lines and "old" not in lines
 
 
 @pytest.mark.parametrize("options, steps", [([], 1), (["--iterations", "2"], 2)])

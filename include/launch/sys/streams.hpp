@@ -30,6 +30,13 @@ class Outlet {
 InputStream describe_input(int fd);
 /// Opens no pipe, since its writer would notice. Throws for a directory, or what cannot be read.
 InputStream describe_input(const std::string& path);
+/// Whether the pipe that `fd` writes to has no reader left. With `waits_for_input`, it first waits for that, or for
+/// something to happen on our standard input.
+bool await_last_reader(int fd, bool waits_for_input);
+
+/// Whether a writer to the pipe that `fd` reads would have to wait.
+bool is_pipe_full(int fd);
+
 /// What could be read now from a pipe or a socket.
 int unread_bytes(int fd);
 /// Waits up to `seconds` until a pipe or a socket has no writer left, and says whether that is so. A pipe is first made
@@ -39,7 +46,8 @@ bool await_last_writer(int fd, double seconds);
 /// What could be read now from a pipe or a socket, where it stays for the next reader.
 std::string peek_input(int fd);
 
-/// Whether our parent has the same standard input, as the shell of a `while read` loop does.
+/// Whether our parent has the same standard input, as the shell of a `while read` loop does. A wrapper such as
+/// timeout is looked past.
 bool parent_shares_input();
 
 /// Also a pipe that has no writer left. Empty where it cannot be opened.

@@ -18,8 +18,9 @@ TerminalSize terminal_size(int fd);
 
 /// Who started this process.
 struct Caller {
-  bool is_prompt = false;  ///< A shell at which a person types.
-  bool gets_keys = false;  ///< It is in our process group, so that Ctrl-C reaches it too.
+  bool is_prompt = false;         ///< A shell at which a person types.
+  bool gets_keys = false;         ///< It is in our process group, so that Ctrl-C reaches it too.
+  bool is_waiting_shell = false;  ///< It is an sh -c that has us in the foreground, so only a signal ends it first.
 };
 
 Caller find_caller();

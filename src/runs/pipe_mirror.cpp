@@ -1,0 +1,50 @@
+#include "pipe_mirror.hpp"
+
+#include "launch/sys/process.hpp"
+#include "launch/sys/streams.hpp"
+
+namespace launch {
+namespace {
+
+/// Returns at the end of our input, or once `mirror` has no reader.
+void copy_input_to(int mirror) {
+  constexpr double pause_seconds = 0.02;
+  std::size_t shown = 0;
+  bool has_ended = false;
+  while (!sys::is_pipe_full(0)) {
+    if (has_ended || sys::await_last_reader(mirror, sys::unread_bytes(0) == 0)) return;
+    has_ended = sys::await_last_writer(0, pause_seconds);
+    if (static_cast<std::size_t>(sys::unread_bytes(0)) <= shown) continue;
+    const std::string bytes = sys::peek_input(0);
+    if (bytes.size() < shown || !sys::write_all(mirror, std::string_view(bytes).substr(shown))) return;
+    shown = bytes.size();
+  }
+  for (std::string buffer; !sys::await_last_reader(mirror, true);) {
+    const std::string_view bytes = sys::read_some(0, buffer);
+    const std::size_t known = std::min(shown, bytes.size());
+    shown -= known;
+    if (bytes.empty() || !sys::write_all(mirror, bytes.substr(known))) return;
+  }
+}
+
+}  // namespace
+
+void mirror_input() {
+  sys::Channel mirror = sys::open_channel();
+  sys::set_blocking(mirror.reader.get(), true);
+  const int child = sys::fork_process();
+  if (child == 0) {
+    // Were a signal for our process group to end the copying, the job would take its input for whole.
+    sys::leave_process_group();
+    // A grandchild, so that it is not taken for a process of the job's.
+    if (sys::fork_process() != 0) sys::leave(0);
+    sys::redirect({.output = mirror.writer.get(), .errors = mirror.writer.get()});
+    sys::close_other_descriptors();
+    copy_input_to(1);
+    sys::leave(0);
+  }
+  sys::wait_for(child);
+  sys::redirect({.input = mirror.reader.get()});
+}
+
+}  // namespace launch
