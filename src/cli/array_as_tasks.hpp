@@ -4,11 +4,12 @@
 
 #include "launch/model/layout.hpp"
 #include "launch/model/request.hpp"
+#include "launch/model/site.hpp"
 #include "launch/record/recipe.hpp"
 
 namespace launch {
 
 /// The way out for an array that is too large for its site: a command that runs all of its tasks in one job.
-std::string array_as_tasks(const Request& request, const Recipe& recipe, const Resources& one_task);
+std::string array_as_tasks(const Request& request, const Site& site, const Recipe& recipe, const Resources& one_task);
 
 }  // namespace launch

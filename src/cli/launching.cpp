@@ -101,7 +101,7 @@ int run_job(Invocation invocation) {
     const auto followed = launch_job(target, layout, terminal_observer(), recipe);
     return followed ? conclude(*followed) : 0;
   } catch (const ArrayTooLarge& error) {
-    throw Error(error.what(), array_as_tasks(config.request, recipe, layout.resources));
+    throw Error(error.what(), array_as_tasks(config.request, site, recipe, layout.resources));
   }
 }
 

@@ -17,9 +17,9 @@ def cluster():
 
 @pytest.mark.parametrize("spec, ranks", [("1", 1), ("2", 2)])
 def test_an_array_above_the_limit_is_refused_with_a_command_that_runs_it(site, spec, ranks):
-    result = site.refused(spec, "--array", "8-12:2,3", "--env", "A=a b", "sh", "-c", 'echo "$A %%VALUE%% $LAUNCH_TASK"', saying=["limit of 4"])
+    result = site.refused(spec, "--array", "8-12:2,3", "--env", "A=a b", "sh", "-c", 'echo "$A %%VALUE%% $LAUNCH_TASK $SLURM_ARRAY_TASK_ID"', saying=["limit of 4"])
     printed = site.run("bash", "-c", result.stderr.splitlines()[-1]).stdout
-    assert sorted(printed.splitlines()) == sorted([f"a b {task} {task}" for task in (3, 8, 10, 12)] * ranks)
+    assert sorted(printed.splitlines()) == sorted([f"a b {task} {task} {task}" for task in (3, 8, 10, 12)] * ranks)
 
 
 @pytest.mark.parametrize("around", [[], ["salloc", "-Q", "-N", "2", "--exclusive"]], ids=["batch", "salloc"])
