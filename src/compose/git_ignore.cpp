@@ -11,12 +11,11 @@ namespace launch {
 namespace {
 
 /// What a driver writes in `directory`, which is a job's, a task's or a trial's.
-void add_attempt_files(Words& patterns, const std::string& directory, bool has_streams, bool has_hosts,
-                       bool has_steps) {
+void add_attempt_files(Words& patterns, const std::string& directory, bool has_streams, bool has_hosts, int steps) {
   Words names = {"status", "out.txt", "usage", "reports." + std::string(12, '?') + "/", ".said.*"};
   if (has_streams) names.emplace_back("streams");
   if (has_hosts) append(names, {"hosts", "hosts.*"});
-  if (has_steps) names.emplace_back("[0-9]*/out.txt");
+  for (int step = 0; steps > 1 && step < steps; ++step) names.push_back(std::to_string(step) + "/out.txt");
   for (const auto& name : names) patterns.push_back(directory + name);
 }
 
@@ -42,10 +41,10 @@ std::string ignore_file_text(const Composition& composition, bool is_tuning) {
   const bool has_hosts =
       std::any_of(starts.begin(), starts.end(), [](const auto& start) { return !start.hostfile.empty(); });
   add_attempt_files(patterns, job.array ? "[0-9]*/" : "", is_batch || job.seating.groups > 0, has_hosts,
-                    job.steps.size() > 1);
+                    size_of(job.steps));
   if (is_tuning) {
     patterns.emplace_back("tuning");
-    add_attempt_files(patterns, "trials/[0-9]*/", true, true, false);
+    add_attempt_files(patterns, "trials/[0-9]*/", true, true, 1);
   }
   return std::string(ignore_file_header) + "/" + join(patterns, "\n/") + "\n";
 }

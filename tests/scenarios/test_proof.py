@@ -64,7 +64,7 @@ def test_a_starters_0_proves_nothing(site, mode):
 def test_a_good_job_succeeds(site, options, script):
     site(*options, "2:2", "sh", "-c", script)
     assert sorted(path.name for path in site.directory().iterdir() if path.name != "streams" and not path.name.startswith(".said")) == [
-        "job.json", "job.sh", "out.txt", "recipe", "scheduler.txt", "status", "steps", "usage"]
+        ".gitignore", "job.json", "job.sh", "out.txt", "recipe", "scheduler.txt", "status", "steps", "usage"]
 
 
 def test_reports_cost_a_file_for_each_node(site):
