@@ -197,8 +197,17 @@ class StepDriver {
     const std::string ours = fmt::format("/proc/{}/fd/0", sys::own_pid());
     if (layout.here && sys::open_input(ours)) return {.input = ours, .input_offset = std::to_string(input_.offset)};
     if (job_.terminal) return {};
+    // Rank 0 says on its standard error how much it has got.
+    const Words diverting = {"output-filename", "--output", "errfile-pattern", "-xml", "merge-stderr"};
+    const bool hears_rank = std::none_of(diverting.begin(), diverting.end(), [&](const std::string& option) {
+      return contains(join(start.words, " "), option);
+    });
+    if (!hears_rank && input_.path.empty() && sys::unread_bytes(0) > 0)
+      throw Error("mpirun could lose some of the piped input, since a --starter-arg redirects the ranks' output",
+                  "save the input in a file that the first host can read", exit_status::failed);
+    if (!hears_rank && input_.path.empty()) return {};
     // As in a batch job, a large file is read in place. Pacing it would take long.
-    if (!input_.path.empty() && input_.bytes_left > limits::copied_input_bytes) {
+    if (!input_.path.empty() && (input_.bytes_left > limits::copied_input_bytes || !hears_rank)) {
       return {.input = input_.path,
               .input_offset = std::to_string(input_.offset),
               .input_size = std::to_string(input_.offset + input_.bytes_left)};
