@@ -49,7 +49,9 @@ class AppnumSearch {
     if (depth > deepest) return "";
     for (const auto& name : names_in(text)) {
       if (seen_.size() >= most_names) break;
-      if (std::string reader = in_file(name, depth); !reader.empty()) return reader;
+      for (const auto& path : paths_meant_by(name, source)) {
+        if (std::string reader = in_file(path, depth); !reader.empty()) return reader;
+      }
     }
     return "";
   }
@@ -66,6 +68,16 @@ class AppnumSearch {
   }
 
  private:
+  /// A script may compute the start of a path, as in $APPS/solver or $(dirname $0)/solver.
+  Words paths_meant_by(const std::string& name, const std::string& script) const {
+    const std::string word = replace_all(replace_all(name, "${", "$"), "}", "");
+    const auto [first, rest] = split_once(word, '/');
+    if (!first.empty() && !first.starts_with('$')) return {name};
+    const std::string value = first.empty() ? "" : value_of(environment_, first.substr(1));
+    if (rest.empty()) return {value};
+    return {value + "/" + rest, sys::parent_of(script) + "/" + rest, "./" + rest};
+  }
+
   const Environment& environment_;
   std::set<std::string> seen_;
 };

@@ -74,9 +74,9 @@ def test_bad_parts_are_refused(launch, words, saying):
     launch.refused("together", *words.split(), saying=[saying])
 
 
-def test_a_colon_elsewhere_goes_to_the_program(launch):
-    result = launch("1", "echo", ":", "-n", "2", "b")
-    assert result.stdout == ": -n 2 b\n" and "launch together" in result.stderr
+def test_a_colon_elsewhere_goes_to_the_program_unless_it_was_meant_for_mpirun(launch):
+    assert launch("1", "echo", ":", "2", "b").stdout == ": 2 b\n"
+    launch.refused("1", "echo", ":", "-n", "2", "b", saying=["launch together"])
 
 
 def test_a_rank_for_each_gpu_gets_one_beside_another_part(launch):
@@ -98,9 +98,11 @@ def test_a_script_of_mpichs_gets_its_number_from_srun(site, mpi_hello):
     assert parts_in(text) == ["a 0 has APPNUM 0", "b 1 has APPNUM 1"]
 
 
-@pytest.mark.parametrize("program", ["{}", "./run.sh", "number.py"])
+@pytest.mark.parametrize("program", ["{}", "./run.sh", "./beside.sh", "number.py"])
 def test_a_part_that_could_read_a_wrong_number_does_not_start(site, mpi_hello, program):
     site.write("run.sh", f'#!/bin/sh\nexec {mpi_hello["openmpi"]}\n')
+    (site.cwd / "linked").symlink_to(mpi_hello["openmpi"])
+    site.write("beside.sh", '#!/bin/sh\nexec "$(dirname "$0")/linked"\n')
     site.write("number.py", "from mpi4py import MPI\nprint(MPI.COMM_WORLD.Get_attr(MPI.APPNUM))\n")
     result = site("together", "--starter", "srun", "1", "echo", "ran", ":", "1", program.format(mpi_hello["openmpi"]), status=125)
     assert "MPI_APPNUM=unused" in result.stderr
