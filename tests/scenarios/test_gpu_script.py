@@ -46,6 +46,11 @@ def test_without_a_gpu_it_skips_and_says_why(launch):
     assert launch.run(SCRIPT).stdout == "test-gpu: skipped: nvidia-smi finds no GPU: No devices were found\n"
 
 
+def test_a_broken_driver_is_no_reason_to_skip(launch):
+    launch.command("nvidia-smi", "echo Driver/library version mismatch; exit 18")
+    assert "version mismatch" in launch.run(SCRIPT, status=1).stderr
+
+
 @pytest.mark.parametrize("gpus", [1, 2])
 def test_it_passes_against_an_imitated_driver(launch, gpus):
     imitate_driver(launch, gpus)
