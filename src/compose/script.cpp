@@ -52,7 +52,7 @@ std::string one_line_copy(const std::string& path, const std::string& content) {
 std::string binary_copy_text(const Composition& composition) {
   const std::string& copy = composition.binary_copy;
   const std::string directory = copy.substr(0, copy.rfind('/'));
-  const std::string text = shell_words({"install", "-CD", composition.own_binary, copy}) + "\n";
+  std::string text = shell_words({"install", "-CD", composition.own_binary, copy}) + "\n";
   if (directory == composition.job.run_directory) return text;
   return text +
          one_line_copy(directory + "/" + ignore_file, std::string(ignore_file_header).append(binaries_ignore_patterns));
