@@ -48,6 +48,7 @@ struct Filters {
   bool has_last_input = false;  ///< One's pipe has no writer left, so it will end by itself.
   bool has_backlog = false;     ///< One has bytes to read, from a writer that is still there.
   bool has_newborn = false;     ///< One is running between fork and exec, and may yet take a pipe as its input.
+  bool has_ready = false;       ///< One is running, or waits for a CPU or a disk.
   std::string progress;         ///< Changes as long as any process below this one does something.
 };
 
@@ -58,12 +59,14 @@ bool is_fork(const Words& fields) {
   return (stat_number(fields, flags_field) & forked_without_exec) != 0;
 }
 
+bool is_ready(const Words& fields) { return !fields.empty() && (fields[0] == "R" || fields[0] == "D"); }
+
 /// A subshell or a forked worker never calls exec, so it counts only until it has had some CPU time.
 bool is_newborn(const Words& fields) {
   constexpr std::size_t user_ticks_field = 11;
   constexpr std::size_t system_ticks_field = 12;
   constexpr std::int64_t most_ticks = 10;
-  return fields.size() > system_ticks_field && (fields[0] == "R" || fields[0] == "D") && is_fork(fields) &&
+  return fields.size() > system_ticks_field && is_ready(fields) && is_fork(fields) &&
          stat_number(fields, user_ticks_field) + stat_number(fields, system_ticks_field) < most_ticks;
 }
 
@@ -72,6 +75,7 @@ Filters find_filters(const struct stat& own_input) {
   visit_family({getpid()}, [&](int pid) {
     const Words fields = stat_fields(std::to_string(pid));
     filters.has_newborn = filters.has_newborn || is_newborn(fields);
+    filters.has_ready = filters.has_ready || is_ready(fields);
     // Page faults and CPU time, its own and its children's.
     for (std::size_t i = 7; i < std::min<std::size_t>(15, fields.size()); ++i) filters.progress += fields[i] + " ";
     const std::string path = fmt::format("/proc/{}/fd/0", pid);
@@ -180,9 +184,10 @@ bool await_filters(const std::function<bool(double)>& pause) {
     bool none_left = false;
     while (reap(&none_left)) continue;
     if (none_left) return true;
-    Filters filters = find_filters(own_input);
+    // On a busy node, what we have seen may be seconds old by the time that we have seen it all.
     const double now = steady_seconds();
-    if (filters.progress != progress) last_change = now;
+    Filters filters = find_filters(own_input);
+    if (filters.progress != progress || filters.has_ready) last_change = steady_seconds();
     progress = std::move(filters.progress);
     const bool is_reading = filters.has_last_input || (filters.has_backlog && now < began + backlog_seconds) ||
                             (filters.has_newborn && now < began + birth_seconds);
