@@ -232,7 +232,7 @@ def test_ctrl_c_cancels_the_run_once_rank_0_has_ended(anywhere):
 
 
 def test_a_script_that_has_missed_late_data_is_no_success(site):
-    site.write("script", "#!/bin/sh\ncat; touch up; until [ -e $LAUNCH_RUN_DIR/input ]; do sleep 0.1; done\n")
+    site.write("script", "#!/bin/sh\nsrun cat; touch up; until [ -e $LAUNCH_RUN_DIR/input ]; do sleep 0.1; done\n")
     line = "(until [ -e up ]; do sleep 0.1; done; echo data) | launch --runtime none 1 ./script"
     assert "--input -" in site.run("sh", "-c", line, status=125).stderr
 
