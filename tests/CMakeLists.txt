@@ -30,17 +30,19 @@ function(add_scenarios name file)
   set_tests_properties(${name} PROPERTIES
     TIMEOUT 900
     SKIP_RETURN_CODE 77
-    ENVIRONMENT "TEST_LAUNCH=${LAUNCH_UNDER_TEST};TEST_KERNEL=${PROJECT_BINARY_DIR}/kernel/vmlinuz;PYTHONDONTWRITEBYTECODE=1")
+    ENVIRONMENT "TEST_LAUNCH=${LAUNCH_UNDER_TEST};TEST_KERNEL=${PROJECT_BINARY_DIR}/kernel/vmlinuz;PYTHONDONTWRITEBYTECODE=1;PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
 endfunction()
 
 # Files that take over a minute are divided into so many jobs, which run side by side.
-set(parts_of_disturbance 2)
+set(parts_of_disturbance 4)
 set(parts_of_hangs 3)
 set(parts_of_local 2)
 set(parts_of_proof 2)
 set(parts_of_schedulers 2)
+set(parts_of_site_policies 2)
 set(parts_of_slurm 2)
 set(parts_of_slurm_faults 2)
+set(parts_of_streams 2)
 set(parts_of_tasks 3)
 set(parts_of_tasks_on_slurm 3)
 set(parts_of_tuning 2)
