@@ -289,7 +289,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "extra: needs PyTorch, GROMACS, LAMMPS, MariaDB or QEMU, so only scripts/test --all runs it")
+    config.addinivalue_line("markers", "extra: needs PyTorch, GROMACS, LAMMPS, MariaDB or QEMU, or repeats a run hundreds of times, so only scripts/test --all runs it")
     config.addinivalue_line("markers", "slow: takes about a minute, so it starts early and shares a part with no other such test")
 
 

@@ -97,11 +97,17 @@ def trials(count, at_once, trial):
         return list(pool.map(trial, range(count)))
 
 
+def test_a_sample_of_disturbed_local_runs(tmp_path):
+    assert not all(trials(30, 4, lambda number: local_trial(tmp_path, number, True))), "the disturbances miss their runs"
+
+
+@pytest.mark.extra
 def test_200_disturbed_local_runs(tmp_path):
     succeeded = trials(200, 4, lambda number: local_trial(tmp_path, number, True))
     assert 10 < sum(succeeded) < 170, "the disturbances miss their runs"
 
 
+@pytest.mark.extra
 def test_200_undisturbed_local_runs(tmp_path):
     assert all(trials(200, 4, lambda number: local_trial(tmp_path, number, False)))
 
@@ -134,9 +140,11 @@ def slurm_trial(cluster, directory, number, disturbed):
     return succeeded
 
 
+@pytest.mark.extra
 def test_30_undisturbed_runs_on_slurm(cluster, tmp_path):
     assert all(trials(30, 5, lambda number: slurm_trial(cluster, tmp_path, number, False)))
 
 
+@pytest.mark.extra
 def test_30_disturbed_runs_on_slurm(cluster, tmp_path):
     assert sum(trials(30, 5, lambda number: slurm_trial(cluster, tmp_path, number, True))) < 28, "the disturbances miss their runs"
