@@ -35,6 +35,13 @@ add_part(trials USES inspect LIBRARIES library_re2)
 add_part(cli USES trials work LIBRARIES library_cli11 library_spdlog)
 target_compile_definitions(launch_cli PRIVATE LAUNCH_VERSION="${PROJECT_VERSION}")
 
+# The static binary may be copied to every node, and these parts run once for each job. So they are compiled for size.
+if(LAUNCH_STATIC)
+  foreach(part cli compose inspect profile scheduler trials)
+    target_compile_options(launch_${part} PRIVATE -Os)
+  endforeach()
+endif()
+
 file(GLOB profiles CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/platforms/*.toml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profiles})
 foreach(profile IN LISTS profiles)
