@@ -12,12 +12,10 @@ namespace {
 
 constexpr std::string_view word_ends = " \t\n;&|()<>";
 
-std::string_view name_of_program(std::string_view program) { return program.substr(program.rfind('/') + 1); }
-
 /// Commands that read their arguments as shell text once more.
 bool reads_words_again(std::string_view program) {
   static const Words names = {"eval", "let", "ssh", "trap", "watch", "parallel"};
-  return contains(names, name_of_program(program));
+  return contains(names, base_name(program));
 }
 
 /// As sh does in: echo TEXT | sh.
@@ -427,7 +425,7 @@ std::size_t text_of_shell(const Words& command, std::size_t shell) {
 
 /// The same for a program that hands the word after its -c to a shell.
 std::size_t text_of_shell_starter(const Words& command, std::size_t program) {
-  if (!contains(Words{"su", "runuser", "sg", "flock", "script"}, name_of_program(command[program]))) return 0;
+  if (!contains(Words{"su", "runuser", "sg", "flock", "script"}, base_name(command[program]))) return 0;
   for (std::size_t at = program + 1; at + 1 < command.size(); ++at) {
     if (command[at] == "-c" || command[at] == "--command") return at + 1;
   }
@@ -440,12 +438,12 @@ ShellSyntax scan_shell_text(std::string_view text) { return ShellScanner(text).r
 
 bool is_posix_shell(std::string_view program) {
   static const Words names = {"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh"};
-  return contains(names, name_of_program(program));
+  return contains(names, base_name(program));
 }
 
 bool is_shell(std::string_view program) {
   static const Words others = {"csh", "tcsh", "fish"};
-  return is_posix_shell(program) || contains(others, name_of_program(program));
+  return is_posix_shell(program) || contains(others, base_name(program));
 }
 
 std::vector<std::size_t> program_places(const Words& command) {
@@ -458,7 +456,7 @@ std::vector<std::size_t> program_places(const Words& command) {
   for (std::size_t at = 0; at < command.size(); ++at) {
     const std::string& word = command[at];
     const bool is_argument = at > 0 && (contains(word, "=") || word.find_first_of("-0123456789") == 0);
-    if (is_argument || contains(runners, name_of_program(word))) continue;
+    if (is_argument || contains(runners, base_name(word))) continue;
     places.push_back(at);
     if (at == 0 || !command[at - 1].starts_with('-') || contains(command[at - 1], "=")) break;
   }

@@ -104,6 +104,8 @@ bool matches_any(const Words& patterns, std::string_view name) {
 
 void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
 
+std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
 std::optional<std::int64_t> decimal(std::string_view text) {
   if (text.empty() || text.front() == '-') return std::nullopt;
   std::int64_t value = 0;

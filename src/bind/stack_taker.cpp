@@ -35,8 +35,7 @@ StackTaker::StackTaker(int request, int rank, const std::vector<ProcessUse>& fam
 
 bool StackTaker::start_next_tool() {
   const Environment environment = sys::current_environment();
-  const bool is_python =
-      sys::base_name(sys::link_target(fmt::format("/proc/{}/exe", process_.pid))).starts_with("python");
+  const bool is_python = base_name(sys::link_target(fmt::format("/proc/{}/exe", process_.pid))).starts_with("python");
   // These calls fail with EINTR when a debugger attaches. Python and the MPI libraries try again, and others may not.
   is_fragile_ = matches_any({"epoll_*", "rt_sigtimedwait", "sem*", "io_getevents"}, split(stack_.state, ' ').back()) &&
                 !is_python && !has_loaded_mpi(process_);

@@ -180,7 +180,7 @@ int run_as_launch(const Words& words) {
 }
 
 int dispatch(const Words& argv) {
-  const std::string name = sys::base_name(argv.at(0));
+  const std::string name = base_name(argv.at(0));
   const Words words(argv.begin() + 1, argv.end());
   if (name == "bind.sh") return run_helper("bind", words).value_or(0);
   for (const auto& [script, translate] : {std::pair{"run.sh", &translate_run_sh},

@@ -66,9 +66,8 @@ int show_plan(Invocation invocation) {
   if (view.parts.empty()) text += ranks_table(view, 0, width);
   for (int i = 0, first = 0; i < size_of(view.parts); ++i) {
     const PlanView& part = view.parts[i];
-    text +=
-        (i > 0 ? "\n" : "") +
-        heading_of(part, fmt::format("part {}, {}", i + 1, sys::base_name(target.request.parts[i].program[0])), width);
+    text += (i > 0 ? "\n" : "") +
+            heading_of(part, fmt::format("part {}, {}", i + 1, base_name(target.request.parts[i].program[0])), width);
     if (draws && !has_one_kind_of_node) text += picture_of(target, *part.plan, width);
     text += ranks_table(part, first, width);
     first += has_one_kind_of_node ? size_of(part.plan->ranks) : 0;

@@ -126,8 +126,7 @@ std::string tuning_report_text(const TuningReport& report) {
 }
 
 void write_tuning_svg(const std::string& path, const TuningReport& report) {
-  const std::string title =
-      fmt::format("{}: {}", sys::base_name(report.tuning.key.program), tuning_heading(report.tuning));
+  const std::string title = fmt::format("{}: {}", base_name(report.tuning.key.program), tuning_heading(report.tuning));
   from_origin("--svg", [&] { sys::write_output(path, bars_svg(title, bars_of(report))); });
 }
 

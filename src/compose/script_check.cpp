@@ -9,8 +9,6 @@
 namespace launch {
 namespace {
 
-std::string last_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
 bool is_directive(std::string_view line) {
   static const Words marks = {"#SBATCH", "#BSUB", "#PBS", "#COBALT", "#PJM", "#$"};
   const std::string squeezed = lower_case(replace_all(line.substr(0, 16), " ", ""));
@@ -54,7 +52,7 @@ std::optional<RankStarter> starter_named_by(const Words& words) {
       words.size() == 2 &&
       contains(Words{"--version", "-version", "-V", "--help", "-h", "-info", "--mpi=list"}, words[1]);
   if (only_asks) return std::nullopt;
-  const std::string program = replace_all(replace_all(last_part(words[0]), "${", "$"), "}", "");
+  const std::string program = replace_all(replace_all(base_name(words[0]), "${", "$"), "}", "");
   Words names = {program};
   if (words.size() > 1) names.push_back(program + " " + words[1]);
   for (std::size_t at = 1; program.starts_with("python") && at + 1 < words.size() && words[at].starts_with('-'); ++at)

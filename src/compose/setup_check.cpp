@@ -12,7 +12,7 @@ namespace {
 /// The words of a usual command that name what it writes.
 Words written_by(const Words& words) {
   if (words.empty()) return {};
-  const std::string program = split(words.front(), '/').back();
+  const std::string program = base_name(words.front());
   Words operands;
   Words directories;  // Those that an option names.
   for (std::size_t at = 1; at < words.size(); ++at) {

@@ -29,7 +29,7 @@ std::string with_insertions(std::string_view line, const Insertions& insertions)
 }
 
 bool has_command(const ShellSyntax& syntax, const Words& names) {
-  const auto is_named = [&](const std::string& word) { return contains(names, split(word, '/').back()); };
+  const auto is_named = [&](const std::string& word) { return contains(names, base_name(word)); };
   return std::any_of(syntax.commands.begin(), syntax.commands.end(), [&](const SimpleCommand& command) {
     return std::any_of(command.words.begin(), command.words.end(), is_named);
   });
@@ -48,8 +48,7 @@ bool only_prints(const Words& command) {
   };
   const std::vector<std::size_t> places = program_places(command);
   if (places.empty()) return command == Words{"env"};
-  return contains(names, split(command[places.front()], '/').back()) &&
-         std::none_of(command.begin(), command.end(), does_more);
+  return contains(names, base_name(command[places.front()])) && std::none_of(command.begin(), command.end(), does_more);
 }
 
 /// A stage that dies of SIGPIPE either has not failed, or ends the whole shell: pipefail alone would make the line skip
@@ -111,7 +110,7 @@ constexpr std::string_view note_id = " launch_jobs+=\" $!\"; ";
 
 bool kills_a_process(const SimpleCommand& command) {
   const auto kills = [](const std::string& word) {
-    return contains(Words{"kill", "pkill", "killall"}, split(word, '/').back());
+    return contains(Words{"kill", "pkill", "killall"}, base_name(word));
   };
   return std::any_of(command.words.begin(), command.words.end(), kills) && !contains(command.words, "-0");
 }
@@ -207,7 +206,7 @@ bool continues_on_next_line(std::string_view line) {
 Words line_command(const Words& program) {
   if (program.empty()) return line_command({"bash", "-c", token_for("VALUE")});
   const std::vector<ShellText> texts = find_shell_texts(program);
-  const bool runs_lines = split(program.front(), '/').back() == "bash" && program.back() == token_for("VALUE") &&
+  const bool runs_lines = base_name(program.front()) == "bash" && program.back() == token_for("VALUE") &&
                           texts.size() == 1 && texts.front().position + 1 == program.size();
   if (!runs_lines) return {};
   Words command(program.begin(), program.end() - 1);

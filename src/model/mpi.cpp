@@ -11,9 +11,8 @@ const Words& names_of(MpiFamily /*unused*/) {
 
 MpiLibrary mpi_among(const Words& libraries) {
   const auto find = [&](const Words& patterns) {
-    const auto found = std::find_if(libraries.begin(), libraries.end(), [&](const std::string& path) {
-      return matches_any(patterns, path.substr(path.rfind('/') + 1));
-    });
+    const auto found = std::find_if(libraries.begin(), libraries.end(),
+                                    [&](const std::string& path) { return matches_any(patterns, base_name(path)); });
     return found == libraries.end() ? std::string() : *found;
   };
   const bool has_pmix = !find({"libpmix.so*"}).empty();

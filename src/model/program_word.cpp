@@ -9,7 +9,7 @@ namespace {
 
 /// "python" for /usr/bin/python3.11.
 std::string plain_name(const std::string& path) {
-  const std::string name = split(path, '/').back();
+  const std::string name = base_name(path);
   return name.substr(0, name.find_last_not_of("0123456789.") + 1);
 }
 

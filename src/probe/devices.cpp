@@ -133,8 +133,7 @@ bool is_for_management(const std::string& root, const std::string& name) {
   if (name.starts_with("smi")) {
     return true;
   }
-  const std::string address =
-      sys::base_name(sys::real_path(fmt::format("{}/sys/class/infiniband/{}/device", root, name)));
+  const std::string address = base_name(sys::real_path(fmt::format("{}/sys/class/infiniband/{}/device", root, name)));
   const std::string function_3 = pci_directory(root, split_once(address, '.').first + ".3");
   const auto id = [&](const char* file) { return hexadecimal(sys::read_line(function_3 + file)); };
   return is_switch_bridge(id("/vendor"), id("/device"), id("/class") >> 8);

@@ -158,7 +158,7 @@ std::optional<double> numa_memory_mib(const IdSet& nodes, const std::string& roo
 bool has_loaded_mpi(const ProcessUse& process) {
   const Words paths = sys::loaded_libraries(process.pid);
   return std::any_of(paths.begin(), paths.end(),
-                     [](const auto& path) { return sys::base_name(path).starts_with("libmpi"); });
+                     [](const auto& path) { return base_name(path).starts_with("libmpi"); });
 }
 
 std::string activity_of(const ProcessUse& process, const std::string& root) {

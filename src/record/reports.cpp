@@ -62,9 +62,7 @@ std::optional<RankReport> parse_report(std::string_view line) {
   return is_valid ? std::optional(std::move(report)) : std::nullopt;
 }
 
-std::string report_mark(std::string_view reports) {
-  return fmt::format("launch-{}: ", reports.substr(reports.rfind('/') + 1));
-}
+std::string report_mark(std::string_view reports) { return fmt::format("launch-{}: ", base_name(reports)); }
 
 void Tally::add(std::string_view lines) {
   for (auto end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {

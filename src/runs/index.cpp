@@ -69,7 +69,7 @@ std::string RunIndex::save(const Record& record) const {
   try {
     if (directory_.empty()) throw Error("neither HOME nor XDG_STATE_HOME is set", "");
     sys::make_directories(directory_);
-    sys::write_atomically(directory_ + "/" + sys::base_name(record.key), text, 0600);
+    sys::write_atomically(directory_ + "/" + base_name(record.key), text, 0600);
   } catch (const Error& error) {
     if (failure) throw Error(*failure);
     return fmt::format("{}; launch list will miss this run, so name it by its directory", error.what());
@@ -78,13 +78,13 @@ std::string RunIndex::save(const Record& record) const {
 }
 
 void RunIndex::forget(const Record& record) const {
-  if (!directory_.empty()) sys::remove_tree(directory_ + "/" + sys::base_name(record.key));
+  if (!directory_.empty()) sys::remove_tree(directory_ + "/" + base_name(record.key));
 }
 
 Record RunIndex::reload(const Record& record) const {
   Record latest = record;
   // Either copy may be gone, or have missed the last change.
-  for (const auto& path : {directory_ + "/" + sys::base_name(record.key), record.directory + "/job.json"}) {
+  for (const auto& path : {directory_ + "/" + base_name(record.key), record.directory + "/job.json"}) {
     try {
       Record saved = read_record(path);
       saved.directory = record.directory;
@@ -110,7 +110,7 @@ std::vector<Record> RunIndex::latest(int most, Words& warnings) const {
 
 std::vector<Record> RunIndex::later_than(const Record& record) const {
   Words paths = record_paths(directory_);
-  std::erase_if(paths, [&](const std::string& path) { return sys::base_name(path) <= record.key; });
+  std::erase_if(paths, [&](const std::string& path) { return base_name(path) <= record.key; });
   std::vector<Record> records;
   Words ignored_warnings;
   each_record(paths, ignored_warnings, [&](Record later) {

@@ -66,7 +66,7 @@ void copy_binary(const std::string& copy, const std::string& run_directory) {
 void remove_empty_parents(std::string directory) {
   for (int level = 0; level < date_levels; ++level) {
     directory = sys::parent_of(directory);
-    if (!decimal(sys::base_name(directory))) return;  // The run has been moved.
+    if (!decimal(base_name(directory))) return;  // The run has been moved.
     sys::remove_if_empty(directory);
   }
   const std::string output = sys::parent_of(directory);

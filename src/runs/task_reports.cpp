@@ -73,7 +73,7 @@ class TaskWindow {
 
   void add(const TaskEvent& event, const std::string& journal) {
     if (event.task < first_ || event.task - first_ >= size_of(figures_)) return;
-    if (journal != journal_) hosts_.push_back(sys::base_name(journal_ = journal));
+    if (journal != journal_) hosts_.push_back(base_name(journal_ = journal));
     figures_[event.task - first_] = {event.milliseconds, event.peak_memory_kib, size_of(hosts_) - 1};
   }
 

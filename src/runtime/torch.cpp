@@ -28,7 +28,7 @@ class Torch : public Runtime {
     const Request& request = context.request;
     // Lightning knows torchrun by the first of these, and would otherwise believe SLURM_*.
     variables.exports.insert(
-        {{"TORCHELASTIC_RUN_ID", "launch-" + context.run_directory.substr(context.run_directory.rfind('/') + 1)},
+        {{"TORCHELASTIC_RUN_ID", "launch-" + base_name(context.run_directory)},
          {"TORCHELASTIC_MAX_RESTARTS", std::to_string(request.asks.requeue ? request.asks.attempts - 1 : 0)},
          {"TORCHELASTIC_USE_AGENT_STORE", "False"},
          {"ROLE_NAME", "default"}});

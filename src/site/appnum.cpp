@@ -31,7 +31,7 @@ std::string reader_in_binary(const std::string& path) {
   if (mpi.family == MpiFamily::none || takes_number_from_watcher(mpi)) return "";
   if (reads_attributes(path)) return path;
   for (const auto& library : libraries) {
-    const bool is_mpis_own = sys::base_name(library).starts_with("libmpi");
+    const bool is_mpis_own = base_name(library).starts_with("libmpi");
     if (!is_mpis_own && reads_attributes(library)) return library;
   }
   return "";

@@ -24,7 +24,7 @@ MpiLibrary mpi_of_file(const std::string& program, const Environment& environmen
 /// The directory of the programs that come with `library`; empty where there is none. Intel's may be in lib/release.
 std::string programs_beside(const std::string& library) {
   std::string prefix = sys::parent_of(sys::real_path(library));
-  if (sys::base_name(prefix) == "release" || sys::base_name(prefix) == "debug") prefix = sys::parent_of(prefix);
+  if (base_name(prefix) == "release" || base_name(prefix) == "debug") prefix = sys::parent_of(prefix);
   return library.empty() ? "" : sys::real_path(sys::parent_of(prefix) + "/bin");
 }
 
@@ -42,9 +42,9 @@ bool is_another_mpis(const std::string& mpirun, const std::string& library) {
 MpiFamily family_of(const std::string& mpirun) {
   // The file's real name usually tells, and saves starting it.
   const std::string real = sys::real_path(mpirun);
-  if (sys::base_name(real) == "orterun" || sys::base_name(real) == "prterun") return MpiFamily::open_mpi;
+  if (base_name(real) == "orterun" || base_name(real) == "prterun") return MpiFamily::open_mpi;
   if (is_intels(sys::parent_of(real))) return MpiFamily::intel;
-  if (sys::base_name(real) == "mpiexec.hydra") return MpiFamily::mpich;
+  if (base_name(real) == "mpiexec.hydra") return MpiFamily::mpich;
   const Reply reply = sys::capture({.argv = {mpirun, "--version"}}, tool_patience_seconds);
   const std::string said = reply.output + reply.errors;
   return contains(said, "Intel(R) MPI") ? MpiFamily::intel

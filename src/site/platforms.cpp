@@ -18,7 +18,7 @@ std::string config_home(const Environment& environment) {
 }
 
 PlatformSource from_file(const std::string& path) {
-  std::string name = lower_case(sys::base_name(path));
+  std::string name = lower_case(base_name(path));
   if (name.ends_with(".toml")) name.erase(name.size() - 5);
   // A file that is empty is a profile all the same, and is refused as one.
   return {name, path, sys::read_input(path, "profile") + "\n", "", false};

@@ -343,8 +343,6 @@ std::string real_path(const std::string& path) {
 
 std::string parent_of(const std::string& path) { return contains(path, "/") ? fs::path(path).parent_path() : "."; }
 
-std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
 std::string find_program(const std::string& name, const std::string& path) {
   if (contains(name, "/")) return is_executable(name) ? name : "";
   for (const auto& directory : split(path, ':')) {

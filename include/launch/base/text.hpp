@@ -27,6 +27,8 @@ bool contains(const Words& words, std::string_view word);
 /// Whether `name` is one of `patterns`, in which a last * matches any end.
 bool matches_any(const Words& patterns, std::string_view name);
 void append(Words& words, const Words& more);
+/// What follows the last slash of `path`; all of it where it has none.
+std::string base_name(std::string_view path);
 
 /// A number written in decimal digits alone. Nothing for any other text, or a number that does not fit.
 std::optional<std::int64_t> decimal(std::string_view text);

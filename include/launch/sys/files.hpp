@@ -137,7 +137,6 @@ std::string absolute_path(const std::string& path);
 /// With links resolved; empty where there is no such file.
 std::string real_path(const std::string& path);
 std::string parent_of(const std::string& path);
-std::string base_name(const std::string& path);
 /// The first executable of that name in the directories of `path`; empty for none.
 std::string find_program(const std::string& name, const std::string& path);
 /// The same, on the PATH of `environment`.
