@@ -436,6 +436,8 @@ std::size_t text_of_shell_starter(const Words& command, std::size_t program) {
 
 ShellSyntax scan_shell_text(std::string_view text) { return ShellScanner(text).run(); }
 
+std::string without_braces(std::string_view word) { return replace_all(replace_all(word, "${", "$"), "}", ""); }
+
 bool is_posix_shell(std::string_view program) {
   static const Words names = {"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh"};
   return contains(names, base_name(program));

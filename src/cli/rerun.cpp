@@ -88,7 +88,7 @@ void note_changes(const Record& record, const RunFacts& facts, const Recipe& rec
 
 /// The new run reads what the old one did, and not the caller's input.
 void repeat_input(const Record& record, const Recipe& recipe) {
-  const std::int64_t size = sys::file_size(sys::open_to_read(recipe.input).get());
+  const std::int64_t size = sys::size_of_file(recipe.input);
   if (decimal(recipe.input_bytes).value_or(size) != size) {
     throw Error(fmt::format("{} read {} bytes of {}, which now has {}", run_name(record), recipe.input_bytes,
                             recipe.input, size),

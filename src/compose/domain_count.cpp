@@ -13,17 +13,18 @@ bool lacks_domain_count(const Target& target) {
          target.site.numa_domains == 0;
 }
 
+Error unknown_domain_count(const Spec& spec) {
+  return Error(fmt::format("SPEC {}: the scheduler does not say how many NUMA domains its nodes have", spec.text),
+               "give a number of ranks, or socket; or make a profile with: launch platform capture");
+}
+
 Composition compose_for_any_domains(const Target& target, const Layout& layout,
                                     const std::function<Composition(const Target&, const Layout&)>& compose) {
   const Request& request = target.request;
   // Any other needs the count before its driver starts, to size its request or its files.
   const bool can_stay_open = target.mode() == JobMode::batch && layout.resources.whole_nodes &&
                              !request.work.is_probe && !request.tasks.is_farm() && request.shape.total_ranks == 0;
-  if (!can_stay_open) {
-    throw Error(
-        fmt::format("SPEC {}: the scheduler does not say how many NUMA domains its nodes have", request.spec.text),
-        "give a number of ranks, or socket; or make a profile with: launch platform capture");
-  }
+  if (!can_stay_open) throw unknown_domain_count(request.spec);
   Composition result = compose(target, layout);
   result.shape.takes_advice = false;
   const Node& node = target.type.node;

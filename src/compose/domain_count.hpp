@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "launch/base/error.hpp"
 #include "launch/compose/target.hpp"
 #include "launch/model/job.hpp"
 
@@ -9,6 +10,9 @@
 namespace launch {
 
 bool lacks_domain_count(const Target& target);
+
+/// For a request that needs the count at once.
+Error unknown_domain_count(const Spec& spec);
 
 /// The job as `compose` makes it, with a job file for each count that a node may have. Its driver picks one.
 /// Throws Error for a job that cannot leave the count open.

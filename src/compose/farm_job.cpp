@@ -29,8 +29,7 @@ void check_use_of_values(const Target& target, const Farm& farm, const std::stri
     warnings.emplace_back("no argument has %%VALUE%%, so a task gets its line only in the variable LAUNCH_VALUE");
   TaskValues trials = {{"VALUE", target.site.task_file.special_line}};
   for (const Axis& axis : farm.grid) {
-    for (const auto& item : split(split_once(axis.text(), '=').second, ','))
-      trials.emplace_back(axis.name(), trim(item));
+    for (const auto& value : axis.sample_values()) trials.emplace_back(axis.name(), value);
     if (contains(used, token_for(axis.name()))) continue;
     const std::string fact = fmt::format("no argument has {}, so the values of --grid {} make no difference",
                                          token_for(axis.name()), axis.name());

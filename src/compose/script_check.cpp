@@ -52,7 +52,7 @@ std::optional<RankStarter> starter_named_by(const Words& words) {
       words.size() == 2 &&
       contains(Words{"--version", "-version", "-V", "--help", "-h", "-info", "--mpi=list"}, words[1]);
   if (only_asks) return std::nullopt;
-  const std::string program = replace_all(replace_all(base_name(words[0]), "${", "$"), "}", "");
+  const std::string program = without_braces(base_name(words[0]));
   Words names = {program};
   if (words.size() > 1) names.push_back(program + " " + words[1]);
   for (std::size_t at = 1; program.starts_with("python") && at + 1 < words.size() && words[at].starts_with('-'); ++at)

@@ -65,7 +65,7 @@ class LocalWrites {
 
   /// As in of=${TMPDIR:-/tmp}/x, where either place counts.
   bool is_local(const std::string& word) const {
-    const std::string path = replace_all(replace_all(word.substr(word.find('=') + 1), "${", "$"), "}", "") + "/";
+    const std::string path = without_braces(word.substr(word.find('=') + 1)) + "/";
     const std::size_t fallback = path.find(":-");
     return is_local_path(path.substr(0, fallback) + "/") ||
            (fallback != std::string::npos && is_local_path(path.substr(fallback + 2)));

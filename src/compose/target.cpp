@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "domain_count.hpp"
 #include "launch/base/error.hpp"
 #include "launch/plan/gpu_mask.hpp"
 #include "node_choice.hpp"
@@ -290,9 +291,7 @@ Target choose_target(const Request& request, const Site& site) {
   target.type = choose_node_type(target);
   for (const auto& part : request.parts) {
     if (part.spec.per == RanksPer::numa && target.type.knowledge == Knowledge::counted)
-      throw Error(
-          fmt::format("SPEC {}: the scheduler does not say how many NUMA domains its nodes have", part.spec.text),
-          "give a number of ranks, or socket; or make a profile with: launch platform capture");
+      throw unknown_domain_count(part.spec);
   }
   limit_threads(target);
   if (target.request.shape.gpu == true && target.type.node.gpus.empty() &&

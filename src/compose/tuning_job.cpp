@@ -58,8 +58,7 @@ Words check_tunable(const Request& request, const TuneRequest& tune, const Envir
                   "put all its values in one list");
     names.push_back(name);
     // A value that cannot be quoted where its token stands is refused now, and not in the job.
-    for (const auto& item : split(split_once(text, '=').second, ','))
-      request_for(request, {.values = {{name, std::string(trim(item))}}});
+    for (const auto& value : Axis(text).sample_values()) request_for(request, {.values = {{name, value}}});
     const Request filled = request_for(request, {.values = {{name, "0"}}});
     const auto words_of = [](const Request& one) {
       const Request::Work& work = one.work;

@@ -12,8 +12,6 @@
 namespace launch {
 namespace {
 
-std::int64_t size_of_file(const std::string& path) { return sys::file_size(sys::open_to_read(path).get()); }
-
 /// Whether the file has content, which does not start with `ours`.
 bool starts_otherwise(const std::string& path, std::string_view ours) {
   std::string head;
@@ -28,7 +26,7 @@ std::string moved_aside(const std::string& path) {
 }  // namespace
 
 NameClashes::NameClashes(const Job& job, std::string directory, bool has_streams)
-    : job_(job), directory_(std::move(directory)), earlier_log_bytes_(size_of_file(directory_ + "/out.txt")) {
+    : job_(job), directory_(std::move(directory)), earlier_log_bytes_(sys::size_of_file(directory_ + "/out.txt")) {
   Words names = {"job.sh", job_file_name, recipe_file, environment_file};
   // The copy of a pipe may be written after the job has started.
   if (!sys::exists(fmt::format("{}/{}", job.run_directory, open_input_file))) names.emplace_back(input_copy_file);
@@ -47,7 +45,7 @@ std::string NameClashes::settle(const std::optional<std::string>& events,
     if (!now.empty() && now != stamp) give_up(path);
   }
   const std::string log = directory_ + "/out.txt";
-  if (logged_bytes && sys::exists(log) && size_of_file(log) != earlier_log_bytes_ + *logged_bytes) give_up(log);
+  if (logged_bytes && sys::exists(log) && sys::size_of_file(log) != earlier_log_bytes_ + *logged_bytes) give_up(log);
   const std::string usage = fmt::format("{}/{}", directory_, usage_file);
   if (starts_otherwise(usage, "launch-usage-")) give_up(usage);
   const std::string revision = fmt::format("{}/{}", job_.run_directory, revision_file);

@@ -60,4 +60,10 @@ std::string Axis::value(int position) const {
                      std::max<std::size_t>(1, item.width));
 }
 
+Words Axis::sample_values() const {
+  Words values;
+  for (const Item& item : items_) values.push_back(value(item.position));
+  return values;
+}
+
 }  // namespace launch

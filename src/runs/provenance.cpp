@@ -85,8 +85,7 @@ RunFacts facts_of(const RunView& view) {
                  .revision = parse_revision(sys::try_read(fmt::format("{}/{}", directory, revision_file)).value_or("")),
                  .nodes = view.status_file.hosts};
   if (facts.nodes.empty() && facts.recipe) facts.nodes = facts.recipe->hosts;
-  if (sys::file_size(sys::open_to_read(directory + "/out.txt").get()) > 0)
-    facts.last_output = sys::modified_seconds(directory + "/out.txt");
+  if (sys::size_of_file(directory + "/out.txt") > 0) facts.last_output = sys::modified_seconds(directory + "/out.txt");
   return facts;
 }
 

@@ -57,9 +57,10 @@ void copy_binary(const std::string& copy, const std::string& run_directory) {
   if (directory != run_directory)
     sys::create_exclusively(directory + "/" + ignore_file,
                             std::string(ignore_file_header).append(binaries_ignore_patterns));
-  const auto size = [](const std::string& path) { return sys::file_size(sys::open_to_read(path).get()); };
-  if (!sys::is_executable(copy) || !sys::only_we_can_change(copy) || size(copy) != size("/proc/self/exe"))
-    sys::copy_atomically("/proc/self/exe", copy);
+  const std::string own = "/proc/self/exe";
+  const bool is_usable =
+      sys::is_executable(copy) && sys::only_we_can_change(copy) && sys::size_of_file(copy) == sys::size_of_file(own);
+  if (!is_usable) sys::copy_atomically(own, copy);
 }
 
 /// The directories of the date, and with the last run the copies of launch.

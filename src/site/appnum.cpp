@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "launch/base/shell_syntax.hpp"
 #include "launch/sys/files.hpp"
 #include "libraries.hpp"
 
@@ -70,7 +71,7 @@ class AppnumSearch {
  private:
   /// A script may compute the start of a path, as in $APPS/solver or $(dirname $0)/solver.
   Words paths_meant_by(const std::string& name, const std::string& script) const {
-    const std::string word = replace_all(replace_all(name, "${", "$"), "}", "");
+    const std::string word = without_braces(name);
     const auto [first, rest] = split_once(word, '/');
     if (!first.empty() && !first.starts_with('$')) return {name};
     const std::string value = first.empty() ? "" : value_of(environment_, first.substr(1));

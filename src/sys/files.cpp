@@ -105,6 +105,8 @@ std::int64_t file_size(int fd) {
   return fstat(fd, &status) == 0 ? status.st_size : 0;
 }
 
+std::int64_t size_of_file(const std::string& path) { return file_size(open_to_read(path).get()); }
+
 bool is_deleted(int fd) {
   struct stat status {};
   return fstat(fd, &status) == 0 ? status.st_nlink == 0 : errno == ESTALE;

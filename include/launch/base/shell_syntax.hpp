@@ -49,6 +49,9 @@ struct ShellSyntax {
 
 ShellSyntax scan_shell_text(std::string_view text);
 
+/// `word` with $NAME in place of each ${NAME}.
+std::string without_braces(std::string_view word);
+
 /// Whether `program` is sh, bash or another shell that quotes as they do.
 bool is_posix_shell(std::string_view program);
 

@@ -15,6 +15,8 @@ class Axis {
   int size() const { return size_; }
   /// `position` counts from 0.
   std::string value(int position) const;
+  /// Each value that is no number of a range, and the first of each range.
+  Words sample_values() const;
 
  private:
   struct Item {

@@ -64,6 +64,8 @@ bool append_to_file(const std::string& path, std::string_view bytes);
 /// Has a network file system take what was written, which is when it reports a full disk. False where it did not.
 bool flush(int fd);
 std::int64_t file_size(int fd);
+/// 0 where it cannot be opened. Opening it makes NFS ask its server.
+std::int64_t size_of_file(const std::string& path);
 bool is_deleted(int fd);
 /// False, with errno set, where not all of it could be written. While a descriptor that does not block is full,
 /// `keep_waiting` is asked a few times a second.
