@@ -19,8 +19,10 @@ std::string system_call_name(std::int64_t number) {
       {SYS_waitid, "waitid"}, {SYS_rt_sigsuspend, "rt_sigsuspend"}, {SYS_rt_sigtimedwait, "rt_sigtimedwait"},
       {SYS_accept, "accept"}, {SYS_accept4, "accept4"}, {SYS_connect, "connect"},
       {SYS_recvfrom, "recvfrom"}, {SYS_recvmsg, "recvmsg"}, {SYS_sendto, "sendto"},
-      {SYS_sendmsg, "sendmsg"}, {SYS_semop, "semop"}, {SYS_semtimedop, "semtimedop"},
-      {SYS_io_getevents, "io_getevents"},
+      {SYS_sendmsg, "sendmsg"}, {SYS_io_getevents, "io_getevents"},
+#ifdef SYS_semop  // ppc64le lacks it.
+      {SYS_semop, "semop"}, {SYS_semtimedop, "semtimedop"},
+#endif
 #ifdef SYS_poll  // aarch64 has none of these.
       {SYS_poll, "poll"}, {SYS_select, "select"}, {SYS_epoll_wait, "epoll_wait"}, {SYS_pause, "pause"},
 #endif
