@@ -6,6 +6,7 @@
 
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/process_facts.hpp"
 #include "launch/sys/signals.hpp"
 #include "launch/sys/streams.hpp"
 #include "launch/sys/terminal.hpp"

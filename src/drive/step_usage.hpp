@@ -3,8 +3,8 @@
 #include <map>
 
 #include "launch/drive/step_files.hpp"
-#include "launch/sys/children.hpp"
 #include "launch/sys/files.hpp"
+#include "launch/sys/process.hpp"
 #include "launch/usage/measures.hpp"
 
 namespace launch {

@@ -7,9 +7,9 @@
 #include <csignal>
 
 #include "launch/base/limits.hpp"
-#include "launch/sys/descendants.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/process_facts.hpp"
 
 namespace launch {
 namespace {

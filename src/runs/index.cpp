@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "launch/runs/run_directory.hpp"
-#include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/process_facts.hpp"
 
 namespace launch {
 namespace {

@@ -10,9 +10,9 @@
 #include "launch/runs/whole_run.hpp"
 #include "launch/site/queries.hpp"
 #include "launch/site/site.hpp"
-#include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/process_facts.hpp"
 #include "launch/sys/signals.hpp"
 
 namespace launch {

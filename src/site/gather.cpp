@@ -12,6 +12,7 @@
 #include "launch/probe/probe.hpp"
 #include "launch/runtime/runtime.hpp"
 #include "launch/site/mpi.hpp"
+#include "launch/sys/caller.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"

@@ -12,21 +12,12 @@
 
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/process_facts.hpp"
 #include "launch/sys/streams.hpp"
+#include "stat_fields.hpp"
 
 namespace launch::sys {
 namespace {
-
-/// The fields of /proc/PID/stat from the state on, which is the third. The name before it may hold anything.
-Words stat_fields(const std::string& pid) {
-  const std::string stat = try_read("/proc/" + pid + "/stat").value_or("");
-  return split_on_space(std::string_view(stat).substr(stat.rfind(')') + 1));
-}
-
-/// 0 where the field is missing, as it is for a process that has gone.
-std::int64_t stat_number(const Words& fields, std::size_t field) {
-  return field < fields.size() ? decimal(fields[field]).value_or(0) : 0;
-}
 
 /// Parents first. `visit` says whether to go on to a process's children.
 void visit_family(std::vector<int> family, const std::function<bool(int)>& visit) {
@@ -51,13 +42,6 @@ struct Filters {
   bool has_ready = false;       ///< One is running, or waits for a CPU or a disk.
   std::string progress;         ///< Changes as long as any process below this one does something.
 };
-
-/// Whether the process has not called exec since it was forked.
-bool is_fork(const Words& fields) {
-  constexpr std::size_t flags_field = 6;
-  constexpr std::int64_t forked_without_exec = 0x40;  // The kernel's PF_FORKNOEXEC.
-  return (stat_number(fields, flags_field) & forked_without_exec) != 0;
-}
 
 bool is_ready(const Words& fields) { return !fields.empty() && (fields[0] == "R" || fields[0] == "D"); }
 
@@ -106,35 +90,6 @@ std::map<int, std::string> descendants_in_group(int group) {
     if (getpgid(pid) == group) names[pid] = process_name(pid);
   }
   return names;
-}
-
-std::string process_name(int pid) {
-  return std::string(trim(try_read(fmt::format("/proc/{}/comm", pid)).value_or("")));
-}
-
-int program_above() {
-  int pid = getppid();
-  for (Words fields; is_fork(fields = stat_fields(std::to_string(pid)));)
-    pid = static_cast<int>(stat_number(fields, 1));
-  return pid;
-}
-
-int parent_of_process(int pid) { return static_cast<int>(stat_number(stat_fields(std::to_string(pid)), 1)); }
-
-Words loaded_libraries(int pid) {
-  Words paths;
-  for (const auto& line : split(try_read(fmt::format("/proc/{}/maps", pid)).value_or(""), '\n')) {
-    const std::string path = line.substr(std::min(line.size(), line.find('/')));
-    if (contains(path, ".so") && (paths.empty() || paths.back() != path)) paths.push_back(path);
-  }
-  return paths;
-}
-
-Environment environment_of(int pid) {
-  Environment environment;
-  for (const auto& entry : split(try_read(fmt::format("/proc/{}/environ", pid)).value_or(""), '\0'))
-    environment.insert(split_once(entry, '='));
-  return environment;
 }
 
 void signal_descendants(int signal) {
@@ -194,20 +149,6 @@ bool await_filters(const std::function<bool(double)>& pause) {
     if (!is_reading || now > last_change + idle_seconds) return !filters.has_backlog;
     if (now > began + longest_seconds || !pause(interval)) return false;
   }
-}
-
-bool is_ancestor(int pid) {
-  const std::string wanted = std::to_string(pid);
-  for (Words fields = stat_fields("self"); fields.size() > 1; fields = stat_fields(fields[1])) {
-    if (fields[1] == wanted) return true;
-  }
-  return false;
-}
-
-std::int64_t start_ticks(int pid) {
-  constexpr std::size_t start_field = 19;
-  const Words fields = stat_fields(std::to_string(pid));
-  return !fields.empty() && fields[0] != "Z" ? stat_number(fields, start_field) : 0;
 }
 
 }  // namespace launch::sys

@@ -259,6 +259,14 @@ void change_directory(const std::string& path) {
 
 double own_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
+double children_cpu_seconds() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  const auto seconds = static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec);
+  const auto microseconds = static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+  return seconds + microseconds / 1e6;
+}
+
 double ticks_per_second() { return static_cast<double>(sysconf(_SC_CLK_TCK)); }
 
 int own_pid() { return getpid(); }

@@ -12,7 +12,6 @@
 #include <array>
 
 #include "launch/base/limits.hpp"
-#include "launch/sys/descendants.hpp"
 #include "launch/sys/signals.hpp"
 
 namespace launch::sys {
@@ -108,16 +107,6 @@ std::string peek_input(int fd) {
   }
   bytes.resize(std::max<ssize_t>(0, count));
   return bytes;
-}
-
-bool parent_shares_input() {
-  static const Words wrappers = {"timeout", "time", "sudo", "flock", "strace"};
-  int parent = getppid();
-  while (contains(wrappers, process_name(parent))) parent = parent_of_process(parent);
-  struct stat ours {};
-  struct stat parents {};
-  return fstat(STDIN_FILENO, &ours) == 0 && stat(fmt::format("/proc/{}/fd/0", parent).c_str(), &parents) == 0 &&
-         ours.st_dev == parents.st_dev && ours.st_ino == parents.st_ino;
 }
 
 Descriptor open_input(const std::string& path) {

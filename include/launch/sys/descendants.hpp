@@ -1,11 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <map>
+#include <string>
 #include <vector>
-
-#include "launch/base/command.hpp"
 
 /// The processes below this one, as /proc shows them.
 namespace launch::sys {
@@ -15,18 +13,6 @@ std::vector<int> descendants();
 
 /// The names of those in the process group `group`, by their ids. A daemon has left its group.
 std::map<int, std::string> descendants_in_group(int group);
-
-/// Its first 15 bytes; empty where the process is gone.
-std::string process_name(int pid);
-int parent_of_process(int pid);
-/// Our parent; or where that is a subshell, the shell that it was forked from.
-int program_above();
-
-/// The paths of the libraries that a process has loaded.
-Words loaded_libraries(int pid);
-
-/// The variables that a process was started with.
-Environment environment_of(int pid);
 
 void signal_descendants(int signal);
 /// Signals the processes `roots`, and every one below them.
@@ -40,11 +26,5 @@ void kill_descendants();
 /// Waits for processes that a program left behind with input still to read, as `exec > >(filter)` does in a script.
 /// `pause` sleeps for up to that many seconds, and says whether to go on. False where one may not have finished.
 bool await_filters(const std::function<bool(double)>& pause);
-
-/// Whether this process descends from `pid`.
-bool is_ancestor(int pid);
-
-/// When a process started, in ticks since boot: with its id, that names it for good. 0 where it is gone.
-std::int64_t start_ticks(int pid);
 
 }  // namespace launch::sys

@@ -81,6 +81,8 @@ void close_other_descriptors();
 void change_directory(const std::string& path);
 
 double own_cpu_seconds();
+/// The CPU time of the children that this process has waited for, and of theirs.
+double children_cpu_seconds();
 /// The unit of the times in /proc/PID/stat.
 double ticks_per_second();
 /// The name of one in which programs often wait; else "system call 77".

@@ -46,10 +46,6 @@ bool await_last_writer(int fd, double seconds);
 /// What could be read now from a pipe or a socket, where it stays for the next reader.
 std::string peek_input(int fd);
 
-/// Whether our parent has the same standard input, as the shell of a `while read` loop does. A wrapper such as
-/// timeout is looked past.
-bool parent_shares_input();
-
 /// Also a pipe that has no writer left. Empty where it cannot be opened.
 Descriptor open_input(const std::string& path);
 /// Copies the rest of `fd` to a new file that only we can read. A file's offset stays where it is.

@@ -16,15 +16,6 @@ struct TerminalSize {
 
 TerminalSize terminal_size(int fd);
 
-/// Who started this process.
-struct Caller {
-  bool is_prompt = false;         ///< A shell at which a person types.
-  bool gets_keys = false;         ///< It is in our process group, so that Ctrl-C reaches it too.
-  bool is_waiting_shell = false;  ///< It is an sh -c that has us in the foreground, so only a signal ends it first.
-};
-
-Caller find_caller();
-
 /// This process and its children can then no longer open /dev/tty.
 void leave_terminal();
 

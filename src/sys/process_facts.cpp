@@ -1,0 +1,63 @@
+#include "launch/sys/process_facts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launch/sys/files.hpp"
+#include "stat_fields.hpp"
+
+namespace launch::sys {
+
+Words stat_fields(const std::string& pid) {
+  const std::string stat = try_read("/proc/" + pid + "/stat").value_or("");
+  return split_on_space(std::string_view(stat).substr(stat.rfind(')') + 1));
+}
+
+std::int64_t stat_number(const Words& fields, std::size_t field) {
+  return field < fields.size() ? decimal(fields[field]).value_or(0) : 0;
+}
+
+bool is_fork(const Words& fields) {
+  constexpr std::size_t flags_field = 6;
+  constexpr std::int64_t forked_without_exec = 0x40;  // The kernel's PF_FORKNOEXEC.
+  return (stat_number(fields, flags_field) & forked_without_exec) != 0;
+}
+
+std::string process_name(int pid) {
+  return std::string(trim(try_read(fmt::format("/proc/{}/comm", pid)).value_or("")));
+}
+
+int parent_of_process(int pid) { return static_cast<int>(stat_number(stat_fields(std::to_string(pid)), 1)); }
+
+Words loaded_libraries(int pid) {
+  Words paths;
+  for (const auto& line : split(try_read(fmt::format("/proc/{}/maps", pid)).value_or(""), '\n')) {
+    const std::string path = line.substr(std::min(line.size(), line.find('/')));
+    if (contains(path, ".so") && (paths.empty() || paths.back() != path)) paths.push_back(path);
+  }
+  return paths;
+}
+
+Environment environment_of(int pid) {
+  Environment environment;
+  for (const auto& entry : split(try_read(fmt::format("/proc/{}/environ", pid)).value_or(""), '\0'))
+    environment.insert(split_once(entry, '='));
+  return environment;
+}
+
+bool is_ancestor(int pid) {
+  const std::string wanted = std::to_string(pid);
+  for (Words fields = stat_fields("self"); fields.size() > 1; fields = stat_fields(fields[1])) {
+    if (fields[1] == wanted) return true;
+  }
+  return false;
+}
+
+std::int64_t start_ticks(int pid) {
+  constexpr std::size_t start_field = 19;
+  const Words fields = stat_fields(std::to_string(pid));
+  return !fields.empty() && fields[0] != "Z" ? stat_number(fields, start_field) : 0;
+}
+
+}  // namespace launch::sys
