@@ -32,18 +32,12 @@ void copy_input_to(int mirror) {
 void mirror_input() {
   sys::Channel mirror = sys::open_channel();
   sys::set_blocking(mirror.reader.get(), true);
-  const int child = sys::fork_process();
-  if (child == 0) {
-    // Were a signal for our process group to end the copying, the job would take its input for whole.
-    sys::leave_process_group();
-    // A grandchild, so that it is not taken for a process of the job's.
-    if (sys::fork_process() != 0) sys::leave(0);
+  // Were a signal for our process group to end the copying, the job would take its input for whole.
+  sys::run_detached([&] {
     sys::redirect({.output = mirror.writer.get(), .errors = mirror.writer.get()});
     sys::close_other_descriptors();
     copy_input_to(1);
-    sys::leave(0);
-  }
-  sys::wait_for(child);
+  });
   sys::redirect({.input = mirror.reader.get()});
 }
 

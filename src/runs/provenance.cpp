@@ -57,20 +57,13 @@ void record_revision_later(const Job& job) {
   // Opened now, so that a late answer cannot bring back a run whose files are gone.
   const sys::Descriptor file = sys::open_to_write(fmt::format("{}/{}", job.run_directory, revision_file));
   if (!file) return;
-  // A grandchild asks, so that it is no process of the job's, and nothing waits for it.
-  const int child = sys::fork_process();
-  if (child != 0) return void(sys::wait_for(child));
-  try {
-    if (sys::fork_process() != 0) sys::leave(0);
+  sys::run_detached([&] {
     const sys::Descriptor nothing = sys::open_to_write("/dev/null");
     sys::redirect({nothing.get(), file.get(), nothing.get()});
     sys::close_other_descriptors();
     const auto revision = current_revision(job.working_directory, revision_patience_seconds);
     if (revision && sys::file_size(1) == 0) sys::write_all(1, revision_text(*revision));
-  } catch (const Error&) {
-    sys::leave(1);
-  }
-  sys::leave(0);
+  });
 }
 
 Words loaded_modules(const Environment& environment) {

@@ -111,6 +111,22 @@ int fork_process() {
   return pid;
 }
 
+void run_detached(const std::function<void()>& work) {
+  const int child = fork_process();
+  if (child != 0) {
+    if (wait_for(child).status() != 0) throw Error("cannot start a process", out_of_resources, exit_status::failed);
+    return;
+  }
+  // No exception may unwind into our caller's code, which the parent is running.
+  try {
+    leave_process_group();
+    if (fork_process() == 0) work();
+  } catch (const std::exception&) {
+    leave(exit_status::failed);
+  }
+  leave(0);
+}
+
 void exec(const Command& command) {
   if (!command.directory.empty()) change_directory(command.directory);
   if (!command.input_file.empty() && dup2(open_to_read(command.input_file).get(), STDIN_FILENO) < 0) {

@@ -8,6 +8,8 @@
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/signals.hpp"
+#include "launch/sys/streams.hpp"
+#include "support.hpp"
 
 namespace launch {
 namespace {
@@ -34,6 +36,23 @@ TEST(KillDescendants, ReturnsThoughAProcessNeverEnds) {
   if (!is_traced) GTEST_SKIP() << "this kernel does not let us trace a descendant";
   waitpid(stuck, nullptr, 0);
   EXPECT_EQ(status, 0);
+}
+
+TEST(RunDetached, RunsInAnotherGroupAndLetsNoErrorOut) {
+  sys::Channel said = sys::open_channel();
+  const int group = getpgrp();
+  const std::string refused = refusal([&] {
+    sys::run_detached([&] {
+      sys::write_all(said.writer.get(), getpgrp() == group ? "same" : "other");
+      throw Error("it fails", "");
+    });
+  });
+  if (!refused.empty()) sys::write_all(said.writer.get(), " and went on");
+  said.writer = {};
+  sys::set_blocking(said.reader.get(), true);
+  std::string text;
+  for (std::size_t known = 1; known != text.size(); sys::read_little(said.reader.get(), text)) known = text.size();
+  EXPECT_EQ(text, "other");
 }
 
 TEST(CloseOtherDescriptors, LeavesOnlyTheStandardStreams) {

@@ -47,6 +47,9 @@ Channel open_channel(bool terminal = false);
 
 /// Forks. The child has default signal handling again.
 int fork_process();
+/// Runs `work` in a grandchild with a process group of its own. So it is not taken for a process of the job's, no
+/// signal for our group ends it, and nothing waits for it. Throws where it cannot be started.
+void run_detached(const std::function<void()>& work);
 /// Replaces this process. Throws with status 126 or 127, as a shell would exit.
 [[noreturn]] void exec(const Command& command);
 /// Starts `command` and returns its process id. If it cannot be run, the child says so and exits with 126 or 127.
