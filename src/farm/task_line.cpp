@@ -76,7 +76,7 @@ launch_collect() {
   local IFS=$' \n' job status
   for job in $launch_jobs $(jobs -p); do
     builtin wait "$job" 2>/dev/null && status=0 || status=$?
-    case $launch_kills:$status:$launch_killed in 1:127:* | *" $job "* | *%*) ;; *) launch_count $status ;; esac
+    case $launch_kills:$status:$launch_killed in 1:127:* | *" $job "*) ;; *) launch_count $status ;; esac
   done
   launch_jobs=
 }
@@ -91,7 +91,17 @@ launch_finish() {
   builtin exit $((status ? status : launch_failure))
 }
 launch_exec() { "$@"; exit; }
-kill() { local IFS=' '; [ "${1-}" = -0 ] || launch_killed+=" $* "; builtin kill "$@"; }
+kill() {
+  local target
+  for target; do
+    case $1:$target in
+    -0:*) ;;
+    *:%*) launch_killed+=" $(jobs -l "$target" 2>/dev/null || :) " ;;
+    *) launch_killed+=" $target " ;;
+    esac
+  done
+  builtin kill "$@"
+}
 wait() { [ $# != 0 ] || [ "$BASHPID" != $$ ] || launch_collect; builtin wait "$@"; }
 )sh";
 
