@@ -38,6 +38,22 @@ std::string driver_check(const Job& job, const std::string& driver) {
                      exit_status::failed);
 }
 
+/// A piece with a pipe gets pipefail. Later ones do not keep it: the scripts that they source may not be written for
+/// it.
+std::string setup_text(const Words& pieces) {
+  const bool user_sets_pipefail = contains(join(pieces, "\n"), "pipefail");
+  std::string text;
+  for (const auto& commands : pieces) {
+    const std::string judged = with_cut_off_stages_forgiven(commands);
+    const bool has_pipe = judged != commands;
+    if (has_pipe) text += "set -o pipefail; ";
+    // The set-up may replace our ERR trap with its own.
+    text += fmt::format("eval {}\ncase $? in 0) ;; *) builtin exit ;; esac\n", shell_word(judged));
+    if (has_pipe && !user_sets_pipefail) text += "set +o pipefail\n";
+  }
+  return text;
+}
+
 std::string here_document(const char* mode, const std::string& path, const std::string& content) {
   std::string end = "END";
   while (contains("\n" + content, "\n" + end + "\n")) end += "_";
@@ -70,12 +86,7 @@ std::string script_text(const Job& job, const Setup& setup, const std::string& d
   text += fmt::format("[ $# = 1 ] || exec {} # It starts the log, and runs this script again.\n", drive);
   text += fmt::format("readonly launch_attempt=\"$1\"; shift; set +eu\ncd {} || exit {}\n{}", directory,
                       exit_status::failed, before_setup);
-  // The set-up may replace our ERR trap with its own.
-  for (const auto& commands : setup.commands) {
-    const std::string judged = with_cut_off_stages_forgiven(commands);
-    text += fmt::format("{}eval {}\ncase $? in 0) ;; *) builtin exit ;; esac\n",
-                        judged == commands ? "" : "set -o pipefail; ", shell_word(judged));
-  }
+  text += setup_text(setup.commands);
   if (setup.is_on_one_of_several) {
     const std::string error = fmt::format(
         "launch: error: the set-up has left a process running on this node, which the other nodes would lack\n  {}",

@@ -35,6 +35,11 @@ def test_any_stage_of_a_pipe_fails_the_setup_unless_it_was_cut_off(launch):
     assert launch("--setup", "yes | head -n 1 && echo then", "1", "true").stdout == "y\nthen\n"
 
 
+def test_a_pipe_in_the_setup_does_not_change_how_a_later_script_is_judged(launch):
+    launch.write("sourced", "yes | head -n 1\n")
+    assert launch("--setup", "true | cat", "--setup", ". ./sourced", "1", "true").stdout == "y\n"
+
+
 def test_a_trap_cannot_make_a_failure_a_success(launch):
     launch("--setup", "trap 'exit 0' EXIT", "1", "sh", "-c", "exit 3", status=3)
 
