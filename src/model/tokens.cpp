@@ -108,6 +108,12 @@ Words command_with_values(Words command, const TaskValues& values) {
   return command;
 }
 
+bool runs_value_as_command(const Words& command) {
+  const std::vector<ShellText> texts = find_shell_texts(command);
+  return std::any_of(texts.begin(), texts.end(),
+                     [&](const ShellText& text) { return trim(command[text.position]) == value_token; });
+}
+
 bool is_plain_value(std::string_view value) {
   // A blank of the job's starts with a NUL, and becomes a number.
   if (value.starts_with('\0')) return true;

@@ -6,6 +6,7 @@
 #include "launch/drive/drive.hpp"
 #include "launch/farm/task_line.hpp"
 #include "launch/model/job_file.hpp"
+#include "launch/model/tokens.hpp"
 #include "launch/runtime/rank_environment.hpp"
 #include "launch/starter/starter.hpp"
 #include "launch/sys/descendants.hpp"
@@ -44,6 +45,7 @@ class Worker {
       : program_(program),
         farm_(farm),
         place_(place),
+        runs_lines_(farm.is_shell || runs_value_as_command(program)),
         run_directory_(value_of(environment, "LAUNCH_RUN_DIR")),
         round_(number_in(environment, round_variable)),
         deadline_(decimal(value_of(environment, deadline_variable)).value_or(0)),
@@ -89,7 +91,7 @@ class Worker {
     };
     for (int tries = todo.tries, saves = 0;;) {
       signals_.take_saving();
-      TaskEvent event = TaskTry(todo.task, farm_.is_shell, journal_, queue_, signals_).run(start, farm_.task_seconds);
+      TaskEvent event = TaskTry(todo.task, runs_lines_, journal_, queue_, signals_).run(start, farm_.task_seconds);
       if (farm_.worlds != Worlds::none) take_world_ending(event);
       if (signals_.take_saving() || signals_.is_ending()) event.kind = TaskEvent::interrupted;
       const bool has_failed = event.kind == TaskEvent::ended && event.status != 0;
@@ -131,6 +133,7 @@ class Worker {
   const Words& program_;
   const Farm& farm_;
   Place place_;
+  bool runs_lines_;  ///< By bash, or by a shell that the user has named.
   std::string run_directory_;
   int round_;
   std::int64_t deadline_;

@@ -41,6 +41,11 @@ def test_background_work_of_a_lines_script_is_finished_or_fails_the_task(launch)
     assert [task["status"] for task in csv.DictReader(launch("status", "--csv").stdout.splitlines())] == ["0", "4", "125", "0"]
 
 
+def test_background_work_of_a_line_counts_in_any_shell(launch):
+    launch("1:2", *tasks(launch, "(sleep 0.5; touch made) &", "(sleep 0.5; exit 4) &"), "sh", "-c", "%%VALUE%%", status=4)
+    assert (launch.cwd / "made").exists()
+
+
 def test_the_list_may_be_piped_and_is_frozen(launch):
     assert launch("1", "--tasks", "-", input="cat\necho $LAUNCH_TASK\n").stdout == "2\n"
     assert launch.run("bash", "-c", "launch 1 --tasks <(echo echo x)").stdout == "x\n"

@@ -18,6 +18,9 @@ std::string with_values(std::string_view text, const TaskValues& values);
 /// token is the whole text. Throws Error where no quoting would keep the value as text.
 Words command_with_values(Words command, const TaskValues& values);
 
+/// Whether `command` has a shell run a task's line as its whole text, as sh -c %%VALUE%% does.
+bool runs_value_as_command(const Words& command);
+
 /// Whether a shell reads `value` as text wherever it stands.
 bool is_plain_value(std::string_view value);
 
