@@ -27,7 +27,8 @@ void check_use_of_values(const Target& target, const Farm& farm, const std::stri
   const Request& request = target.request;
   if (farm.lines > 0 && !contains(used, value_token))
     warnings.emplace_back("no argument has %%VALUE%%, so a task gets its line only in the variable LAUNCH_VALUE");
-  TaskValues trials = {{"VALUE", target.site.task_file.special_line}};
+  TaskValues trials;
+  for (const auto& line : target.site.task_file.sample_lines) trials.emplace_back("VALUE", line);
   for (const Axis& axis : farm.grid) {
     for (const auto& value : axis.sample_values()) trials.emplace_back(axis.name(), value);
     if (contains(used, token_for(axis.name()))) continue;

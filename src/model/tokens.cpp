@@ -9,6 +9,7 @@
 #include "launch/base/command.hpp"
 #include "launch/base/error.hpp"
 #include "launch/base/shell_syntax.hpp"
+#include "launch/model/code_text.hpp"
 
 namespace launch {
 namespace {
@@ -64,6 +65,16 @@ std::string shell_text_with_values(std::string_view text, bool is_posix, const T
   });
 }
 
+std::string code_with_values(std::string_view text, const CodeText& code, const TaskValues& values) {
+  return replace_tokens(text, values, [&](const NamedValue& named, std::size_t at) {
+    const auto& [name, value] = named;
+    if (!breaks_open_string(code, text.substr(0, at), value)) return value;
+    throw Error(fmt::format("{} stands in a string of the program's code, where the value {} would not stay text",
+                            token_for(name), in_quotes(value)),
+                fmt::format("give {} as an argument after the code, and have the code read that", token_for(name)));
+  });
+}
+
 /// The name of the token that starts at `at`; empty for none.
 std::string_view token_name_at(std::string_view text, std::size_t at) {
   const std::size_t end = text.find("%%", at + 2);
@@ -96,11 +107,14 @@ std::string with_values(std::string_view text, const TaskValues& values) {
 
 Words command_with_values(Words command, const TaskValues& values) {
   const std::vector<ShellText> texts = find_shell_texts(command);
+  const std::optional<CodeText> code = find_code_text(command);
   auto text = texts.begin();
   for (std::size_t at = 0; at < command.size(); ++at) {
     if (text != texts.end() && text->position == at) {
       command[at] = shell_text_with_values(command[at], text->is_posix, values);
       ++text;
+    } else if (code && code->position == at) {
+      command[at] = code_with_values(command[at], *code, values);
     } else {
       command[at] = with_values(command[at], values);
     }

@@ -1,8 +1,13 @@
 #include <fmt/core.h>
 
+#include <bitset>
+#include <climits>
+#include <utility>
+
 #include "launch/base/limits.hpp"
 #include "launch/base/shell_syntax.hpp"
 #include "launch/farm/line_scanner.hpp"
+#include "launch/model/code_text.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/model/own_files.hpp"
 #include "launch/model/program_word.hpp"
@@ -49,6 +54,27 @@ std::string head_of_text(const std::string& path) {
   std::string buffer;
   const std::string_view head = sys::read_some(sys::open_to_read(path).get(), buffer);
   return std::string(head.find('\0') == std::string_view::npos ? head : "");
+}
+
+/// For each character in a task file, the first line that has it.
+Words find_sample_lines(const std::string& path) {
+  Words lines;
+  std::bitset<UCHAR_MAX + 1> seen;
+  bool has_leading_equals = false;
+  LineScanner scanner([&](std::string_view line, std::int64_t /*offset*/) {
+    bool is_news = false;
+    for (const char character : line) {
+      const auto code = static_cast<unsigned char>(character);
+      is_news = is_news || !seen[code];
+      seen[code] = true;
+    }
+    // An = is special only at the start.
+    if (line.starts_with('=') && !std::exchange(has_leading_equals, true)) is_news = true;
+    if (is_news) lines.emplace_back(line);
+  });
+  scanner.add(sys::MappedFile(path).bytes());
+  scanner.finish();
+  return lines;
 }
 
 class SiteGatherer {
@@ -203,12 +229,8 @@ class SiteGatherer {
     file.head = head_of_text(file.path);
     Words command = request_.work.wrapper;
     append(command, request_.program);
-    if (request_.tasks.is_shell || find_shell_texts(command).empty()) return;
-    LineScanner scanner([&](std::string_view line, std::int64_t /*offset*/) {
-      if (file.special_line.empty() && !is_plain_value(line)) file.special_line = line;
-    });
-    scanner.add(sys::MappedFile(file.path).bytes());
-    scanner.finish();
+    const bool has_code = !find_shell_texts(command).empty() || find_code_text(command);
+    if (has_code && !request_.tasks.is_shell) file.sample_lines = find_sample_lines(file.path);
   }
 
   void find_input() {

@@ -166,6 +166,10 @@ def test_a_value_stays_text_inside_shell_text(launch, source):
     launch.refused("1", *source, "sh", "-c", "eval echo %%VALUE%%", saying=["a b;c", "$LAUNCH_VALUE"])
 
 
+def test_any_line_that_would_break_a_string_of_the_code_is_refused_at_once(launch):
+    launch.refused("1", *tasks(launch, "a b", "c", "it's"), "python3", "-c", "print('%%VALUE%%')", saying=["it's", "as an argument"])
+
+
 def test_input_that_no_task_would_get_is_refused(launch):
     launch.refused("1", "--grid", "n=1-2", "cat", input="deck\n", saying=["standard input has data"])
     assert launch.run("sh", "-c", "seq 2 | while read x; do launch 1 --grid n=$x echo %%n%%; done").stdout == "1\n2\n"

@@ -70,6 +70,29 @@ TEST(ValueInShellText, IsRefusedWhereNoQuotesWouldDo) {
                        "--env x=%%x%%"));
 }
 
+std::string refusal_of_value(const Words& command, const std::string& value) {
+  return refusal([&] { command_with_values(command, {{"VALUE", value}}); });
+}
+
+TEST(ValueInCode, IsRefusedWhereItWouldNotStayInItsString) {
+  const std::vector<std::pair<Words, const char*>> cases = {
+      {{"python3", "-c", "print('%%VALUE%%')"}, "a' + 'b"},
+      {{"env", "A=1", "/usr/bin/python3.11", "-u", "-c", "print(\"it's %%VALUE%%\")"}, R"(a\tb)"},
+      {{"python", "-uc", "print(f'%%VALUE%%')"}, "{1}"},
+      {{"perl", "-le", "print \"%%VALUE%%\""}, "me@example.org"},
+      {{"julia", "-e", "println(\"%%VALUE%%\")"}, "$x"},
+      {{"Rscript", "-e", "cat(\"%%VALUE%%\")"}, "5\""}};
+  for (const auto& [command, value] : cases)
+    EXPECT_TRUE(contains(refusal_of_value(command, value), "as an argument")) << join(command, " ");
+}
+
+TEST(ValueInCode, IsTakenWhereItStaysTextOrIsMeantAsCode) {
+  EXPECT_EQ(printed_by({"python3", "-c", "print('%%VALUE%%')"}, R"(a "b" $c {d})"), "a \"b\" $c {d}\n");
+  EXPECT_EQ(printed_by({"python3", "-c", "print('n', %%VALUE%%)"}, "'a' * 2"), "n aa\n");
+  EXPECT_EQ(printed_by({"python3", "-c", "import sys; print(sys.argv[1])", "%%VALUE%%"}, "it's"), "it's\n");
+  EXPECT_EQ(refusal_of_value({"python3", "fit.py", "-c", "'%%VALUE%%'"}, "it's"), "");
+}
+
 TEST(UndefinedTokens, AreFound) {
   EXPECT_EQ(undefined_tokens("%%lr%% out.%%sed%%.txt %%lr%%%%n%%", {"lr"}), (Words{"sed", "n"}));
   EXPECT_EQ(undefined_tokens("out_%%bs%%x %%batch-size%%", {"batch_size"}), (Words{"bs", "batch-size"}));

@@ -53,11 +53,11 @@ struct UntilFile {
 
 /// The file that --tasks names.
 struct TaskFile {
-  std::string path;          ///< Where this process can read it from its start.
-  bool is_kept = false;      ///< It could be read only once, so `path` is a copy in our memory.
-  int lines = 0;             ///< Those that are tasks.
-  std::string special_line;  ///< The first that a shell would not take for plain text, where that matters.
-  std::string head;          ///< The file's beginning.
+  std::string path;      ///< Where this process can read it from its start.
+  bool is_kept = false;  ///< It could be read only once, so `path` is a copy in our memory.
+  int lines = 0;         ///< Those that are tasks.
+  Words sample_lines;    ///< Between them they have every character of the file. Only where lines land in code.
+  std::string head;      ///< The file's beginning.
 };
 
 /// What the job would read: the file that --input names, or our standard input.

@@ -15,7 +15,8 @@ inline std::string token_for(const std::string& name) { return "%%" + name + "%%
 std::string with_values(std::string_view text, const TaskValues& values);
 
 /// The same for the words of a command. Inside the text of `sh -c`, a value is quoted for where it stands, unless its
-/// token is the whole text. Throws Error where no quoting would keep the value as text.
+/// token is the whole text. Throws Error where no quoting would keep the value as text, and where it would break a
+/// string in code such as that of `python -c`.
 Words command_with_values(Words command, const TaskValues& values);
 
 /// Whether `command` has a shell run a task's line as its whole text, as sh -c %%VALUE%% does.
