@@ -7,6 +7,7 @@
 #include "launch/base/units.hpp"
 #include "launch/runs/run_directory.hpp"
 #include "launch/runs/task_reports.hpp"
+#include "launch/sys/files.hpp"
 #include "launch/sys/host.hpp"
 #include "log.hpp"
 #include "run_usage.hpp"
@@ -118,10 +119,14 @@ int conclude(const Followed& followed, bool may_tidy) {
   const Record& record = followed.view.record;
   log::clear_live_line();
   if (!followed.view.outcome) {
-    log::warning(
-        fmt::format("no longer following {0}, which goes on\n  come back:  launch logs --follow {1}\n  or end it:  "
-                    "launch cancel {1}",
-                    run_name(record), run_word(record)));
+    const std::string advice = fmt::format(
+        "no longer following {0}, which goes on\n  come back:  launch logs --follow {1}\n  or end it:  launch cancel "
+        "{1}",
+        run_name(record), run_word(record));
+    // In: launch ... 2>&1 | tee log, the same key has ended tee.
+    if (followed.by_key && !sys::is_terminal(2))
+      sys::write_all(sys::open_to_write("/dev/tty").get(), fmt::format("launch: warning: {}\n", advice));
+    log::warning(advice);
     return exit_status::signal_base + followed.signal;
   }
   const Outcome& outcome = *followed.view.outcome;

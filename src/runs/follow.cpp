@@ -47,7 +47,7 @@ class Follower {
       if (is_interrupted(had_output ? 0 : std::clamp((now - last_activity) / 10, 0.05, 1.0))) {
         if (is_to_cancel_) return {end_job()};
         view_.outcome.reset();
-        return {view_, signal_};
+        return {view_, signal_, by_key_};
       }
     }
     while (pump() && !is_interrupted(0)) continue;
@@ -109,6 +109,7 @@ class Follower {
     for (auto signal = signals_.next(wait_seconds); signal; signal = signals_.next()) {
       if (!signal->asks_to_stop() || signal_ != 0) continue;
       signal_ = signal->number;
+      by_key_ = signal->from_terminal && signal_ == SIGINT;
       is_to_cancel_ = observer_.cancels_job && observer_.cancels_job(*signal);
     }
     if (relay_.failure() != 0 && signal_ == 0) signal_ = SIGPIPE;
@@ -204,6 +205,7 @@ class Follower {
   bool has_complained_ = false;
   bool has_cancelled_ = false;
   int signal_ = 0;
+  bool by_key_ = false;
   bool is_to_cancel_ = false;
 };
 

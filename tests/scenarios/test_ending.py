@@ -69,7 +69,7 @@ def at_a_prompt(site, line):
     return terminal
 
 
-@pytest.mark.parametrize("line", ["launch 1 ./job", "(cd . && launch 1 ./job; true)", "x=$(launch 1 ./job >&2)"])
+@pytest.mark.parametrize("line", ["launch 1 ./job", "launch 1 ./job 2>&1 | tee log", "(cd . && launch 1 ./job; true)", "x=$(launch 1 ./job >&2)"])
 def test_ctrl_c_at_a_prompt_detaches_and_says_how_to_cancel(site, line):
     terminal = at_a_prompt(site, line)
     terminal.type("\x03")

@@ -16,8 +16,9 @@ std::optional<std::string> submit(const Composition& composition, const RunIndex
                                   const RunObserver& observer);
 
 struct Followed {
-  RunView view;    ///< Without an outcome where we stopped following first.
-  int signal = 0;  ///< What made us stop, if a signal did.
+  RunView view;         ///< Without an outcome where we stopped following first.
+  int signal = 0;       ///< What made us stop, if a signal did.
+  bool by_key = false;  ///< The signal came from the terminal, as by Ctrl-C.
 };
 
 /// Shows a run's output as it comes, until its outcome is known. Files that are late get `file_wait_seconds`.
