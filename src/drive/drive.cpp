@@ -180,7 +180,9 @@ class Attempts {
     const std::string clash =
         clashes.settle(has_lost_events_ ? std::nullopt : std::optional(events_),
                        log.failure().empty() ? std::optional(supervisor.logged_bytes()) : std::nullopt);
-    if (!clash.empty() && ending_.status() == 0 && !supervisor.stopped())
+    const bool has_succeeded = ending_.status() == 0 && !supervisor.stopped();
+    if (has_succeeded) clashes.settle_schedulers_file();
+    if (!clash.empty() && has_succeeded)
       return end_as({State::failed, exit_status::failed, "the program succeeded, but " + clash},
                     is_batch ? output_bytes : 0);
     if (!clash.empty()) observer_.warn(clash);

@@ -7,17 +7,31 @@
 #include "launch/model/own_files.hpp"
 #include "launch/record/recipe.hpp"
 #include "launch/record/record.hpp"
+#include "launch/scheduler/scheduler.hpp"
 #include "launch/sys/files.hpp"
 
 namespace launch {
 namespace {
 
-/// Whether the file has content, which does not start with `ours`.
-bool starts_otherwise(const std::string& path, std::string_view ours) {
+/// Empty for anything but a plain file.
+std::string head_of(const std::string& path) {
   std::string head;
   if (sys::is_regular_file(path)) sys::read_little(sys::open_to_read(path).get(), head);
-  return !head.empty() && !head.starts_with(ours);
+  return head;
 }
+
+/// Whether the path is a directory, or a file with content that does not start with `ours`.
+bool starts_otherwise(const std::string& path, std::string_view ours) {
+  const std::string head = head_of(path);
+  return sys::is_directory(path) || (!head.empty() && !head.starts_with(ours));
+}
+
+/// Whether the path is a directory, or a file with a character that is not among `ours`.
+bool has_other_characters(const std::string& path, std::string_view ours) {
+  return sys::is_directory(path) || head_of(path).find_first_not_of(ours) != std::string::npos;
+}
+
+std::string schedulers_path(const Job& job) { return fmt::format("{}/{}", job.run_directory, scheduler_output_file); }
 
 std::string moved_aside(const std::string& path) {
   return fmt::format("it wrote {0}, which launch needs for itself; what it wrote is in {0}.saved", path);
@@ -27,6 +41,7 @@ std::string moved_aside(const std::string& path) {
 
 NameClashes::NameClashes(const Job& job, std::string directory, bool has_streams)
     : job_(job), directory_(std::move(directory)), earlier_log_bytes_(sys::size_of_file(directory_ + "/out.txt")) {
+  if (job.mode == JobMode::batch) schedulers_stamp_ = sys::file_stamp(schedulers_path(job));
   Words names = {"job.sh", job_file_name, recipe_file, environment_file};
   // The copy of a pipe may be written after the job has started.
   if (!sys::exists(fmt::format("{}/{}", job.run_directory, open_input_file))) names.emplace_back(input_copy_file);
@@ -50,9 +65,20 @@ std::string NameClashes::settle(const std::optional<std::string>& events,
   if (starts_otherwise(usage, "launch-usage-")) give_up(usage);
   const std::string revision = fmt::format("{}/{}", job_.run_directory, revision_file);
   if (starts_otherwise(revision, "# branch.oid")) give_up(revision);
+  const std::string index = directory_ + "/streams";
+  if (has_other_characters(index, "0123456789 \n")) give_up(index);
+  const std::string mark = job_.run_directory + "/cancelled";
+  if (has_other_characters(mark, "")) give_up(mark);
   Words complaints = {events ? rescue_status(*events) : "", rescue_record()};
   std::erase(complaints, "");
   return join(complaints, "; ");
+}
+
+void NameClashes::settle_schedulers_file() const {
+  // The scheduler writes of an array's other tasks there too.
+  if (job_.mode != JobMode::batch || job_.array) return;
+  const std::string path = schedulers_path(job_);
+  if (sys::file_stamp(path) != schedulers_stamp_ && sys::size_of_file(path) > 0) give_up(path);
 }
 
 void NameClashes::give_up(const std::string& path) const {

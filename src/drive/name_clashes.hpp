@@ -18,6 +18,10 @@ class NameClashes {
   /// failed. A file that we still need is moved aside, which the result then says; else it is empty.
   std::string settle(const std::optional<std::string>& events, std::optional<std::int64_t> logged_bytes) const;
 
+  /// Call it only after a success, of which the scheduler has nothing to say: then a change to its file is the
+  /// program's.
+  void settle_schedulers_file() const;
+
  private:
   void give_up(const std::string& path) const;
   std::string rescue_status(const std::string& events) const;
@@ -26,6 +30,7 @@ class NameClashes {
   const Job& job_;
   std::string directory_;
   std::int64_t earlier_log_bytes_;
+  std::string schedulers_stamp_;
   std::map<std::string, std::string> stamps_;  ///< Of the files that we do not write while the program runs.
 };
 

@@ -15,7 +15,11 @@ StatusFile read_status_file(const std::string& directory) {
 
 void mark_cancelled(const std::string& run_directory) { sys::create_exclusively(run_directory + "/cancelled", ""); }
 
-bool was_cancelled(const std::string& run_directory) { return sys::exists_now(run_directory + "/cancelled"); }
+bool was_cancelled(const std::string& run_directory) {
+  const std::string mark = run_directory + "/cancelled";
+  // Anything but an empty file is a result of the program's.
+  return sys::exists_now(mark) && sys::is_regular_file(mark) && sys::size_of_file(mark) == 0;
+}
 
 LogWriter::LogWriter(const std::string& directory, bool indexed)
     : directory_(directory), indexed_(indexed), file_(sys::open_to_append(directory + "/out.txt")) {

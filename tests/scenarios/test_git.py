@@ -51,12 +51,24 @@ def test_the_users_own_ignore_file_is_left_alone(site):
     assert untracked(site) == [".gitignore"]
 
 
-@pytest.mark.parametrize("name", ["usage", "steps", "recipe", "input", "out.txt", "streams", "revision", "job.sh"])
+@pytest.mark.parametrize("name", ["usage", "steps", "recipe", "input", "out.txt", "streams", "cancelled", "revision", "job.sh"])
 def test_a_result_with_a_name_of_ours_stays_the_users(launch, name):
     launch("--keep-files", "never", "1", "sh", "-c", SAVE + "; sleep 0.2", name)
     assert [path.read_text() for path in launch.cwd.glob(f"2*/**/{name}")] == [f"my {name}\n"]
     launch("1", "sh", "-c", SAVE, name)
     assert untracked(launch) == [name] * 2
+
+
+@pytest.mark.parametrize("name", ["usage", "cancelled", "input"])
+def test_a_directory_with_a_name_of_ours_stays_the_users(site, name):
+    site("1", "sh", "-c", f'mkdir "$LAUNCH_RUN_DIR/{name}"; {SAVE}', f"{name}/result")
+    assert untracked(site) == ["result"]
+
+
+@pytest.mark.parametrize("name", ["streams", "scheduler.txt"])
+def test_a_result_with_the_name_of_a_batch_jobs_file_stays_the_users(site, name):
+    site("1", "sh", "-c", SAVE, name)
+    assert untracked(site) == [name]
 
 
 @pytest.mark.parametrize("name", ["status", "job.json"])
