@@ -19,8 +19,7 @@ std::string indices_command(const TaskArray& array) {
 
 bool suits_farm(const Request& request, const Input& input) {
   const Request::Work& work = request.work;
-  const bool has_input =
-      !work.input.empty() || input.stream.bytes_left > 0 || (input.piped_bytes > 0 && !input.is_shared);
+  const bool has_input = !work.input.empty() || input.has_data_for_us();
   // A farm runs its set-up once for all tasks.
   const bool sets_up_each = contains(join(work.setup, "\n"), "TASK") || contains(join(work.setup, "\n"), "ARRAY");
   return request.parts.empty() && request.asks.until.empty() && request.asks.idle_seconds == 0 && !has_input &&

@@ -221,12 +221,7 @@ void check_task_options(const Target& target) {
     throw Error(fmt::format("{} cannot be used with {}, where output comes only as tasks end",
                             request.origin_of("idle-limit"), origin),
                 "bound each task with --task-time");
-  const Input& input = target.site.input;
-  // A loop around us has read from its file already, or reads the same pipe.
-  const bool is_for_us = input.stream.kind == InputStream::file
-                             ? input.stream.offset == 0 && input.stream.bytes_left > 0
-                             : !input.is_shared && input.piped_bytes > 0;
-  if (is_for_us) {
+  if (target.site.input.has_data_for_us()) {
     throw Error(fmt::format("standard input has data, and the tasks of {} would not get it", origin),
                 "have each task read a file, as in sh -c './app <in.dat'; give </dev/null if the data is not for them");
   }

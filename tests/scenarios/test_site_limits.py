@@ -22,6 +22,12 @@ def test_an_array_above_the_limit_is_refused_with_a_command_that_runs_it(site, s
     assert sorted(printed.splitlines()) == sorted([f"a b {task} {task} {task}" for task in (3, 8, 10, 12)] * ranks)
 
 
+@pytest.mark.parametrize("words, piped", [(["--setup", "cd $SLURM_ARRAY_TASK_ID"], None), (["--until", "done.%%VALUE%%"], None), ([], "deck\n")])
+def test_no_command_is_offered_that_would_do_something_else_than_the_array(site, words, piped):
+    result = site.refused("1", "--array", "1-9", *words, "true", input=piped, saying=["limit of 4", "with --tasks or --grid"])
+    assert "seq" not in result.stderr
+
+
 @pytest.mark.parametrize("around", [[], ["salloc", "-Q", "-N", "2", "--exclusive"]], ids=["batch", "salloc"])
 def test_the_domains_are_counted_on_a_node(site, around):
     result = site.run(*around, "launch", "2:numa", "sh", "-c", "echo $LAUNCH_SIZE")

@@ -68,6 +68,12 @@ struct Input {
   int piped_bytes = 0;     ///< What a pipe or a socket holds now...
   bool has_ended = false;  ///< ...and whether that is all.
   std::string terminal;    ///< As WatchSetup::terminal has it; empty where our standard input is no terminal.
+
+  /// Whether it has data that is not for a loop around us, which has read from its file already or reads the same pipe.
+  bool has_data_for_us() const {
+    if (stream.kind == InputStream::file) return stream.offset == 0 && stream.bytes_left > 0;
+    return !is_shared && piped_bytes > 0;
+  }
 };
 
 /// The libraries whose config files name the NICs that they are to use.
