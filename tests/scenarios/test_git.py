@@ -44,6 +44,11 @@ def test_git_sees_no_file_of_a_batch_job(site, words):
     assert untracked(site) == []
 
 
+def test_only_the_logs_of_a_sweeps_own_steps_are_hidden(launch):
+    launch("1", "--sweep", "a,b", "sh", "-c", 'mkdir -p "$LAUNCH_RUN_DIR/7"; ' + SAVE, "7/out.txt")
+    assert untracked(launch) == ["out.txt"]
+
+
 def test_the_users_own_ignore_file_is_left_alone(site):
     site.write(".launch/.gitignore", "theirs\n")
     site("1", "true")
@@ -89,6 +94,11 @@ def test_a_queued_job_has_the_commit_that_it_started_with(site, cluster):
     cluster("scontrol", "release", job)
     site("wait", job)
     assert site.json("status")["git"] == {"commit": later, "dirty": False}
+
+
+def test_a_short_job_whose_steps_ran_two_commits_is_not_clean(site):
+    site("--sweep", "1,2", "1", "git", "-c", "user.name=a", "-c", "user.email=a@example.org", "commit", "-q", "--allow-empty", "-m", "next")
+    assert site.json("status")["git"]["dirty"] is True
 
 
 def test_an_array_whose_tasks_ran_two_commits_is_not_clean(site):

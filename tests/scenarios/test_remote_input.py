@@ -50,3 +50,19 @@ def test_input_may_come_after_rank_0_has_ended(two_hosts, words):
 
 def test_endless_input_need_not_be_read(two_hosts, words):
     assert two_hosts.run("sh", "-c", 'yes | launch "$@" head -n 1', "sh", *words).stdout == "y\n"
+
+
+@pytest.fixture
+def merged(words):
+    """Has mpirun send the ranks' standard error, on which rank 0 says what it has got, somewhere else."""
+    option = "--merge-stderr-to-stdout" if "openmpi" in words else "-errfile-pattern=errors.%r"
+    return "--starter-arg", option, *words
+
+
+def test_a_file_is_read_in_place_where_rank_0_cannot_be_heard(two_hosts, merged):
+    two_hosts.write("lines", LINES)
+    assert hashlib.sha256(LINES.encode()).hexdigest() in two_hosts("--input", "lines", *merged, "slow.py").stdout
+
+
+def test_a_pipe_fails_the_run_where_rank_0_cannot_be_heard(two_hosts, merged):
+    assert "save the input in a file" in two_hosts(*merged, "slow.py", input=LINES, status=125).stderr
