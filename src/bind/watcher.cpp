@@ -174,16 +174,19 @@ sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   const std::int64_t earlier_kills = oom_kills(oom_file);
   Alarms alarms(setup_);
   std::optional<sys::Ending> ending;
+  std::optional<sys::Leftovers> leftovers;
   bool none_left = false;
   while (!ending) {
-    const double alarm_in = alarms.ring(pid_, monitor_ ? monitor_->helpers() : std::vector<int>{}, clock_.now());
+    const double alarm_in = alarms.ring(pid_, helpers(), clock_.now());
     const double work_in = monitor_ ? monitor_->poll() : -1;
     wait(shorter_wait(shorter_wait(alarm_in, work_in), open_input_ ? 1 : -1));
     // Without its input, the rest of its time would be wasted.
     if (open_input_ && open_input_->is_used_up()) sys::signal_descendants(SIGKILL);
-    while (const auto child = sys::reap(&none_left)) {
+    while (const auto child = leftovers ? leftovers->reap(&none_left) : sys::reap(&none_left)) {
       if (monitor_) monitor_->notice(*child);
-      if (child->pid == pid_) ending = child;
+      if (child->pid != pid_) continue;
+      ending = child;
+      leftovers.emplace(sys::Leftovers::Scope::work, sys::own_process_group(), helpers());
     }
   }
   if (monitor_) measurements_ = monitor_->finish(!none_left);
@@ -204,21 +207,32 @@ sys::Ending Watcher::run(const Words& program, Allotment allotment) {
     sys::write_all(2, OpenInput::complaint());
     return {.code = exit_status::failed};
   }
-  // The starter ends whatever is left of a rank as soon as we exit.
+  return finish_leftovers(*leftovers, *ending);
+}
+
+std::vector<int> Watcher::helpers() const { return monitor_ ? monitor_->helpers() : std::vector<int>{}; }
+
+/// The starter ends whatever is left of a rank as soon as we exit.
+sys::Ending Watcher::finish_leftovers(sys::Leftovers& leftovers, const sys::Ending& ending) {
   const auto pause = [this](double seconds) {
     wait(seconds);
     return !stopped_at_;
   };
-  const bool is_whole = sys::await_filters(pause);
+  std::optional<sys::LeftoverFault> fault;
+  if (!leftovers.await_filters(pause)) {
+    fault = {exit_status::failed,
+             "left a process behind that had not read all that was piped to it; wait for that process, or end it, "
+             "before the program ends"};
+  } else if (ending.status() == 0 && !stopped_at_) {
+    fault = leftovers.await_work(pause);
+  }
   // A failure must be reported before the starter stops us, and ends the step in any case.
-  if (receiver_ && ending->status() == 0) receiver_->finish(pause);
+  if (receiver_ && ending.status() == 0) receiver_->finish(pause);
   if (terminal_) terminal_->pump();
   if (terminal_) link_.release_terminal();
-  if (is_whole || stopped_at_) return *ending;
-  sys::write_all(2, fmt::format("launch: error: rank {} left a process behind that had not read all that was piped to "
-                                "it; wait for that process, or end it, before the program ends\n",
-                                report_.rank));
-  return ending->status() == 0 ? sys::Ending{.code = exit_status::failed} : *ending;
+  if (!fault || stopped_at_) return ending;
+  sys::write_all(2, fmt::format("launch: error: rank {} {}\n", report_.rank, fault->text));
+  return ending.status() == 0 ? sys::Ending{.code = fault->status} : ending;
 }
 
 void Watcher::wait(double seconds) {

@@ -6,6 +6,7 @@
 #include "input_receiver.hpp"
 #include "launch/bind/bind.hpp"
 #include "launch/starter/starter.hpp"
+#include "launch/sys/leftovers.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/run_clock.hpp"
 #include "open_input.hpp"
@@ -33,6 +34,10 @@ class Watcher {
   /// Empty where the program reads the starter's input, or that of `receiver_`.
   sys::Descriptor open_input();
   void choose_open_mpi_session(const Environment& environment);
+  /// The processes that measure the rank.
+  std::vector<int> helpers() const;
+  /// Returns how the rank has ended, counting what its program has left running.
+  sys::Ending finish_leftovers(sys::Leftovers& leftovers, const sys::Ending& ending);
   /// Waits up to `seconds`, or for ever if that is negative, and notes the signals that came.
   void wait(double seconds);
   void notice(const sys::Signal& signal);

@@ -12,7 +12,6 @@
 
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
-#include "launch/sys/process_facts.hpp"
 #include "launch/sys/streams.hpp"
 #include "stat_fields.hpp"
 
@@ -24,7 +23,7 @@ void visit_family(std::vector<int> family, const std::function<bool(int)>& visit
   std::multimap<std::int64_t, int> children;
   for (const auto& name : list_directory("/proc")) {
     const Words fields = decimal(name) ? stat_fields(name) : Words{};
-    if (fields.size() > 1) children.emplace(stat_number(fields, 1), static_cast<int>(*decimal(name)));
+    if (fields.size() > 1) children.emplace(stat_number(fields, stat_field::parent), static_cast<int>(*decimal(name)));
   }
   for (std::size_t i = 0; i < family.size(); ++i) {
     for (auto child = children.find(family[i]); child != children.end(); child = children.find(family[i])) {
@@ -43,17 +42,6 @@ struct Filters {
   std::string progress;         ///< Changes as long as any process below this one does something.
 };
 
-bool is_ready(const Words& fields) { return !fields.empty() && (fields[0] == "R" || fields[0] == "D"); }
-
-/// A subshell or a forked worker never calls exec, so it counts only until it has had some CPU time.
-bool is_newborn(const Words& fields) {
-  constexpr std::size_t user_ticks_field = 11;
-  constexpr std::size_t system_ticks_field = 12;
-  constexpr std::int64_t most_ticks = 10;
-  return fields.size() > system_ticks_field && is_ready(fields) && is_fork(fields) &&
-         stat_number(fields, user_ticks_field) + stat_number(fields, system_ticks_field) < most_ticks;
-}
-
 Filters find_filters(const struct stat& own_input) {
   Filters filters;
   visit_family({getpid()}, [&](int pid) {
@@ -61,7 +49,8 @@ Filters find_filters(const struct stat& own_input) {
     filters.has_newborn = filters.has_newborn || is_newborn(fields);
     filters.has_ready = filters.has_ready || is_ready(fields);
     // Page faults and CPU time, its own and its children's.
-    for (std::size_t i = 7; i < std::min<std::size_t>(15, fields.size()); ++i) filters.progress += fields[i] + " ";
+    for (std::size_t field = stat_field::minor_faults; field <= stat_field::childrens_system_ticks; ++field)
+      filters.progress += fmt::format("{} ", stat_number(fields, field));
     const std::string path = fmt::format("/proc/{}/fd/0", pid);
     struct stat input {};
     if (stat(path.c_str(), &input) != 0 || !S_ISFIFO(input.st_mode) || input.st_ino == own_input.st_ino) return true;
@@ -84,24 +73,16 @@ std::vector<int> descendants() {
   return pids;
 }
 
-std::map<int, std::string> descendants_in_group(int group) {
-  std::map<int, std::string> names;
-  for (const int pid : descendants()) {
-    if (getpgid(pid) == group) names[pid] = process_name(pid);
-  }
-  return names;
-}
-
 void signal_descendants(int signal) {
   visit_family({getpid()}, [&](int pid) { return kill(pid, signal), true; });
 }
 
 void signal_handlers(int child, int signal, const std::vector<int>& spared) {
-  constexpr std::size_t caught_field = 31;
   bool was_sent = false;
   visit_family({getpid()}, [&](int pid) {
     if (std::find(spared.begin(), spared.end(), pid) != spared.end()) return false;
-    const bool catches = (stat_number(stat_fields(std::to_string(pid)), caught_field) >> (signal - 1) & 1) != 0;
+    const bool catches =
+        (stat_number(stat_fields(std::to_string(pid)), stat_field::caught_signals) >> (signal - 1) & 1) != 0;
     if (catches) was_sent = kill(pid, signal) == 0 || was_sent;
     return !catches;
   });
@@ -125,7 +106,7 @@ void kill_descendants() {
   }
 }
 
-bool await_filters(const std::function<bool(double)>& pause) {
+bool await_filters(const std::function<bool(double)>& pause, const Reaper& reaper) {
   constexpr double birth_seconds = 2;
   constexpr double idle_seconds = 3;
   constexpr double backlog_seconds = 5;
@@ -137,7 +118,7 @@ bool await_filters(const std::function<bool(double)>& pause) {
   std::string progress;
   for (double interval = 0.005;; interval = std::min(0.2, 2 * interval)) {
     bool none_left = false;
-    while (reap(&none_left)) continue;
+    while (reaper(&none_left)) continue;
     if (none_left) return true;
     // On a busy node, what we have seen may be seconds old by the time that we have seen it all.
     const double now = steady_seconds();

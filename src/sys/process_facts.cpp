@@ -19,16 +19,26 @@ std::int64_t stat_number(const Words& fields, std::size_t field) {
 }
 
 bool is_fork(const Words& fields) {
-  constexpr std::size_t flags_field = 6;
   constexpr std::int64_t forked_without_exec = 0x40;  // The kernel's PF_FORKNOEXEC.
-  return (stat_number(fields, flags_field) & forked_without_exec) != 0;
+  return (stat_number(fields, stat_field::flags) & forked_without_exec) != 0;
+}
+
+bool is_ready(const Words& fields) { return !fields.empty() && (fields[0] == "R" || fields[0] == "D"); }
+
+bool is_newborn(const Words& fields) {
+  constexpr std::int64_t most_ticks = 10;
+  const std::int64_t ticks =
+      stat_number(fields, stat_field::user_ticks) + stat_number(fields, stat_field::system_ticks);
+  return is_ready(fields) && is_fork(fields) && ticks < most_ticks;
 }
 
 std::string process_name(int pid) {
   return std::string(trim(try_read(fmt::format("/proc/{}/comm", pid)).value_or("")));
 }
 
-int parent_of_process(int pid) { return static_cast<int>(stat_number(stat_fields(std::to_string(pid)), 1)); }
+int parent_of_process(int pid) {
+  return static_cast<int>(stat_number(stat_fields(std::to_string(pid)), stat_field::parent));
+}
 
 Words loaded_libraries(int pid) {
   Words paths;
@@ -55,9 +65,8 @@ bool is_ancestor(int pid) {
 }
 
 std::int64_t start_ticks(int pid) {
-  constexpr std::size_t start_field = 19;
   const Words fields = stat_fields(std::to_string(pid));
-  return !fields.empty() && fields[0] != "Z" ? stat_number(fields, start_field) : 0;
+  return !fields.empty() && fields[0] != "Z" ? stat_number(fields, stat_field::start_ticks) : 0;
 }
 
 }  // namespace launch::sys

@@ -8,6 +8,7 @@
 #include "launch/base/units.hpp"
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
+#include "launch/sys/leftovers.hpp"
 
 namespace launch {
 
@@ -80,12 +81,13 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
   const double began = signals_.now();
   double next_announcement = began + 0.2;
   bool is_late = false;
-  bool none_left = false;
   std::optional<sys::Ending> ending;
   while (!ending) {
     const double release_in = queue_.release_if_slow();
     wait(pid, release_in > 0 ? std::min(release_in, 0.2) : 0.2);
-    while (const auto child = sys::reap(&none_left)) ending = child->pid == pid ? child : ending;
+    do {
+      ending = sys::reap();
+    } while (ending && ending->pid != pid);
     if (ending) break;
     const double now = signals_.now();
     if (seconds > 0 && now >= began + seconds + (is_late ? grace_seconds : 0))
@@ -96,11 +98,7 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
     write_output();
     journal_.add({TaskEvent::printed, event_.task, announced_end_ = event_.output_end});
   }
-  // What it has left behind must not keep the slot's cores or GPU from the next task.
-  const bool is_whole =
-      none_left || sys::await_filters([&](double pause) { return wait(0, pause), !signals_.is_ending(); });
-  if (is_line_ && !none_left && is_whole && !is_late && ending->status() == 0) ending->code = await_strays(pid);
-  if (!none_left) sys::kill_descendants();
+  const bool is_whole = finish_leftovers(pid, !is_late, *ending);
   for (const int stream : {1, 2}) {
     while (take_output(stream)) continue;
   }
@@ -109,31 +107,23 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
   return {.code = exit_status::time_limit, .peak_memory_kib = ending->peak_memory_kib};
 }
 
-int TaskTry::await_strays(int group) {
-  constexpr double patience_seconds = 10;
-  const double end = signals_.now() + patience_seconds;
-  int status = 0;
-  for (double pause = 0.005; !signals_.is_ending(); pause = std::min(0.2, 2 * pause)) {
-    std::map<int, std::string> strays = sys::descendants_in_group(group);
-    // Killing a loop that watches something leaves its sleep behind.
-    std::erase_if(strays, [](const auto& stray) { return stray.second == "sleep"; });
-    if (strays.empty()) break;
-    if (signals_.now() > end) {
-      add_output(2,
-                 fmt::format("launch: task {} left {} running in the background, so that was killed; have the script "
-                             "that starts it wait for it, or end it\n",
-                             event_.task, in_quotes(strays.begin()->second)));
-      return exit_status::failed;
-    }
-    wait(0, pause);
-    while (const auto child = sys::reap()) {
-      const bool has_failed = child->code > 0 && child->code < exit_status::signal_base;
-      if (status != 0 || !has_failed || !strays.contains(child->pid)) continue;
-      status = child->code;
-      add_output(2, fmt::format("launch: a command in the background ended with status {}\n", status));
-    }
+bool TaskTry::finish_leftovers(int group, bool is_in_time, sys::Ending& ending) {
+  sys::Leftovers leftovers(is_line_ ? sys::Leftovers::Scope::all : sys::Leftovers::Scope::work, group);
+  bool none_left = false;
+  while (leftovers.reap(&none_left)) continue;
+  const auto pause = [this](double seconds) {
+    wait(0, seconds);
+    return !signals_.is_ending();
+  };
+  const bool is_whole = none_left || leftovers.await_filters(pause);
+  const bool has_succeeded = is_whole && is_in_time && ending.status() == 0 && !signals_.is_ending();
+  if (const auto fault = has_succeeded ? leftovers.await_work(pause) : std::nullopt) {
+    add_output(2, fmt::format("launch: task {} {}\n", event_.task, fault->text));
+    ending.code = fault->status;
   }
-  return status;
+  // They must not keep the slot's cores or GPU from the next task.
+  if (!none_left) sys::kill_descendants();
+  return is_whole;
 }
 
 sys::Ending TaskTry::explained(sys::Ending ending, bool is_whole) {

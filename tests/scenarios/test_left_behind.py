@@ -2,6 +2,8 @@
 import os
 import time
 
+import pytest
+
 LEAVE_A_READER = """import subprocess, sys
 reader = subprocess.Popen(["sleep", "600"], stdin=subprocess.PIPE if sys.argv[1] == "filter" else None)
 if reader.stdin:
@@ -34,3 +36,29 @@ print(sys.stdin.read(), end="")
     gate = os.open(launch.cwd / "gate", os.O_RDWR)
     assert (process.stdout.read(), process.wait(30)) == ("late\n", 0)
     os.close(gate)
+
+
+@pytest.mark.parametrize("options", [[], ["--runtime", "none"], ["--grid", "n=1"]], ids=["rank", "script", "task"])
+@pytest.mark.parametrize("script, status", [("./work 0 & echo started $!", 0), ("./work 0 &>log", 0), ("timeout 60 ./work 4 &", 4), ("./missing &", 127),
+                                            ("sh -c 'sleep 0.2; kill -SEGV $$' &", 139)])
+def test_work_that_a_script_does_not_wait_for_is_finished_and_counts(launch, options, script, status):
+    launch.write("work", "#!/bin/sh\nsleep 0.2; touch made; exit $1\n")
+    launch(*options, "1", "sh", "-c", script, status=status)
+    assert (launch.cwd / "made").exists() == ("./work" in script)
+
+
+@pytest.mark.slow
+def test_busy_work_that_is_left_for_long_fails_the_run(launch):
+    assert "left 'cksum' running" in launch("1", "sh", "-c", "cksum /dev/zero & sleep 1.5", status=125).stderr
+
+
+def test_a_monitor_ends_with_the_work_beside_it(launch):
+    launch("1", "sh", "-c", "tail -f /dev/null & while sleep 1; do date; done | cat >log & sleep 1.5")
+
+
+def test_a_helper_that_the_script_has_killed_has_not_failed(launch):
+    launch("1", "sh", "-c", "tail -f /dev/null & sleep 0.2; kill $!")
+
+
+def test_a_child_that_a_program_never_asks_about_is_its_own_business(launch):
+    launch("1", "python3", "-c", "import subprocess as s; s.Popen(['false']); s.Popen(['tail', '-f', '/dev/null'])")

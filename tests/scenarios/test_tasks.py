@@ -32,7 +32,7 @@ def test_a_task_file_as_people_save_it(launch, text):
 
 def test_background_work_of_a_lines_script_is_finished_or_fails_the_task(launch):
     launch.write("lines", "sh quick\nsh failing\nsh endless\nsh watching\n")
-    launch.write("quick", "(sleep 0.5; touch made) &\n")
+    launch.write("quick", "timeout 60 sh -c 'sleep 0.5; touch made' &\n")
     launch.write("failing", "(sleep 0.5; exit 4) &\n")
     launch.write("endless", "tail -f /dev/null &\n")
     launch.write("watching", "while sleep 600; do :; done & sleep 0.2; kill $!\n")
@@ -42,7 +42,7 @@ def test_background_work_of_a_lines_script_is_finished_or_fails_the_task(launch)
 
 
 def test_background_work_of_a_line_counts_in_any_shell(launch):
-    launch("1:2", *tasks(launch, "(sleep 0.5; touch made) &", "(sleep 0.5; exit 4) &"), "sh", "-c", "%%VALUE%%", status=4)
+    launch("1:2", *tasks(launch, "(sleep 0.5; touch made) &", "(exit 4) &"), "sh", "-c", "%%VALUE%%", status=4)
     assert (launch.cwd / "made").exists()
 
 

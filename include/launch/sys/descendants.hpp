@@ -1,18 +1,16 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <string>
+#include <optional>
 #include <vector>
+
+#include "launch/sys/process.hpp"
 
 /// The processes below this one, as /proc shows them.
 namespace launch::sys {
 
 /// Parents first.
 std::vector<int> descendants();
-
-/// The names of those in the process group `group`, by their ids. A daemon has left its group.
-std::map<int, std::string> descendants_in_group(int group);
 
 void signal_descendants(int signal);
 /// Signals the processes `roots`, and every one below them.
@@ -23,8 +21,10 @@ void signal_handlers(int child, int signal, const std::vector<int>& spared = {})
 /// Returns once all are gone, or after kill_patience_seconds. Call adopt_orphans before starting them.
 void kill_descendants();
 
+using Reaper = std::function<std::optional<Ending>(bool* none_left)>;
+
 /// Waits for processes that a program left behind with input still to read, as `exec > >(filter)` does in a script.
 /// `pause` sleeps for up to that many seconds, and says whether to go on. False where one may not have finished.
-bool await_filters(const std::function<bool(double)>& pause);
+bool await_filters(const std::function<bool(double)>& pause, const Reaper& reaper = reap);
 
 }  // namespace launch::sys

@@ -1,0 +1,154 @@
+// A shell without job control starts each background job with SIGINT and SIGQUIT ignored, which /proc shows even for a
+// zombie. That tells such jobs from the processes that libraries start, whose fate is none of our business.
+
+#include "launch/sys/leftovers.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <ctime>
+
+#include "launch/sys/descendants.hpp"
+#include "launch/sys/host.hpp"
+#include "launch/sys/process_facts.hpp"
+#include "stat_fields.hpp"
+
+namespace launch::sys {
+namespace {
+
+constexpr double patience_seconds = 10;
+constexpr double just_started_seconds = 1;
+constexpr double watch_seconds = 0.2;  // How long it takes to tell that a job is idle.
+
+double seconds_since_boot() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9;
+}
+
+/// As a script ends a helper, with kill.
+bool was_ended_on_purpose(const Ending& ending) {
+  const std::initializer_list<int> signals = {SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM};
+  return std::find(signals.begin(), signals.end(), ending.status() - exit_status::signal_base) != signals.end();
+}
+
+/// Each child of ours, with itself and the processes below it.
+std::map<int, std::vector<int>> trees_of_children() {
+  std::map<int, int> roots;
+  std::map<int, std::vector<int>> trees;
+  for (const int pid : descendants()) {
+    const auto parent = roots.find(parent_of_process(pid));
+    const int root = parent == roots.end() ? pid : parent->second;
+    roots[pid] = root;
+    trees[root].push_back(pid);
+  }
+  return trees;
+}
+
+}  // namespace
+
+Leftovers::Leftovers(Scope scope, int program_group, std::vector<int> own)
+    : scope_(scope), program_group_(program_group), ignored_(std::move(own)), ended_at_(seconds_since_boot()) {}
+
+bool Leftovers::is_background_job(const Words& fields) const {
+  constexpr std::int64_t keys = (1 << (SIGINT - 1)) | (1 << (SIGQUIT - 1));
+  // timeout takes a process group, and catches those signals.
+  return (stat_number(fields, stat_field::ignored_signals) & keys) != 0 ||
+         stat_number(fields, stat_field::group) != program_group_;
+}
+
+bool Leftovers::is_candidate(int pid, const Words& fields) const {
+  return stat_number(fields, stat_field::session) == getsid(0) &&
+         std::find(ignored_.begin(), ignored_.end(), pid) == ignored_.end();
+}
+
+bool Leftovers::counts_unwatched(const Words& fields) const {
+  const double started_at = static_cast<double>(stat_number(fields, stat_field::start_ticks)) / ticks_per_second();
+  return scope_ == Scope::all || started_at > ended_at_ - just_started_seconds;
+}
+
+std::optional<Ending> Leftovers::reap(bool* none_left) {
+  siginfo_t child{};
+  const bool has_children = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
+  if (none_left != nullptr) *none_left = !has_children;
+  if (child.si_pid == 0) return std::nullopt;
+  const int pid = child.si_pid;
+  const Words fields = stat_fields(std::to_string(pid));
+  const std::string name = process_name(pid);
+  const bool is_work =
+      is_candidate(pid, fields) && (working_.contains(pid) || (is_background_job(fields) && counts_unwatched(fields)));
+  const Ending ending = wait_for(pid);
+  if (is_work && !failure_ && ending.status() != 0 && !was_ended_on_purpose(ending)) {
+    failure_ = {ending.status(),
+                fmt::format("left {} in the background, which ended with status {}", in_quotes(name), ending.status())};
+  }
+  return ending;
+}
+
+bool Leftovers::await_filters(const Pause& pause) {
+  return sys::await_filters(pause, [this](bool* none_left) { return reap(none_left); });
+}
+
+/// Busy is half of a core or more since we first looked; or, on a crowded node, being ready to run at most looks.
+bool Leftovers::may_be_busy(int pid, const std::vector<int>& tree) {
+  std::int64_t ticks = 0;
+  bool has_ready = false;
+  for (const int process : tree) {
+    const Words fields = stat_fields(std::to_string(process));
+    has_ready = has_ready || is_ready(fields);
+    for (std::size_t field = stat_field::user_ticks; field <= stat_field::childrens_system_ticks; ++field)
+      ticks += stat_number(fields, field);
+  }
+  const double now = steady_seconds();
+  Activity& seen = watched_.try_emplace(pid, Activity{now, ticks}).first->second;
+  ++seen.looks;
+  if (has_ready) ++seen.ready_looks;
+  if (now < seen.since + watch_seconds) return true;
+  const double cores = static_cast<double>(ticks - seen.first_ticks) / ticks_per_second() / (now - seen.since);
+  if (cores < 0.5 && 2 * seen.ready_looks <= seen.looks) {
+    ignored_.push_back(pid);
+    return false;
+  }
+  working_.insert(pid);
+  return true;
+}
+
+std::optional<int> Leftovers::find_work() {
+  std::optional<int> found;
+  for (const auto& [pid, tree] : trees_of_children()) {
+    const Words fields = stat_fields(std::to_string(pid));
+    // Killing a loop that watches something leaves its sleep behind.
+    if (!is_candidate(pid, fields) || process_name(pid) == "sleep") continue;
+    // A job that has only just been forked has not set its signals yet.
+    if (scope_ == Scope::work && !is_background_job(fields) && !is_newborn(fields)) continue;
+    if (scope_ == Scope::all) working_.insert(pid);
+    if (counts_unwatched(fields) || may_be_busy(pid, tree)) found = pid;
+  }
+  return found;
+}
+
+std::optional<LeftoverFault> Leftovers::await_work(const Pause& pause) {
+  constexpr double longest_step_seconds = 1;  // A longer one means that the job was suspended.
+  double waited = 0;
+  for (double interval = 0.005;; interval = std::min(0.05, 2 * interval)) {
+    const double began = steady_seconds();
+    bool none_left = false;
+    while (reap(&none_left)) continue;
+    const std::optional<int> work = none_left ? std::nullopt : find_work();
+    // A job may have ended since, and handed us its own children.
+    if (!work && !none_left && reap()) continue;
+    if (!work || !pause(interval)) return failure_;
+    waited += std::min(longest_step_seconds, steady_seconds() - began);
+    if (waited <= patience_seconds) continue;
+    return failure_.value_or(
+        LeftoverFault{exit_status::failed,
+                      fmt::format("left {} running in the background, so that was killed; have the script that starts "
+                                  "it wait for it, or end it",
+                                  in_quotes(process_name(*work)))});
+  }
+}
+
+}  // namespace launch::sys
