@@ -69,21 +69,19 @@ void judge_cut_off_stages(std::string_view line, const ShellSyntax& syntax, bool
 /// launch_jobs has the jobs that do not report. A job that the line has killed may end in any way.
 constexpr std::string_view script_around_line = R"sh(exec 198< <(:) 199>/dev/fd/198
 launch_jobs= launch_killed= launch_failure=
-launch_count() {
-  case $launch_kills:$1 in *:0 | 1:129 | 1:130 | 1:137 | 1:143) ;; *) launch_failure=${launch_failure:-$1} ;; esac
-}
+launch_count() { case " 0 $launch_excused " in *" $1 "*) ;; *) launch_failure=${launch_failure:-$1} ;; esac; }
 launch_collect() {
   local IFS=$' \n' job status
   for job in $launch_jobs $(jobs -p); do
     builtin wait "$job" 2>/dev/null && status=0 || status=$?
-    case $launch_kills:$status:$launch_killed in 1:127:* | *" $job "*) ;; *) launch_count $status ;; esac
+    case $launch_killed in *" $job "*) ;; *) launch_count $status ;; esac
   done
   launch_jobs=
 }
 launch_finish() {
   local status=$1 waits=$2 job
   set +eu
-  [ "$status" = 0 ] || [ "$launch_kills" = 0 ] || waits=none
+  [ "$status" = 0 ] || [ -z "$launch_excused" ] || waits=none
   [ "$launch_waits" != none ] || waits=none
   [ $waits = none ] || launch_collect
   while { [ $waits = all ] || read -t 0 -u 198; } && IFS= read -r -u 198 job; do launch_count "$job"; done
@@ -91,15 +89,16 @@ launch_finish() {
   builtin exit $((status ? status : launch_failure))
 }
 launch_exec() { "$@"; exit; }
+launch_note_killed() {
+  local first second rest
+  case $1 in %*) ;; *) launch_killed+=" $1 "; return ;; esac
+  while IFS=' ' read -r first second rest; do
+    case $first in '['*) launch_killed+=" $second " ;; *) launch_killed+=" $first " ;; esac
+  done <<<"$(jobs -l "$1" 2>/dev/null)"
+}
 kill() {
   local target
-  for target; do
-    case $1:$target in
-    -0:*) ;;
-    *:%*) launch_killed+=" $(jobs -l "$target" 2>/dev/null || :) " ;;
-    *) launch_killed+=" $target " ;;
-    esac
-  done
+  case "${1-} ${2-}" in -0\ * | *USR[12]* | *STOP* | *CONT*) ;; *) for target; do launch_note_killed "$target"; done ;; esac
   builtin kill "$@"
 }
 wait() { [ $# != 0 ] || [ "$BASHPID" != $$ ] || launch_collect; builtin wait "$@"; }
@@ -141,7 +140,10 @@ class BackgroundJobs {
     for (std::size_t i = syntax_.jobs.size(); i-- > 0;) {
       const SideJob& job = syntax_.jobs[i];
       if (needs_own_id(i)) {
-        insertions[job.end + 1].insert(0, note_id);
+        // Without job control, a job ignores SIGINT.
+        const bool needs_job_control = kills_ && (contains(line_, "INT") || contains(line_, "kill -2"));
+        insertions[job.end + 1].insert(0, std::string(note_id) + (needs_job_control ? "set +m; " : ""));
+        if (needs_job_control) insertions[job.begin].insert(0, "set -m; ");
       } else {
         insertions[job.begin].insert(0, " { " + reporting_subshell("0"));
         insertions[job.end] += " ); } ";
@@ -162,14 +164,22 @@ class BackgroundJobs {
     // An exit in a trap is meant to be prompt.
     const std::string_view own_exit = has_trap() ? "" : waiting_exit;
     return fmt::format(
-        "launch_kills={:d} launch_waits={}; {}{}eval {}{}\nlaunch_status=$?; exec 199>&-; launch_finish $launch_status "
+        "launch_excused='{}' launch_waits={}; {}{}eval {}{}\nlaunch_status=$?; exec 199>&-; launch_finish "
+        "$launch_status "
         "$launch_waits",
-        kills_, jobs_to_await(), script_around_line, own_exit, shell_word(with_insertions(line_, insertions)),
-        hides_pipe ? " 199>&-" : "");
+        excused_statuses(), jobs_to_await(), script_around_line, own_exit,
+        shell_word(with_insertions(line_, insertions)), hides_pipe ? " 199>&-" : "");
   }
 
  private:
   bool has_trap() const { return has_command(syntax_, {"trap"}); }
+
+  /// Those of a job that the line may have ended by another way than its id, as pkill does. SIGKILL is also the
+  /// kernel's answer to a lack of memory.
+  const char* excused_statuses() const {
+    if (!kills_) return "";
+    return contains(line_, " -9") || contains(line_, "KILL") ? "129 130 137 143" : "129 130 143";
+  }
 
   /// "all"; only the shell's "own", and not those of its subshells; or "none".
   const char* jobs_to_await() const {

@@ -8,7 +8,6 @@
 #include "launch/base/units.hpp"
 #include "launch/sys/descendants.hpp"
 #include "launch/sys/host.hpp"
-#include "launch/sys/leftovers.hpp"
 
 namespace launch {
 
@@ -108,7 +107,7 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
 }
 
 bool TaskTry::finish_leftovers(int group, bool is_in_time, sys::Ending& ending) {
-  sys::Leftovers leftovers(is_line_ ? sys::Leftovers::Scope::all : sys::Leftovers::Scope::work, group);
+  sys::Leftovers leftovers(scope_, group);
   bool none_left = false;
   while (leftovers.reap(&none_left)) continue;
   const auto pause = [this](double seconds) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "launch/drive/drive.hpp"
+#include "launch/sys/leftovers.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/run_clock.hpp"
 #include "launch/tasks/journal.hpp"
@@ -48,9 +49,9 @@ class WorkerSignals {
 /// Runs a task once, and keeps its output.
 class TaskTry {
  public:
-  /// `is_line` says that the task is a shell line, whose background work is part of it.
-  TaskTry(int task, bool is_line, JournalWriter& journal, TaskQueue& queue, WorkerSignals& signals)
-      : event_{.task = task}, is_line_(is_line), journal_(journal), queue_(queue), signals_(signals) {}
+  /// `scope` says which of the processes that the task leaves running are part of it.
+  TaskTry(int task, sys::Leftovers::Scope scope, JournalWriter& journal, TaskQueue& queue, WorkerSignals& signals)
+      : event_{.task = task}, scope_(scope), journal_(journal), queue_(queue), signals_(signals) {}
 
   /// `start` returns the task's process id. `seconds` is its time limit, or 0. Returns an event that is not recorded
   /// yet.
@@ -70,7 +71,7 @@ class TaskTry {
   void write_output();
 
   TaskEvent event_;
-  bool is_line_;
+  sys::Leftovers::Scope scope_;
   JournalWriter& journal_;
   TaskQueue& queue_;
   WorkerSignals& signals_;

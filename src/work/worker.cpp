@@ -89,9 +89,12 @@ class Worker {
       return farm_.worlds == Worlds::none ? sys::spawn_tied(command_with_values(program_, values), streams)
                                           : start_world(values, streams);
     };
+    // Killing a job such as `cd x && monitor &` ends only its subshell.
+    const bool is_strict = runs_lines_ && !contains(line_, "kill");
+    const auto scope = is_strict ? sys::Leftovers::Scope::all : sys::Leftovers::Scope::work;
     for (int tries = todo.tries, saves = 0;;) {
       signals_.take_saving();
-      TaskEvent event = TaskTry(todo.task, runs_lines_, journal_, queue_, signals_).run(start, farm_.task_seconds);
+      TaskEvent event = TaskTry(todo.task, scope, journal_, queue_, signals_).run(start, farm_.task_seconds);
       if (farm_.worlds != Worlds::none) take_world_ending(event);
       if (signals_.take_saving() || signals_.is_ending()) event.kind = TaskEvent::interrupted;
       const bool has_failed = event.kind == TaskEvent::ended && event.status != 0;

@@ -41,6 +41,10 @@ def test_background_work_of_a_lines_script_is_finished_or_fails_the_task(launch)
     assert [task["status"] for task in csv.DictReader(launch("status", "--csv").stdout.splitlines())] == ["0", "4", "125", "0"]
 
 
+def test_a_line_may_kill_a_monitor_that_runs_in_a_subshell(launch):
+    launch("1", *tasks(launch, "cd . && tail -f /dev/null & sleep 1.5; kill $!"))
+
+
 def test_background_work_of_a_line_counts_in_any_shell(launch):
     launch("1:2", *tasks(launch, "(sleep 0.5; touch made) &", "(exit 4) &"), "sh", "-c", "%%VALUE%%", status=4)
     assert (launch.cwd / "made").exists()

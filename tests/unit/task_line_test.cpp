@@ -117,6 +117,9 @@ TEST(TaskLine, FailsWithAnyBackgroundJob) {
                 {"(exit 4) & false", 1, ""},
                 {"(exit 4) & sleep 600 & kill $!", 4, ""},
                 {"sleep 600 & (sleep 0.2; exit 4) & sleep 0.1; kill %1", 4, ""},
+                {"sleep 600 & no-such-command & sleep 0.2; kill %1", 127, ""},
+                {"sleep 600 & sh -c 'kill -s $0 $$' $((3 * 3)) & sleep 0.2; kill %1", 137, ""},
+                {"(sleep 0.2; exit 4) & kill -CONT $!", 4, ""},
                 {"(exit 4) & p=$!; while kill -0 $p 2>&-; do sleep 0.05; done", 4, ""},
                 {"sleep 600 & m=$!; (exit 4) & w=$!; sleep 0.2; kill $m; wait", 4, ""}});
 }
@@ -124,6 +127,7 @@ TEST(TaskLine, FailsWithAnyBackgroundJob) {
 TEST(TaskLine, MayEndItsOwnJobs) {
   expect_lines({{"sleep 600 & pid=$!; sleep 0.2; kill $pid", 0, ""},
                 {"sleep 600 & sleep 0.2; kill %1", 0, ""},
+                {"sleep 600 & sleep 0.2; kill -INT $!; wait", 0, ""},
                 {"(trap 'exit 1' TERM; while sleep 0.05; do :; done) & sleep 0.2; kill $!; wait", 0, ""},
                 {"(trap 'exit 1' TERM; while sleep 0.05; do :; done) & sleep 0.2; kill %%; wait", 0, ""},
                 {"sleep 600 & sleep 0.2; jobs -p | xargs kill", 0, ""},
