@@ -436,6 +436,17 @@ std::size_t text_of_shell_starter(const Words& command, std::size_t program) {
 
 ShellSyntax scan_shell_text(std::string_view text) { return ShellScanner(text).run(); }
 
+std::string cut_off_test(const ShellSyntax& syntax) {
+  const auto may_stop_reading = [](const SimpleCommand& command) {
+    static const Words names = {"head", "grep", "egrep", "sed", "awk", "gawk", "read"};
+    return !command.words.empty() && contains(names, base_name(command.words.front()));
+  };
+  const std::string died_of_sigpipe = "launch_status=$?; [ $launch_status = 141 ]";
+  if (std::none_of(syntax.commands.begin(), syntax.commands.end(), may_stop_reading)) return died_of_sigpipe;
+  // Python, for one, ignores SIGPIPE and exits with 1. The writing end of a pipe is readable once it has no reader.
+  return died_of_sigpipe + " || { [ $launch_status != 0 ] && builtin read -t 0 -u 1; }";
+}
+
 std::string without_braces(std::string_view word) { return replace_all(replace_all(word, "${", "$"), "}", ""); }
 
 bool is_posix_shell(std::string_view program) {

@@ -6,27 +6,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "launch/base/command.hpp"
+#include "launch/base/insertions.hpp"
 #include "launch/base/shell_syntax.hpp"
 #include "launch/model/tokens.hpp"
 
 namespace launch {
 namespace {
-
-/// Text to put before the byte at each place.
-using Insertions = std::map<std::size_t, std::string>;
-
-std::string with_insertions(std::string_view line, const Insertions& insertions) {
-  std::string text;
-  std::size_t done = 0;
-  for (const auto& [at, added] : insertions) {
-    text.append(line.substr(done, at - done)).append(added);
-    done = at;
-  }
-  return text.append(line.substr(done));
-}
 
 bool has_command(const ShellSyntax& syntax, const Words& names) {
   const auto is_named = [&](const std::string& word) { return contains(names, base_name(word)); };
@@ -51,14 +38,16 @@ bool only_prints(const Words& command) {
   return contains(names, base_name(command[places.front()])) && std::none_of(command.begin(), command.end(), does_more);
 }
 
-/// A stage that dies of SIGPIPE either has not failed, or ends the whole shell: pipefail alone would make the line skip
-/// what follows its &&, and go on. The inner subshell takes the signal where the stage is a builtin or a loop.
+/// A stage that is cut off either has not failed, or ends the whole shell: pipefail alone would make the line skip what
+/// follows its &&, and go on. The inner subshell takes the signal where the stage is a builtin or a loop.
 void judge_cut_off_stages(std::string_view line, const ShellSyntax& syntax, bool forgives_all, Insertions& insertions) {
+  const std::string ends_line =
+      fmt::format("{{ trap '! {{ {}; }} || builtin kill -PIPE $$' EXIT; ( ", cut_off_test(syntax));
   for (const PipeStage& stage : syntax.stages) {
     // In a further subshell it would list no job.
     if (line.substr(stage.begin).starts_with("jobs")) continue;
     const bool is_forgiven = forgives_all || only_prints(stage.words);
-    insertions[stage.begin] += is_forgiven ? "{ ( " : "{ trap '[ $? != 141 ] || builtin kill -PIPE $$' EXIT; ( ";
+    insertions[stage.begin] += is_forgiven ? "{ ( " : ends_line;
     insertions[stage.end] += fmt::format("{} ){}; }} ", line.substr(stage.end).starts_with("|&") ? " 2>&1" : "",
                                          is_forgiven ? " || builtin exit $(($? == 141 ? 0 : $?))" : "");
   }

@@ -128,9 +128,10 @@ bool TaskTry::finish_leftovers(int group, bool is_in_time, sys::Ending& ending) 
 sys::Ending TaskTry::explained(sys::Ending ending, bool is_whole) {
   if (ending.status() == exit_status::signal_base + SIGPIPE) {
     add_output(
-        2, fmt::format("launch: in task {}, a command got SIGPIPE: a later stage of its pipe, such as head, stopped "
-                       "reading before it had finished. If that is meant, write {{ COMMAND || true; }} | head\n",
-                       event_.task));
+        2, fmt::format(
+               "launch: in task {}, a command was cut off (SIGPIPE): a later stage of its pipe, such as head, stopped "
+               "reading before it had finished. If that is meant, write {{ COMMAND || true; }} | head\n",
+               event_.task));
   }
   if (ending.status() != 0 || is_whole || signals_.is_ending()) return ending;
   add_output(2, fmt::format("launch: task {} left a process behind that had not finished with its input; have the task "

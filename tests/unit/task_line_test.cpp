@@ -39,6 +39,8 @@ TEST(TaskLine, FailsWithAnyStageOfAPipe) {
                 {"false | cat && echo never", 1, ""},
                 {"true | false | cat || echo fallback", 0, "fallback\n"},
                 {"x=$(false | cat)", 1, ""},
+                {"(echo a; exit 3) | head", 3, "a\n"},
+                {"(exit 3) | true", 3, ""},
                 {"echo a | (exit 141)", 141, ""},
                 {"! false | cat", 0, ""}});
 }
@@ -57,6 +59,7 @@ TEST(TaskLine, SucceedsWholeWhereALaterStageHasReadEnough) {
 TEST(TaskLine, EndsWhereAStageWithOtherWorkWasCutOff) {
   expect_lines({{"yes | tee /dev/null | head -n 1 >/dev/null; echo never", 141, ""},
                 {"(yes && echo never >&2) | head -n 1 >/dev/null; echo never", 141, ""},
+                {"python3 -c 'while 1: print()' | head -n 1 >/dev/null && echo never; echo never", 141, ""},
                 {"while :; do echo y; done | grep -q y || echo never", 141, ""},
                 {"if sh -c yes | grep -q y; then echo never; else echo never; fi", 141, ""}});
 }

@@ -49,6 +49,10 @@ struct ShellSyntax {
 
 ShellSyntax scan_shell_text(std::string_view text);
 
+/// Bash text that says, just after a stage of one of `syntax`'s pipes has ended, whether a later stage cut it off. It
+/// leaves the stage's status in launch_status.
+std::string cut_off_test(const ShellSyntax& syntax);
+
 /// `word` with $NAME in place of each ${NAME}.
 std::string without_braces(std::string_view word);
 
