@@ -79,6 +79,13 @@ class ShellScanner {
 
   std::size_t line_end() const { return std::min(text_.size(), text_.find('\n', at_)); }
 
+  /// Where we are, or where the comment that we have just passed begins.
+  std::size_t before_comment() const {
+    std::size_t at = std::min(at_, text_.size());
+    while (at > 0 && syntax_.quoting[at - 1] == Quoting::comment) --at;
+    return at;
+  }
+
   /// Passes blanks and a comment, but no line end.
   void skip_blanks() {
     while (take_any({" ", "\t", "\\\n"})) continue;
@@ -151,7 +158,9 @@ class ShellScanner {
       if (at_ == begin) return give_up();
       Words words = syntax_.commands.empty() ? Words{} : syntax_.commands.back().words;
       if (runs_its_input(words)) mark(first, begin, Quoting::other);
-      if (!sees("|") || sees("||")) break;
+      const bool is_last = !sees("|") || sees("||");
+      if (is_last && begin > first) syntax_.pipelines.push_back({first, before_comment()});
+      if (is_last) break;
       syntax_.stages.push_back({begin, at_, std::move(words)});
       take_any({"|&", "|"});
     }

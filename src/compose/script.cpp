@@ -4,8 +4,8 @@
 
 #include "launch/base/error.hpp"
 #include "launch/compose/compose.hpp"
+#include "launch/compose/setup_rules.hpp"
 #include "launch/farm/farm.hpp"
-#include "launch/farm/task_line.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/model/own_files.hpp"
 #include "launch/record/status_file.hpp"
@@ -36,22 +36,6 @@ std::string driver_check(const Job& job, const std::string& driver) {
                      shell_word(driver), job_file_format, shell_word("launch: " + cause),
                      shell_words(split(trim(events), '\n')), shell_word(job.run_directory + "/status"),
                      exit_status::failed);
-}
-
-/// A piece with a pipe gets pipefail. Later ones do not keep it: the scripts that they source may not be written for
-/// it.
-std::string setup_text(const Words& pieces) {
-  const bool user_sets_pipefail = contains(join(pieces, "\n"), "pipefail");
-  std::string text;
-  for (const auto& commands : pieces) {
-    const std::string judged = with_cut_off_stages_forgiven(commands);
-    const bool has_pipe = judged != commands;
-    if (has_pipe) text += "set -o pipefail; ";
-    // The set-up may replace our ERR trap with its own.
-    text += fmt::format("eval {}\ncase $? in 0) ;; *) builtin exit ;; esac\n", shell_word(judged));
-    if (has_pipe && !user_sets_pipefail) text += "set +o pipefail\n";
-  }
-  return text;
 }
 
 std::string here_document(const char* mode, const std::string& path, const std::string& content) {
@@ -86,7 +70,9 @@ std::string script_text(const Job& job, const Setup& setup, const std::string& d
   text += fmt::format("[ $# = 1 ] || exec {} # It starts the log, and runs this script again.\n", drive);
   text += fmt::format("readonly launch_attempt=\"$1\"; shift; set +eu\ncd {} || exit {}\n{}", directory,
                       exit_status::failed, before_setup);
-  text += setup_text(setup.commands);
+  // The set-up may replace our ERR trap with its own.
+  for (const auto& piece : setup.commands)
+    text += fmt::format("eval {}\ncase $? in 0) ;; *) builtin exit ;; esac\n", shell_word(with_failures_shown(piece)));
   if (setup.is_on_one_of_several) {
     const std::string error = fmt::format(
         "launch: error: the set-up has left a process running on this node, which the other nodes would lack\n  {}",

@@ -40,13 +40,13 @@ bool only_prints(const Words& command) {
 
 /// A stage that is cut off either has not failed, or ends the whole shell: pipefail alone would make the line skip what
 /// follows its &&, and go on. The inner subshell takes the signal where the stage is a builtin or a loop.
-void judge_cut_off_stages(std::string_view line, const ShellSyntax& syntax, bool forgives_all, Insertions& insertions) {
+void judge_cut_off_stages(std::string_view line, const ShellSyntax& syntax, Insertions& insertions) {
   const std::string ends_line =
       fmt::format("{{ trap '! {{ {}; }} || builtin kill -PIPE $$' EXIT; ( ", cut_off_test(syntax));
   for (const PipeStage& stage : syntax.stages) {
     // In a further subshell it would list no job.
     if (line.substr(stage.begin).starts_with("jobs")) continue;
-    const bool is_forgiven = forgives_all || only_prints(stage.words);
+    const bool is_forgiven = only_prints(stage.words);
     insertions[stage.begin] += is_forgiven ? "{ ( " : ends_line;
     insertions[stage.end] += fmt::format("{} ){}; }} ", line.substr(stage.end).starts_with("|&") ? " 2>&1" : "",
                                          is_forgiven ? " || builtin exit $(($? == 141 ? 0 : $?))" : "");
@@ -226,13 +226,6 @@ Words line_command(const Words& program) {
   return command;
 }
 
-std::string with_cut_off_stages_forgiven(std::string_view text) {
-  const ShellSyntax syntax = scan_shell_text(text);
-  Insertions insertions;
-  if (syntax.is_whole) judge_cut_off_stages(text, syntax, true, insertions);
-  return with_insertions(text, insertions);
-}
-
 std::string line_script(std::string_view line) {
   if (line.find_first_of("|&(\\") == std::string_view::npos) return std::string(line);
   const ShellSyntax syntax = scan_shell_text(line);
@@ -243,7 +236,7 @@ std::string line_script(std::string_view line) {
   if (!syntax.is_whole)
     return std::string(line) + (contains(line, "&") ? "\nlaunch_status=$?; wait; exit $launch_status" : "");
   Insertions insertions;
-  judge_cut_off_stages(line, syntax, false, insertions);
+  judge_cut_off_stages(line, syntax, insertions);
   const BackgroundJobs jobs(line, syntax);
   return jobs.exist() ? jobs.script(std::move(insertions)) : with_insertions(line, insertions);
 }

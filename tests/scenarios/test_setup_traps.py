@@ -37,7 +37,11 @@ def test_any_stage_of_a_pipe_fails_the_setup_unless_it_was_cut_off(launch):
 
 def test_a_pipe_in_the_setup_does_not_change_how_a_later_script_is_judged(launch):
     launch.write("sourced", "yes | head -n 1\n")
-    assert launch("--setup", "true | cat", "--setup", ". ./sourced", "1", "true").stdout == "y\n"
+    assert launch("--setup", "true | cat; . ./sourced", "1", "true").stdout == "y\n"
+
+
+def test_a_job_that_the_setup_waits_for_counts(launch):
+    launch("--setup", "(exit 4) & true & wait; echo never", "1", "true", status=4)
 
 
 def test_a_trap_cannot_make_a_failure_a_success(launch):

@@ -32,6 +32,12 @@ struct PipeStage {
   Words words;  ///< Empty for a loop, a group or the like.
 };
 
+/// Two or more commands that pipes join. A comment after them is not part of it.
+struct Pipeline {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
 /// Commands that run beside the shell. `end` is where the & or the closing bracket stands.
 struct SideJob {
   std::size_t begin = 0;
@@ -42,6 +48,7 @@ struct ShellSyntax {
   std::vector<Quoting> quoting;  ///< For each byte.
   std::vector<SimpleCommand> commands;
   std::vector<PipeStage> stages;
+  std::vector<Pipeline> pipelines;
   std::vector<SideJob> jobs;           ///< Those that an & puts in the background, in the order of their ends.
   std::vector<SideJob> substitutions;  ///< The insides of <(...) and >(...).
   bool is_whole = true;  ///< False for a syntax error, or a form that is not known here. The rest was then not read.

@@ -15,9 +15,6 @@ constexpr const char* line_name = "TASK_LINE";
 /// text. Empty for any other.
 Words line_command(const Words& program = {});
 
-/// `text`, in which no stage of a pipe fails by dying of SIGPIPE.
-std::string with_cut_off_stages_forgiven(std::string_view text);
-
 /// Bash text that does what `line` does at a prompt with pipefail set, with two differences:
 /// - A stage of a pipe that dies of SIGPIPE, because a later stage has read enough, has not failed if it only prints.
 ///   Any other ends the line with status 141.

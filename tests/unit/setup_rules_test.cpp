@@ -1,0 +1,58 @@
+// The real bash runs each piece.
+
+#include "launch/compose/setup_rules.hpp"
+
+#include <gtest/gtest.h>
+
+#include "launch/sys/process.hpp"
+
+namespace launch {
+namespace {
+
+struct PieceCase {
+  const char* piece;
+  int status;
+  const char* output;
+};
+
+void expect_pieces(const std::vector<PieceCase>& cases) {
+  for (const auto& [piece, status, output] : cases) {
+    const Reply reply = sys::capture({{"bash", "--norc", "-c", with_failures_shown(piece)}}, 60);
+    EXPECT_EQ(reply.status, status) << piece << "\n" << reply.errors;
+    EXPECT_EQ(reply.output, output) << piece;
+  }
+}
+
+TEST(SetupPiece, ComesBackAsItIsWithoutPipesOrAWait) {
+  for (const char* piece : {"module load x && source env.sh", "./server &", "echo 'a | b' # wait"})
+    EXPECT_EQ(with_failures_shown(piece), piece);
+}
+
+TEST(SetupPiece, FailsWithAnyStageOfAPipe) {
+  expect_pieces({{"(exit 3) | cat # a comment", 3, ""},
+                 {"f() { (exit 3) | cat; }; export -f f; bash -c f", 3, ""},
+                 {"x=$(false | cat)", 1, ""},
+                 {"set -u; false | cat || echo fallback", 0, "fallback\n"},
+                 {"(exit 3) | cat <<END\na\nEND", 3, "a\n"},
+                 {"! false | cat", 0, ""}});
+}
+
+TEST(SetupPiece, ForgivesAStageThatWasCutOff) {
+  expect_pieces({{"yes | head -n 1 && echo then", 0, "y\nthen\n"},
+                 {"if python3 -c 'while 1: print(1)' | grep -q 1; then echo found; fi", 0, "found\n"}});
+}
+
+TEST(SetupPiece, LeavesThePipesOfASourcedScriptAsTheyAre) {
+  expect_pieces({{"true | cat; source <(echo 'false | cat')", 0, ""}});
+}
+
+TEST(SetupPiece, FailsAtAWaitForAJobThatHasFailed) {
+  expect_pieces({{"(exit 4) & sleep 0.1 & sleep 0.1; wait", 4, ""},
+                 {"set -u; for i in 0 4 0; do (exit $i) & done\nwait 2>/dev/null", 4, ""},
+                 {"false & wait || echo fallback; true &wait", 0, "fallback\n"},
+                 {"true & (true & wait) && wait", 0, ""},
+                 {"sleep 600 & kill $!; wait", 0, ""}});
+}
+
+}  // namespace
+}  // namespace launch
