@@ -107,14 +107,16 @@ std::string with_values(std::string_view text, const TaskValues& values) {
 
 Words command_with_values(Words command, const TaskValues& values) {
   const std::vector<ShellText> texts = find_shell_texts(command);
-  const std::optional<CodeText> code = find_code_text(command);
+  const std::vector<CodeText> codes = find_code_texts(command);
+  auto code = codes.begin();
   auto text = texts.begin();
   for (std::size_t at = 0; at < command.size(); ++at) {
     if (text != texts.end() && text->position == at) {
       command[at] = shell_text_with_values(command[at], text->is_posix, values);
       ++text;
-    } else if (code && code->position == at) {
+    } else if (code != codes.end() && code->position == at) {
       command[at] = code_with_values(command[at], *code, values);
+      ++code;
     } else {
       command[at] = with_values(command[at], values);
     }

@@ -229,7 +229,7 @@ class SiteGatherer {
     file.head = head_of_text(file.path);
     Words command = request_.work.wrapper;
     append(command, request_.program);
-    const bool has_code = !find_shell_texts(command).empty() || find_code_text(command);
+    const bool has_code = !find_shell_texts(command).empty() || !find_code_texts(command).empty();
     if (has_code && !request_.tasks.is_shell) file.sample_lines = find_sample_lines(file.path);
   }
 

@@ -80,6 +80,8 @@ TEST(ValueInCode, IsRefusedWhereItWouldNotStayInItsString) {
       {{"env", "A=1", "/usr/bin/python3.11", "-u", "-c", "print(\"it's %%VALUE%%\")"}, R"(a\tb)"},
       {{"python", "-uc", "print(f'%%VALUE%%')"}, "{1}"},
       {{"perl", "-le", "print \"%%VALUE%%\""}, "me@example.org"},
+      {{"perl", "-e", "1;", "-E", "say \"%%VALUE%%\""}, "me@example.org"},
+      {{"python3", "-W", "ignore", "-c", "print('''%%VALUE%%''')"}, "5'"},
       {{"julia", "-e", "println(\"%%VALUE%%\")"}, "$x"},
       {{"Rscript", "-e", "cat(\"%%VALUE%%\")"}, "5\""}};
   for (const auto& [command, value] : cases)
@@ -90,6 +92,7 @@ TEST(ValueInCode, IsTakenWhereItStaysTextOrIsMeantAsCode) {
   EXPECT_EQ(printed_by({"python3", "-c", "print('%%VALUE%%')"}, R"(a "b" $c {d})"), "a \"b\" $c {d}\n");
   EXPECT_EQ(printed_by({"python3", "-c", "print('n', %%VALUE%%)"}, "'a' * 2"), "n aa\n");
   EXPECT_EQ(printed_by({"python3", "-c", "import sys; print(sys.argv[1])", "%%VALUE%%"}, "it's"), "it's\n");
+  EXPECT_EQ(printed_by({"python3", "-c", R"(print("""%%VALUE%%"""))"}, R"({"lr": 1})"), "{\"lr\": 1}\n");
   EXPECT_EQ(refusal_of_value({"python3", "fit.py", "-c", "'%%VALUE%%'"}, "it's"), "");
 }
 

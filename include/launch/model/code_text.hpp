@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <vector>
 
 #include "launch/base/text.hpp"
 
@@ -14,7 +14,7 @@ struct CodeText {
 };
 
 /// Knows Python, Perl, Ruby, R, Julia and Node.js.
-std::optional<CodeText> find_code_text(const Words& command);
+std::vector<CodeText> find_code_texts(const Words& command);
 
 /// Whether `value` would end, or be changed in, the string that is open after `before`. False where none is open.
 bool breaks_open_string(const CodeText& code, std::string_view before, std::string_view value);
