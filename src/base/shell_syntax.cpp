@@ -491,7 +491,7 @@ std::vector<ShellText> find_shell_texts(const Words& command) {
     const bool is_a_shell = is_shell(command[at]);
     const std::size_t text = is_a_shell ? text_of_shell(command, at) : text_of_shell_starter(command, at);
     if (text == 0) continue;
-    texts.push_back({text, !is_a_shell || is_posix_shell(command[at])});
+    texts.push_back({text, !is_a_shell || is_posix_shell(command[at]), at});
     at = text;
   }
   return texts;

@@ -210,23 +210,7 @@ bool continues_on_next_line(std::string_view line) {
   return backslashes % 2 == 1;
 }
 
-}  // namespace
-
-Words line_command(const Words& program) {
-  if (program.empty()) return line_command({"bash", "-c", token_for("VALUE")});
-  const std::vector<ShellText> texts = find_shell_texts(program);
-  const bool runs_lines = base_name(program.front()) == "bash" && program.back() == token_for("VALUE") &&
-                          texts.size() == 1 && texts.front().position + 1 == program.size();
-  if (!runs_lines) return {};
-  Words command(program.begin(), program.end() - 1);
-  std::erase(command, "--");
-  // Without --norc, bash reads ~/.bashrc where it seems to have been started by sshd.
-  command.insert(command.begin() + 1, "--norc");
-  append(command, {"-o", "pipefail", "--", token_for(line_name)});
-  return command;
-}
-
-std::string line_script(std::string_view line) {
+std::string judged_line(std::string_view line) {
   if (line.find_first_of("|&(\\") == std::string_view::npos) return std::string(line);
   const ShellSyntax syntax = scan_shell_text(line);
   if (continues_on_next_line(line) && syntax.quoting.back() != Quoting::comment)
@@ -239,6 +223,31 @@ std::string line_script(std::string_view line) {
   judge_cut_off_stages(line, syntax, insertions);
   const BackgroundJobs jobs(line, syntax);
   return jobs.exist() ? jobs.script(std::move(insertions)) : with_insertions(line, insertions);
+}
+
+}  // namespace
+
+Words line_command(const Words& program) {
+  if (program.empty()) return line_command({"bash", "-c", token_for("VALUE")});
+  const std::vector<ShellText> texts = find_shell_texts(program);
+  const bool runs_lines =
+      program.back() == token_for("VALUE") && texts.size() == 1 && texts.front().position + 1 == program.size();
+  if (!runs_lines) return {};
+  const auto bash = program.begin() + static_cast<std::ptrdiff_t>(texts.front().shell);
+  if (base_name(*bash) != "bash") return {};
+  // Other words may stand before bash, as in: env A=1 bash -c %%VALUE%%.
+  Words command(program.begin(), bash + 1);
+  // Without --norc, bash reads ~/.bashrc where it seems to have been started by sshd.
+  command.emplace_back("--norc");
+  std::remove_copy(bash + 1, program.end() - 1, std::back_inserter(command), "--");
+  append(command, {"-o", "pipefail", "--", token_for(line_name)});
+  return command;
+}
+
+std::string line_script(std::string_view line) {
+  // bash would exec a last command. setsid then leads its process group, so it forks and does not wait.
+  if (contains(line, "setsid")) return judged_line(line) + "\nexit";
+  return judged_line(line);
 }
 
 }  // namespace launch

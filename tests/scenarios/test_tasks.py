@@ -45,6 +45,10 @@ def test_a_line_may_kill_a_monitor_that_runs_in_a_subshell(launch):
     launch("1", *tasks(launch, "cd . && tail -f /dev/null & sleep 1.5; kill $!"))
 
 
+def test_a_line_waits_for_a_program_behind_setsid(launch):
+    launch("1", *tasks(launch, "setsid sh -c 'sleep 0.2; exit 4'"), status=4)
+
+
 def test_background_work_of_a_line_counts_in_any_shell(launch):
     launch("1:2", *tasks(launch, "(sleep 0.5; touch made) &", "(exit 4) &"), "sh", "-c", "%%VALUE%%", status=4)
     assert (launch.cwd / "made").exists()

@@ -78,8 +78,9 @@ TEST(TaskLine, FailsWithAProcessSubstitution) {
 }
 
 TEST(TaskLine, IsAlsoWhatAnyBashWithOnlyTheTokenRuns) {
-  for (const Words& program :
-       std::vector<Words>{{"/bin/bash", "-c", "%%VALUE%%"}, {"bash", "-euc", "--", "%%VALUE%%"}}) {
+  for (const Words& program : std::vector<Words>{{"/bin/bash", "-c", "%%VALUE%%"},
+                                                 {"bash", "-euc", "--", "%%VALUE%%"},
+                                                 {"env", "--", "A=1", "bash", "-c", "%%VALUE%%"}}) {
     const Words command = command_with_values(line_command(program), {{line_name, line_script("(exit 3) | cat &")}});
     EXPECT_EQ(sys::capture({command}, 60).status, 3) << join(program, " ");
   }

@@ -77,6 +77,7 @@ std::vector<std::size_t> program_places(const Words& command);
 struct ShellText {
   std::size_t position = 0;
   bool is_posix = true;
+  std::size_t shell = 0;  ///< Where the program stands that is given it.
 };
 
 std::vector<ShellText> find_shell_texts(const Words& command);
