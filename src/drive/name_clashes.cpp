@@ -31,6 +31,8 @@ bool has_other_characters(const std::string& path, std::string_view ours) {
   return sys::is_directory(path) || head_of(path).find_first_not_of(ours) != std::string::npos;
 }
 
+std::string ignore_path(const Job& job) { return fmt::format("{}/{}", job.run_directory, ignore_file); }
+
 std::string schedulers_path(const Job& job) { return fmt::format("{}/{}", job.run_directory, scheduler_output_file); }
 
 std::string moved_aside(const std::string& path) {
@@ -41,6 +43,7 @@ std::string moved_aside(const std::string& path) {
 
 NameClashes::NameClashes(const Job& job, std::string directory, bool has_streams)
     : job_(job), directory_(std::move(directory)), earlier_log_bytes_(sys::size_of_file(directory_ + "/out.txt")) {
+  ignored_ = sys::try_read(ignore_path(job)).value_or("");
   if (job.mode == JobMode::batch) schedulers_stamp_ = sys::file_stamp(schedulers_path(job));
   Words names = {"job.sh", job_file_name, recipe_file, environment_file};
   // The copy of a pipe may be written after the job has started.
@@ -55,6 +58,7 @@ NameClashes::NameClashes(const Job& job, std::string directory, bool has_streams
 
 std::string NameClashes::settle(const std::optional<std::string>& events,
                                 std::optional<std::int64_t> logged_bytes) const {
+  restore_ignore_file();
   for (const auto& [path, stamp] : stamps_) {
     const std::string now = sys::file_stamp(path);
     if (!now.empty() && now != stamp) give_up(path);
@@ -81,11 +85,20 @@ void NameClashes::settle_schedulers_file() const {
   if (sys::file_stamp(path) != schedulers_stamp_ && sys::size_of_file(path) > 0) give_up(path);
 }
 
+void NameClashes::restore_ignore_file() const {
+  const std::string list = ignore_path(job_);
+  const std::size_t ours = ignored_.find(ignore_file_header);
+  const std::string text = sys::try_read(list).value_or("");
+  if (ours == std::string::npos || contains(text, ignore_file_header)) return;
+  sys::append_to_file(list, (text.empty() ? "" : "\n") + ignored_.substr(ours));
+  if (!text.empty()) give_up(list);
+}
+
 void NameClashes::give_up(const std::string& path) const {
-  const std::string list = fmt::format("{}/{}", job_.run_directory, ignore_file);
+  const std::string list = ignore_path(job_);
   const std::string line = fmt::format("!{}\n", path.substr(job_.run_directory.size()));
   const std::string text = sys::try_read(list).value_or("");
-  if (text.starts_with(ignore_file_header) && !contains(text, line)) sys::append_to_file(list, line);
+  if (contains(text, ignore_file_header) && !contains(text, line)) sys::append_to_file(list, line);
 }
 
 std::string NameClashes::rescue_status(const std::string& events) const {

@@ -23,6 +23,8 @@ class NameClashes {
   void settle_schedulers_file() const;
 
  private:
+  /// Ours can hold secrets, so their patterns are added to a .gitignore that the program has put in place of ours.
+  void restore_ignore_file() const;
   void give_up(const std::string& path) const;
   std::string rescue_status(const std::string& events) const;
   std::string rescue_record() const;
@@ -30,6 +32,7 @@ class NameClashes {
   const Job& job_;
   std::string directory_;
   std::int64_t earlier_log_bytes_;
+  std::string ignored_;  ///< What .gitignore held at the start.
   std::string schedulers_stamp_;
   std::map<std::string, std::string> stamps_;  ///< Of the files that we do not write while the program runs.
 };

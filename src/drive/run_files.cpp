@@ -26,18 +26,28 @@ LogWriter::LogWriter(const std::string& directory, bool indexed)
   if (!file_) fail(std::strerror(errno));
   // An earlier attempt may have ended in either stream.
   if (sys::file_size(file_.get()) > 0) stream_ = 0;
+  if (indexed) index_bytes_ = sys::size_of_file(directory + "/streams");
 }
 
 bool LogWriter::write(int stream, std::string_view bytes) {
   if (bytes.empty() || !file_) return bytes.empty();
   // The index is written and closed first, so whoever sees the bytes sees their line too, also over NFS.
-  if (indexed_ && stream != stream_ &&
-      sys::append_to_file(directory_ + "/streams", fmt::format("{} {}\n", sys::file_size(file_.get()), stream)))
-    stream_ = stream;
+  if (indexed_ && stream != stream_ && add_to_index(stream)) stream_ = stream;
   // After a failure it is tried again all the same: the end of the output is worth most.
   if (sys::write_all(file_.get(), bytes)) return true;
   fail(std::strerror(errno));
   return false;
+}
+
+bool LogWriter::add_to_index(int stream) {
+  const sys::Descriptor index = sys::open_to_append(directory_ + "/streams");
+  if (!index) return false;
+  // Otherwise the program has saved a result under that name.
+  indexed_ = sys::file_size(index.get()) == index_bytes_;
+  if (!indexed_) return false;
+  const bool is_added = sys::write_all(index.get(), fmt::format("{} {}\n", sys::file_size(file_.get()), stream));
+  index_bytes_ = sys::file_size(index.get());
+  return is_added;
 }
 
 std::int64_t LogWriter::finish() {

@@ -41,10 +41,12 @@ bool is_our_ignore_file(const std::string& path) {
 /// The paths of the files that the program has written under names of ours.
 Words programs_files(const std::string& run_directory) {
   const std::string list = run_directory + "/" + ignore_file;
-  if (!is_our_ignore_file(list)) return {list};
   Words paths;
+  if (!is_our_ignore_file(list)) paths.push_back(list);
+  bool is_ours = false;
   sys::each_line(list, [&](std::string_view line) {
-    if (line.starts_with("!/")) paths.push_back(run_directory + std::string(line.substr(1)));
+    is_ours = is_ours || line == trim(ignore_file_header);
+    if (is_ours && line.starts_with("!/")) paths.push_back(run_directory + std::string(line.substr(1)));
   });
   return paths;
 }

@@ -72,8 +72,14 @@ def test_a_directory_with_a_name_of_ours_stays_the_users(site, name):
 
 @pytest.mark.parametrize("name", ["streams", "scheduler.txt"])
 def test_a_result_with_the_name_of_a_batch_jobs_file_stays_the_users(site, name):
-    site("1", "sh", "-c", SAVE, name)
+    site("1", "sh", "-c", SAVE + "; echo out; sleep 0.1; echo error >&2", name)
     assert untracked(site) == [name]
+    assert (site.directory() / name).read_text() == f"my {name}\n"
+
+
+def test_our_files_stay_out_of_git_where_the_program_brings_its_own_ignore_file(launch):
+    launch("1", "sh", "-c", 'cd "$LAUNCH_RUN_DIR"; printf "*.o" >.gitignore; touch a.o result')
+    assert untracked(launch) == [".gitignore", "result"]
 
 
 @pytest.mark.parametrize("name", ["status", "job.json"])

@@ -30,10 +30,12 @@ class LogWriter {
   const std::string& failure() const { return failure_; }
 
  private:
+  bool add_to_index(int stream);
   void fail(const std::string& reason);
 
   std::string directory_;
   bool indexed_;
+  std::int64_t index_bytes_ = 0;
   sys::Descriptor file_;
   int stream_ = 1;
   std::string failure_;
