@@ -14,6 +14,7 @@
 #include "launch/runs/task_reports.hpp"
 #include "launch/sys/caller.hpp"
 #include "launch/sys/process.hpp"
+#include "launch/sys/streams.hpp"
 #include "local_array.hpp"
 #include "pipe_mirror.hpp"
 #include "piped_input.hpp"
@@ -212,6 +213,21 @@ Outcome run_with_input(RunStart& start, Record& record, sys::SignalQueue& signal
   return outcome;
 }
 
+/// Data that had come by the start was refused then. Keys that somebody types into ssh neither end nor fill a pipe.
+Followed with_late_input_judged(Followed followed, const Input& input) {
+  std::optional<Outcome>& outcome = followed.view.outcome;
+  const bool may_have_come =
+      followed.view.record.task_count > 0 && input.stream.kind == InputStream::pipe && !input.is_shared;
+  if (!may_have_come || !outcome || outcome->status != 0 || sys::unread_bytes(0) == 0) return followed;
+  if (!sys::await_last_writer(0, 0) && !sys::is_pipe_full(0)) return followed;
+  outcome->state = State::failed;
+  outcome->status = exit_status::failed;
+  outcome->detail =
+      "the tasks succeeded, but data came on standard input that none of them got; have each task read a file, or give "
+      "</dev/null";
+  return followed;
+}
+
 }  // namespace
 
 Followed start_run(RunStart start, const RunIndex& index, const RunObserver& observer) {
@@ -232,7 +248,8 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
   record.outcome = record.batch
                        ? start.dependencies.blocked
                        : await_dependencies(start.dependencies, index, output.file_wait_seconds, signals, observer);
-  if (record.batch && !record.outcome) return submit_and_follow(start, index, record, pipe, signals, observer);
+  if (record.batch && !record.outcome)
+    return with_late_input_judged(submit_and_follow(start, index, record, pipe, signals, observer), start.site.input);
 
   if (std::exchange(record.batch, false)) record.job.id = fmt::format("unsubmitted-{}", sys::own_pid());
   if (!record.outcome) record.outcome = run_with_input(start, record, signals, observer);
@@ -241,7 +258,7 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
   } catch (const Error& error) {
     observer.warn(error.what());
   }
-  return {inquire(index, record)};
+  return with_late_input_judged({inquire(index, record)}, start.site.input);
 }
 
 }  // namespace launch

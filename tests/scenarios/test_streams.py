@@ -81,12 +81,18 @@ def test_a_script_passes_a_slow_pipe_on_whole(launch, lines):
 
 
 def test_data_for_a_farm_is_refused_behind_timeout_too(launch):
-    assert "would not get it" in launch.run("sh", "-c", "{ echo data; } | timeout 60 launch --grid n=1-2 1 wc -c", status=2).stderr
+    assert "would not get it" in launch.run("timeout", "60", "launch", "--grid", "n=1-2", "1", "wc", "-c", input="data\n", status=2).stderr
+
+
+def test_data_that_comes_while_a_farm_runs_fails_it(anywhere):
+    feeder = "until [ -e began ]; do sleep 0.05; done; echo data; exec >&-; touch sent"
+    task = "touch began; until [ -e sent ]; do sleep 0.05; done"
+    result = anywhere.run("sh", "-c", f'{{ {feeder}; }} | launch --grid n=1 1 sh -c "$0"', task, status=125)
+    assert "none of them got" in result.stderr
 
 
 def test_a_pipe_reaches_each_step(anywhere):
-    result = anywhere.run("sh", "-c", "head -c 500000 /dev/zero | launch --iterations 2 1 wc -c")
-    assert result.stdout == "500000\n" * 2
+    assert anywhere("--iterations", "2", "1", "wc", "-c", input="x" * 500000).stdout == "500000\n" * 2
 
 
 def test_a_pipe_that_ends_while_the_job_is_queued_reaches_it(site, cluster):
