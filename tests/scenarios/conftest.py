@@ -1,5 +1,6 @@
 """What the scenarios share: a user with an empty home, stand-in commands, and a private Slurm."""
 import contextlib
+import fcntl
 import json
 import os
 import shlex
@@ -98,6 +99,16 @@ def is_unfinished_run(directory):
     return (directory / "job.json").exists() and not (status.exists() and b"\nend " in status.read_bytes())
 
 
+def filled_pipe(data):
+    """One that has ended already: launch waits only half a second for that, and a busy machine can hold a writer up."""
+    reader, writer = os.pipe()
+    with open(writer, "wb") as file:
+        if len(data) > 10_000:
+            fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 1 << 20)
+        file.write(data.encode() if isinstance(data, str) else data)
+    return open(reader, "rb")
+
+
 class User:
     def __init__(self, home):
         self.home = home
@@ -165,7 +176,10 @@ class User:
         return self.started[-1]
 
     def run(self, *argv, status=0, input=None, timeout=120, **options):
-        process = self.start(*argv, **({} if input is None else {"stdin": subprocess.PIPE}), **options)
+        with contextlib.ExitStack() as stack:
+            if input is not None and len(input) <= 600_000:
+                options["stdin"], input = stack.enter_context(filled_pipe(input)), None
+            process = self.start(*argv, **({} if input is None else {"stdin": subprocess.PIPE}), **options)
         out, err = process.communicate(input, timeout=timeout)
         assert status is None or process.returncode == status, f"exit {process.returncode}\n{out}\n{err}"
         return subprocess.CompletedProcess(argv, process.returncode, out, err)

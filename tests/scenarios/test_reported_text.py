@@ -1,5 +1,4 @@
 """What tables and closing lines say."""
-import os
 
 import pytest
 
@@ -22,14 +21,6 @@ def test_a_tuning_run_without_an_answer_says_why(launch, words, status, detail):
     assert launch.json("list")["runs"][0]["detail"] == detail
 
 
-def test_a_tuning_run_does_not_succeed_without_the_data_of_its_pipe(launch):
-    """Whether the trials get the data or the run is refused, no trial runs without it."""
-    reader, writer = os.pipe()
-    os.write(writer, b"rate 4\n")
-    os.close(writer)
-    result = launch(*ONE_CANDIDATE, "sh", "-c", "wc -c >>read", stdin=reader, status=None)
-    os.close(reader)
-    if result.returncode == 0:
-        assert set((launch.cwd / "read").read_text().split()) == {"7"}
-    else:
-        assert "--input -" in result.stderr and not (launch.cwd / "read").exists()
+def test_each_trial_gets_the_data_of_a_pipe(launch):
+    launch(*ONE_CANDIDATE, "sh", "-c", "wc -c >>read", input="rate 4\n")
+    assert set((launch.cwd / "read").read_text().split()) == {"7"}

@@ -15,6 +15,19 @@ namespace launch {
 namespace {
 
 /// A parent cannot reap a child that another process traces, so to it the child never ends, like one stuck in a driver.
+/// `parent` says its child's id, and is then told to go on.
+void expect_to_end_beside_stuck_child(int parent, const sys::Channel& stuck_id, const sys::Channel& go) {
+  std::string buffer;
+  sys::wait_to_read({stuck_id.reader.get()}, 60);
+  const int stuck = static_cast<int>(decimal(sys::read_some(stuck_id.reader.get(), buffer)).value());
+  const bool is_traced = ptrace(PTRACE_SEIZE, stuck, nullptr, nullptr) == 0;
+  sys::write_all(go.writer.get(), "!");
+  const int status = sys::wait_for(parent).status();
+  if (!is_traced) GTEST_SKIP() << "this kernel does not let us trace a descendant";
+  waitpid(stuck, nullptr, 0);
+  EXPECT_EQ(status, 0);
+}
+
 TEST(KillDescendants, ReturnsThoughAProcessNeverEnds) {
   const sys::Channel stuck_id = sys::open_channel();
   const sys::Channel go = sys::open_channel();
@@ -27,15 +40,24 @@ TEST(KillDescendants, ReturnsThoughAProcessNeverEnds) {
     sys::kill_descendants();
     sys::leave(0);
   }
-  std::string buffer;
-  sys::wait_to_read({stuck_id.reader.get()}, 60);
-  const int stuck = static_cast<int>(decimal(sys::read_some(stuck_id.reader.get(), buffer)).value());
-  const bool is_traced = ptrace(PTRACE_SEIZE, stuck, nullptr, nullptr) == 0;
-  sys::write_all(go.writer.get(), "!");
-  const int status = sys::wait_for(killer).status();
-  if (!is_traced) GTEST_SKIP() << "this kernel does not let us trace a descendant";
-  waitpid(stuck, nullptr, 0);
-  EXPECT_EQ(status, 0);
+  expect_to_end_beside_stuck_child(killer, stuck_id, go);
+}
+
+TEST(Capture, ReturnsThoughItsCommandNeverEnds) {
+  const sys::Channel stuck_id = sys::open_channel();
+  const sys::Channel go = sys::open_channel();
+  const int caller = sys::fork_process();
+  if (caller == 0) {
+    alarm(60);
+    const auto await_tracer = [&] {
+      sys::write_all(stuck_id.writer.get(), std::to_string(sys::descendants().at(0)));
+      sys::wait_to_read({go.reader.get()}, 60);
+      return false;
+    };
+    sys::capture({{"sleep", "600"}}, 600, await_tracer);
+    sys::leave(0);
+  }
+  expect_to_end_beside_stuck_child(caller, stuck_id, go);
 }
 
 TEST(RunDetached, RunsInAnotherGroupAndLetsNoErrorOut) {
