@@ -260,6 +260,10 @@ class Mpirun : public Starter {
 
   /// Intel's mpirun ignores -bind-to, and in an allocation -ppn too.
   Environment variables(MpiFamily mpi) const override {
+    // Where a thread of Open MPI 5.0.7's daemon forks the ranks, it can miss the end of one that exits at once. mpirun
+    // then waits for ever.
+    if (mpi == MpiFamily::open_mpi)
+      return {{"PRTE_MCA_odls_base_max_threads", "0"}, {"PRTE_MCA_odls_base_num_threads", "0"}};
     if (mpi != MpiFamily::intel) return {};
     return {{"I_MPI_PIN", "off"}, {"I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "off"}};
   }

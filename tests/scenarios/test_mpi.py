@@ -136,3 +136,10 @@ def test_intel_mpi_under_slurm(site, intel):
     for total, hosts in ("4", "1122"), ("3", "112"):
         found = reports(site("--interactive", "--runtime", "none", "2:2", "launch", "--starter", "mpirun", "--total-ranks", total, "2:2", "./report.py").stdout)
         assert "".join(rank["host"][-1] for rank in found) == hosts
+
+
+def test_open_mpis_daemon_has_no_threads_that_could_miss_a_ranks_end(site):
+    """Open MPI 5 would have 16 of them, and then hangs in about one of 60 such short runs."""
+    count = "read -r _ _ _ daemon _ </proc/$PPID/stat; ls /proc/$daemon/task | wc -l"
+    counts = site("--starter", "mpirun", "--mpi", "openmpi", "2:1", "sh", "-c", count).stdout.split()
+    assert len(counts) == 2 and max(map(int, counts)) < 16
