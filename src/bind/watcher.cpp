@@ -186,7 +186,7 @@ sys::Ending Watcher::run(const Words& program, Allotment allotment) {
       if (monitor_) monitor_->notice(*child);
       if (child->pid != pid_) continue;
       ending = child;
-      leftovers.emplace(sys::Leftovers::Scope::work, sys::own_process_group(), helpers());
+      leftovers.emplace(sys::Leftovers::Scope::work, helpers());
     }
   }
   if (monitor_) measurements_ = monitor_->finish(!none_left);

@@ -1,5 +1,5 @@
-// A shell without job control starts each background job with SIGINT and SIGQUIT ignored, which /proc shows even for a
-// zombie. That tells such jobs from the processes that libraries start, whose fate is none of our business.
+// A shell without job control starts a background job with SIGINT and SIGQUIT ignored, which /proc shows even for a
+// zombie. That tells such jobs from the processes that libraries start, which count only if they are busy.
 
 #include "launch/sys/leftovers.hpp"
 
@@ -35,6 +35,21 @@ bool was_ended_on_purpose(const Ending& ending) {
   return std::find(signals.begin(), signals.end(), ending.status() - exit_status::signal_base) != signals.end();
 }
 
+/// bash puts the path of each program that it starts in the variable _, which the program's own children only inherit.
+bool was_started_by_bash(int pid) {
+  const std::string path = value_of(environment_of(pid), "_");
+  if (path.empty()) return false;
+  const Words words = split(try_read(fmt::format("/proc/{}/cmdline", pid)).value_or(""), '\0');
+  return contains(words, path) || words.front() == base_name(path);
+}
+
+bool is_background_job(int pid, const Words& fields) {
+  constexpr std::int64_t keys = (1 << (SIGINT - 1)) | (1 << (SIGQUIT - 1));
+  // timeout catches those signals. bash restores them for the last command of a subshell, as in: (cd x && ./app) &
+  return (stat_number(fields, stat_field::ignored_signals) & keys) != 0 || process_name(pid) == "timeout" ||
+         was_started_by_bash(pid);
+}
+
 /// Each child of ours, with itself and the processes below it.
 std::map<int, std::vector<int>> trees_of_children() {
   std::map<int, int> roots;
@@ -50,15 +65,8 @@ std::map<int, std::vector<int>> trees_of_children() {
 
 }  // namespace
 
-Leftovers::Leftovers(Scope scope, int program_group, std::vector<int> own)
-    : scope_(scope), program_group_(program_group), ignored_(std::move(own)), ended_at_(seconds_since_boot()) {}
-
-bool Leftovers::is_background_job(const Words& fields) const {
-  constexpr std::int64_t keys = (1 << (SIGINT - 1)) | (1 << (SIGQUIT - 1));
-  // timeout takes a process group, and catches those signals.
-  return (stat_number(fields, stat_field::ignored_signals) & keys) != 0 ||
-         stat_number(fields, stat_field::group) != program_group_;
-}
+Leftovers::Leftovers(Scope scope, std::vector<int> own)
+    : scope_(scope), ignored_(std::move(own)), ended_at_(seconds_since_boot()) {}
 
 bool Leftovers::is_candidate(int pid, const Words& fields) const {
   return stat_number(fields, stat_field::session) == getsid(0) &&
@@ -78,8 +86,8 @@ std::optional<Ending> Leftovers::reap(bool* none_left) {
   const int pid = child.si_pid;
   const Words fields = stat_fields(std::to_string(pid));
   const std::string name = process_name(pid);
-  const bool is_work =
-      is_candidate(pid, fields) && (working_.contains(pid) || (is_background_job(fields) && counts_unwatched(fields)));
+  const bool is_work = is_candidate(pid, fields) &&
+                       (working_.contains(pid) || (is_background_job(pid, fields) && counts_unwatched(fields)));
   const Ending ending = wait_for(pid);
   if (is_work && !failure_ && ending.status() != 0 && !was_ended_on_purpose(ending)) {
     failure_ = {ending.status(),
@@ -122,10 +130,10 @@ std::optional<int> Leftovers::find_work() {
     const Words fields = stat_fields(std::to_string(pid));
     // Killing a loop that watches something leaves its sleep behind.
     if (!is_candidate(pid, fields) || process_name(pid) == "sleep") continue;
-    // A job that has only just been forked has not set its signals yet.
-    if (scope_ == Scope::work && !is_background_job(fields) && !is_newborn(fields)) continue;
-    if (scope_ == Scope::all) working_.insert(pid);
-    if (counts_unwatched(fields) || may_be_busy(pid, tree)) found = pid;
+    const bool is_known_work = counts_unwatched(fields) && (scope_ == Scope::all || is_background_job(pid, fields));
+    if (is_known_work) working_.insert(pid);
+    // A job that has only just been forked does not show yet what it is.
+    if (is_known_work || is_newborn(fields) || may_be_busy(pid, tree)) found = pid;
   }
   return found;
 }
@@ -143,11 +151,10 @@ std::optional<LeftoverFault> Leftovers::await_work(const Pause& pause) {
     if (!work || !pause(interval)) return failure_;
     waited += std::min(longest_step_seconds, steady_seconds() - began);
     if (waited <= patience_seconds) continue;
-    return failure_.value_or(
-        LeftoverFault{exit_status::failed,
-                      fmt::format("left {} running in the background, so that was killed; have the script that starts "
-                                  "it wait for it, or end it",
-                                  in_quotes(process_name(*work)))});
+    return failure_.value_or(LeftoverFault{
+        exit_status::failed, fmt::format("left {} running in the background, so that was killed; have whatever starts "
+                                         "it wait for it, or end it",
+                                         in_quotes(process_name(*work)))});
   }
 }
 

@@ -287,8 +287,6 @@ double ticks_per_second() { return static_cast<double>(sysconf(_SC_CLK_TCK)); }
 
 int own_pid() { return getpid(); }
 
-int own_process_group() { return getpgrp(); }
-
 int parent_pid() { return getppid(); }
 
 void stop_with_parent() { prctl(PR_SET_PDEATHSIG, SIGTERM); }

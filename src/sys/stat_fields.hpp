@@ -10,7 +10,6 @@ namespace launch::sys {
 /// Places in the result of `stat_fields`.
 namespace stat_field {
 constexpr std::size_t parent = 1;
-constexpr std::size_t group = 2;
 constexpr std::size_t session = 3;
 constexpr std::size_t flags = 6;
 constexpr std::size_t minor_faults = 7;

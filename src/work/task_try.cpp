@@ -97,7 +97,7 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
     write_output();
     journal_.add({TaskEvent::printed, event_.task, announced_end_ = event_.output_end});
   }
-  const bool is_whole = finish_leftovers(pid, !is_late, *ending);
+  const bool is_whole = finish_leftovers(!is_late, *ending);
   for (const int stream : {1, 2}) {
     while (take_output(stream)) continue;
   }
@@ -106,8 +106,8 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
   return {.code = exit_status::time_limit, .peak_memory_kib = ending->peak_memory_kib};
 }
 
-bool TaskTry::finish_leftovers(int group, bool is_in_time, sys::Ending& ending) {
-  sys::Leftovers leftovers(scope_, group);
+bool TaskTry::finish_leftovers(bool is_in_time, sys::Ending& ending) {
+  sys::Leftovers leftovers(scope_);
   bool none_left = false;
   while (leftovers.reap(&none_left)) continue;
   const auto pause = [this](double seconds) {

@@ -61,7 +61,7 @@ class TaskTry {
   sys::Ending watch(int pid, int seconds);
   /// Lets the processes that the task has left finish, or kills them. Work among them that does not end well changes
   /// `ending`. False where a filter has not finished with its input.
-  bool finish_leftovers(int group, bool is_in_time, sys::Ending& ending);
+  bool finish_leftovers(bool is_in_time, sys::Ending& ending);
   /// Says why the task failed, where its own output does not. It has failed too unless its filters finished.
   sys::Ending explained(sys::Ending ending, bool is_whole);
   /// Waits up to `seconds` for output or a signal.

@@ -47,9 +47,15 @@ def test_work_that_a_script_does_not_wait_for_is_finished_and_counts(launch, opt
     assert (launch.cwd / "made").exists() == ("./work" in script)
 
 
+@pytest.mark.parametrize("job", ["./work", "sh work"])
+def test_the_last_command_of_a_subshell_in_the_background_counts(launch, job):
+    launch.write("work", "#!/bin/sh\nsleep 0.5; exit 4\n")
+    launch("1", "bash", "-c", f"(cd . && {job}) & sleep 0.1", status=4)
+
+
 @pytest.mark.slow
 def test_busy_work_that_is_left_for_long_fails_the_run(launch):
-    assert "left 'cksum' running" in launch("1", "sh", "-c", "cksum /dev/zero & sleep 1.5", status=125).stderr
+    assert "left 'cksum' running" in launch("1", "python3", "-c", "import subprocess; subprocess.Popen(['cksum', '/dev/zero'])", status=125).stderr
 
 
 def test_a_monitor_ends_with_the_work_beside_it(launch):
@@ -61,4 +67,4 @@ def test_a_helper_that_the_script_has_killed_has_not_failed(launch):
 
 
 def test_a_child_that_a_program_never_asks_about_is_its_own_business(launch):
-    launch("1", "python3", "-c", "import subprocess as s; s.Popen(['false']); s.Popen(['tail', '-f', '/dev/null'])")
+    launch("1", "python3", "-c", "import subprocess as s; s.Popen(['false']); s.Popen(['tail', '-f', '/dev/null'], process_group=0)")

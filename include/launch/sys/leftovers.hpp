@@ -23,15 +23,15 @@ class Leftovers {
  public:
   enum class Scope {
     all,
-    /// Only a shell's background jobs, and of those only the ones that are busy or have just been started. An idle one
-    /// that ran beside the program's own work is a helper, such as a monitor.
+    /// Only those that are busy, and a shell's background jobs that have just been started. An idle one that ran beside
+    /// the program's own work is a helper, such as a monitor.
     work
   };
   /// Sleeps for up to that many seconds, and says whether to go on.
   using Pause = std::function<bool(double)>;
 
-  /// Make it as soon as `program_group`'s program has been reaped, and before any other child is. `own` are ours.
-  Leftovers(Scope scope, int program_group, std::vector<int> own = {});
+  /// Make it as soon as the program has been reaped, and before any other child is. `own` are ours.
+  Leftovers(Scope scope, std::vector<int> own = {});
 
   /// In place of sys::reap.
   std::optional<Ending> reap(bool* none_left = nullptr);
@@ -52,13 +52,11 @@ class Leftovers {
   };
 
   bool is_candidate(int pid, const Words& fields) const;
-  bool is_background_job(const Words& fields) const;
   bool counts_unwatched(const Words& fields) const;
   bool may_be_busy(int pid, const std::vector<int>& tree);
   std::optional<int> find_work();
 
   Scope scope_;
-  int program_group_;
   std::vector<int> ignored_;
   double ended_at_;  ///< In seconds since boot.
   std::map<int, Activity> watched_;

@@ -92,7 +92,6 @@ double ticks_per_second();
 std::string system_call_name(std::int64_t number);
 
 int own_pid();
-int own_process_group();
 int parent_pid();
 /// We get SIGTERM when our parent dies.
 void stop_with_parent();
