@@ -127,7 +127,11 @@ class ShellScanner {
       if (take(")")) return ")";
       const std::string_view keyword = next_keyword();
       if (take_keyword({"fi", "done", "esac", "}"})) return keyword;
-      if (take(";") || take_keyword({"then", "elif", "else", "do"})) continue;
+      if (take(";")) continue;
+      if (take_keyword({"then", "elif", "else", "do"})) {
+        is_in_condition_ = keyword == "elif";
+        continue;
+      }
       if (take_any({"&&", "||"})) {
         is_joined = true;
       } else if (sees("&") && !sees("&>")) {
@@ -142,7 +146,11 @@ class ShellScanner {
   }
 
   bool take_pipelines_prefix() {
-    if (!take_keyword({"time"})) return take_keyword({"!"});
+    if (take_keyword({"!"})) {
+      is_negated_ = true;
+      return true;
+    }
+    if (!take_keyword({"time"})) return false;
     skip_blanks();
     take_keyword({"-p"});
     return true;
@@ -151,6 +159,7 @@ class ShellScanner {
   bool is_test(std::size_t at) const { return text_[at] == '[' || text_.substr(at).starts_with("test "); }
 
   void read_pipeline(bool is_conditional) {
+    const bool is_tested = std::exchange(is_negated_, false) || is_in_condition_;
     const int outer_conditions = std::exchange(conditions_, conditions_ + (is_conditional ? 1 : 0));
     for (const std::size_t first = at_;; skip_lines()) {
       const std::size_t begin = at_;
@@ -159,7 +168,7 @@ class ShellScanner {
       Words words = syntax_.commands.empty() ? Words{} : syntax_.commands.back().words;
       if (runs_its_input(words)) mark(first, begin, Quoting::other);
       const bool is_last = !sees("|") || sees("||");
-      if (is_last && begin > first) syntax_.pipelines.push_back({first, before_comment()});
+      if (is_last && begin > first) syntax_.pipelines.push_back({first, before_comment(), is_tested, words});
       if (is_last) break;
       syntax_.stages.push_back({begin, at_, std::move(words)});
       take_any({"|&", "|"});
@@ -191,8 +200,10 @@ class ShellScanner {
     } else if (take_keyword({"{"})) {
       read_list_to("}");
     } else if (take_keyword({"if"})) {
+      is_in_condition_ = true;
       read_conditional_list_to("fi");
     } else if (take_keyword({"while", "until"})) {
+      is_in_condition_ = true;
       read_list_to("done");
     } else if (take_keyword({"for", "select"})) {
       read_for_loop();
@@ -412,6 +423,8 @@ class ShellScanner {
   std::size_t at_ = 0;
   int depth_ = 0;
   int conditions_ = 0;
+  bool is_in_condition_ = false;  ///< Between an if and its then, or a while and its do.
+  bool is_negated_ = false;
   Words delimiters_;  ///< Of the here-documents that start on the next line.
   ShellSyntax syntax_;
 };
@@ -450,7 +463,7 @@ std::string cut_off_test(const ShellSyntax& syntax) {
     static const Words names = {"head", "grep", "egrep", "sed", "awk", "gawk", "read"};
     return !command.words.empty() && contains(names, base_name(command.words.front()));
   };
-  const std::string died_of_sigpipe = "launch_status=$?; [ $launch_status = 141 ]";
+  std::string died_of_sigpipe = "launch_status=$?; [ $launch_status = 141 ]";
   if (std::none_of(syntax.commands.begin(), syntax.commands.end(), may_stop_reading)) return died_of_sigpipe;
   // Python, for one, ignores SIGPIPE and exits with 1. The writing end of a pipe is readable once it has no reader.
   return died_of_sigpipe + " || { [ $launch_status != 0 ] && builtin read -t 0 -u 1; }";

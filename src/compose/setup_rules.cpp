@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "launch/base/insertions.hpp"
 #include "launch/base/shell_syntax.hpp"
 
@@ -11,18 +13,28 @@ namespace {
 // These stand in the text itself, and not in functions of ours, so that a function which the set-up exports still
 // works.
 constexpr std::string_view exit_as_pipe =
-    R"sh(( for launch_status in "${PIPESTATUS[@]}"; do [ $launch_status = 0 ] || launch_failure=$launch_status; done; )sh"
-    R"sh(builtin exit ${launch_failure-0} ))sh";
-constexpr std::string_view note_job = R"sh( launch_jobs[$BASHPID]+=" $!"; )sh";
+    R"sh(( for launch_status in "${PIPESTATUS[@]}"; do [ "$launch_status" = 0 ] || launch_failure=$launch_status; done; )sh"
+    R"sh(builtin exit "${launch_failure-0}" ))sh";
+constexpr std::string_view note_job = " launch_shell_of[$!]=$BASHPID; ";
 constexpr std::string_view wait_for_each =
-    R"sh({ launch_waited=0; for launch_job in ${launch_jobs[$BASHPID]-}; do wait $launch_job || launch_waited=$?; done; )sh"
-    R"sh(launch_jobs[$BASHPID]=; )sh";
+    R"sh({ launch_waited=0; for launch_job in "${!launch_shell_of[@]}"; do )sh"
+    R"sh([ "${launch_shell_of[launch_job]}" != "$BASHPID" ] || wait "$launch_job" || launch_waited=$?; done; )sh"
+    R"sh(launch_shell_of=(); )sh";
+
+/// Whether the status of the pipe's last stage picks what happens next. Changing it would not fail the job, but send it
+/// down another branch, as in: if ls *.a *.b | grep -q .; then
+bool asks_question(const Pipeline& pipeline, std::string_view rest) {
+  const bool ends_in_grep = !pipeline.last_words.empty() && pipeline.last_words.front().ends_with("grep");
+  return pipeline.is_tested || (ends_in_grep && (rest.starts_with("&&") || rest.starts_with("||")));
+}
 
 void judge_pipes(std::string_view piece, const ShellSyntax& syntax, Insertions& insertions) {
+  if (contains(piece, "PIPESTATUS")) return;
   for (const Pipeline& pipeline : syntax.pipelines) {
-    // In a group, $! would no longer name its last stage.
     const std::string_view rest = piece.substr(pipeline.end);
-    if (rest.starts_with('&') && !rest.starts_with("&&")) continue;
+    // In a group, $! would no longer name its last stage.
+    const bool is_named_job = rest.starts_with('&') && !rest.starts_with("&&") && contains(piece, "$!");
+    if (is_named_job || asks_question(pipeline, rest)) continue;
     insertions[pipeline.begin] += "{ ";
     insertions[pipeline.end] += fmt::format("; {}; }} ", exit_as_pipe);
   }
@@ -31,21 +43,29 @@ void judge_pipes(std::string_view piece, const ShellSyntax& syntax, Insertions& 
     if (piece.substr(stage.begin).starts_with("jobs")) continue;
     insertions[stage.begin] += "{ ( ";
     insertions[stage.end] +=
-        fmt::format("{} ) || {{ {} || builtin exit $launch_status; }}; }} ",
+        fmt::format("{} ) || {{ {} || builtin exit \"$launch_status\"; }}; }} ",
                     piece.substr(stage.end).starts_with("|&") ? " 2>&1" : "", cut_off_test(syntax));
   }
 }
 
+/// The job may then end in any way, or be no job any more.
+bool sees_to_a_job(const SimpleCommand& command) {
+  const Words& words = command.words;
+  const auto ends_one = [](const std::string& word) {
+    return contains(Words{"kill", "pkill", "killall", "disown"}, word);
+  };
+  return std::any_of(words.begin(), words.end(), ends_one) || (words.size() > 1 && words.front() == "wait");
+}
+
 void judge_waits(std::string_view piece, const ShellSyntax& syntax, Insertions& insertions) {
-  // A job may then end in any way, or be no job any more.
-  if (contains(piece, "kill") || contains(piece, "disown")) return;
+  if (std::any_of(syntax.commands.begin(), syntax.commands.end(), sees_to_a_job)) return;
   bool has_wait = false;
   for (const SimpleCommand& command : syntax.commands) {
     const bool is_bare = command.words == Words{"wait"} && command.assignments.empty();
     if (!is_bare || !piece.substr(command.begin).starts_with("wait")) continue;
     has_wait = true;
     insertions[command.begin] += wait_for_each;
-    insertions[command.begin + 4].insert(0, "; ( builtin exit $launch_waited ); } ");
+    insertions[command.begin + 4].insert(0, "; ( builtin exit \"$launch_waited\" ); } ");
   }
   if (!has_wait) return;
   for (const SideJob& job : syntax.jobs) insertions[job.end + 1].insert(0, note_job);

@@ -34,12 +34,22 @@ TEST(SetupPiece, FailsWithAnyStageOfAPipe) {
                  {"x=$(false | cat)", 1, ""},
                  {"set -u; false | cat || echo fallback", 0, "fallback\n"},
                  {"(exit 3) | cat <<END\na\nEND", 3, "a\n"},
-                 {"! false | cat", 0, ""}});
+                 {"if true; then (exit 3) | cat; fi", 3, ""},
+                 {"(exit 3) | cat && echo never", 3, ""}});
+}
+
+TEST(SetupPiece, TakesTheSameBranchAsInPlainBash) {
+  expect_pieces({{"if (echo a; exit 2) | grep -q a; then echo found; fi", 0, "found\n"},
+                 {"if false; then :; elif false | cat; then echo second; fi", 0, "second\n"},
+                 {"until false | cat; do echo never; break; done", 0, ""},
+                 {"(echo a; exit 2) | grep -q a && echo found", 0, "found\n"},
+                 {"trap 'exit 9' ERR; ! echo a | grep -q b; echo after", 0, "after\n"},
+                 {"set -u; (exit 3) | cat; echo ${PIPESTATUS[0]} ${PIPESTATUS[1]}", 0, "3 0\n"}});
 }
 
 TEST(SetupPiece, ForgivesAStageThatWasCutOff) {
-  expect_pieces({{"yes | head -n 1 && echo then", 0, "y\nthen\n"},
-                 {"if python3 -c 'while 1: print(1)' | grep -q 1; then echo found; fi", 0, "found\n"}});
+  expect_pieces(
+      {{"yes | head -n 1 && echo then", 0, "y\nthen\n"}, {"python3 -c 'while 1: print(1)' | head -n 1", 0, "1\n"}});
 }
 
 TEST(SetupPiece, LeavesThePipesOfASourcedScriptAsTheyAre) {
@@ -50,6 +60,9 @@ TEST(SetupPiece, FailsAtAWaitForAJobThatHasFailed) {
   expect_pieces({{"(exit 4) & sleep 0.1 & sleep 0.1; wait", 4, ""},
                  {"set -u; for i in 0 4 0; do (exit $i) & done\nwait 2>/dev/null", 4, ""},
                  {"false & wait || echo fallback; true &wait", 0, "fallback\n"},
+                 {"set -eu; IFS=$'\\n\\t'; true & true & wait", 0, ""},
+                 {"(exit 4) | cat & true & wait # skill scores", 4, ""},
+                 {"false & wait $! || echo optional; true & wait", 0, "optional\n"},
                  {"true & (true & wait) && wait", 0, ""},
                  {"sleep 600 & kill $!; wait", 0, ""}});
 }

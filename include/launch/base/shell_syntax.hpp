@@ -36,6 +36,8 @@ struct PipeStage {
 struct Pipeline {
   std::size_t begin = 0;
   std::size_t end = 0;
+  bool is_tested = false;  ///< It follows a !, or is in the condition of an if or a loop.
+  Words last_words;        ///< Of its last command.
 };
 
 /// Commands that run beside the shell. `end` is where the & or the closing bracket stands.
