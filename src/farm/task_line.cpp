@@ -25,7 +25,8 @@ bool has_command(const ShellSyntax& syntax, const Words& names) {
 /// Whether all that `command` does is print, so that no work is lost when its reader has had enough.
 bool only_prints(const Words& command) {
   static const Words names = split_on_space(
-      "awk base64 bzcat bzip2 cat cut df du echo egrep env find gawk grep gunzip gzip head hexdump jq ls lscpu nl "
+      "awk base64 bzcat bzip2 cat cmp column comm cut df diff du echo egrep env find gawk grep gunzip gzip head "
+      "hexdump jq ls lscpu nl "
       "nvidia-smi od paste pigz printenv printf ps rev sed seq shuf sort strings tac tail tr uniq xxd xz xzcat yes "
       "zcat "
       "zgrep zstd zstdcat");
@@ -38,6 +39,17 @@ bool only_prints(const Words& command) {
   return contains(names, base_name(command[places.front()])) && std::none_of(command.begin(), command.end(), does_more);
 }
 
+/// Whether || true follows the stage's pipe.
+bool may_fail(std::string_view line, const ShellSyntax& syntax, const PipeStage& stage) {
+  return std::any_of(syntax.pipelines.begin(), syntax.pipelines.end(), [&](const Pipeline& pipeline) {
+    const std::string_view rest = line.substr(pipeline.end);
+    if (stage.begin < pipeline.begin || stage.end > pipeline.end || !rest.starts_with("||")) return false;
+    const std::string_view next = trim(rest.substr(2));
+    const std::string_view word = next.substr(0, next.find_first_of(" ;)&"));
+    return word == "true" || word == ":";
+  });
+}
+
 /// A stage that is cut off either has not failed, or ends the whole shell: pipefail alone would make the line skip what
 /// follows its &&, and go on. The inner subshell takes the signal where the stage is a builtin or a loop.
 void judge_cut_off_stages(std::string_view line, const ShellSyntax& syntax, Insertions& insertions) {
@@ -46,7 +58,7 @@ void judge_cut_off_stages(std::string_view line, const ShellSyntax& syntax, Inse
   for (const PipeStage& stage : syntax.stages) {
     // In a further subshell it would list no job.
     if (line.substr(stage.begin).starts_with("jobs")) continue;
-    const bool is_forgiven = only_prints(stage.words);
+    const bool is_forgiven = only_prints(stage.words) || may_fail(line, syntax, stage);
     insertions[stage.begin] += is_forgiven ? "{ ( " : ends_line;
     insertions[stage.end] += fmt::format("{} ){}; }} ", line.substr(stage.end).starts_with("|&") ? " 2>&1" : "",
                                          is_forgiven ? " || builtin exit $(($? == 141 ? 0 : $?))" : "");

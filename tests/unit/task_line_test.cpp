@@ -50,6 +50,8 @@ TEST(TaskLine, SucceedsWholeWhereALaterStageHasReadEnough) {
                 {"yes | cat | head -n 1 && echo then; echo end", 0, "y\nthen\nend\n"},
                 {"if yes | grep -q y; then echo found; fi", 0, "found\n"},
                 {"set -e; yes | head -n 1; echo then", 0, "y\nthen\n"},
+                {"sh -c yes | head -n 1 || true; echo then", 0, "y\nthen\n"},
+                {"diff <(echo a) <(echo b) | head -n 1; echo then", 0, "1c1\nthen\n"},
                 {"{ sh -c yes || true; } | head -n 1", 0, "y\n"},
                 {"x=$(yes | head -n 1) && echo \"$x$(yes|head -n1)\"", 0, "yy\n"},
                 {"time yes |& head -n 1", 0, "y\n"},
