@@ -137,13 +137,14 @@ int conclude(const Followed& followed, bool may_tidy) {
   std::string line =
       fmt::format("{} {}{}", run_name(record), outcome_text(outcome), usage.empty() ? "" : " [" + usage + "]");
   // The driver's last counts may be old, if it was killed.
-  if (const auto counts = followed.view.status_file.status ? task_progress(record) : std::nullopt)
-    line += "; tasks: " + counts_text(*counts, false);
+  const auto counts = followed.view.status_file.status ? task_progress(record) : std::nullopt;
+  if (counts) line += "; tasks: " + counts_text(*counts, false);
   const ClosingFinding finding = worst_finding(followed.view);
   const bool has_files = !may_tidy || outcome.status != record.outcome.value_or(outcome).status || !tidy_up(record);
   if (has_files && (followed.view.status_file.attempts > 0 || !record.array.empty()))
     line += fmt::format("; output in {}/{}", record.directory, log_file);
-  if (has_files && record.task_count > 0 && outcome.status != 0)
+  const bool has_tasks_left = record.task_count > 0 && !(counts && counts->succeeded == counts->total);
+  if (has_files && has_tasks_left && outcome.status != 0)
     line += fmt::format("\n  see what failed:  launch logs {0} --failed\n  run what is left: launch rerun {0} --failed",
                         run_word(record));
   line += finding.text;

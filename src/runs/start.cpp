@@ -214,7 +214,7 @@ Outcome run_with_input(RunStart& start, Record& record, sys::SignalQueue& signal
 }
 
 /// Data that had come by the start was refused then. Keys that somebody types into ssh neither end nor fill a pipe.
-Followed with_late_input_judged(Followed followed, const Input& input) {
+Followed with_late_input_judged(Followed followed, const Input& input, const RunIndex& index) {
   std::optional<Outcome>& outcome = followed.view.outcome;
   const bool may_have_come =
       followed.view.record.task_count > 0 && input.stream.kind == InputStream::pipe && !input.is_shared;
@@ -225,6 +225,9 @@ Followed with_late_input_judged(Followed followed, const Input& input) {
   outcome->detail =
       "the tasks succeeded, but data came on standard input that none of them got; have each task read a file, or give "
       "</dev/null";
+  followed.view.state = outcome->state;
+  followed.view.record.outcome = outcome;
+  index.save(followed.view.record);
   return followed;
 }
 
@@ -249,7 +252,8 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
                        ? start.dependencies.blocked
                        : await_dependencies(start.dependencies, index, output.file_wait_seconds, signals, observer);
   if (record.batch && !record.outcome)
-    return with_late_input_judged(submit_and_follow(start, index, record, pipe, signals, observer), start.site.input);
+    return with_late_input_judged(submit_and_follow(start, index, record, pipe, signals, observer), start.site.input,
+                                  index);
 
   if (std::exchange(record.batch, false)) record.job.id = fmt::format("unsubmitted-{}", sys::own_pid());
   if (!record.outcome) record.outcome = run_with_input(start, record, signals, observer);
@@ -258,7 +262,7 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
   } catch (const Error& error) {
     observer.warn(error.what());
   }
-  return with_late_input_judged({inquire(index, record)}, start.site.input);
+  return with_late_input_judged({inquire(index, record)}, start.site.input, index);
 }
 
 }  // namespace launch

@@ -88,7 +88,8 @@ def test_data_that_comes_while_a_farm_runs_fails_it(anywhere):
     feeder = "until [ -e began ]; do sleep 0.05; done; echo data; exec >&-; touch sent"
     task = "touch began; until [ -e sent ]; do sleep 0.05; done"
     result = anywhere.run("sh", "-c", f'{{ {feeder}; }} | launch --grid n=1 1 sh -c "$0"', task, status=125)
-    assert "none of them got" in result.stderr
+    assert "none of them got" in result.stderr and "--failed" not in result.stderr
+    anywhere("wait", status=125)
 
 
 def test_a_pipe_reaches_each_step(anywhere):
