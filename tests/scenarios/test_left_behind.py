@@ -49,8 +49,8 @@ def test_work_that_a_script_does_not_wait_for_is_finished_and_counts(launch, opt
 
 @pytest.mark.parametrize("job", ["./work", "sh work"])
 def test_the_last_command_of_a_subshell_in_the_background_counts(launch, job):
-    launch.write("work", "#!/bin/sh\nsleep 0.5; exit 4\n")
-    launch("1", "bash", "-c", f"(cd . && {job}) & sleep 0.1", status=4)
+    launch.write("work", "#!/bin/sh\n: >up; while kill -0 $PPID 2>&-; do sleep 0.05; done; sleep 0.5; exit 4\n")
+    launch("1", "bash", "-c", f"(cd . && {job}) & until [ -e up ]; do :; done", status=4)
 
 
 @pytest.mark.slow
@@ -67,4 +67,10 @@ def test_a_helper_that_the_script_has_killed_has_not_failed(launch):
 
 
 def test_a_child_that_a_program_never_asks_about_is_its_own_business(launch):
-    launch("1", "python3", "-c", "import subprocess as s; s.Popen(['false']); s.Popen(['tail', '-f', '/dev/null'], process_group=0)")
+    launch.write("spawn.py", """import os, subprocess
+helper = subprocess.Popen(["tail", "-f", "/dev/null"], process_group=0)
+failed = subprocess.Popen(["false"])
+os.waitid(os.P_PID, failed.pid, os.WEXITED | os.WNOWAIT)
+os._exit(0)
+""")
+    launch("1", "spawn.py")
