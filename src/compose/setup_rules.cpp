@@ -10,8 +10,7 @@
 namespace launch {
 namespace {
 
-// These stand in the text itself, and not in functions of ours, so that a function which the set-up exports still
-// works.
+// These stand in the text itself: a function that the set-up exports could not call one of ours.
 constexpr std::string_view exit_as_pipe =
     R"sh(( for launch_status in "${PIPESTATUS[@]}"; do [ "$launch_status" = 0 ] || launch_failure=$launch_status; done; )sh"
     R"sh(builtin exit "${launch_failure-0}" ))sh";

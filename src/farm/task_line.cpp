@@ -26,10 +26,8 @@ bool has_command(const ShellSyntax& syntax, const Words& names) {
 bool only_prints(const Words& command) {
   static const Words names = split_on_space(
       "awk base64 bzcat bzip2 cat cmp column comm cut df diff du echo egrep env find gawk grep gunzip gzip head "
-      "hexdump jq ls lscpu nl "
-      "nvidia-smi od paste pigz printenv printf ps rev sed seq shuf sort strings tac tail tr uniq xxd xz xzcat yes "
-      "zcat "
-      "zgrep zstd zstdcat");
+      "hexdump jq ls lscpu nl nvidia-smi od paste pigz printenv printf ps rev sed seq shuf sort strings tac tail tr "
+      "uniq xxd xz xzcat yes zcat zgrep zstd zstdcat");
   const auto does_more = [](const std::string& word) {
     return (contains(word, "print") && contains(word, ">")) || contains(word, "system(") || word.starts_with("-exec") ||
            word == "-delete";
@@ -165,9 +163,8 @@ class BackgroundJobs {
     // An exit in a trap is meant to be prompt.
     const std::string_view own_exit = has_trap() ? "" : waiting_exit;
     return fmt::format(
-        "launch_excused='{}' launch_waits={}; {}{}eval {}{}\nlaunch_status=$?; exec 199>&-; launch_finish "
-        "$launch_status "
-        "$launch_waits",
+        "launch_excused='{}' launch_waits={}; {}{}eval {}{}\n"
+        "launch_status=$?; exec 199>&-; launch_finish $launch_status $launch_waits",
         excused_statuses(), jobs_to_await(), script_around_line, own_exit,
         shell_word(with_insertions(line_, insertions)), hides_pipe ? " 199>&-" : "");
   }
@@ -226,8 +223,8 @@ std::string judged_line(std::string_view line) {
   if (line.find_first_of("|&(\\") == std::string_view::npos) return std::string(line);
   const ShellSyntax syntax = scan_shell_text(line);
   if (continues_on_next_line(line) && syntax.quoting.back() != Quoting::comment)
-    return "echo 'launch: the line ends in a backslash, but each line is a task of its own; join the lines' >&2; exit "
-           "2";
+    return "echo 'launch: the line ends in a backslash, but each line is a task of its own; join the lines' >&2; "
+           "exit 2";
   // bash has the last word on a line that we cannot read.
   if (!syntax.is_whole)
     return std::string(line) + (contains(line, "&") ? "\nlaunch_status=$?; wait; exit $launch_status" : "");
