@@ -1,7 +1,7 @@
 /* usage: workload SECONDS [THREADS [MIB [CHILDREN]]]
  * Keeps THREADS threads busy while it holds MIB of memory, which its sleeping CHILDREN share. THREADS is a number,
  * "omp" for OMP_NUM_THREADS, "first" for one in rank 0 and none in the others, "idle:N" for N threads that sleep,
- * or "work:N" for N threads that each use SECONDS of CPU time, however long they have to wait for it. */
+ * or "relay:N" for N busy threads, each of which starts another in its place after 10 ms of work. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,8 +19,10 @@ static double seconds_of(clockid_t clock) {
 
 static double now(void) { return seconds_of(CLOCK_MONOTONIC); }
 
-static void* work_for(void* seconds) {
-  while (seconds_of(CLOCK_THREAD_CPUTIME_ID) < *(double*)seconds) continue;
+static void* work_and_hand_over(void* end) {
+  while (seconds_of(CLOCK_THREAD_CPUTIME_ID) < 0.01) continue;
+  pthread_t next = 0;
+  if (now() < *(double*)end && pthread_create(&next, NULL, work_and_hand_over, end) == 0) pthread_detach(next);
   return NULL;
 }
 
@@ -39,22 +41,22 @@ static int variable(const char* name) { return getenv(name) == NULL ? 0 : atoi(g
 int main(int argc, char** argv) {
   const char* kind = argc > 2 ? argv[2] : "omp";
   const int sleeps = strncmp(kind, "idle:", 5) == 0;
-  const int works = strncmp(kind, "work:", 5) == 0;
+  const int relays = strncmp(kind, "relay:", 6) == 0;
   const int count = strcmp(kind, "omp") == 0     ? variable("OMP_NUM_THREADS")
                     : strcmp(kind, "first") == 0 ? variable("LAUNCH_RANK") == 0
-                                                 : atoi(sleeps || works ? kind + 5 : kind);
+                                                 : atoi(sleeps || relays ? strchr(kind, ':') + 1 : kind);
   if (argc < 2 || count > most_threads) return 2;
   const size_t bytes = argc > 3 ? (size_t)atoi(argv[3]) << 20 : 0;
   volatile char* memory = malloc(bytes + 1);
   for (size_t at = 0; at < bytes; at += page_bytes) memory[at] = 1;
-  double seconds = atof(argv[1]);
-  double end = now() + seconds;
+  static double end; /* A relay's last thread may outlive this call. */
+  end = now() + atof(argv[1]);
   for (int children = argc > 4 ? atoi(argv[4]) : 0; children > 0; --children) {
     if (fork() == 0) _exit(sleep_until(&end) != NULL);
   }
   pthread_t threads[most_threads];
   void* (*const timed)(void*) = sleeps ? sleep_until : spin_until;
-  for (int i = 0; i < count; ++i) pthread_create(&threads[i], NULL, works ? work_for : timed, works ? &seconds : &end);
+  for (int i = 0; i < count; ++i) pthread_create(&threads[i], NULL, relays ? work_and_hand_over : timed, &end);
   for (int i = 0; i < count; ++i) pthread_join(threads[i], NULL);
   sleep_until(&end);
   while (wait(NULL) > 0) continue;

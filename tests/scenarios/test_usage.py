@@ -72,7 +72,7 @@ def test_a_suggestion_overrides_a_config_file(launch, workload):
 
 
 def test_threads_that_come_and_go_are_seen_to_crowd(launch, workload):
-    launch("--cores-per-rank", "1", "1", "sh", "-c", f"for i in $(seq 20); do {workload} 0.01 work:16; done", env=SOON)
+    launch("--cores-per-rank", "1", "1", workload, "3", "relay:16", env=SOON)
     assert kinds(launch) == ["crowded-cores"]
 
 
