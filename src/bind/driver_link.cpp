@@ -4,6 +4,7 @@
 
 #include "launch/sys/host.hpp"
 #include "launch/sys/signals.hpp"
+#include "launch/sys/streams.hpp"
 
 namespace launch {
 
@@ -21,6 +22,18 @@ sys::Descriptor DriverLink::output(int rank, int stream) const {
   const std::int64_t position = 2 * std::int64_t{rank} + stream - 1;
   return open_drivers(position < size_of(fds) ? fds[position] : "");
 }
+
+namespace {
+
+/// srun ends the step as soon as it hears that a rank has failed, and may drop output that is still on its way. It
+/// gives no receipt, so all that we can do is wait until our pipe has been read, and a moment more.
+void let_errors_through() {
+  constexpr int most_pauses = 40;
+  for (int pauses = 0; pauses < most_pauses && sys::unread_bytes(2) > 0; ++pauses) sys::wait_to_read({}, 0.05);
+  sys::wait_to_read({}, 0.5);
+}
+
+}  // namespace
 
 bool DriverLink::claim_abort() const {
   const std::string claim = reports_ + "/.abort";
@@ -53,7 +66,10 @@ bool DriverLink::deliver(const RankReport& report, const std::string& measuremen
   if (const sys::Descriptor pipe = open_drivers(collector_[1])) return send(pipe.get(), "");
   // The driver made the directory. A host that shares no file system with it does not have it.
   if (report.failed_by_itself()) sys::create_exclusively(fmt::format("{}/{}", reports_, first_failure_file), line);
-  return add_to_file(measurements + line) || send(2, report_mark(reports_));
+  if (add_to_file(measurements + line)) return true;
+  if (!send(2, report_mark(reports_))) return false;
+  if (report.failed_by_itself()) let_errors_through();
+  return true;
 }
 
 bool DriverLink::rewrite(std::size_t position, std::string line) {
