@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "launch/base/command.hpp"
+#include "launch/base/command_words.hpp"
 
 namespace launch {
 namespace {
@@ -429,85 +430,10 @@ class ShellScanner {
   ShellSyntax syntax_;
 };
 
-/// Where the text of the shell at `shell` stands; 0 if it has no -c.
-std::size_t text_of_shell(const Words& command, std::size_t shell) {
-  bool has_text = false;
-  std::size_t at = shell + 1;
-  while (at < command.size() && command[at].find_first_of("-+") == 0) {
-    const std::string& option = command[at++];
-    if (option == "--" || option == "-") break;
-    const bool is_long = option.starts_with("--");
-    has_text = has_text || option == "--command" || (!is_long && contains(option, "c"));
-    const bool takes_value =
-        is_long ? option == "--rcfile" || option == "--init-file" : contains(lower_case(option), "o");
-    if (takes_value) ++at;
-  }
-  return has_text && at < command.size() ? at : 0;
-}
-
-/// The same for a program that hands the word after its -c to a shell.
-std::size_t text_of_shell_starter(const Words& command, std::size_t program) {
-  if (!contains(Words{"su", "runuser", "sg", "flock", "script"}, base_name(command[program]))) return 0;
-  for (std::size_t at = program + 1; at + 1 < command.size(); ++at) {
-    if (command[at] == "-c" || command[at] == "--command") return at + 1;
-  }
-  return 0;
-}
-
 }  // namespace
 
 ShellSyntax scan_shell_text(std::string_view text) { return ShellScanner(text).run(); }
 
-std::string cut_off_test(const ShellSyntax& syntax) {
-  const auto may_stop_reading = [](const SimpleCommand& command) {
-    static const Words names = {"head", "grep", "egrep", "sed", "awk", "gawk", "read"};
-    return !command.words.empty() && contains(names, base_name(command.words.front()));
-  };
-  std::string died_of_sigpipe = "launch_status=$?; [ $launch_status = 141 ]";
-  if (std::none_of(syntax.commands.begin(), syntax.commands.end(), may_stop_reading)) return died_of_sigpipe;
-  // Python, for one, ignores SIGPIPE and exits with 1. The writing end of a pipe is readable once it has no reader.
-  return died_of_sigpipe + " || { [ $launch_status != 0 ] && builtin read -t 0 -u 1; }";
-}
-
 std::string without_braces(std::string_view word) { return replace_all(replace_all(word, "${", "$"), "}", ""); }
-
-bool is_posix_shell(std::string_view program) {
-  static const Words names = {"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh"};
-  return contains(names, base_name(program));
-}
-
-bool is_shell(std::string_view program) {
-  static const Words others = {"csh", "tcsh", "fish"};
-  return is_posix_shell(program) || contains(others, base_name(program));
-}
-
-std::vector<std::size_t> program_places(const Words& command) {
-  static const Words runners = {"env",    "exec",       "time",    "nohup",   "nice",    "ionice", "timeout", "stdbuf",
-                                "setsid", "command",    "builtin", "taskset", "numactl", "xargs",  "sudo",    "conda",
-                                "mamba",  "micromamba", "uv",      "pixi",    "poetry",  "run"};
-  std::vector<std::size_t> places;
-  // This one only looks a name up.
-  if (command.size() > 1 && command[0] == "command" && command[1].starts_with('-')) return places;
-  for (std::size_t at = 0; at < command.size(); ++at) {
-    const std::string& word = command[at];
-    const bool is_argument = at > 0 && (contains(word, "=") || word.find_first_of("-0123456789") == 0);
-    if (is_argument || contains(runners, base_name(word))) continue;
-    places.push_back(at);
-    if (at == 0 || !command[at - 1].starts_with('-') || contains(command[at - 1], "=")) break;
-  }
-  return places;
-}
-
-std::vector<ShellText> find_shell_texts(const Words& command) {
-  std::vector<ShellText> texts;
-  for (std::size_t at = 0; at < command.size(); ++at) {
-    const bool is_a_shell = is_shell(command[at]);
-    const std::size_t text = is_a_shell ? text_of_shell(command, at) : text_of_shell_starter(command, at);
-    if (text == 0) continue;
-    texts.push_back({text, !is_a_shell || is_posix_shell(command[at]), at});
-    at = text;
-  }
-  return texts;
-}
 
 }  // namespace launch

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "launch/base/command_words.hpp"
 #include "launch/base/shell_syntax.hpp"
 
 namespace launch {

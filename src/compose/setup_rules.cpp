@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "launch/base/insertions.hpp"
+#include "launch/base/pipe_stages.hpp"
 #include "launch/base/shell_syntax.hpp"
 
 namespace launch {
@@ -37,14 +38,10 @@ void judge_pipes(std::string_view piece, const ShellSyntax& syntax, Insertions& 
     insertions[pipeline.begin] += "{ ";
     insertions[pipeline.end] += fmt::format("; {}; }} ", exit_as_pipe);
   }
-  for (const PipeStage& stage : syntax.stages) {
-    // In a further subshell it would list no job.
-    if (piece.substr(stage.begin).starts_with("jobs")) continue;
-    insertions[stage.begin] += "{ ( ";
-    insertions[stage.end] +=
-        fmt::format("{} ) || {{ {} || builtin exit \"$launch_status\"; }}; }} ",
-                    piece.substr(stage.end).starts_with("|&") ? " 2>&1" : "", cut_off_test(syntax));
-  }
+  const auto forgives_cut_off = [&](const PipeStage&) {
+    return StageFrame{.after = fmt::format("|| {{ {} || builtin exit \"$launch_status\"; }}", cut_off_test(syntax))};
+  };
+  frame_stages(piece, syntax, forgives_cut_off, insertions);
 }
 
 /// The job may then end in any way, or be no job any more.

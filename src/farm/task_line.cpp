@@ -8,7 +8,9 @@
 #include <algorithm>
 
 #include "launch/base/command.hpp"
+#include "launch/base/command_words.hpp"
 #include "launch/base/insertions.hpp"
+#include "launch/base/pipe_stages.hpp"
 #include "launch/base/shell_syntax.hpp"
 #include "launch/model/tokens.hpp"
 
@@ -49,18 +51,15 @@ bool may_fail(std::string_view line, const ShellSyntax& syntax, const PipeStage&
 }
 
 /// A stage that is cut off either has not failed, or ends the whole shell: pipefail alone would make the line skip what
-/// follows its &&, and go on. The inner subshell takes the signal where the stage is a builtin or a loop.
+/// follows its &&, and go on.
 void judge_cut_off_stages(std::string_view line, const ShellSyntax& syntax, Insertions& insertions) {
-  const std::string ends_line =
-      fmt::format("{{ trap '! {{ {}; }} || builtin kill -PIPE $$' EXIT; ( ", cut_off_test(syntax));
-  for (const PipeStage& stage : syntax.stages) {
-    // In a further subshell it would list no job.
-    if (line.substr(stage.begin).starts_with("jobs")) continue;
-    const bool is_forgiven = only_prints(stage.words) || may_fail(line, syntax, stage);
-    insertions[stage.begin] += is_forgiven ? "{ ( " : ends_line;
-    insertions[stage.end] += fmt::format("{} ){}; }} ", line.substr(stage.end).starts_with("|&") ? " 2>&1" : "",
-                                         is_forgiven ? " || builtin exit $(($? == 141 ? 0 : $?))" : "");
-  }
+  const StageFrame forgives{.after = "|| builtin exit $(($? == 141 ? 0 : $?))"};
+  const StageFrame ends_line{
+      .before = fmt::format("trap '! {{ {}; }} || builtin kill -PIPE $$' EXIT;", cut_off_test(syntax))};
+  const auto frame_of = [&](const PipeStage& stage) {
+    return only_prints(stage.words) || may_fail(line, syntax, stage) ? forgives : ends_line;
+  };
+  frame_stages(line, syntax, frame_of, insertions);
 }
 
 /// The pipe is read at descriptor 198. While the line runs, bash keeps its writing end, 199, under another number that

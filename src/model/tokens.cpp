@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "launch/base/command.hpp"
+#include "launch/base/command_words.hpp"
 #include "launch/base/error.hpp"
 #include "launch/base/shell_syntax.hpp"
 #include "launch/model/code_text.hpp"

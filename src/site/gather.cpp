@@ -4,8 +4,8 @@
 #include <climits>
 #include <utility>
 
+#include "launch/base/command_words.hpp"
 #include "launch/base/limits.hpp"
-#include "launch/base/shell_syntax.hpp"
 #include "launch/farm/line_scanner.hpp"
 #include "launch/model/code_text.hpp"
 #include "launch/model/job_file.hpp"

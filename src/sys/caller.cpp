@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "launch/base/shell_syntax.hpp"
+#include "launch/base/command_words.hpp"
 #include "launch/sys/files.hpp"
 #include "launch/sys/process_facts.hpp"
 #include "launch/sys/signals.hpp"

@@ -58,30 +58,7 @@ struct ShellSyntax {
 
 ShellSyntax scan_shell_text(std::string_view text);
 
-/// Bash text that says, just after a stage of one of `syntax`'s pipes has ended, whether a later stage cut it off. It
-/// leaves the stage's status in launch_status.
-std::string cut_off_test(const ShellSyntax& syntax);
-
 /// `word` with $NAME in place of each ${NAME}.
 std::string without_braces(std::string_view word);
-
-/// Whether `program` is sh, bash or another shell that quotes as they do.
-bool is_posix_shell(std::string_view program);
-
-/// The same, or a shell of another kind.
-bool is_shell(std::string_view program);
-
-/// Where the program may stand in `command`, behind those that only run another, as in: env A=1 taskset -c 0 ./app.
-/// The word after one of their options may be its value, so there can be several places.
-std::vector<std::size_t> program_places(const Words& command);
-
-/// A word of a command that a shell will run, as in: env A=1 bash -lc TEXT.
-struct ShellText {
-  std::size_t position = 0;
-  bool is_posix = true;
-  std::size_t shell = 0;  ///< Where the program stands that is given it.
-};
-
-std::vector<ShellText> find_shell_texts(const Words& command);
 
 }  // namespace launch
