@@ -30,6 +30,15 @@ std::size_t text_of_shell_starter(const Words& command, std::size_t program) {
   return 0;
 }
 
+/// As in: -9, -SIGINT, --signal=KILL.
+std::string plain_signal(const std::string& word) {
+  std::string signal = lower_case(word);
+  for (const std::string_view prefix : {"--signal=", "-", "sig"}) {
+    if (signal.starts_with(prefix)) signal.erase(0, prefix.size());
+  }
+  return signal;
+}
+
 }  // namespace
 
 bool is_posix_shell(std::string_view program) {
@@ -57,6 +66,19 @@ std::vector<std::size_t> program_places(const Words& command) {
     if (at == 0 || !command[at - 1].starts_with('-') || contains(command[at - 1], "=")) break;
   }
   return places;
+}
+
+Words kill_signals(const Words& command) {
+  for (const std::size_t program : program_places(command)) {
+    if (!contains(Words{"kill", "pkill", "killall"}, base_name(command[program]))) continue;
+    Words signals = {"term"};
+    for (std::size_t at = program + 1; at < command.size() && command[at] != "--"; ++at) {
+      const bool is_value = contains(Words{"-s", "-n", "--signal"}, command[at - 1]);
+      if (is_value || command[at].starts_with('-')) signals.push_back(plain_signal(command[at]));
+    }
+    return contains(signals, "0") ? Words{} : signals;
+  }
+  return {};
 }
 
 std::vector<ShellText> find_shell_texts(const Words& command) {

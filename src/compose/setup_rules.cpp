@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "launch/base/command_words.hpp"
 #include "launch/base/insertions.hpp"
 #include "launch/base/pipe_stages.hpp"
 #include "launch/base/shell_syntax.hpp"
@@ -47,10 +48,8 @@ void judge_pipes(std::string_view piece, const ShellSyntax& syntax, Insertions& 
 /// The job may then end in any way, or be no job any more.
 bool sees_to_a_job(const SimpleCommand& command) {
   const Words& words = command.words;
-  const auto ends_one = [](const std::string& word) {
-    return contains(Words{"kill", "pkill", "killall", "disown"}, word);
-  };
-  return std::any_of(words.begin(), words.end(), ends_one) || (words.size() > 1 && words.front() == "wait");
+  if (words.empty()) return false;
+  return !kill_signals(words).empty() || words.front() == "disown" || (words.size() > 1 && words.front() == "wait");
 }
 
 void judge_waits(std::string_view piece, const ShellSyntax& syntax, Insertions& insertions) {

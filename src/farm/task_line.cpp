@@ -12,6 +12,7 @@
 #include "launch/base/insertions.hpp"
 #include "launch/base/pipe_stages.hpp"
 #include "launch/base/shell_syntax.hpp"
+#include "launch/farm/line_kills.hpp"
 #include "launch/model/tokens.hpp"
 
 namespace launch {
@@ -115,20 +116,9 @@ std::string reporting_subshell(const char* good_statuses) {
 
 constexpr std::string_view note_id = " launch_jobs+=\" $!\"; ";
 
-bool kills_a_process(const SimpleCommand& command) {
-  const auto kills = [](const std::string& word) {
-    return contains(Words{"kill", "pkill", "killall"}, base_name(word));
-  };
-  return std::any_of(command.words.begin(), command.words.end(), kills) && !contains(command.words, "-0");
-}
-
 class BackgroundJobs {
  public:
-  BackgroundJobs(std::string_view line, const ShellSyntax& syntax)
-      : line_(line),
-        syntax_(syntax),
-        kills_(std::any_of(syntax.commands.begin(), syntax.commands.end(), kills_a_process) ||
-               (has_trap() && contains(line, "kill "))) {}
+  BackgroundJobs(std::string_view line, const ShellSyntax& syntax) : line_(line), syntax_(syntax), kills_(syntax) {}
 
   /// Whether the line starts any, itself or in the text of an inner shell.
   bool exist() const { return !syntax_.jobs.empty() || !syntax_.substitutions.empty() || has_inner_jobs(); }
@@ -139,7 +129,7 @@ class BackgroundJobs {
       const SideJob& job = syntax_.jobs[i];
       if (needs_own_id(i)) {
         // Without job control, a job ignores SIGINT.
-        const bool needs_job_control = kills_ && (contains(line_, "INT") || contains(line_, "kill -2"));
+        const bool needs_job_control = kills_.may_send_sigint();
         insertions[job.end + 1].insert(0, std::string(note_id) + (needs_job_control ? "set +m; " : ""));
         if (needs_job_control) insertions[job.begin].insert(0, "set -m; ");
       } else {
@@ -158,7 +148,7 @@ class BackgroundJobs {
       if (replaces_shell && !words[1].starts_with('-')) insertions[command.begin] += "launch_";
     }
     // An inner shell is a program, so it has to inherit the pipe.
-    const bool hides_pipe = kills_ || !has_inner_jobs();
+    const bool hides_pipe = kills_.exist() || !has_inner_jobs();
     // An exit in a trap is meant to be prompt.
     const std::string_view own_exit = has_trap() ? "" : waiting_exit;
     return fmt::format(
@@ -174,16 +164,13 @@ class BackgroundJobs {
   /// Those of a job that the line may have ended by another way than its id, as pkill does. SIGKILL is also the
   /// kernel's answer to a lack of memory.
   const char* excused_statuses() const {
-    if (!kills_) return "";
-    return contains(line_, " -9") || contains(line_, "KILL") ? "129 130 137 143" : "129 130 143";
+    if (!kills_.exist()) return "";
+    return kills_.send_sigkill() ? "129 130 137 143" : "129 130 143";
   }
 
   /// "all"; only the shell's "own", and not those of its subshells; or "none".
   const char* jobs_to_await() const {
-    const auto kills_at_exit = [](const SimpleCommand& command) {
-      return contains(command.words, "trap") && (contains(command.words, "EXIT") || contains(command.words, "0"));
-    };
-    if (kills_ && std::any_of(syntax_.commands.begin(), syntax_.commands.end(), kills_at_exit)) return "none";
+    if (kills_.may_come_at_exit()) return "none";
     // The process of exec > >(...) waits for the line's own output to end. That of <(...) may never end.
     if (contains(line_, ">(")) return has_command(syntax_, {"exec"}) ? "own" : "all";
     return syntax_.jobs.empty() && !has_inner_jobs() ? "own" : "all";
@@ -203,14 +190,14 @@ class BackgroundJobs {
     const std::vector<SideJob>& jobs = syntax_.jobs;
     const std::size_t next = job + 1 < jobs.size() ? jobs[job + 1].end : line_.size();
     const bool is_named = contains(line_.substr(jobs[job].end, next - jobs[job].end), "$!");
-    if (!kills_) return is_named && !has_command(syntax_, {"wait"});
+    if (!kills_.exist()) return is_named && !has_command(syntax_, {"wait"});
     return is_named || contains(line_.substr(0, jobs.front().end), "$!") || contains(line_, " %") ||
            contains(line_, "jobs");
   }
 
   std::string_view line_;
   const ShellSyntax& syntax_;
-  bool kills_;  ///< The line ends jobs of its own, so a job that dies of a signal has not failed.
+  LineKills kills_;
 };
 
 bool continues_on_next_line(std::string_view line) {

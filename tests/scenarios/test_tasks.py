@@ -31,7 +31,7 @@ def test_a_task_file_as_people_save_it(launch, text):
 
 
 def test_background_work_of_a_lines_script_is_finished_or_fails_the_task(launch):
-    launch.write("lines", "sh quick\nsh failing\nsh endless\nsh watching\n")
+    launch.write("lines", "sh quick\nsh failing\nsh endless; sleep 1.2; echo skill\nsh watching\n")
     launch.write("quick", "timeout 60 sh -c 'sleep 0.5; touch made' &\n")
     launch.write("failing", "(sleep 0.5; exit 4) &\n")
     launch.write("endless", "tail -f /dev/null &\n")

@@ -62,6 +62,8 @@ TEST(SetupPiece, FailsAtAWaitForAJobThatHasFailed) {
                  {"false & wait || echo fallback; true &wait", 0, "fallback\n"},
                  {"set -eu; IFS=$'\\n\\t'; true & true & wait", 0, ""},
                  {"(exit 4) | cat & true & wait # skill scores", 4, ""},
+                 {"(exit 4) & echo kill; wait", 4, "kill\n"},
+                 {"trap 'kill $(jobs -p) 2>&-' EXIT; (exit 4) & wait", 4, ""},
                  {"false & wait $! || echo optional; true & wait", 0, "optional\n"},
                  {"true & (true & wait) && wait", 0, ""},
                  {"sleep 600 & kill $!; wait", 0, ""}});

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "launch/base/shell_syntax.hpp"
+#include "launch/farm/line_kills.hpp"
 #include "launch/model/tokens.hpp"
 #include "launch/sys/process.hpp"
 
@@ -130,8 +131,34 @@ TEST(TaskLine, FailsWithAnyBackgroundJob) {
                 {"sleep 600 & m=$!; (exit 4) & w=$!; sleep 0.2; kill $m; wait", 4, ""}});
 }
 
+TEST(TaskLine, ExcusesAJobOnlyForASignalThatItSends) {
+  expect_lines({{"sh -c 'kill $$' & sleep 0.1; echo kill", 143, "kill\n"},
+                {"sh -c 'kill -9 $$' & sleep 600 & sleep 0.2; kill $!; gzip -9 </dev/null >/dev/null", 137, ""},
+                {"sh -c 'kill -KILL $$' & sleep 600 & sleep 0.2; kill $!", 137, ""},
+                {"trap 'echo skill tested' EXIT; (sleep 0.1; exit 4) &", 4, "skill tested\n"},
+                {"trap 'echo end' EXIT; (sleep 0.3; exit 4) & sleep 600 & sleep 0.1; kill $!", 4, "end\n"}});
+}
+
+TEST(TaskLine, EndsProcessesOnlyByACommandThatKills) {
+  for (const char* line : {"a & kill $!", "a & /bin/kill -s INT $!", "pgrep a | xargs -r kill", "timeout 5 pkill -f a",
+                           "trap 'killall a' EXIT", "eval kill $pid", "sh -c 'a & kill $!'", "f() { kill %1; }"})
+    EXPECT_TRUE(line_ends_processes(line)) << line;
+  for (const char* line : {"./skill_score.sh", "grep kill log", "./app --mode kill", "./app # kill it later",
+                           "echo 'kill 1'", "kill -0 $pid", "kill -s 0 $pid", "sh -c './overkill'"})
+    EXPECT_FALSE(line_ends_processes(line)) << line;
+}
+
+TEST(TaskLine, NamesSigkillInAnyOfItsSpellings) {
+  for (const char* line : {"kill -9 1", "kill -SIGKILL 1", "kill -s kill 1", "kill -n 9 1", "pkill --signal=KILL a"})
+    EXPECT_TRUE(LineKills(scan_shell_text(line)).send_sigkill()) << line;
+  for (const char* line : {"kill 9", "kill -- -9", "pkill -P 9", "pkill KILL", "kill 1; xz -9 a"})
+    EXPECT_FALSE(LineKills(scan_shell_text(line)).send_sigkill()) << line;
+}
+
 TEST(TaskLine, MayEndItsOwnJobs) {
-  expect_lines({{"sleep 600 & pid=$!; sleep 0.2; kill $pid", 0, ""},
+  expect_lines({{"end() { kill $pid; }; trap end EXIT; sleep 600 & pid=$!; sleep 0.2", 0, ""},
+                {"s=INT; sleep 600 & sleep 0.2; kill -$s $!; wait", 0, ""},
+                {"sleep 600 & pid=$!; sleep 0.2; kill $pid", 0, ""},
                 {"sleep 600 & sleep 0.2; kill %1", 0, ""},
                 {"sleep 600 & sleep 0.2; kill -INT $!; wait", 0, ""},
                 {"(trap 'exit 1' TERM; while sleep 0.05; do :; done) & sleep 0.2; kill $!; wait", 0, ""},
