@@ -218,14 +218,7 @@ sys::Ending Watcher::finish_leftovers(sys::Leftovers& leftovers, const sys::Endi
     wait(seconds);
     return !stopped_at_;
   };
-  std::optional<sys::LeftoverFault> fault;
-  if (!leftovers.await_filters(pause)) {
-    fault = {exit_status::failed,
-             "left a process behind that had not read all that was piped to it; wait for that process, or end it, "
-             "before the program ends"};
-  } else if (ending.status() == 0 && !stopped_at_) {
-    fault = leftovers.await_work(pause);
-  }
+  const auto fault = leftovers.finish(pause, ending.status() == 0 && !stopped_at_);
   // A failure must be reported before the starter stops us, and ends the step in any case.
   if (receiver_ && ending.status() == 0) receiver_->finish(pause);
   if (terminal_) terminal_->pump();

@@ -96,8 +96,13 @@ std::optional<Ending> Leftovers::reap(bool* none_left) {
   return ending;
 }
 
-bool Leftovers::await_filters(const Pause& pause) {
-  return sys::await_filters(pause, [this](bool* none_left) { return reap(none_left); });
+std::optional<LeftoverFault> Leftovers::finish(const Pause& pause, bool has_succeeded) {
+  if (!await_filters(pause, [this](bool* none_left) { return reap(none_left); })) {
+    return LeftoverFault{exit_status::failed,
+                         "left a process behind that had not read all that was piped to it; wait for that process, or "
+                         "end it, before the program ends"};
+  }
+  return has_succeeded ? await_work(pause) : std::nullopt;
 }
 
 /// Busy is half of a core or more since we first looked; or, on a crowded node, being ready to run at most looks.

@@ -97,16 +97,16 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
     write_output();
     journal_.add({TaskEvent::printed, event_.task, announced_end_ = event_.output_end});
   }
-  const bool is_whole = finish_leftovers(!is_late, *ending);
+  finish_leftovers(!is_late, *ending);
   for (const int stream : {1, 2}) {
     while (take_output(stream)) continue;
   }
-  if (!is_late) return explained(*ending, is_whole);
+  if (!is_late) return explained(*ending);
   add_output(2, fmt::format("launch: task {} reached its --task-time of {}\n", event_.task, format_duration(seconds)));
   return {.code = exit_status::time_limit, .peak_memory_kib = ending->peak_memory_kib};
 }
 
-bool TaskTry::finish_leftovers(bool is_in_time, sys::Ending& ending) {
+void TaskTry::finish_leftovers(bool is_in_time, sys::Ending& ending) {
   sys::Leftovers leftovers(scope_);
   bool none_left = false;
   while (leftovers.reap(&none_left)) continue;
@@ -114,18 +114,17 @@ bool TaskTry::finish_leftovers(bool is_in_time, sys::Ending& ending) {
     wait(0, seconds);
     return !signals_.is_ending();
   };
-  const bool is_whole = none_left || leftovers.await_filters(pause);
-  const bool has_succeeded = is_whole && is_in_time && ending.status() == 0 && !signals_.is_ending();
-  if (const auto fault = has_succeeded ? leftovers.await_work(pause) : std::nullopt) {
+  const bool has_succeeded = is_in_time && ending.status() == 0 && !signals_.is_ending();
+  const auto fault = leftovers.finish(pause, has_succeeded);
+  if (fault && has_succeeded && !signals_.is_ending()) {
     add_output(2, fmt::format("launch: task {} {}\n", event_.task, fault->text));
     ending.code = fault->status;
   }
   // They must not keep the slot's cores or GPU from the next task.
   if (!none_left) sys::kill_descendants();
-  return is_whole;
 }
 
-sys::Ending TaskTry::explained(sys::Ending ending, bool is_whole) {
+sys::Ending TaskTry::explained(const sys::Ending& ending) {
   if (ending.status() == exit_status::signal_base + SIGPIPE) {
     add_output(
         2, fmt::format(
@@ -133,11 +132,6 @@ sys::Ending TaskTry::explained(sys::Ending ending, bool is_whole) {
                "reading before it had finished. If that is meant, write {{ COMMAND || true; }} | head\n",
                event_.task));
   }
-  if (ending.status() != 0 || is_whole || signals_.is_ending()) return ending;
-  add_output(2, fmt::format("launch: task {} left a process behind that had not finished with its input; have the task "
-                            "wait for it\n",
-                            event_.task));
-  ending.code = exit_status::failed;
   return ending;
 }
 

@@ -60,10 +60,10 @@ class TaskTry {
  private:
   sys::Ending watch(int pid, int seconds);
   /// Lets the processes that the task has left finish, or kills them. Work among them that does not end well changes
-  /// `ending`. False where a filter has not finished with its input.
-  bool finish_leftovers(bool is_in_time, sys::Ending& ending);
-  /// Says why the task failed, where its own output does not. It has failed too unless its filters finished.
-  sys::Ending explained(sys::Ending ending, bool is_whole);
+  /// `ending`.
+  void finish_leftovers(bool is_in_time, sys::Ending& ending);
+  /// Says why the task failed, where its own output does not.
+  sys::Ending explained(const sys::Ending& ending);
   /// Waits up to `seconds` for output or a signal.
   void wait(int pid, double seconds);
   bool take_output(int stream);

@@ -17,6 +17,11 @@ def test_output_that_a_filter_never_read_fails_the_run(launch):
     assert "left a process behind" in launch("1", "leave.py", "filter", status=125).stderr
 
 
+def test_output_that_a_filter_never_read_fails_a_task_too(launch):
+    launch.write("leave.py", LEAVE_A_READER)
+    assert "task 1 left a process behind" in launch("1", "--grid", "kind=filter", "leave.py", "%%kind%%", status=125).stderr
+
+
 def test_input_that_nobody_wanted_does_not(launch):
     launch.write("leave.py", LEAVE_A_READER)
     assert "behind" not in launch("--mpi", "mpich", "1:2", "leave.py", "helper", input="unread\n").stderr

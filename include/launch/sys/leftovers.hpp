@@ -36,11 +36,9 @@ class Leftovers {
   /// In place of sys::reap.
   std::optional<Ending> reap(bool* none_left = nullptr);
 
-  /// Waits for those with input still to read, as `exec > >(filter)` leaves one. False where one may not have finished.
-  bool await_filters(const Pause& pause);
-
-  /// Gives the work 10 seconds to end.
-  std::optional<LeftoverFault> await_work(const Pause& pause);
+  /// Waits for those with input still to read, as `exec > >(filter)` leaves one. Then, if the program `has_succeeded`,
+  /// gives the work 10 seconds to end.
+  std::optional<LeftoverFault> finish(const Pause& pause, bool has_succeeded);
 
  private:
   /// What has been seen of a child and the processes below it.
@@ -55,6 +53,7 @@ class Leftovers {
   bool counts_unwatched(const Words& fields) const;
   bool may_be_busy(int pid, const std::vector<int>& tree);
   std::optional<int> find_work();
+  std::optional<LeftoverFault> await_work(const Pause& pause);
 
   Scope scope_;
   std::vector<int> ignored_;
