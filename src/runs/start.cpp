@@ -213,8 +213,18 @@ Outcome run_with_input(RunStart& start, Record& record, sys::SignalQueue& signal
   return outcome;
 }
 
+/// The run's status stands, whether or not it can be recorded.
+void save_ending(const Record& record, const RunIndex& index, const RunObserver& observer) {
+  try {
+    index.save(record);
+  } catch (const Error& error) {
+    observer.warn(error.what());
+  }
+}
+
 /// Data that had come by the start was refused then. Keys that somebody types into ssh neither end nor fill a pipe.
-Followed with_late_input_judged(Followed followed, const Input& input, const RunIndex& index) {
+Followed with_late_input_judged(Followed followed, const Input& input, const RunIndex& index,
+                                const RunObserver& observer) {
   std::optional<Outcome>& outcome = followed.view.outcome;
   const bool may_have_come =
       followed.view.record.task_count > 0 && input.stream.kind == InputStream::pipe && !input.is_shared;
@@ -227,7 +237,7 @@ Followed with_late_input_judged(Followed followed, const Input& input, const Run
       "</dev/null";
   followed.view.state = outcome->state;
   followed.view.record.outcome = outcome;
-  index.save(followed.view.record);
+  save_ending(followed.view.record, index, observer);
   return followed;
 }
 
@@ -253,16 +263,12 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
                        : await_dependencies(start.dependencies, index, output.file_wait_seconds, signals, observer);
   if (record.batch && !record.outcome)
     return with_late_input_judged(submit_and_follow(start, index, record, pipe, signals, observer), start.site.input,
-                                  index);
+                                  index, observer);
 
   if (std::exchange(record.batch, false)) record.job.id = fmt::format("unsubmitted-{}", sys::own_pid());
   if (!record.outcome) record.outcome = run_with_input(start, record, signals, observer);
-  try {
-    index.save(record);
-  } catch (const Error& error) {
-    observer.warn(error.what());
-  }
-  return with_late_input_judged({inquire(index, record)}, start.site.input, index);
+  save_ending(record, index, observer);
+  return with_late_input_judged({inquire(index, record)}, start.site.input, index, observer);
 }
 
 }  // namespace launch
