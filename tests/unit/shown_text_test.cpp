@@ -1,6 +1,7 @@
 // Text that is not ASCII in pictures and charts, and numbers in CSV.
 #include <gtest/gtest.h>
 
+#include "launch/base/text.hpp"
 #include "launch/base/unicode.hpp"
 #include "launch/farm/csv.hpp"
 #include "launch/usage/chart.hpp"
