@@ -41,6 +41,11 @@ std::string plain_signal(const std::string& word) {
 
 }  // namespace
 
+std::string plain_name(std::string_view program) {
+  const std::string name = base_name(program);
+  return name.substr(0, name.find_last_not_of("0123456789.") + 1);
+}
+
 bool is_posix_shell(std::string_view program) {
   static const Words names = {"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh"};
   return contains(names, base_name(program));

@@ -3,6 +3,8 @@
 #include <array>
 #include <optional>
 
+#include "launch/base/command_words.hpp"
+
 namespace launch {
 namespace {
 
@@ -21,8 +23,7 @@ constexpr std::array<Language, 7> languages = {{{"python", "c", ""},
                                                 {"node", "e", ""}}};
 
 const Language* language_of(const std::string& program) {
-  std::string name = base_name(program);
-  name.erase(name.find_last_not_of("0123456789.") + 1);
+  const std::string name = plain_name(program);
   for (const Language& language : languages) {
     if (language.interpreter == name) return &language;
   }

@@ -3,15 +3,10 @@
 #include <cctype>
 
 #include "launch/base/command.hpp"
+#include "launch/base/command_words.hpp"
 
 namespace launch {
 namespace {
-
-/// "python" for /usr/bin/python3.11.
-std::string plain_name(const std::string& path) {
-  const std::string name = base_name(path);
-  return name.substr(0, name.find_last_not_of("0123456789.") + 1);
-}
 
 bool is_interpreter(const std::string& word) {
   static const Words names = {"python", "pypy", "legate", "sh",      "bash", "dash",  "zsh",  "ksh",  "csh",   "tcsh",

@@ -34,12 +34,6 @@ bool ignores_signal(int pid, int signal) {
   return ignores;
 }
 
-Words arguments_of(int pid) {
-  Words words = split(try_read(fmt::format("/proc/{}/cmdline", pid)).value_or(""), '\0');
-  std::erase(words, "");
-  return words;
-}
-
 /// It was given neither a script nor a command.
 bool is_bare_shell(int pid) {
   const Words words = arguments_of(pid);

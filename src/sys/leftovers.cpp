@@ -39,8 +39,8 @@ bool was_ended_on_purpose(const Ending& ending) {
 bool was_started_by_bash(int pid) {
   const std::string path = value_of(environment_of(pid), "_");
   if (path.empty()) return false;
-  const Words words = split(try_read(fmt::format("/proc/{}/cmdline", pid)).value_or(""), '\0');
-  return contains(words, path) || words.front() == base_name(path);
+  const Words words = arguments_of(pid);
+  return contains(words, path) || (!words.empty() && words.front() == base_name(path));
 }
 
 bool is_background_job(int pid, const Words& fields) {

@@ -1,6 +1,7 @@
 #include "launch/sys/process_facts.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -56,10 +57,15 @@ Environment environment_of(int pid) {
   return environment;
 }
 
+Words arguments_of(int pid) {
+  Words words = split(try_read(fmt::format("/proc/{}/cmdline", pid)).value_or(""), '\0');
+  std::erase(words, "");
+  return words;
+}
+
 bool is_ancestor(int pid) {
-  const std::string wanted = std::to_string(pid);
-  for (Words fields = stat_fields("self"); fields.size() > 1; fields = stat_fields(fields[1])) {
-    if (fields[1] == wanted) return true;
+  for (int above = getppid(); above > 0; above = parent_of_process(above)) {
+    if (above == pid) return true;
   }
   return false;
 }

@@ -8,6 +8,9 @@
 /// What the words of one command say: which is its program, and which a shell will run.
 namespace launch {
 
+/// The name of a program without its directory and version: python, for /usr/bin/python3.11.
+std::string plain_name(std::string_view program);
+
 /// Whether `program` is sh, bash or another shell that quotes as they do.
 bool is_posix_shell(std::string_view program);
 

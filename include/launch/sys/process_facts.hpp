@@ -14,6 +14,9 @@ int parent_of_process(int pid);
 /// The paths of the libraries that a process has loaded.
 Words loaded_libraries(int pid);
 
+/// Its command line, without empty words.
+Words arguments_of(int pid);
+
 /// The variables that a process was started with.
 Environment environment_of(int pid);
 
