@@ -11,6 +11,7 @@
 #include "launch/base/error.hpp"
 #include "launch/base/shell_syntax.hpp"
 #include "launch/model/code_text.hpp"
+#include "launch/model/request.hpp"
 
 namespace launch {
 namespace {

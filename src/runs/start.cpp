@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "give_way.hpp"
 #include "launch/base/limits.hpp"
 #include "launch/drive/drive.hpp"
@@ -13,6 +15,7 @@
 #include "launch/runs/run_directory.hpp"
 #include "launch/runs/task_reports.hpp"
 #include "launch/sys/caller.hpp"
+#include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "launch/sys/streams.hpp"
 #include "local_array.hpp"

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "launch/site/queries.hpp"
 #include "launch/sys/host.hpp"
 #include "launch/sys/process.hpp"
 #include "lookups.hpp"
