@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "array_as_tasks.hpp"
 #include "best.hpp"
+#include "large_array.hpp"
 #include "launch/compose/compose.hpp"
 #include "launch/compose/git_ignore.hpp"
 #include "launch/compose/token_check.hpp"
@@ -101,7 +101,7 @@ int run_job(Invocation invocation) {
     const auto followed = launch_job(target, layout, terminal_observer(), recipe);
     return followed ? conclude(*followed) : 0;
   } catch (const ArrayTooLarge& error) {
-    throw Error(error.what(), array_as_tasks(config.request, site, recipe, layout.resources));
+    throw Error(error.what(), way_to_run_array(config.request, site, recipe, layout));
   }
 }
 

@@ -181,6 +181,7 @@ class Divider {
     layout_.in_shared_queue = share.in_shared_queue;
     layout_.resources = resources_for(target_, share, layout_.resources, node_.memory_limit_mib);
     if (!share.is_whole) share_cores_ = std::max(1, share.cores);
+    if (!share.is_whole && share.is_default) layout_.default_part_gpus = share.gpus_each;
     if (!share.note.empty()) layout_.notes.push_back(share.note);
     if (!share.is_whole && share.cores_each > 0) {
       placement_.cores_per_rank = share.cores_each;

@@ -36,7 +36,8 @@ Share wanted_share(const Target& target, const NodeUse& use) {
                                                       : std::max(1, use.usable_cores * share.gpus_each / all_gpus);
   share.cores = std::min(use.usable_cores, use.ranks * share.cores_each);
   share.gpus = std::min(use.gpus, use.ranks * share.gpus_each);
-  if (!is_sized)
+  share.is_default = !is_sized;
+  if (share.is_default)
     share.note =
         "each task of the array gets part of a node; --cores-per-rank, --gpus-per-rank and --mem set its size, and "
         "SPEC 1/1 takes a whole one";
@@ -94,7 +95,7 @@ Share choose_share(const Target& target, const NodeUse& use) {
   if (!share.is_whole) return share;
 
   // A default gives way: the task's rank gets all that it is charged for.
-  if (!share.note.empty())
+  if (share.is_default)
     share.note = wants_part ? "this queue gives out whole nodes, so each task of the array is charged for one; --grid "
                               "packs tasks into one job"
                             : "";

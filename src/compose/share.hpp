@@ -19,7 +19,8 @@ struct NodeUse {
 struct Share {
   bool is_whole = true;
   bool in_shared_queue = false;
-  bool is_exact = false;  ///< The queue takes no fewer cores.
+  bool is_exact = false;    ///< The queue takes no fewer cores.
+  bool is_default = false;  ///< The user has given no size.
   int cores = 0;
   int gpus = 0;
   int cores_each = 0;  ///< These two are 0 unless the user has sized each rank.

@@ -22,9 +22,26 @@ def test_an_array_above_the_limit_is_refused_with_a_command_that_runs_it(site, s
     assert sorted(printed.splitlines()) == sorted([f"a b {task} {task} {task}" for task in (3, 8, 10, 12)] * ranks)
 
 
-@pytest.mark.parametrize("words, piped", [(["--setup", "cd $SLURM_ARRAY_TASK_ID"], None), (["--until", "done.%%VALUE%%"], None), ([], "deck\n")])
-def test_no_command_is_offered_that_would_do_something_else_than_the_array(site, words, piped):
-    result = site.refused("1", "--array", "1-9", *words, "true", input=piped, saying=["limit of 4", "with --tasks or --grid"])
+def offered_command(site, *words):
+    return site.refused("--array", "8,9", *words, saying=["limit of 4"]).stderr.splitlines()[-1]
+
+
+def test_an_array_that_no_farm_can_run_is_offered_as_a_job_for_each_task(site):
+    site.write("deck", "cards")
+    command = offered_command(site, "--input", "deck", "--until", "done.%%VALUE%%", "--setup", "export SEEN=$SLURM_ARRAY_TASK_ID",
+                              "1", "sh", "-c", 'echo "$(cat) %%VALUE%% $LAUNCH_TASK $SEEN $SLURM_CPUS_ON_NODE"; touch done.%%VALUE%%')
+    printed = site.run("bash", "-c", command).stdout
+    assert sorted(printed.splitlines()) == ["cards 8 8 8 1", "cards 9 9 9 1"]
+
+
+def test_the_command_for_a_large_array_fails_if_a_task_does(site):
+    command = offered_command(site, "--input", "/dev/null", "1", "test", "%%VALUE%%", "=", "9")
+    assert site.run("bash", "-c", f"{command}; echo status $?").stdout == "status 123\n"
+
+
+@pytest.mark.parametrize("piped, env, way_out", [("deck\n", {}, "with --input"), (None, {"LAUNCH_SETUP": "cd $SLURM_ARRAY_TASK_ID"}, "with --setup")])
+def test_no_command_is_offered_that_would_do_something_else_than_the_array(site, piped, env, way_out):
+    result = site.refused("1", "--array", "1-9", "true", input=piped, env=env, saying=["limit of 4", way_out])
     assert "seq" not in result.stderr
 
 

@@ -74,7 +74,8 @@ struct Layout {
   Seating seating;
   int local_workers =
       0;  ///< Where not 0, the step is just this many workers beside the driver, for tasks that are steps.
-  bool is_local_part = false;  ///< It was asked to use only some of this machine.
+  bool is_local_part = false;            ///< It was asked to use only some of this machine.
+  std::optional<int> default_part_gpus;  ///< Set where an array's task gets part of a node without asking for that.
   bool is_estimate = false;
   bool in_shared_queue = false;
   bool site_picks_nics = false;  ///< In the config file of a library.
