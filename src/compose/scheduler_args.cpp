@@ -24,10 +24,22 @@ std::string way_instead(std::string_view ours) {
   return fmt::format("use --{}, or leave it out", ours);
 }
 
+/// We keep the variable from the scheduler, so only one task would run. Inside a job, it was meant for that job.
+void refuse_array_variable(const Target& target) {
+  if (!target.submits() || target.request.where.interactive || !target.request.asks.array.empty()) return;
+  const Environment& environment = target.site.environment;
+  const std::string variable(target.scheduler->traits.array_variable);
+  const std::string range = value_of(environment, variable);
+  if (range.empty() || !target.scheduler->own_id(environment).empty()) return;
+  throw Error(fmt::format("{}: {} would be ignored, and the program would run only once", variable, in_quotes(range)),
+              fmt::format("use --array, or unset {}", variable));
+}
+
 }  // namespace
 
 void check_scheduler_args(const Target& target) {
   const Request& request = target.request;
+  refuse_array_variable(target);
   // A config file's words are for the jobs that are submitted, and not for their steps.
   if (!target.submits() && !request.was_typed("scheduler-arg")) return;
   const Scheduler& scheduler = target.scheduler != nullptr ? *target.scheduler : *all_schedulers().front();

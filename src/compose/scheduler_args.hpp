@@ -4,7 +4,8 @@
 
 namespace launch {
 
-/// Refuses a word of --scheduler-arg that would not take effect, or that launch could not follow.
+/// Refuses a word of --scheduler-arg or a scheduler's variable that would not take effect, or that launch could not
+/// follow.
 void check_scheduler_args(const Target& target);
 
 }  // namespace launch

@@ -66,6 +66,7 @@ class Slurm : public Scheduler {
              .sockets = {"/run/munge/munge.socket.2", "/run/slurm/sack.socket"},
              .probe = {"scontrol", "ping"},
              .unconfigured_text = "configuration source",
+             .array_variable = "SBATCH_ARRAY_INX",
              .job_id_variables = {"SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID"},
              .task_index_variable = "SLURM_ARRAY_TASK_ID",
              // Since 23.02. A slow prolog counts against the limit.

@@ -135,6 +135,18 @@ TEST(SchedulerFlags, ThatWouldBeIgnoredAreRefusedWithOurOwnWay) {
     EXPECT_TRUE(contains(refusal_of_flags(platform, words), way)) << words[0];
 }
 
+TEST(SchedulerFlags, AreRefusedAsAVariableThatAsksForAnArray) {
+  const auto refusal_with = [](const Environment& variables, const char* array) {
+    return refusal_of("perlmutter", "1", [&](Request& request, Site& site) {
+      site.environment.insert(variables.begin(), variables.end());
+      if (array != nullptr) request.asks.array = TaskArray::parse(array);
+    });
+  };
+  EXPECT_TRUE(contains(refusal_with({{"SBATCH_ARRAY_INX", "1-9"}}, nullptr), "use --array"));
+  EXPECT_EQ(refusal_with({{"SBATCH_ARRAY_INX", "1-9"}}, "1-3"), "");
+  EXPECT_EQ(refusal_with({{"SBATCH_ARRAY_INX", "1-9"}, {"SLURM_JOB_ID", "7"}}, nullptr), "");
+}
+
 TEST(SchedulerFlags, ThatTakeEffectArePassedOn) {
   for (const char* word :
        {"--licenses=matlab", "--nodelist=a", "--signal=USR1@60", "--nice", "--mem=1G", "--comment=x", "--no-requeue"})

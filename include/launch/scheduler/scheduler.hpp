@@ -87,6 +87,8 @@ struct SchedulerTraits {
   Words probe;
   std::string_view unconfigured_text;  ///< What a probe says that finds none.
 
+  std::string_view array_variable;  ///< Makes an array of any job that is submitted.
+
   // Inside a job.
   Words job_id_variables;  ///< The first that is set counts.
   std::string_view task_index_variable;
