@@ -1,5 +1,7 @@
 #include "launch/base/command_words.hpp"
 
+#include <algorithm>
+
 #include "launch/base/command.hpp"
 
 namespace launch {
@@ -30,13 +32,16 @@ std::size_t text_of_shell_starter(const Words& command, std::size_t program) {
   return 0;
 }
 
-/// As in: -9, -SIGINT, --signal=KILL.
-std::string plain_signal(const std::string& word) {
-  std::string signal = lower_case(word);
-  for (const std::string_view prefix : {"--signal=", "-", "sig"}) {
-    if (signal.starts_with(prefix)) signal.erase(0, prefix.size());
-  }
-  return signal;
+/// Whether the word at `at` is a program that sends signals. Any wrapper may stand before it.
+bool is_killer(const Words& command, std::size_t at) {
+  const std::string name = base_name(command[at]);
+  if (name != "kill" && name != "pkill" && name != "killall") return false;
+  const std::vector<std::size_t> programs = program_places(command);
+  if (std::find(programs.begin(), programs.end(), at) != programs.end()) return true;
+  if (contains(Words{"echo", "printf", "grep"}, base_name(command.front())) || at + 1 == command.size()) return false;
+  const auto may_name_process = [](const std::string& word) { return word.find_first_of("$%`{") != std::string::npos; };
+  return name != "kill" ||
+         std::any_of(command.begin() + static_cast<std::ptrdiff_t>(at), command.end(), may_name_process);
 }
 
 }  // namespace
@@ -73,15 +78,24 @@ std::vector<std::size_t> program_places(const Words& command) {
   return places;
 }
 
+std::string plain_signal(const std::string& word) {
+  std::string signal = lower_case(word);
+  for (const std::string_view prefix : {"--signal=", "-", "sig"}) {
+    if (signal.starts_with(prefix)) signal.erase(0, prefix.size());
+  }
+  return signal;
+}
+
 Words kill_signals(const Words& command) {
-  for (const std::size_t program : program_places(command)) {
-    if (!contains(Words{"kill", "pkill", "killall"}, base_name(command[program]))) continue;
+  for (std::size_t program = 0; program < command.size(); ++program) {
+    if (!is_killer(command, program)) continue;
     Words signals = {"term"};
     for (std::size_t at = program + 1; at < command.size() && command[at] != "--"; ++at) {
       const bool is_value = contains(Words{"-s", "-n", "--signal"}, command[at - 1]);
       if (is_value || command[at].starts_with('-')) signals.push_back(plain_signal(command[at]));
     }
-    return contains(signals, "0") ? Words{} : signals;
+    const bool only_asks = contains(signals, "0") || contains(signals, "l");
+    return only_asks ? Words{} : signals;
   }
   return {};
 }

@@ -214,7 +214,8 @@ class ShellScanner {
       read_test();
     } else if (take_keyword({"function"})) {
       skip_blanks();
-      read_function(read_word().text);
+      read_word();
+      read_function();
     } else if (take_keyword({"coproc"})) {
       give_up();
     } else {
@@ -269,8 +270,7 @@ class ShellScanner {
     mark(begin, at_, Quoting::other);
   }
 
-  void read_function(const std::string& name) {
-    syntax_.functions.push_back(name);
+  void read_function() {
     skip_blanks();
     if (take("(")) {
       skip_blanks();
@@ -285,7 +285,7 @@ class ShellScanner {
     std::vector<Word> words;
     for (skip_blanks(); !at_end(); skip_blanks()) {
       if (read_redirection(command)) continue;
-      if (sees("(") && words.size() == 1) return read_function(words.front().text);
+      if (sees("(") && words.size() == 1) return read_function();
       if (!sees_word() || follows_compound) break;
       Word word = read_word();
       const std::string name = split_once(replace_all(word.text, "+=", "="), '=').first;

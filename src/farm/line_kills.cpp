@@ -10,7 +10,7 @@ namespace {
 /// How far we follow text inside of text. It bounds the time that a line can take.
 constexpr int deepest_text = 4;
 
-enum class Shells { own, inner_too };
+using Shells = LineKills::Shells;
 
 /// The shell text that the words of `command` hold.
 Words texts_in(const Words& command, Shells shells) {
@@ -35,29 +35,23 @@ Words signals_sent(const ShellSyntax& syntax, Shells shells, int depth = 0) {
   return signals;
 }
 
-bool may_kill_at_exit(const Words& command, const Words& functions) {
-  const auto is_exit = [](const std::string& word) { return word == "0" || lower_case(word) == "exit"; };
-  if (command.empty() || command.front() != "trap" || std::none_of(command.begin(), command.end(), is_exit))
-    return false;
-  const auto calls_function = [&](const SimpleCommand& call) {
-    return !call.words.empty() && contains(functions, call.words.front());
-  };
-  return std::any_of(command.begin() + 1, command.end(), [&](const std::string& text) {
-    const ShellSyntax action = scan_shell_text(text);
-    return !signals_sent(action, Shells::own).empty() ||
-           std::any_of(action.commands.begin(), action.commands.end(), calls_function);
-  });
+/// As in: signal=-INT. A bare number is more likely something else.
+Words signals_in_variables(const ShellSyntax& syntax) {
+  Words signals;
+  for (const SimpleCommand& command : syntax.commands) {
+    for (const std::string& assignment : command.assignments) {
+      const std::string value = split_once(assignment, '=').second;
+      if (value != "2" && value != "9" && !contains(value, "$")) signals.push_back(plain_signal(value));
+    }
+  }
+  return signals;
 }
 
 }  // namespace
 
-LineKills::LineKills(const ShellSyntax& syntax) : signals_(signals_sent(syntax, Shells::own)) {
-  for (const SimpleCommand& command : syntax.commands) {
-    if (may_kill_at_exit(command.words, syntax.functions)) has_exit_trap_ = true;
-  }
+LineKills::LineKills(const ShellSyntax& syntax, Shells shells) : signals_(signals_sent(syntax, shells)) {
+  if (exist()) append(signals_, signals_in_variables(syntax));
 }
-
-bool LineKills::send_sigkill() const { return contains(signals_, "kill") || contains(signals_, "9"); }
 
 bool LineKills::may_send_sigint() const {
   return std::any_of(signals_.begin(), signals_.end(), [](const std::string& signal) {
@@ -65,9 +59,10 @@ bool LineKills::may_send_sigint() const {
   });
 }
 
-bool line_ends_processes(std::string_view line) {
-  // Most lines need no scan.
-  return contains(line, "kill") && !signals_sent(scan_shell_text(line), Shells::inner_too).empty();
+std::string_view LineKills::excused_statuses() const {
+  if (!exist()) return "";
+  const bool sends_sigkill = contains(signals_, "kill") || contains(signals_, "9");
+  return sends_sigkill ? "129 130 137 143" : "129 130 143";
 }
 
 }  // namespace launch

@@ -14,6 +14,7 @@
 #include "launch/base/shell_syntax.hpp"
 #include "launch/farm/line_kills.hpp"
 #include "launch/model/tokens.hpp"
+#include "line_functions.hpp"
 
 namespace launch {
 namespace {
@@ -63,50 +64,6 @@ void judge_cut_off_stages(std::string_view line, const ShellSyntax& syntax, Inse
   frame_stages(line, syntax, frame_of, insertions);
 }
 
-/// The pipe is read at descriptor 198. While the line runs, bash keeps its writing end, 199, under another number that
-/// subshells inherit and programs do not. So the pipe ends with the line's last job, whatever daemons those have left.
-/// launch_jobs has the jobs that do not report. A job that the line has killed may end in any way.
-constexpr std::string_view script_around_line = R"sh(exec 198< <(:) 199>/dev/fd/198
-launch_jobs= launch_killed= launch_failure=
-launch_count() { case " 0 $launch_excused " in *" $1 "*) ;; *) launch_failure=${launch_failure:-$1} ;; esac; }
-launch_collect() {
-  local IFS=$' \n' job status
-  for job in $launch_jobs $(jobs -p); do
-    builtin wait "$job" 2>/dev/null && status=0 || status=$?
-    case $launch_killed in *" $job "*) ;; *) launch_count $status ;; esac
-  done
-  launch_jobs=
-}
-launch_finish() {
-  local status=$1 waits=$2 job
-  set +eu
-  [ "$status" = 0 ] || [ -z "$launch_excused" ] || waits=none
-  [ "$launch_waits" != none ] || waits=none
-  [ $waits = none ] || launch_collect
-  while { [ $waits = all ] || read -t 0 -u 198; } && IFS= read -r -u 198 job; do launch_count "$job"; done
-  [ -z "$launch_failure" ] || echo "launch: a command in the background ended with status $launch_failure" >&2
-  builtin exit $((status ? status : launch_failure))
-}
-launch_exec() { "$@"; exit; }
-launch_note_killed() {
-  local first second rest
-  case $1 in %*) ;; *) launch_killed+=" $1 "; return ;; esac
-  while IFS=' ' read -r first second rest; do
-    case $first in '['*) launch_killed+=" $second " ;; *) launch_killed+=" $first " ;; esac
-  done <<<"$(jobs -l "$1" 2>/dev/null)"
-}
-kill() {
-  local target
-  case "${1-} ${2-}" in -0\ * | *USR[12]* | *STOP* | *CONT*) ;; *) for target; do launch_note_killed "$target"; done ;; esac
-  builtin kill "$@"
-}
-wait() { [ $# != 0 ] || [ "$BASHPID" != $$ ] || launch_collect; builtin wait "$@"; }
-)sh";
-
-constexpr std::string_view waiting_exit =
-    R"sh(exit() { local status=${1-$?}; [ "$BASHPID" != $$ ] || launch_finish "$status" own; builtin exit "$status"; }
-)sh";
-
 /// A trap, since a job on the left of || would lose its set -e.
 std::string reporting_subshell(const char* good_statuses) {
   return fmt::format(
@@ -149,28 +106,16 @@ class BackgroundJobs {
     }
     // An inner shell is a program, so it has to inherit the pipe.
     const bool hides_pipe = kills_.exist() || !has_inner_jobs();
-    // An exit in a trap is meant to be prompt.
-    const std::string_view own_exit = has_trap() ? "" : waiting_exit;
-    return fmt::format(
-        "launch_excused='{}' launch_waits={}; {}{}eval {}{}\n"
-        "launch_status=$?; exec 199>&-; launch_finish $launch_status $launch_waits",
-        excused_statuses(), jobs_to_await(), script_around_line, own_exit,
-        shell_word(with_insertions(line_, insertions)), hides_pipe ? " 199>&-" : "");
+    std::string script = fmt::format("launch_excused='{}'; ", kills_.excused_statuses());
+    script.append(line_functions::collecting).append(line_functions::killing);
+    script.append(line_functions::finishing).append(line_functions::exiting);
+    script += fmt::format("eval {}{}\n", shell_word(with_insertions(line_, insertions)), hides_pipe ? " 199>&-" : "");
+    return script + "launch_status=$?; exec 199>&-; launch_finish $launch_status " + jobs_to_await();
   }
 
  private:
-  bool has_trap() const { return has_command(syntax_, {"trap"}); }
-
-  /// Those of a job that the line may have ended by another way than its id, as pkill does. SIGKILL is also the
-  /// kernel's answer to a lack of memory.
-  const char* excused_statuses() const {
-    if (!kills_.exist()) return "";
-    return kills_.send_sigkill() ? "129 130 137 143" : "129 130 143";
-  }
-
-  /// "all"; only the shell's "own", and not those of its subshells; or "none".
+  /// "all"; or only the shell's "own", and not those of its subshells.
   const char* jobs_to_await() const {
-    if (kills_.may_come_at_exit()) return "none";
     // The process of exec > >(...) waits for the line's own output to end. That of <(...) may never end.
     if (contains(line_, ">(")) return has_command(syntax_, {"exec"}) ? "own" : "all";
     return syntax_.jobs.empty() && !has_inner_jobs() ? "own" : "all";
@@ -237,6 +182,13 @@ Words line_command(const Words& program) {
   std::remove_copy(bash + 1, program.end() - 1, std::back_inserter(command), "--");
   append(command, {"-o", "pipefail", "--", token_for(line_name)});
   return command;
+}
+
+bool may_kill_own_job(std::string_view line) {
+  // Most lines need no scan.
+  if (!contains(line, "kill")) return false;
+  const ShellSyntax syntax = scan_shell_text(line);
+  return BackgroundJobs(line, syntax).exist() && LineKills(syntax, LineKills::Shells::inner_too).exist();
 }
 
 std::string line_script(std::string_view line) {

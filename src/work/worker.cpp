@@ -4,7 +4,6 @@
 
 #include "launch/base/limits.hpp"
 #include "launch/drive/drive.hpp"
-#include "launch/farm/line_kills.hpp"
 #include "launch/farm/task_line.hpp"
 #include "launch/model/job_file.hpp"
 #include "launch/model/tokens.hpp"
@@ -91,7 +90,7 @@ class Worker {
                                           : start_world(values, streams);
     };
     // Killing a job such as `cd x && monitor &` ends only its subshell.
-    const bool is_strict = runs_lines_ && !line_ends_processes(line_);
+    const bool is_strict = runs_lines_ && !may_kill_own_job(line_);
     const auto scope = is_strict ? sys::Leftovers::Scope::all : sys::Leftovers::Scope::work;
     for (int tries = todo.tries, saves = 0;;) {
       signals_.take_saving();

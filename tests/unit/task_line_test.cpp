@@ -139,25 +139,69 @@ TEST(TaskLine, ExcusesAJobOnlyForASignalThatItSends) {
                 {"trap 'echo end' EXIT; (sleep 0.3; exit 4) & sleep 600 & sleep 0.1; kill $!", 4, "end\n"}});
 }
 
-TEST(TaskLine, EndsProcessesOnlyByACommandThatKills) {
-  for (const char* line : {"a & kill $!", "a & /bin/kill -s INT $!", "pgrep a | xargs -r kill", "timeout 5 pkill -f a",
-                           "trap 'killall a' EXIT", "eval kill $pid", "sh -c 'a & kill $!'", "f() { kill %1; }"})
-    EXPECT_TRUE(line_ends_processes(line)) << line;
-  for (const char* line : {"./skill_score.sh", "grep kill log", "./app --mode kill", "./app # kill it later",
-                           "echo 'kill 1'", "kill -0 $pid", "kill -s 0 $pid", "sh -c './overkill'"})
-    EXPECT_FALSE(line_ends_processes(line)) << line;
+TEST(TaskLine, DoesNotExcuseAJobThatItsKillHasNotEnded) {
+  expect_lines({{"(exit 4) & p=$!; while [ -e /proc/$p ]; do sleep 0.05; done; kill $p 2>&- || true", 4, ""},
+                {"(exit 4) & p=$!; sleep 600 & while [ -e /proc/$p ]; do sleep 0.05; done; kill $p $!; true", 4, ""},
+                {"(exit 4) & p=$!; trap 'kill $p' EXIT; while [ -e /proc/$p ]; do sleep 0.05; done", 4, ""},
+                {"(sleep 0.2; exit 4) & p=$!; while kill -s 0 $p 2>&-; do sleep 0.05; done", 4, ""},
+                {"(sleep 0.2; exit 4) & kill -WINCH $!; wait", 4, ""},
+                {"(sleep 0.2; exit 4) & kill -n $(kill -l CONT) $!", 4, ""}});
+}
+
+TEST(TaskLine, WaitsForTheJobsThatItsExitTrapLeavesAlone) {
+  expect_lines(
+      {{"sleep 600 & m=$!; trap 'kill $m' EXIT; (sleep 0.3; echo a) & sleep 0.1", 0, "a\n"},
+       {"sleep 600 & m=$!; trap 'kill $m; exit' EXIT; (sleep 0.3; exit 4) & sleep 0.1; exit 0", 4, ""},
+       {"f() { echo b; }; trap f EXIT; sleep 600 & m=$!; (sleep 0.3; echo a) & sleep 0.1; kill $m", 0, "a\nb\n"},
+       {"trap 'echo b' EXIT; (sleep 0.1; echo a) & exit", 0, "a\nb\n"}});
+}
+
+TEST(TaskLine, KeepsTheStatusThatItsTrapsWouldGiveInPlainBash) {
+  expect_lines({{"source <(echo \"trap 'true; exit' EXIT\"); set -e; true & (exit 3)", 3, ""},
+                {"trap 'true; exit' EXIT; true & (exit 3)", 3, ""},
+                {"sleep 600 & trap 'echo $?; kill $!; exit' EXIT; sleep 0.2; (exit 3)", 3, "3\n"},
+                {"sleep 600 & trap 'kill $!; exit 5' EXIT; sleep 0.2", 5, ""},
+                {"set -eu; sleep 600 & trap 'kill $!; false; echo never' EXIT; sleep 0.2", 1, ""},
+                {"set -e; trap 'false; echo never' EXIT; true &", 1, ""},
+                {"true & exit 'no input'", 2, ""}});
+}
+
+TEST(TaskLine, MayEndItsJobsFromAnyExitTrap) {
+  expect_lines({{"sleep 600 & stop=\"kill $!\"; trap \"$stop\" EXIT; sleep 0.2", 0, ""},
+                {"sleep 600 & export m=$!; trap 'sh -c \"kill $m\"' EXIT; sleep 0.2", 0, ""},
+                {"sleep 600 & m=$!; builtin trap $'kill $m' 0; sleep 0.2", 0, ""},
+                {"sleep 600 & m=$!; source <(echo 'g() { kill $m; }; f() { g; }; trap f EXIT'); sleep 0.2", 0, ""},
+                {"while sleep 0.05; do echo; done | cat >/dev/null & trap 'kill $!' EXIT; sleep 0.2", 0, ""}});
+}
+
+TEST(TaskLine, KillsItsOwnJobOnlyByACommandThatKills) {
+  for (const std::string command :
+       {"kill $!", "/bin/kill -s INT $!", "pgrep a | xargs -r kill", "timeout $t pkill -f a", "trap 'killall a' EXIT",
+        "eval kill $pid", "sh -c 'kill $pid'", "f() { kill %1; }", "flock lock kill $(cat pid)", "command -p kill $m"})
+    EXPECT_TRUE(may_kill_own_job("a & " + command)) << command;
+  for (const std::string command : {"./skill_score.sh", "grep kill $log", "./app --mode kill", "./app # kill it later",
+                                    "echo kill $m", "kill -0 $pid", "kill -s 0 $pid", "kill -l", "sh -c './overkill'"})
+    EXPECT_FALSE(may_kill_own_job("a & " + command)) << command;
+  EXPECT_TRUE(may_kill_own_job("sh -c 'a & kill $!'"));
+  EXPECT_FALSE(may_kill_own_job("./script; kill $(cat stale.pid)"));
 }
 
 TEST(TaskLine, NamesSigkillInAnyOfItsSpellings) {
-  for (const char* line : {"kill -9 1", "kill -SIGKILL 1", "kill -s kill 1", "kill -n 9 1", "pkill --signal=KILL a"})
-    EXPECT_TRUE(LineKills(scan_shell_text(line)).send_sigkill()) << line;
-  for (const char* line : {"kill 9", "kill -- -9", "pkill -P 9", "pkill KILL", "kill 1; xz -9 a"})
-    EXPECT_FALSE(LineKills(scan_shell_text(line)).send_sigkill()) << line;
+  const auto excuses_sigkill = [](const char* line) {
+    return contains(LineKills(scan_shell_text(line)).excused_statuses(), "137");
+  };
+  for (const char* line : {"kill -9 1", "kill -SIGKILL 1", "kill -s kill 1", "kill -n 9 1", "pkill --signal=KILL a",
+                           "s=KILL; /bin/kill -s $s 1"})
+    EXPECT_TRUE(excuses_sigkill(line)) << line;
+  for (const char* line : {"kill 9", "kill -- -9", "pkill -P 9", "pkill KILL", "kill 1; xz -9 a", "n=9; kill 1"})
+    EXPECT_FALSE(excuses_sigkill(line)) << line;
 }
 
 TEST(TaskLine, MayEndItsOwnJobs) {
   expect_lines({{"end() { kill $pid; }; trap end EXIT; sleep 600 & pid=$!; sleep 0.2", 0, ""},
                 {"s=INT; sleep 600 & sleep 0.2; kill -$s $!; wait", 0, ""},
+                {"s=-INT; sleep 600 & sleep 0.2; kill $s $!; wait", 0, ""},
+                {"t=60; sleep 600 & sleep 0.2; timeout $t kill $!; wait", 0, ""},
                 {"sleep 600 & pid=$!; sleep 0.2; kill $pid", 0, ""},
                 {"sleep 600 & sleep 0.2; kill %1", 0, ""},
                 {"sleep 600 & sleep 0.2; kill -INT $!; wait", 0, ""},

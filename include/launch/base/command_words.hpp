@@ -21,8 +21,11 @@ bool is_shell(std::string_view program);
 /// The word after one of their options may be its value, so there can be several places.
 std::vector<std::size_t> program_places(const Words& command);
 
-/// Where `command` runs kill, pkill or killall: the words that may name its signal, in lower case and without the
-/// dashes and SIG. "term" is always among them. Nothing for another command, or for kill -0, which only asks.
+/// A signal in lower case and without the dashes and SIG, from words such as -9, -SIGINT and --signal=KILL.
+std::string plain_signal(const std::string& word);
+
+/// Where `command` runs kill, pkill or killall: the words that may name its signal, as `plain_signal` gives them.
+/// "term" is always among them. Nothing for another command, or for kill -0 and kill -l, which only ask.
 Words kill_signals(const Words& command);
 
 /// A word of a command that a shell will run, as in: env A=1 bash -lc TEXT.

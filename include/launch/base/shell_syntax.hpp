@@ -53,7 +53,6 @@ struct ShellSyntax {
   std::vector<Pipeline> pipelines;
   std::vector<SideJob> jobs;           ///< Those that an & puts in the background, in the order of their ends.
   std::vector<SideJob> substitutions;  ///< The insides of <(...) and >(...).
-  Words functions;                     ///< The names of those that it defines.
   bool is_whole = true;  ///< False for a syntax error, or a form that is not known here. The rest was then not read.
 };
 

@@ -22,4 +22,7 @@ Words line_command(const Words& program = {});
 /// A line with neither pipes nor background jobs comes back as it is.
 std::string line_script(std::string_view line);
 
+/// Whether `line` starts background jobs and has a kill, itself or in the text of an inner shell.
+bool may_kill_own_job(std::string_view line);
+
 }  // namespace launch
