@@ -35,6 +35,8 @@ TEST(SetupPiece, FailsWithAnyStageOfAPipe) {
                  {"set -u; false | cat || echo fallback", 0, "fallback\n"},
                  {"(exit 3) | cat <<END\na\nEND", 3, "a\n"},
                  {"if true; then (exit 3) | cat; fi", 3, ""},
+                 {"(exit 3) | cat # without PIPESTATUS", 3, ""},
+                 {"true | cat; echo ${PIPESTATUS[0]}; (exit 3) | cat", 3, "0\n"},
                  {"(exit 3) | cat && echo never", 3, ""}});
 }
 
@@ -44,7 +46,8 @@ TEST(SetupPiece, TakesTheSameBranchAsInPlainBash) {
                  {"until false | cat; do echo never; break; done", 0, ""},
                  {"(echo a; exit 2) | grep -q a && echo found", 0, "found\n"},
                  {"trap 'exit 9' ERR; ! echo a | grep -q b; echo after", 0, "after\n"},
-                 {"set -u; (exit 3) | cat; echo ${PIPESTATUS[0]} ${PIPESTATUS[1]}", 0, "3 0\n"}});
+                 {"set -u; (exit 3) | cat; echo ${PIPESTATUS[0]} ${PIPESTATUS[1]}", 0, "3 0\n"},
+                 {"f() { echo ${PIPESTATUS[*]}; }; (exit 3) | cat && f", 0, "3 0\n"}});
 }
 
 TEST(SetupPiece, ForgivesAStageThatWasCutOff) {
@@ -66,6 +69,10 @@ TEST(SetupPiece, FailsAtAWaitForAJobThatHasFailed) {
                  {"trap 'kill $(jobs -p) 2>&-' EXIT; (exit 4) & wait", 4, ""},
                  {"false & wait $! || echo optional; true & wait", 0, "optional\n"},
                  {"true & (true & wait) && wait", 0, ""},
+                 {"(exit 4) | cat & pid=$!; wait", 4, ""},
+                 {"f() { kill $(jobs -p) 2>&-; }; trap f EXIT; (exit 4) & wait", 4, ""},
+                 {"(exit 4) & sleep 600 & sleep 0.2; eval kill $!; wait", 4, ""},
+                 {"sleep 600 & sleep 0.2; eval kill $!; wait", 0, ""},
                  {"sleep 600 & kill $!; wait", 0, ""}});
 }
 
