@@ -88,7 +88,11 @@ std::string job_for_each_task(const Request& request, const Site& site, const Re
 
   Words options = size_options(layout);
   if (!request.work.setup.empty()) append(options, {"--setup", "export " + join(index_assignments(site), " ")});
-  Words words = command_without_array(request, site, recipe, options);
+  // xargs gives up after a status of 255, and holds jobs back only while their commands run.
+  Words words = {"sh", "-c", "\"$@\" || exit 1", "sh"};
+  Recipe waiting = recipe;
+  std::erase_if(waiting.settings, [](const SettingText& text) { return text.name == "no-wait"; });
+  append(words, command_without_array(request, site, waiting, options));
   append(words, split_on_space(recipe.spec));
   append(words, recipe.program);
   const TaskArray& array = request.asks.array;

@@ -23,20 +23,20 @@ def test_an_array_above_the_limit_is_refused_with_a_command_that_runs_it(site, s
 
 
 def offered_command(site, *words):
-    return site.refused("--array", "8,9", *words, saying=["limit of 4"]).stderr.splitlines()[-1]
+    return site.refused("--array", *words, saying=["limit of 4"]).stderr.splitlines()[-1]
 
 
 def test_an_array_that_no_farm_can_run_is_offered_as_a_job_for_each_task(site):
     site.write("deck", "cards")
-    command = offered_command(site, "--input", "deck", "--until", "done.%%VALUE%%", "--setup", "export SEEN=$SLURM_ARRAY_TASK_ID",
+    command = offered_command(site, "8,9", "--input", "deck", "--until", "done.%%VALUE%%", "--setup", "export SEEN=$SLURM_ARRAY_TASK_ID",
                               "1", "sh", "-c", 'echo "$(cat) %%VALUE%% $LAUNCH_TASK $SEEN $SLURM_CPUS_ON_NODE"; touch done.%%VALUE%%')
     printed = site.run("bash", "-c", command).stdout
     assert sorted(printed.splitlines()) == ["cards 8 8 8 1", "cards 9 9 9 1"]
 
 
-def test_the_command_for_a_large_array_fails_if_a_task_does(site):
-    command = offered_command(site, "--input", "/dev/null", "1", "test", "%%VALUE%%", "=", "9")
-    assert site.run("bash", "-c", f"{command}; echo status $?").stdout == "status 123\n"
+def test_the_command_for_a_large_array_goes_on_after_a_failed_task_and_then_fails(site):
+    command = offered_command(site, "8,9%1", "--no-wait", "--input", "/dev/null", "1", "sh", "-c", "echo %%VALUE%%; [ %%VALUE%% = 9 ] || exit 255")
+    assert site.run("bash", "-c", f"{command}; echo status $?").stdout == "8\n9\nstatus 123\n"
 
 
 @pytest.mark.parametrize("piped, env, way_out", [("deck\n", {}, "with --input"), (None, {"LAUNCH_SETUP": "cd $SLURM_ARRAY_TASK_ID"}, "with --setup")])
