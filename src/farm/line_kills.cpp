@@ -65,4 +65,30 @@ std::string_view LineKills::excused_statuses() const {
   return sends_sigkill ? "129 130 137 143" : "129 130 143";
 }
 
+std::string_view noting_kill_function() {
+  return R"sh(launch_note_killed() {
+  local IFS=' ' launch_first launch_second launch_rest launch_ids= launch_list
+  case $1 in %*) launch_list=$(jobs -l "$1" 2>/dev/null) || : ;; *) launch_list=$(jobs -l) ;; esac
+  while read -r launch_first launch_second launch_rest; do
+    case $launch_first in
+      '['[0-9]*) [[ $launch_ids != *" $1 "* ]] || break; launch_ids=" $launch_second " ;;
+      [0-9]*) launch_ids+="$launch_first " ;;
+    esac
+  done <<<"$launch_list"
+  [[ $1 == %* || $launch_ids == *" $1 "* ]] || launch_ids=" $1 "
+  for launch_first in $launch_ids; do ! builtin kill -0 "$launch_first" 2>/dev/null || launch_killed+=$launch_ids; done
+}
+kill() {
+  local launch_name=TERM launch_target launch_skip=0
+  case ${1-} in -s | -n) launch_name=${2-} launch_skip=2 ;; --) ;; -*) launch_name=${1#-} launch_skip=1 ;; esac
+  case $launch_name in [1-9]*) launch_name=$(builtin kill -l "$launch_name" 2>/dev/null) || : ;; esac
+  case ${launch_name^^} in 0 | L | *USR[12] | *STOP | *TSTP | *CONT | *WINCH | *HUP) launch_skip=$# ;; esac
+  for launch_target in "${@:launch_skip+1}"; do
+    case ${launch_target#-} in %* | [1-9]*) launch_note_killed "${launch_target#-}" ;; esac
+  done
+  builtin kill "$@"
+}
+)sh";
+}
+
 }  // namespace launch

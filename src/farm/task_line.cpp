@@ -107,7 +107,7 @@ class BackgroundJobs {
     // An inner shell is a program, so it has to inherit the pipe.
     const bool hides_pipe = kills_.exist() || !has_inner_jobs();
     std::string script = fmt::format("launch_excused='{}'; ", kills_.excused_statuses());
-    script.append(line_functions::collecting).append(line_functions::killing);
+    script.append(line_functions::collecting).append(noting_kill_function());
     script.append(line_functions::finishing).append(line_functions::exiting);
     script += fmt::format("eval {}{}\n", shell_word(with_insertions(line_, insertions)), hides_pipe ? " 199>&-" : "");
     return script + "launch_status=$?; exec 199>&-; launch_finish $launch_status " + jobs_to_await();

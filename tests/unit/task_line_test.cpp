@@ -126,7 +126,7 @@ TEST(TaskLine, FailsWithAnyBackgroundJob) {
                 {"sleep 600 & (sleep 0.2; exit 4) & sleep 0.1; kill %1", 4, ""},
                 {"sleep 600 & no-such-command & sleep 0.2; kill %1", 127, ""},
                 {"sleep 600 & sh -c 'kill -s $0 $$' $((3 * 3)) & sleep 0.2; kill %1", 137, ""},
-                {"(sleep 0.2; exit 4) & kill -CONT $!", 4, ""},
+                {"(sleep 0.2; exit 4) & kill -CONT $!; true", 4, ""},
                 {"(exit 4) & p=$!; while kill -0 $p 2>&-; do sleep 0.05; done", 4, ""},
                 {"sleep 600 & m=$!; (exit 4) & w=$!; sleep 0.2; kill $m; wait", 4, ""}});
 }
@@ -136,7 +136,7 @@ TEST(TaskLine, ExcusesAJobOnlyForASignalThatItSends) {
                 {"sh -c 'kill -9 $$' & sleep 600 & sleep 0.2; kill $!; gzip -9 </dev/null >/dev/null", 137, ""},
                 {"sh -c 'kill -KILL $$' & sleep 600 & sleep 0.2; kill $!", 137, ""},
                 {"trap 'echo skill tested' EXIT; (sleep 0.1; exit 4) &", 4, "skill tested\n"},
-                {"trap 'echo end' EXIT; (sleep 0.3; exit 4) & sleep 600 & sleep 0.1; kill $!", 4, "end\n"}});
+                {"(sleep 0.3; exit 4) & sleep 600 & trap 'echo end' EXIT; sleep 0.1; kill $!", 4, "end\n"}});
 }
 
 TEST(TaskLine, DoesNotExcuseAJobThatItsKillHasNotEnded) {
@@ -145,15 +145,31 @@ TEST(TaskLine, DoesNotExcuseAJobThatItsKillHasNotEnded) {
                 {"(exit 4) & p=$!; trap 'kill $p' EXIT; while [ -e /proc/$p ]; do sleep 0.05; done", 4, ""},
                 {"(sleep 0.2; exit 4) & p=$!; while kill -s 0 $p 2>&-; do sleep 0.05; done", 4, ""},
                 {"(sleep 0.2; exit 4) & kill -WINCH $!; wait", 4, ""},
-                {"(sleep 0.2; exit 4) & kill -n $(kill -l CONT) $!", 4, ""}});
+                {"(sleep 0.2; exit 4) & kill -n $(kill -l CONT) $!; true", 4, ""}});
 }
 
 TEST(TaskLine, WaitsForTheJobsThatItsExitTrapLeavesAlone) {
   expect_lines(
       {{"sleep 600 & m=$!; trap 'kill $m' EXIT; (sleep 0.3; echo a) & sleep 0.1", 0, "a\n"},
        {"sleep 600 & m=$!; trap 'kill $m; exit' EXIT; (sleep 0.3; exit 4) & sleep 0.1; exit 0", 4, ""},
-       {"f() { echo b; }; trap f EXIT; sleep 600 & m=$!; (sleep 0.3; echo a) & sleep 0.1; kill $m", 0, "a\nb\n"},
-       {"trap 'echo b' EXIT; (sleep 0.1; echo a) & exit", 0, "a\nb\n"}});
+       {"f() { echo b; }; sleep 600 & m=$!; trap f EXIT; (sleep 0.3; echo a) & sleep 0.1; kill $m", 0, "a\nb\n"},
+       {"f=$(mktemp -u); (until [ -e $f ]; do sleep 0.05; done; rm $f; echo a) & trap ': >$f' EXIT; exit", 0, "a\n"}});
+}
+
+TEST(TaskLine, WaitsBeforeAnExitTrapThatKillsNothing) {
+  expect_lines({{"(sleep 0.1; echo a) & trap 'kill -0 $! 2>&- || echo b' EXIT", 0, "a\nb\n"},
+                {"(sleep 0.1; echo a) & trap 'echo b.kill' EXIT", 0, "a\nb.kill\n"},
+                {"trap 'exit 0' EXIT; (exit 4) & wait", 4, ""}});
+}
+
+TEST(TaskLine, LeavesItsVariablesToItsExitTrap) {
+  for (const std::string action : {"", "kill $!; "}) {
+    for (const std::string end : {"", "; exit 0"}) {
+      const std::string line = "status=a job=b options=c waits=d; trap '" + action +
+                               "echo $status$job$options$waits' EXIT; true & wait" + end;
+      expect_lines({{line.c_str(), 0, "abcd\n"}});
+    }
+  }
 }
 
 TEST(TaskLine, KeepsTheStatusThatItsTrapsWouldGiveInPlainBash) {
@@ -163,15 +179,21 @@ TEST(TaskLine, KeepsTheStatusThatItsTrapsWouldGiveInPlainBash) {
                 {"sleep 600 & trap 'kill $!; exit 5' EXIT; sleep 0.2", 5, ""},
                 {"set -eu; sleep 600 & trap 'kill $!; false; echo never' EXIT; sleep 0.2", 1, ""},
                 {"set -e; trap 'false; echo never' EXIT; true &", 1, ""},
+                {"sleep 600 & trap 'sh -c \"$c\"' EXIT; c=\"kill $!\"; sleep 0.2; exit 3", 3, ""},
                 {"true & exit 'no input'", 2, ""}});
 }
 
 TEST(TaskLine, MayEndItsJobsFromAnyExitTrap) {
-  expect_lines({{"sleep 600 & stop=\"kill $!\"; trap \"$stop\" EXIT; sleep 0.2", 0, ""},
-                {"sleep 600 & export m=$!; trap 'sh -c \"kill $m\"' EXIT; sleep 0.2", 0, ""},
-                {"sleep 600 & m=$!; builtin trap $'kill $m' 0; sleep 0.2", 0, ""},
-                {"sleep 600 & m=$!; source <(echo 'g() { kill $m; }; f() { g; }; trap f EXIT'); sleep 0.2", 0, ""},
-                {"while sleep 0.05; do echo; done | cat >/dev/null & trap 'kill $!' EXIT; sleep 0.2", 0, ""}});
+  expect_lines(
+      {{"sleep 600 & stop=\"kill $!\"; trap \"$stop\" EXIT; sleep 0.2", 0, ""},
+       {"sleep 600 & export m=$!; trap 'sh -c \"kill $m\"' EXIT; sleep 0.2", 0, ""},
+       {"sleep 600 & m=$!; builtin trap $'kill $m' 0; sleep 0.2", 0, ""},
+       {"sleep 600 & m=$!; source <(echo 'g() { kill $m; }; f() { g; }; trap f EXIT'); sleep 0.2", 0, ""},
+       {"setsid sh -c 'trap \"exit 1\" TERM; while sleep 0.05; do :; done' & "
+        "until kill -0 -- -$! 2>&-; do sleep 0.05; done; sleep 0.1; kill -- -$!",
+        0, ""},
+       {"while kill -0 $$ 2>&-; do sleep 0.05; done | cat & trap 'jobs -p | xargs kill' EXIT; sleep 0.1", 0, ""},
+       {"while sleep 0.05; do echo; done | cat >/dev/null & trap 'kill $!' EXIT; sleep 0.2", 0, ""}});
 }
 
 TEST(TaskLine, KillsItsOwnJobOnlyByACommandThatKills) {

@@ -4,7 +4,7 @@
 
 #include "launch/base/shell_syntax.hpp"
 
-/// Whether a task line ends processes of its own. One that then dies of a signal may not have failed.
+/// Whether a task line or a set-up ends processes of its own. One that then dies of a signal may not have failed.
 namespace launch {
 
 /// What the line sends, also from the text of a trap or of eval.
@@ -24,5 +24,9 @@ class LineKills {
  private:
   Words signals_;
 };
+
+/// Bash text that replaces `kill` by one that adds to launch_killed the ids of each job that it may end, with a space
+/// on both sides. A job that is over already, or gets a signal that is not meant to end it, is left out.
+std::string_view noting_kill_function();
 
 }  // namespace launch
