@@ -22,7 +22,8 @@ constexpr std::string_view note_job = " launch_shell_of[$!]=$BASHPID; ";
 std::string wait_for_each(std::string_view excused) {
   return fmt::format(
       R"sh({{ launch_waited=0; for launch_job in "${{!launch_shell_of[@]}}"; do )sh"
-      R"sh([ "${{launch_shell_of[launch_job]}}" != "$BASHPID" ] || wait "$launch_job" || )sh"
+      R"sh([ "${{launch_shell_of[launch_job]}}" != "$BASHPID" ] || [[ ${{launch_killed-}} == *" $launch_job "* ]] || )sh"
+      R"sh(wait "$launch_job" || )sh"
       R"sh({{ launch_status=$?; [[ " {} " == *" $launch_status "* ]] || launch_waited=$launch_status; }}; done; )sh"
       R"sh(launch_shell_of=(); )sh",
       excused);
@@ -94,6 +95,7 @@ void judge_waits(std::string_view piece, const ShellSyntax& syntax, Insertions& 
     insertions[command.begin + 4].insert(0, "; ( builtin exit \"$launch_waited\" ); } ");
   }
   if (!has_wait) return;
+  if (kills.exist()) insertions[0].insert(0, noting_kill_function());
   for (const SideJob& job : syntax.jobs) insertions[job.end + 1].insert(0, note_job);
 }
 

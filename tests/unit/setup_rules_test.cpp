@@ -73,6 +73,7 @@ TEST(SetupPiece, FailsAtAWaitForAJobThatHasFailed) {
                  {"f() { kill $(jobs -p) 2>&-; }; trap f EXIT; (exit 4) & wait", 4, ""},
                  {"(exit 4) & sleep 600 & sleep 0.2; eval kill $!; wait", 4, ""},
                  {"sleep 600 & sleep 0.2; eval kill $!; wait", 0, ""},
+                 {"set -eu; (trap 'exit 1' TERM; while sleep 0.05; do :; done) & sleep 0.2; kill $!; wait", 0, ""},
                  {"sleep 600 & kill $!; wait", 0, ""}});
 }
 
