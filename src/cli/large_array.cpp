@@ -88,8 +88,10 @@ std::string job_for_each_task(const Request& request, const Site& site, const Re
 
   Words options = size_options(layout);
   if (!request.work.setup.empty()) append(options, {"--setup", "export " + join(index_assignments(site), " ")});
-  // xargs gives up after a status of 255, and holds jobs back only while their commands run.
-  Words words = {"sh", "-c", "\"$@\" || exit 1", "sh"};
+  // xargs gives up after a status of 255. dash would drop exported functions, such as `module`.
+  Words words = {"bash", "-c", "\"$@\" || exit 1", "bash"};
+  // xargs holds jobs back only while their commands run.
+  if (request.output.no_wait) options.emplace_back("--no-wait=false");
   Recipe waiting = recipe;
   std::erase_if(waiting.settings, [](const SettingText& text) { return text.name == "no-wait"; });
   append(words, command_without_array(request, site, waiting, options));

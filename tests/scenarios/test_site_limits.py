@@ -28,9 +28,9 @@ def offered_command(site, *words):
 
 def test_an_array_that_no_farm_can_run_is_offered_as_a_job_for_each_task(site):
     site.write("deck", "cards")
-    command = offered_command(site, "8,9", "--input", "deck", "--until", "done.%%VALUE%%", "--setup", "export SEEN=$SLURM_ARRAY_TASK_ID",
+    command = offered_command(site, "8,9", "--input", "deck", "--until", "done.%%VALUE%%", "--setup", "prepare",
                               "1", "sh", "-c", 'echo "$(cat) %%VALUE%% $LAUNCH_TASK $SEEN $SLURM_CPUS_ON_NODE"; touch done.%%VALUE%%')
-    printed = site.run("bash", "-c", command).stdout
+    printed = site.run("bash", "-c", "prepare() { export SEEN=$SLURM_ARRAY_TASK_ID; }; export -f prepare; " + command).stdout
     assert sorted(printed.splitlines()) == ["cards 8 8 8 1", "cards 9 9 9 1"]
 
 
