@@ -25,10 +25,12 @@ launch_collect() {
 wait() { [ $# != 0 ] || [ "$BASHPID" != $$ ] || launch_collect; builtin wait "$@"; }
 )sh";
 
-/// The jobs are waited for before the line's EXIT trap, which may copy or remove their files. A trap that kills, itself
-/// or in a function, has to come first instead. We then wait for the jobs that it has left alone.
-constexpr std::string_view finishing = R"sh(launch_has_kill() {
-  local IFS=' ' launch_word launch_text=${1//kill -0/}
+/// Whether the text of a trap kills, itself or in a function. Where xargs kills all jobs, we would not see that happen.
+constexpr std::string_view reading_traps = R"sh(launch_has_kill() {
+  local IFS=$' \n' launch_word launch_text=${1//kill -0/}
+  if [[ $launch_text == *jobs*xargs*kill* ]]; then
+    for launch_word in $(jobs -p); do launch_note_killed "$launch_word"; done
+  fi
   for launch_word in ${launch_text//[^[:alnum:]_.-]/ }; do
     case $launch_word in kill | pkill | killall) return 0 ;; esac
     case $launch_seen in *" $launch_word "*) continue ;; esac
@@ -37,57 +39,62 @@ constexpr std::string_view finishing = R"sh(launch_has_kill() {
   done
   return 1
 }
-launch_note_all_killed() {
-  local IFS=$'\n' launch_job
-  for launch_job in $(jobs -p); do launch_note_killed "$launch_job"; done
+)sh";
+
+/// The jobs are waited for before the line's EXIT trap, which may copy or remove their files. A trap that kills has to
+/// come first instead. We then wait for the jobs that it has left alone.
+constexpr std::string_view finishing = R"sh(launch_read_reports() {
+  local launch_report
+  while { [ "$1" = all ] || read -t 0 -u 198; } && IFS= read -r -u 198 launch_report; do
+    launch_count "$launch_report"
+  done
 }
-launch_exit_with_trap_first() {
-  [ "$1" = 0 ] || builtin exit "$1"
-  eval "set -- $launch_trap"
-  [[ $3 != *jobs*xargs*kill* ]] || launch_note_all_killed
+launch_leave() {
+  local launch_result=$1
+  eval "set -- ${launch_arguments-}"
+  builtin exit "$launch_result"
+}
+launch_leave_by_trap() {
+  eval "set -- $1"
   trap "launch_in_exit_trap=1; $3"$'\nlaunch_finish 0 own' EXIT
-  launch_excused=${launch_excused:-129 130 143}
-  builtin exit 0
+  launch_leave 0
 }
 launch_finish() {
-  local launch_result=$1 launch_waits=$2 launch_options=$- launch_line
-  if [ -z "$launch_in_exit_trap" ]; then
-    launch_trap=$(trap -p EXIT) launch_seen=' exit wait '
-    if launch_has_kill "$launch_trap"; then launch_exit_with_trap_first "$1"; fi
+  local launch_waits=$2 launch_options=$- launch_seen=' exit wait ' launch_trap=$(trap -p EXIT)
+  if [ -z "$launch_in_exit_trap" ] && launch_has_kill "$launch_trap"; then
+    launch_excused=${launch_excused:-129 130 143} launch_waits=none
+    launch_read_reports none
+    [ "$1$launch_failure" != 0 ] || launch_leave_by_trap "$launch_trap"
   fi
   set +eu
-  [ "$1" = 0 ] || [ -z "$launch_excused" ] || launch_waits=none
+  [ "$1" = 0 ] || [ -z "$launch_excused$launch_trap" ] || launch_waits=none
   [ $launch_waits = none ] || launch_collect
-  while { [ $launch_waits = all ] || read -t 0 -u 198; } && IFS= read -r -u 198 launch_line; do
-    launch_count "$launch_line"
-  done
+  launch_read_reports $launch_waits
   [ -z "$launch_failure" ] || echo "launch: a command in the background ended with status $launch_failure" >&2
-  [ "$1" != 0 ] || launch_result=${launch_failure:-0}
+  [ "$1" != 0 ] || set -- "${launch_failure:-0}"
   [[ $launch_options != *e* ]] || set -e
-  builtin exit "$launch_result"
+  launch_leave "$1"
 }
 )sh";
 
-/// `exit` and `exec` wait as well, after any EXIT trap. In a trap, an exit is meant to be prompt. Only there does
-/// BASH_COMMAND not hold the command that reads it.
+/// `exit` and `exec` wait as well, except in a trap, where an exit is meant to be prompt. Only there does BASH_COMMAND
+/// not hold the command that reads it.
 constexpr std::string_view exiting = R"sh(launch_return() { return "$1"; }
 exit() {
   local launch_given=${1-$?}
-  if [ "$BASHPID" != $$ ]; then
-    :
-  elif [ -n "$launch_in_exit_trap" ]; then
-    launch_finish "${1-0}" own
-  elif [[ $BASH_COMMAND == *launch_in_no_trap* ]]; then
-    launch_trap=$(trap -p EXIT)
-    [ -z "$launch_trap" ] || launch_exit_with_trap_first "$launch_given"
-    launch_finish "$launch_given" own
-  elif [ "${1-}" = 0 ]; then
-    builtin exit "${launch_failure:-0}"
+  if [ "$BASHPID" = $$ ]; then
+    [ -z "$launch_in_exit_trap" ] || launch_finish "${1-0}" own
+    [[ $BASH_COMMAND != *launch_in_no_trap* ]] || launch_finish "$launch_given" own
+    [ "${1-}" != 0 ] || builtin exit "${launch_failure:-0}"
   fi
   [ $# = 0 ] || builtin exit "$@"
   launch_return "$launch_given" && builtin exit || builtin exit
 }
 launch_exec() { "$@"; exit; }
 )sh";
+
+/// Stands before a call of `exit` or launch_finish. The EXIT trap would otherwise not see the caller's $1. It needs
+/// bash 4.4.
+constexpr std::string_view passing_arguments = "launch_arguments=${@@Q} ";
 
 }  // namespace launch::line_functions

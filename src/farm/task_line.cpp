@@ -99,8 +99,10 @@ class BackgroundJobs {
       insertions[job.begin].insert(0, reporting_subshell("0|141"));
       insertions[job.end] += " )";
     }
+    const std::string_view before_exit = has_trap_with_arguments() ? line_functions::passing_arguments : "";
     for (const SimpleCommand& command : syntax_.commands) {
       const Words& words = command.words;
+      if (!words.empty() && words.front() == "exit") insertions[command.begin] += before_exit;
       const bool replaces_shell = words.size() > 1 && line_.substr(command.begin).starts_with("exec ");
       if (replaces_shell && !words[1].starts_with('-')) insertions[command.begin] += "launch_";
     }
@@ -108,12 +110,25 @@ class BackgroundJobs {
     const bool hides_pipe = kills_.exist() || !has_inner_jobs();
     std::string script = fmt::format("launch_excused='{}'; ", kills_.excused_statuses());
     script.append(line_functions::collecting).append(noting_kill_function());
-    script.append(line_functions::finishing).append(line_functions::exiting);
+    script.append(line_functions::reading_traps).append(line_functions::finishing).append(line_functions::exiting);
     script += fmt::format("eval {}{}\n", shell_word(with_insertions(line_, insertions)), hides_pipe ? " 199>&-" : "");
-    return script + "launch_status=$?; exec 199>&-; launch_finish $launch_status " + jobs_to_await();
+    return script + fmt::format("launch_status=$?; exec 199>&-; {}launch_finish $launch_status {}", before_exit,
+                                jobs_to_await());
   }
 
  private:
+  bool has_trap_with_arguments() const {
+    const auto reads_arguments = [](const std::string& word) {
+      const Words parts = split(replace_all(word, "${", "$"), '$');
+      const auto is_argument = [](const std::string& name) { return name.find_first_of("123456789@*#") == 0; };
+      return parts.size() > 1 && std::any_of(parts.begin() + 1, parts.end(), is_argument);
+    };
+    return std::any_of(syntax_.commands.begin(), syntax_.commands.end(), [&](const SimpleCommand& command) {
+      const Words& words = command.words;
+      return !words.empty() && words.front() == "trap" && std::any_of(words.begin(), words.end(), reads_arguments);
+    });
+  }
+
   /// "all"; or only the shell's "own", and not those of its subshells.
   const char* jobs_to_await() const {
     // The process of exec > >(...) waits for the line's own output to end. That of <(...) may never end.

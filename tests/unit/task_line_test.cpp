@@ -152,13 +152,15 @@ TEST(TaskLine, WaitsForTheJobsThatItsExitTrapLeavesAlone) {
   expect_lines(
       {{"sleep 600 & m=$!; trap 'kill $m' EXIT; (sleep 0.3; echo a) & sleep 0.1", 0, "a\n"},
        {"sleep 600 & m=$!; trap 'kill $m; exit' EXIT; (sleep 0.3; exit 4) & sleep 0.1; exit 0", 4, ""},
-       {"f() { echo b; }; sleep 600 & m=$!; trap f EXIT; (sleep 0.3; echo a) & sleep 0.1; kill $m", 0, "a\nb\n"},
-       {"f=$(mktemp -u); (until [ -e $f ]; do sleep 0.05; done; rm $f; echo a) & trap ': >$f' EXIT; exit", 0, "a\n"}});
+       {"f() { echo b; }; sleep 600 & m=$!; trap f EXIT; (sleep 0.3; echo a) & sleep 0.1; kill $m", 0, "a\nb\n"}});
 }
 
 TEST(TaskLine, WaitsBeforeAnExitTrapThatKillsNothing) {
   expect_lines({{"(sleep 0.1; echo a) & trap 'kill -0 $! 2>&- || echo b' EXIT", 0, "a\nb\n"},
                 {"(sleep 0.1; echo a) & trap 'echo b.kill' EXIT", 0, "a\nb.kill\n"},
+                {"trap 'echo b' EXIT; (sleep 0.1; echo a) & exit 0", 0, "a\nb\n"},
+                {"trap 'echo $?' EXIT; (exit 4) & wait; exit $?", 4, "4\n"},
+                {"trap 'true' EXIT; timeout --preserve-status 0.1 sleep 600 & exit 0", 143, ""},
                 {"trap 'exit 0' EXIT; (exit 4) & wait", 4, ""}});
 }
 
@@ -172,10 +174,17 @@ TEST(TaskLine, LeavesItsVariablesToItsExitTrap) {
   }
 }
 
+TEST(TaskLine, LeavesItsArgumentsToItsExitTrap) {
+  expect_lines({{"f() { trap 'echo \"$1,$#\"' EXIT; true & wait; exit 0; }; f 'a b' c", 0, "a b,2\n"},
+                {"f() { trap 'echo ${1:-none}' EXIT; true & (exit 3); exit; }; set -u; f", 3, "none\n"},
+                {"set -- a; sleep 600 & trap 'kill $!; echo $1' EXIT; sleep 0.1", 0, "a\n"}});
+}
+
 TEST(TaskLine, KeepsTheStatusThatItsTrapsWouldGiveInPlainBash) {
   expect_lines({{"source <(echo \"trap 'true; exit' EXIT\"); set -e; true & (exit 3)", 3, ""},
                 {"trap 'true; exit' EXIT; true & (exit 3)", 3, ""},
                 {"sleep 600 & trap 'echo $?; kill $!; exit' EXIT; sleep 0.2; (exit 3)", 3, "3\n"},
+                {"(exit 4) & wait; sleep 600 & trap 'echo $?; kill $!' EXIT; sleep 0.2", 4, "4\n"},
                 {"sleep 600 & trap 'kill $!; exit 5' EXIT; sleep 0.2", 5, ""},
                 {"set -eu; sleep 600 & trap 'kill $!; false; echo never' EXIT; sleep 0.2", 1, ""},
                 {"set -e; trap 'false; echo never' EXIT; true &", 1, ""},
@@ -192,7 +201,8 @@ TEST(TaskLine, MayEndItsJobsFromAnyExitTrap) {
        {"setsid sh -c 'trap \"exit 1\" TERM; while sleep 0.05; do :; done' & "
         "until kill -0 -- -$! 2>&-; do sleep 0.05; done; sleep 0.1; kill -- -$!",
         0, ""},
-       {"while kill -0 $$ 2>&-; do sleep 0.05; done | cat & trap 'jobs -p | xargs kill' EXIT; sleep 0.1", 0, ""},
+       {"while kill -0 $$ 2>&-; do sleep 0.05; done | cat & f() { jobs -p | xargs kill; }; trap f EXIT; sleep 0.1", 0,
+        ""},
        {"while sleep 0.05; do echo; done | cat >/dev/null & trap 'kill $!' EXIT; sleep 0.2", 0, ""}});
 }
 
