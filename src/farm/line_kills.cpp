@@ -15,7 +15,7 @@ using Shells = LineKills::Shells;
 /// The shell text that the words of `command` hold.
 Words texts_in(const Words& command, Shells shells) {
   if (command.empty()) return {};
-  const Words arguments(command.begin() + 1, command.end());
+  Words arguments(command.begin() + 1, command.end());
   if (command.front() == "trap") return arguments;
   if (command.front() == "eval") return {join(arguments, " ")};
   Words texts;
