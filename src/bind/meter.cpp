@@ -96,6 +96,7 @@ void Meter::sample_threads(const std::vector<ProcessUse>& family, double cpu_sec
     if (wait + times.run_seconds - earlier.run_seconds > seconds / 4 && busy_cpus.size() < use_.cpus)
       busy_cpus.insert(sys::cpus_of_thread(id));
   }
+  bool has_missed_waits = false;
   // Threads that came and went have taken their waits with them, so those that are ready now stand in for them.
   if (ran < 0.7 * cpu_seconds) {
     int ready = 0;
@@ -103,12 +104,16 @@ void Meter::sample_threads(const std::vector<ProcessUse>& family, double cpu_sec
       for (const int id : ready_threads(process.pid)) ++ready, busy_cpus.insert(sys::cpus_of_thread(id));
     }
     waited = std::max(waited, ready * seconds - cpu_seconds);
+    // On a crowded core we wait too, and may get to look only when no thread is left.
+    has_missed_waits = ready == 0 && std::all_of(family.begin(), family.end(),
+                                                 [](const ProcessUse& process) { return has_exited(process.pid); });
   }
   const bool loses_work =
       std::any_of(family.begin(), family.end(), [](const ProcessUse& process) { return process.ignores_children; });
   if (!busy_cpus.empty()) use_.busy_cpus = std::fmax(use_.busy_cpus, busy_cpus.size());
   if (!threads.empty()) use_.wait_seconds = known_or(use_.wait_seconds, 0) + waited;
-  wait_.add(use_.seconds, now, threads.empty() || loses_work || seconds <= 0.1 ? unknown_figure : waited / seconds);
+  const bool is_measured = !threads.empty() && !loses_work && !has_missed_waits && seconds > 0.1;
+  wait_.add(use_.seconds, now, is_measured ? waited / seconds : unknown_figure);
   threads_ = std::move(threads);
 }
 
@@ -151,7 +156,8 @@ void Meter::sample_memory(const std::vector<ProcessUse>& family, double now) {
   }
   // Until the next walk, this is the least that it can be.
   const double kib = !may_share ? resident : std::max(largest_private, std::min(resident, distinct_kib_));
-  memory_.add(use_.seconds, now, kib / 1024);
+  // Processes that have exited show none.
+  memory_.add(use_.seconds, now, resident > 0 ? kib / 1024 : unknown_figure);
   use_.memory_mib = std::fmax(use_.memory_mib, std::ceil(kib / 1024));
   // Files in /dev/shm count against a job's memory, and belong to no process.
   const double files =

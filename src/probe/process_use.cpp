@@ -113,6 +113,8 @@ std::vector<int> ready_threads(int pid, const std::string& root) {
   return threads;
 }
 
+bool has_exited(int pid, const std::string& root) { return !contains(proc_file(root, pid, "status"), "\nVmRSS:"); }
+
 std::optional<double> proportional_kib(int pid, const std::string& root) {
   const std::string rollup = proc_file(root, pid, "smaps_rollup");
   const auto anonymous = labelled(rollup, "\nPss_Anon:");

@@ -57,6 +57,9 @@ void read_thread_times(int pid, std::map<int, ThreadTimes>& threads, const std::
 /// Those that run or wait for a CPU at this moment.
 std::vector<int> ready_threads(int pid, const std::string& root = "");
 
+/// Whether it is gone, or so far into its exit that it has given up its memory.
+bool has_exited(int pid, const std::string& root = "");
+
 /// A process's private and shared memory, with each page divided among those that map it. These two walk its page
 /// tables, which takes some milliseconds for each GiB.
 std::optional<double> proportional_kib(int pid, const std::string& root = "");
