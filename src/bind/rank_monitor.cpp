@@ -3,11 +3,22 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "launch/base/limits.hpp"
 #include "launch/sys/host.hpp"
 
 namespace launch {
+namespace {
+
+/// For how long we have been ready to run without a CPU. 0 where the kernel does not tell.
+double own_wait_seconds() {
+  std::map<int, ThreadTimes> threads;
+  read_thread_times(sys::own_pid(), threads);
+  return threads[sys::own_pid()].wait_seconds;
+}
+
+}  // namespace
 
 RankMonitor::RankMonitor(const WatchSetup& setup, const RankIdentity& identity, Allotment allotment, DriverLink& link)
     : setup_(setup),
@@ -25,8 +36,11 @@ std::vector<int> RankMonitor::fds() const { return {gpus_ ? gpus_->fd() : -1, st
 double RankMonitor::run_seconds() {
   constexpr double slack_seconds = 2;
   const double now = sys::steady_seconds();
-  // Only a job that was suspended oversleeps so much.
-  if (now > wake_by_ + slack_seconds) began_ += now - wake_by_;
+  if (now <= wake_by_ + slack_seconds) return now - began_;
+  // The job was suspended, unless its own threads have kept us from the CPU.
+  const double earlier_wait = std::exchange(wait_seconds_, own_wait_seconds());
+  const double overslept = now - wake_by_ - (wait_seconds_ - earlier_wait);
+  if (overslept > slack_seconds) began_ += overslept;
   return now - began_;
 }
 
@@ -61,6 +75,7 @@ void RankMonitor::sample(double now) {
   constexpr double reports_per_second = 500;  // From the whole step, to spare a shared file system.
   const double before = sys::own_cpu_seconds() - meter_->walk_seconds();
   meter_->sample(family_.read(helpers_), now);
+  wait_seconds_ = own_wait_seconds();
   // Ranks start together, and must not all write together.
   const double spread = size_ / reports_per_second;
   if (now >= next_report_ && (next_report_ == 0 || now >= spread * rank_ / std::max(1, size_))) {

@@ -41,6 +41,7 @@ class RankMonitor {
   DriverLink& link_;
   double began_;
   double wake_by_ = began_;
+  double wait_seconds_ = 0;  ///< Ours, for a CPU, when we last looked.
   ProcessFamily family_;
   std::optional<Meter> meter_;
   std::optional<GpuMeter> gpus_;
