@@ -103,10 +103,10 @@ void Meter::sample_threads(const std::vector<ProcessUse>& family, double cpu_sec
     for (const auto& process : family) {
       for (const int id : ready_threads(process.pid)) ++ready, busy_cpus.insert(sys::cpus_of_thread(id));
     }
-    waited = std::max(waited, ready * seconds - cpu_seconds);
     // On a crowded core we wait too, and may get to look only when no thread is left.
-    has_missed_waits = ready == 0 && std::all_of(family.begin(), family.end(),
-                                                 [](const ProcessUse& process) { return has_exited(process.pid); });
+    has_missed_waits =
+        std::all_of(family.begin(), family.end(), [](const ProcessUse& process) { return has_exited(process.pid); });
+    if (!has_missed_waits) waited = std::max(waited, ready * seconds - cpu_seconds);
   }
   const bool loses_work =
       std::any_of(family.begin(), family.end(), [](const ProcessUse& process) { return process.ignores_children; });

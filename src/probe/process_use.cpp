@@ -108,8 +108,10 @@ void read_thread_times(int pid, std::map<int, ThreadTimes>& threads, const std::
 std::vector<int> ready_threads(int pid, const std::string& root) {
   const std::string tasks = fmt::format("{}/proc/{}/task", root, pid);
   std::vector<int> threads = sys::numbered_entries(tasks);
-  std::erase_if(threads,
-                [&](int id) { return !contains(sys::read_line(fmt::format("{}/{}/stat", tasks, id)), ") R "); });
+  std::erase_if(threads, [&](int id) {
+    const std::string stat = sys::read_line(fmt::format("{}/{}/stat", tasks, id));
+    return !stat.empty() && !contains(stat, ") R ");
+  });
   return threads;
 }
 

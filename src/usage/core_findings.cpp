@@ -76,14 +76,16 @@ void cure_threads(Finding& finding, const RankUse& rank, double demand, const Ca
   finding.correction = run.with_cores(shape.ranks, shape.node_cores / wanted, wanted);
 }
 
+/// Busy threads that ended before we asked for their CPUs are taken to have had all of the rank's.
+double busy_cpus_of(const RankUse& rank) { return known_or(rank.busy_cpus, rank.cpus); }
+
 bool is_crowded(const RankUse& rank) {
+  const double busy_cpus = busy_cpus_of(rank);
   const double demand = mean_of(demand_of(rank));
-  const bool has_cause = rank.thread_setting > rank.cpus || rank.busy_cpus < rank.cpus;
+  const bool has_cause = rank.thread_setting > rank.cpus || busy_cpus < rank.cpus;
   // Threads that take turns at a lock, as Python's do, wait each time that they wake. More cores would not help them.
-  const bool take_turns =
-      demand < 1.8 * rank.busy_cpus || (demand < 4 * rank.busy_cpus && demand < 0.6 * (rank.threads - 1));
-  return demand >= crowding * rank.busy_cpus && wait_share_of(rank) > 0.25 && rank.cpus > 0 &&
-         (has_cause || !take_turns);
+  const bool take_turns = demand < 1.8 * busy_cpus || (demand < 4 * busy_cpus && demand < 0.6 * (rank.threads - 1));
+  return demand >= crowding * busy_cpus && wait_share_of(rank) > 0.25 && rank.cpus > 0 && (has_cause || !take_turns);
 }
 
 std::optional<Finding> find_crowded_threads(const Case& run) {
@@ -97,7 +99,7 @@ std::optional<Finding> find_crowded_threads(const Case& run) {
   Finding finding{.kind = FindingKind::crowded_cores,
                   .evidence = fmt::format("{} ran {:.0f} busy threads on {}, and they waited {:.0f}% of their time",
                                           ranks_phrase(crowded, run), demand,
-                                          count_of(std::lround(rank.busy_cpus), "CPU"), 100 * wait_share_of(rank)),
+                                          count_of(std::lround(busy_cpus_of(rank)), "CPU"), 100 * wait_share_of(rank)),
                   .node_hours = run.node_hours() * wait_share_of(rank)};
   cure_threads(finding, rank, demand, run);
   return finding;

@@ -32,6 +32,7 @@ TEST(Findings, EachFaultGetsOneWithItsCorrection) {
       {SampleRun().work(16, 48).each(&R::thread_setting, 64).each(&R::excess_variables, 3),
        "crowded-cores env=OMP_NUM_THREADS=16 env=MKL_NUM_THREADS=16"},
       {SampleRun().work(16, 200), "crowded-cores"},
+      {SampleRun().work(16, 200).each(&R::busy_cpus, unknown_figure), "crowded-cores"},
       {SampleRun().work(16, 16), "crowded-cores 4:2 cores-per-rank=32"},
       {SampleRun().work(1, 15).each(&R::busy_cpus, 1), "crowded-cores env=OMP_PROC_BIND=false"},
       {SampleRun().work(8, 8).each(&R::node_cpus, 32), "crowded-cores 4:2"},

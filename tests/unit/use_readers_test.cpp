@@ -46,6 +46,13 @@ TEST_F(UseReaders, AFamilyHasDescendantsButNoHelpersOrStrangers) {
   EXPECT_EQ(family.read({902}).size(), 2U);
 }
 
+TEST_F(UseReaders, AThreadThatEndsWhileWeReadWasReady) {
+  write("/proc/900/task/900/stat", "900 (app) S 1");
+  write("/proc/900/task/901/stat", "901 (app) R 1");
+  sys::make_directories(root + "/proc/900/task/902");
+  EXPECT_EQ(ready_threads(900, root), (std::vector<int>{901, 902}));
+}
+
 TEST_F(UseReaders, WhatIsMissingIsUnknown) {
   std::map<int, ThreadTimes> threads;
   write("/proc/7/task/7/schedstat", "0 0 0");

@@ -54,7 +54,7 @@ struct ThreadTimes {
 /// Adds a process's threads, by id. It adds none where the kernel keeps no such figures.
 void read_thread_times(int pid, std::map<int, ThreadTimes>& threads, const std::string& root = "");
 
-/// Those that run or wait for a CPU at this moment.
+/// Those that run or wait for a CPU at this moment. One that ends while we read has run, so it is among them.
 std::vector<int> ready_threads(int pid, const std::string& root = "");
 
 /// Whether it is gone, or so far into its exit that it has given up its memory.
