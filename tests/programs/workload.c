@@ -1,7 +1,9 @@
 /* usage: workload SECONDS [THREADS [MIB [CHILDREN]]]
  * Keeps THREADS threads busy while it holds MIB of memory, which its sleeping CHILDREN share. THREADS is a number,
  * "omp" for OMP_NUM_THREADS, "first" for one in rank 0 and none in the others, "idle:N" for N threads that sleep,
- * or "relay:N" for N busy threads, each of which starts another in its place after 10 ms of work. */
+ * or "relay:N" for N busy threads, each of which starts another in its place after 10 ms of work. A relay
+ * also goes on until it has had half a second of CPU time: a watcher on its core gets a turn only as often as they do.
+ */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,10 +21,12 @@ static double seconds_of(clockid_t clock) {
 
 static double now(void) { return seconds_of(CLOCK_MONOTONIC); }
 
+static int relay_goes_on(double end) { return now() < end || seconds_of(CLOCK_PROCESS_CPUTIME_ID) < 0.5; }
+
 static void* work_and_hand_over(void* end) {
   while (seconds_of(CLOCK_THREAD_CPUTIME_ID) < 0.01) continue;
   pthread_t next = 0;
-  if (now() < *(double*)end && pthread_create(&next, NULL, work_and_hand_over, end) == 0) pthread_detach(next);
+  if (relay_goes_on(*(double*)end) && pthread_create(&next, NULL, work_and_hand_over, end) == 0) pthread_detach(next);
   return NULL;
 }
 
@@ -59,6 +63,7 @@ int main(int argc, char** argv) {
   for (int i = 0; i < count; ++i) pthread_create(&threads[i], NULL, relays ? work_and_hand_over : timed, &end);
   for (int i = 0; i < count; ++i) pthread_join(threads[i], NULL);
   sleep_until(&end);
+  while (relays && relay_goes_on(end)) usleep(100000);
   while (wait(NULL) > 0) continue;
   free((char*)memory);
   return 0;
