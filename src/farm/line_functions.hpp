@@ -28,6 +28,7 @@ wait() { [ $# != 0 ] || [ "$BASHPID" != $$ ] || launch_collect; builtin wait "$@
 /// Whether the text of a trap kills, itself or in a function. Where xargs kills all jobs, we would not see that happen.
 constexpr std::string_view reading_traps = R"sh(launch_has_kill() {
   local IFS=$' \n' launch_word launch_text=${1//kill -0/}
+  launch_text=${launch_text//kill -[sn] 0/}
   if [[ $launch_text == *jobs*xargs*kill* ]]; then
     for launch_word in $(jobs -p); do launch_note_killed "$launch_word"; done
   fi

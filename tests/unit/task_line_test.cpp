@@ -157,6 +157,8 @@ TEST(TaskLine, WaitsForTheJobsThatItsExitTrapLeavesAlone) {
 
 TEST(TaskLine, WaitsBeforeAnExitTrapThatKillsNothing) {
   expect_lines({{"(sleep 0.1; echo a) & trap 'kill -0 $! 2>&- || echo b' EXIT", 0, "a\nb\n"},
+                {"(sleep 0.1; echo a) & trap 'kill -s 0 $! 2>&- || echo b' EXIT", 0, "a\nb\n"},
+                {"(sleep 0.1; echo a) & trap 'kill -n 0 $! 2>&- || echo b' EXIT", 0, "a\nb\n"},
                 {"(sleep 0.1; echo a) & trap 'echo b.kill' EXIT", 0, "a\nb.kill\n"},
                 {"trap 'echo b' EXIT; (sleep 0.1; echo a) & exit 0", 0, "a\nb\n"},
                 {"trap 'echo $?' EXIT; (exit 4) & wait; exit $?", 4, "4\n"},
