@@ -4,18 +4,19 @@ find_program(pytest NAMES pytest-3 pytest REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources} fuzz/targets.cpp)
-target_link_libraries(unit_tests PRIVATE launch_trials launch_site GTest::gtest_main)
-# The tests compile in half the time unoptimised, and the code that they test is optimised all the same.
-target_compile_options(unit_tests PRIVATE -O0)
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${LAUNCH_UNITY} UNITY_BUILD_BATCH_SIZE 4)
+target_link_libraries(unit_tests PRIVATE launch_parts GTest::gtest_main)
+# The tests themselves need not be fast, and -O2 would double their build time.
+target_compile_options(unit_tests PRIVATE -Og)
+target_precompile_headers(unit_tests PRIVATE ${common_headers} <gtest/gtest.h>)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${LAUNCH_UNITY} UNITY_BUILD_BATCH_SIZE 8)
 target_compile_definitions(unit_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 add_executable(bench_parts bench/parts.cpp)
-target_link_libraries(bench_parts PRIVATE launch_inspect)
+target_link_libraries(bench_parts PRIVATE launch_parts)
 
 add_executable(bench_farm bench/farm.cpp)
-target_link_libraries(bench_farm PRIVATE launch_tasks)
+target_link_libraries(bench_farm PRIVATE launch_parts)
 
 # The scenarios judge any binary; -DLAUNCH_UNDER_TEST=build/static/launch picks another than this build's.
 set(LAUNCH_UNDER_TEST $<TARGET_FILE:launch> CACHE STRING "The binary that the scenarios run")
@@ -86,6 +87,6 @@ endforeach()
 
 if(LAUNCH_FUZZ)
   add_executable(fuzz fuzz/main.cpp fuzz/targets.cpp)
-  target_link_libraries(fuzz PRIVATE launch_inspect launch_site)
+  target_link_libraries(fuzz PRIVATE launch_parts)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

@@ -1,11 +1,11 @@
-#include "launch/base/command.hpp"
+#include "base/command.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cctype>
 
-#include "launch/base/error.hpp"
+#include "base/error.hpp"
 
 namespace launch {
 namespace {

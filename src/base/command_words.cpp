@@ -1,8 +1,8 @@
-#include "launch/base/command_words.hpp"
+#include "base/command_words.hpp"
 
 #include <algorithm>
 
-#include "launch/base/command.hpp"
+#include "base/command.hpp"
 
 namespace launch {
 namespace {

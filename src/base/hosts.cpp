@@ -1,4 +1,4 @@
-#include "launch/base/hosts.hpp"
+#include "base/hosts.hpp"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
-#include "launch/base/units.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "base/units.hpp"
 
 namespace launch {
 namespace {

@@ -1,13 +1,13 @@
-#include "launch/base/id_set.hpp"
+#include "base/id_set.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <iterator>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
-#include "launch/base/text.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
 
 namespace launch {
 

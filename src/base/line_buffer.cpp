@@ -1,4 +1,4 @@
-#include "launch/base/line_buffer.hpp"
+#include "base/line_buffer.hpp"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "launch/base/pipe_stages.hpp"
+#include "base/pipe_stages.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/command.hpp"
+#include "base/command.hpp"
 
 namespace launch {
 

@@ -1,12 +1,12 @@
 // A recursive descent over bash's grammar. It keeps no tree: it notes what its callers ask for as it passes.
 
-#include "launch/base/shell_syntax.hpp"
+#include "base/shell_syntax.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "launch/base/command.hpp"
-#include "launch/base/command_words.hpp"
+#include "base/command.hpp"
+#include "base/command_words.hpp"
 
 namespace launch {
 namespace {

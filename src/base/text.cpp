@@ -1,4 +1,4 @@
-#include "launch/base/text.hpp"
+#include "base/text.hpp"
 
 #include <fmt/core.h>
 

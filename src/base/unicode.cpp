@@ -1,11 +1,11 @@
-#include "launch/base/unicode.hpp"
+#include "base/unicode.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <locale>
 
-#include "launch/base/text.hpp"
+#include "base/text.hpp"
 
 namespace launch {
 namespace {

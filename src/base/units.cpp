@@ -1,4 +1,4 @@
-#include "launch/base/units.hpp"
+#include "base/units.hpp"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace launch {
 namespace {

@@ -1,22 +1,22 @@
-#include "launch/bind/bind.hpp"
+#include "bind/bind.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/model/wrapper_flags.hpp"
-#include "launch/plan/claims.hpp"
-#include "launch/plan/gpu_mask.hpp"
-#include "launch/plan/settle.hpp"
-#include "launch/probe/probe.hpp"
-#include "launch/runtime/container.hpp"
-#include "launch/runtime/rank_environment.hpp"
-#include "launch/runtime/runtime.hpp"
-#include "launch/starter/starter.hpp"
-#include "launch/sys/affinity.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "watcher.hpp"
+#include "adapters/runtime/container.hpp"
+#include "adapters/runtime/rank_environment.hpp"
+#include "adapters/runtime/runtime.hpp"
+#include "adapters/starter/starter.hpp"
+#include "bind/watcher.hpp"
+#include "model/wrapper_flags.hpp"
+#include "plan/claims.hpp"
+#include "plan/gpu_mask.hpp"
+#include "plan/settle.hpp"
+#include "sys/affinity.hpp"
+#include "sys/hardware/probe.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

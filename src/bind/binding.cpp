@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "launch/bind/bind.hpp"
-#include "launch/plan/gpu_mask.hpp"
-#include "launch/runtime/rank_environment.hpp"
-#include "launch/runtime/runtime.hpp"
+#include "adapters/runtime/rank_environment.hpp"
+#include "adapters/runtime/runtime.hpp"
+#include "bind/bind.hpp"
+#include "plan/gpu_mask.hpp"
 
 namespace launch {
 namespace {

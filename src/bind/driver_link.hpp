@@ -1,8 +1,8 @@
 #pragma once
 
-#include "launch/model/rank_setup.hpp"
-#include "launch/record/reports.hpp"
-#include "launch/sys/files.hpp"
+#include "model/rank_setup.hpp"
+#include "record/reports.hpp"
+#include "sys/files.hpp"
 
 namespace launch {
 

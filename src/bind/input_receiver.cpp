@@ -1,13 +1,13 @@
-#include "input_receiver.hpp"
+#include "bind/input_receiver.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/record/input_receipts.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/signals.hpp"
-#include "launch/sys/streams.hpp"
+#include "record/input_receipts.hpp"
+#include "sys/host.hpp"
+#include "sys/signals.hpp"
+#include "sys/streams.hpp"
 
 namespace launch {
 

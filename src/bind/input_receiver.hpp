@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/sys/process.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 

@@ -1,4 +1,4 @@
-#include "lone_pmi.hpp"
+#include "bind/lone_pmi.hpp"
 
 namespace launch {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "launch/base/command.hpp"
+#include "base/command.hpp"
 
 namespace launch {
 

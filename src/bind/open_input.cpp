@@ -1,8 +1,8 @@
-#include "open_input.hpp"
+#include "bind/open_input.hpp"
 
-#include "launch/model/own_files.hpp"
-#include "launch/sys/shared_files.hpp"
-#include "launch/sys/streams.hpp"
+#include "model/own_files.hpp"
+#include "sys/shared_files.hpp"
+#include "sys/streams.hpp"
 
 namespace launch {
 namespace {

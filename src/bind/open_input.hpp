@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "launch/model/rank_setup.hpp"
-#include "launch/sys/files.hpp"
+#include "model/rank_setup.hpp"
+#include "sys/files.hpp"
 
 namespace launch {
 

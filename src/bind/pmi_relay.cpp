@@ -1,10 +1,10 @@
-#include "pmi_relay.hpp"
+#include "bind/pmi_relay.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/sys/host.hpp"
-#include "launch/sys/signals.hpp"
-#include "launch/sys/streams.hpp"
+#include "sys/host.hpp"
+#include "sys/signals.hpp"
+#include "sys/streams.hpp"
 
 namespace launch {
 namespace {

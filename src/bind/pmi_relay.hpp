@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "launch/sys/files.hpp"
+#include "sys/files.hpp"
 
 namespace launch {
 

@@ -1,12 +1,12 @@
-#include "rank_monitor.hpp"
+#include "bind/rank_monitor.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "launch/base/limits.hpp"
-#include "launch/sys/host.hpp"
+#include "base/limits.hpp"
+#include "sys/host.hpp"
 
 namespace launch {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "driver_link.hpp"
-#include "gpu_meter.hpp"
-#include "meter.hpp"
-#include "stack_taker.hpp"
+#include "bind/driver_link.hpp"
+#include "usage/meter/gpu_meter.hpp"
+#include "usage/meter/meter.hpp"
+#include "usage/meter/stack_taker.hpp"
 
 namespace launch {
 

@@ -1,7 +1,7 @@
-#include "rank_terminal.hpp"
+#include "bind/rank_terminal.hpp"
 
-#include "launch/sys/signals.hpp"
-#include "launch/sys/terminal.hpp"
+#include "sys/signals.hpp"
+#include "sys/terminal.hpp"
 
 namespace launch {
 

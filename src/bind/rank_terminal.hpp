@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "launch/sys/process.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 

@@ -1,4 +1,4 @@
-#include "watcher.hpp"
+#include "bind/watcher.hpp"
 
 #include <fmt/core.h>
 
@@ -6,14 +6,14 @@
 #include <cmath>
 #include <csignal>
 
-#include "launch/probe/probe.hpp"
-#include "launch/record/input_receipts.hpp"
-#include "launch/starter/open_mpi_session.hpp"
-#include "launch/starter/starter.hpp"
-#include "launch/sys/descendants.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/streams.hpp"
+#include "adapters/starter/open_mpi_session.hpp"
+#include "adapters/starter/starter.hpp"
+#include "record/input_receipts.hpp"
+#include "sys/descendants.hpp"
+#include "sys/hardware/probe.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "sys/streams.hpp"
 
 namespace launch {
 namespace {

@@ -2,18 +2,18 @@
 
 #include <optional>
 
-#include "driver_link.hpp"
-#include "input_receiver.hpp"
-#include "launch/bind/bind.hpp"
-#include "launch/starter/starter.hpp"
-#include "launch/sys/leftovers.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/run_clock.hpp"
-#include "open_input.hpp"
-#include "pmi_relay.hpp"
-#include "rank_monitor.hpp"
-#include "rank_terminal.hpp"
-#include "world_guard.hpp"
+#include "adapters/starter/starter.hpp"
+#include "bind/bind.hpp"
+#include "bind/driver_link.hpp"
+#include "bind/input_receiver.hpp"
+#include "bind/open_input.hpp"
+#include "bind/pmi_relay.hpp"
+#include "bind/rank_monitor.hpp"
+#include "bind/rank_terminal.hpp"
+#include "bind/world_guard.hpp"
+#include "sys/leftovers.hpp"
+#include "sys/process.hpp"
+#include "sys/run_clock.hpp"
 
 namespace launch {
 

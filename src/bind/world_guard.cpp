@@ -1,15 +1,15 @@
-#include "world_guard.hpp"
+#include "bind/world_guard.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/sys/descendants.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process_facts.hpp"
-#include "launch/sys/signals.hpp"
-#include "launch/sys/streams.hpp"
-#include "launch/sys/terminal.hpp"
+#include "sys/descendants.hpp"
+#include "sys/host.hpp"
+#include "sys/process_facts.hpp"
+#include "sys/signals.hpp"
+#include "sys/streams.hpp"
+#include "sys/terminal.hpp"
 
 namespace launch {
 namespace {

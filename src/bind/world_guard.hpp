@@ -1,8 +1,8 @@
 #pragma once
 
-#include "launch/model/mpi.hpp"
-#include "launch/sys/process.hpp"
-#include "lone_pmi.hpp"
+#include "bind/lone_pmi.hpp"
+#include "model/mpi.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "launch/base/units.hpp"
-#include "launch/model/wrapper_flags.hpp"
-#include "launch/starter/starter.hpp"
-#include "log.hpp"
-#include "options.hpp"
-#include "verbs.hpp"
+#include "adapters/starter/starter.hpp"
+#include "base/units.hpp"
+#include "cli/log.hpp"
+#include "cli/verbs.hpp"
+#include "model/wrapper_flags.hpp"
+#include "settings/options.hpp"
 
 namespace launch {
 namespace {

@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
-#include "help.hpp"
-#include "launch/base/error.hpp"
-#include "launch/base/units.hpp"
-#include "launch/runtime/runtime.hpp"
-#include "launch/starter/starter.hpp"
-#include "settings.hpp"
-#include "tune_words.hpp"
+#include "adapters/runtime/runtime.hpp"
+#include "adapters/starter/starter.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "cli/help.hpp"
+#include "settings/settings.hpp"
+#include "work/tune/tune_words.hpp"
 
 namespace launch {
 namespace {

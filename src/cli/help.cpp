@@ -1,13 +1,13 @@
-#include "help.hpp"
+#include "cli/help.hpp"
 
 #include <fmt/core.h>
 
 #include <array>
 
-#include "launch/base/error.hpp"
-#include "launch/base/units.hpp"
-#include "settings.hpp"
-#include "tune_words.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "settings/settings.hpp"
+#include "work/tune/tune_words.hpp"
 
 namespace launch {
 namespace {
@@ -51,7 +51,7 @@ constexpr std::array<Entry, 4> examples = {{{"launch 2:4 prog.py", "", "2 nodes,
                                             {"launch plan 2:4 --platform perlmutter", "", "see the placement"},
                                             {"launch --dry-run 2:4 prog.py", "", "see the commands"}}};
 
-constexpr std::string_view summary =
+constexpr std::string_view purpose =
     "Runs PROGRAM on this machine or through its scheduler, gives each rank its own\n"
     "cores, memory, GPU and NIC, shows the output and exits with the job's status.\n"
     "SPEC is NODES[:RANKS]. NODES is a number, or 1/K for part of a node. RANKS, per\n"
@@ -82,7 +82,7 @@ std::vector<Option> options_where(Keep keep) {
 
 std::string short_help() {
   std::string text =
-      fmt::format("Usage: launch [OPTIONS] SPEC [OPTIONS] [--] PROGRAM [ARG...]\n\n{}\nExamples:\n", summary);
+      fmt::format("Usage: launch [OPTIONS] SPEC [OPTIONS] [--] PROGRAM [ARG...]\n\n{}\nExamples:\n", purpose);
   for (const auto& example : examples) text += fmt::format("  {:<41}{}\n", example.name, example.text);
   text += "\nVerbs, as in launch plan 2:4:\n";
   for (const auto& verb : verbs)
@@ -112,7 +112,7 @@ std::string man_page() {
   text += fmt::format(
       ".SH SYNOPSIS\n.B launch\n[OPTIONS] SPEC [OPTIONS] [\\-\\-] PROGRAM [ARG...]\n.SH DESCRIPTION\n{}.PP\n\\&{}.SH "
       "VERBS\n",
-      roff(summary), roff(sources));
+      roff(purpose), roff(sources));
   for (const auto& verb : verbs)
     text += fmt::format(".TP\n\\fBlaunch {}\\fR {}\n{}\n", verb.name, roff(verb.arguments), roff(verb.text));
   text += ".SH OPTIONS\n";

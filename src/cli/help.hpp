@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "launch/base/text.hpp"
+#include "base/text.hpp"
 
 /// Help, the manual page and completion scripts, all from the settings table.
 namespace launch {

@@ -1,24 +1,24 @@
-#include "launching.hpp"
+#include "cli/launching.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "best.hpp"
-#include "large_array.hpp"
-#include "launch/compose/compose.hpp"
-#include "launch/compose/git_ignore.hpp"
-#include "launch/compose/token_check.hpp"
-#include "launch/inspect/plan.hpp"
-#include "launch/model/own_files.hpp"
-#include "launch/plan/free_part.hpp"
-#include "launch/runs/holds.hpp"
-#include "launch/runs/provenance.hpp"
-#include "launch/runs/run_directory.hpp"
-#include "launch/runs/start.hpp"
-#include "log.hpp"
-#include "reporting.hpp"
-#include "verbs.hpp"
+#include "cli/log.hpp"
+#include "cli/reporting.hpp"
+#include "cli/verbs.hpp"
+#include "compose/compose.hpp"
+#include "compose/git_ignore.hpp"
+#include "compose/token_check.hpp"
+#include "model/own_files.hpp"
+#include "plan/free_part.hpp"
+#include "runs/holds.hpp"
+#include "runs/plan_view.hpp"
+#include "runs/provenance.hpp"
+#include "runs/run_directory.hpp"
+#include "runs/start.hpp"
+#include "work/array/large_array.hpp"
+#include "work/tune/best.hpp"
 
 namespace launch {
 namespace {

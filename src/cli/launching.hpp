@@ -1,8 +1,8 @@
 #pragma once
 
-#include "configuration.hpp"
-#include "launch/compose/layout.hpp"
-#include "launch/runs/run.hpp"
+#include "compose/layout.hpp"
+#include "runs/run.hpp"
+#include "settings/configuration.hpp"
 
 namespace launch {
 

@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <climits>
 
-#include "launch/base/units.hpp"
-#include "launch/runs/inquiry.hpp"
-#include "launch/runs/run_directory.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
-#include "log.hpp"
-#include "table.hpp"
-#include "verbs.hpp"
+#include "base/table.hpp"
+#include "base/units.hpp"
+#include "cli/log.hpp"
+#include "cli/verbs.hpp"
+#include "runs/inquiry.hpp"
+#include "runs/run_directory.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
 
 namespace launch {
 namespace {

@@ -1,11 +1,11 @@
-#include "log.hpp"
+#include "cli/log.hpp"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
 
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/signals.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+#include "sys/signals.hpp"
 
 namespace launch::log {
 namespace {

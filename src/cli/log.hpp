@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "launch/base/error.hpp"
-#include "launch/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 /// Results go to standard output, and everything that we have to say to standard error.
 namespace launch::log {

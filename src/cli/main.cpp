@@ -1,4 +1,4 @@
-#include "launch/cli/main.hpp"
+#include "cli/main.hpp"
 
 #include <fmt/core.h>
 
@@ -6,17 +6,17 @@
 
 #include <algorithm>
 
-#include "help.hpp"
-#include "launch/base/units.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "log.hpp"
-#include "old_scripts.hpp"
-#include "parts.hpp"
-#include "settings.hpp"
-#include "tune_words.hpp"
-#include "verbs.hpp"
+#include "base/units.hpp"
+#include "cli/help.hpp"
+#include "cli/log.hpp"
+#include "cli/old_scripts/old_scripts.hpp"
+#include "cli/verbs.hpp"
+#include "settings/parts.hpp"
+#include "settings/settings.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "work/tune/tune_words.hpp"
 
 namespace launch {
 namespace {

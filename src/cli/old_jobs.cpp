@@ -1,18 +1,18 @@
-#include "old_jobs.hpp"
+#include "cli/old_jobs.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/limits.hpp"
-#include "launch/base/units.hpp"
-#include "launch/bind/bind.hpp"
-#include "launch/drive/lookups.hpp"
-#include "launch/drive/step_processes.hpp"
-#include "launch/model/wrapper_flags.hpp"
-#include "launch/sys/host.hpp"
-#include "log.hpp"
-#include "options.hpp"
+#include "base/limits.hpp"
+#include "base/units.hpp"
+#include "bind/bind.hpp"
+#include "cli/log.hpp"
+#include "drive/lookups.hpp"
+#include "drive/step_processes.hpp"
+#include "model/wrapper_flags.hpp"
+#include "settings/options.hpp"
+#include "sys/host.hpp"
 
 namespace launch {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "launch/base/text.hpp"
+#include "base/text.hpp"
 
 namespace launch {
 

@@ -1,4 +1,4 @@
-#include "picture.hpp"
+#include "cli/picture.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <map>
 #include <tuple>
 
-#include "table.hpp"
+#include "base/table.hpp"
 
 namespace launch {
 namespace {

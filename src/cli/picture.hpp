@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "launch/model/plan.hpp"
+#include "model/plan.hpp"
 
 namespace launch {
 

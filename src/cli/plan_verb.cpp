@@ -1,15 +1,16 @@
 #include <fmt/core.h>
 
-#include "best.hpp"
-#include "launch/base/hosts.hpp"
-#include "launch/base/units.hpp"
-#include "launch/inspect/plan.hpp"
-#include "launch/plan/nics.hpp"
-#include "launch/sys/files.hpp"
-#include "log.hpp"
-#include "picture.hpp"
-#include "table.hpp"
-#include "verbs.hpp"
+#include "base/hosts.hpp"
+#include "base/table.hpp"
+#include "base/units.hpp"
+#include "cli/log.hpp"
+#include "cli/picture.hpp"
+#include "cli/verbs.hpp"
+#include "plan/nics.hpp"
+#include "runs/plan_view.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+#include "work/tune/best.hpp"
 
 namespace launch {
 
@@ -56,8 +57,9 @@ int show_plan(Invocation invocation) {
     return 0;
   }
 
-  const bool draws = target.request.origins.contains("picture") ? target.request.output.picture : output_width() > 0;
-  const int width = draws && output_width() == 0 ? 80 : output_width();
+  const bool draws =
+      target.request.origins.contains("picture") ? target.request.output.picture : sys::output_width() > 0;
+  const int width = draws && sys::output_width() == 0 ? 80 : sys::output_width();
   const std::string machine = view.platform + (target.machine.node_types.size() > 1 ? " " + view.node_type : "");
   const bool has_one_kind_of_node = layout.blocks.empty() || layout.blocks.back().first_node == 0;
   std::string text;

@@ -1,18 +1,18 @@
-#include "reporting.hpp"
+#include "cli/reporting.hpp"
 
 #include <fmt/core.h>
 
 #include <memory>
 
-#include "launch/base/units.hpp"
-#include "launch/runs/run_directory.hpp"
-#include "launch/runs/task_reports.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
-#include "log.hpp"
-#include "run_usage.hpp"
-#include "table.hpp"
-#include "task_status.hpp"
+#include "base/table.hpp"
+#include "base/units.hpp"
+#include "cli/log.hpp"
+#include "runs/run_directory.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+#include "usage/report/run_usage.hpp"
+#include "work/farm/task_reports.hpp"
+#include "work/farm/task_status.hpp"
 
 namespace launch {
 namespace {

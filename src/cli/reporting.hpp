@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "launch/runs/run.hpp"
+#include "runs/run.hpp"
 
 /// Runs, in words.
 namespace launch {

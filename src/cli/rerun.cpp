@@ -1,22 +1,22 @@
-#include "rerun.hpp"
+#include "cli/rerun.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/drive/revision.hpp"
-#include "launch/farm/farm.hpp"
-#include "launch/runs/inquiry.hpp"
-#include "launch/runs/provenance.hpp"
-#include "launch/runs/run_directory.hpp"
-#include "launch/runs/task_reports.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/streams.hpp"
-#include "log.hpp"
-#include "parts.hpp"
-#include "settings.hpp"
-#include "verbs.hpp"
+#include "cli/log.hpp"
+#include "cli/verbs.hpp"
+#include "drive/revision.hpp"
+#include "runs/inquiry.hpp"
+#include "runs/provenance.hpp"
+#include "runs/run_directory.hpp"
+#include "settings/parts.hpp"
+#include "settings/settings.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "sys/streams.hpp"
+#include "work/farm/farm.hpp"
+#include "work/farm/task_reports.hpp"
 
 namespace launch {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/record/record.hpp"
+#include "record/record.hpp"
 
 namespace launch {
 

@@ -3,21 +3,21 @@
 #include <algorithm>
 #include <climits>
 
-#include "launch/base/units.hpp"
-#include "launch/farm/farm.hpp"
-#include "launch/runs/inquiry.hpp"
-#include "launch/runs/provenance.hpp"
-#include "launch/runs/task_reports.hpp"
-#include "launch/sys/host.hpp"
-#include "log.hpp"
-#include "reporting.hpp"
-#include "rerun.hpp"
-#include "subject.hpp"
-#include "table.hpp"
-#include "task_status.hpp"
-#include "tuning_report.hpp"
-#include "tuning_text.hpp"
-#include "verbs.hpp"
+#include "base/table.hpp"
+#include "base/units.hpp"
+#include "cli/log.hpp"
+#include "cli/reporting.hpp"
+#include "cli/rerun.hpp"
+#include "cli/subject.hpp"
+#include "cli/verbs.hpp"
+#include "runs/inquiry.hpp"
+#include "runs/provenance.hpp"
+#include "sys/host.hpp"
+#include "work/farm/farm.hpp"
+#include "work/farm/task_reports.hpp"
+#include "work/farm/task_status.hpp"
+#include "work/tune/tuning_report.hpp"
+#include "work/tune/tuning_text.hpp"
 
 namespace launch {
 namespace {

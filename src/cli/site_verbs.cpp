@@ -1,14 +1,14 @@
 #include <fmt/core.h>
 
-#include "launch/base/units.hpp"
-#include "launch/compose/target.hpp"
-#include "launch/profile/profile.hpp"
-#include "launch/sys/host.hpp"
-#include "log.hpp"
-#include "probe_jobs.hpp"
-#include "settings.hpp"
-#include "table.hpp"
-#include "verbs.hpp"
+#include "base/table.hpp"
+#include "base/units.hpp"
+#include "cli/log.hpp"
+#include "cli/verbs.hpp"
+#include "compose/target.hpp"
+#include "profile/profile.hpp"
+#include "settings/settings.hpp"
+#include "sys/host.hpp"
+#include "work/probe/probe_jobs.hpp"
 
 namespace launch {
 namespace {
@@ -64,7 +64,7 @@ int show_platform(const Invocation& invocation) {
   add("unverified", machine.unverified, as_is);
   add("sources", machine.sources, as_is);
   log::result(fmt::format("{}: {}{}\n{}", machine.name, machine.description, machine.retired ? " (retired)" : "",
-                          table_text(rows, output_width())));
+                          table_text(rows, sys::output_width())));
   return 0;
 }
 
@@ -80,7 +80,7 @@ int list_platforms() {
       log::warning(error.what());
     }
   }
-  log::result(table_text(rows, output_width()));
+  log::result(table_text(rows, sys::output_width()));
   return 0;
 }
 
@@ -122,7 +122,7 @@ int show_config(const Invocation& invocation) {
       rows.push_back({name, setting.fallback.empty() ? "-" : std::string(setting.fallback), "default"});
     }
   }
-  log::result(table_text(rows, output_width()));
+  log::result(table_text(rows, sys::output_width()));
   return 0;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "configuration.hpp"
-#include "launch/runs/index.hpp"
-#include "log.hpp"
+#include "cli/log.hpp"
+#include "runs/index.hpp"
+#include "settings/configuration.hpp"
 
 namespace launch {
 

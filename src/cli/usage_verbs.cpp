@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "launch/base/units.hpp"
-#include "launch/record/usage_json.hpp"
-#include "launch/runs/inquiry.hpp"
-#include "launch/runs/whole_run.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/signals.hpp"
-#include "reporting.hpp"
-#include "subject.hpp"
-#include "usage_text.hpp"
-#include "verbs.hpp"
+#include "base/units.hpp"
+#include "cli/reporting.hpp"
+#include "cli/subject.hpp"
+#include "cli/verbs.hpp"
+#include "runs/inquiry.hpp"
+#include "runs/whole_run.hpp"
+#include "sys/host.hpp"
+#include "sys/signals.hpp"
+#include "usage/report/usage_json.hpp"
+#include "usage/report/usage_text.hpp"
 
 namespace launch {
 namespace {

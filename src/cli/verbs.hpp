@@ -1,7 +1,7 @@
 #pragma once
 
-#include "configuration.hpp"
-#include "launch/model/rank_setup.hpp"
+#include "model/rank_setup.hpp"
+#include "settings/configuration.hpp"
 
 /// What each verb does. Each returns the exit status.
 namespace launch {

@@ -1,10 +1,10 @@
-#include "domain_count.hpp"
+#include "compose/domain_count.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/compose/layout.hpp"
-#include "launch/model/job_file.hpp"
-#include "launch/model/own_files.hpp"
+#include "compose/layout.hpp"
+#include "model/job_file.hpp"
+#include "model/own_files.hpp"
 
 namespace launch {
 

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "launch/base/error.hpp"
-#include "launch/compose/target.hpp"
-#include "launch/model/job.hpp"
+#include "base/error.hpp"
+#include "compose/target.hpp"
+#include "model/job.hpp"
 
 /// RANKS `numa` on nodes of which we know only the scheduler's counts, and those have no NUMA domains.
 namespace launch {

@@ -1,11 +1,11 @@
-#include "launch/compose/git_ignore.hpp"
+#include "compose/git_ignore.hpp"
 
 #include <algorithm>
 
-#include "launch/farm/farm.hpp"
-#include "launch/model/own_files.hpp"
-#include "launch/record/recipe.hpp"
-#include "launch/scheduler/scheduler.hpp"
+#include "adapters/scheduler/scheduler.hpp"
+#include "model/own_files.hpp"
+#include "record/recipe.hpp"
+#include "work/farm/farm.hpp"
 
 namespace launch {
 namespace {

@@ -1,11 +1,11 @@
-#include "input.hpp"
+#include "compose/input.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/limits.hpp"
-#include "launch/runtime/runs.hpp"
+#include "adapters/runtime/runs.hpp"
+#include "base/limits.hpp"
 
 namespace launch {
 namespace {

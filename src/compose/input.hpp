@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/compose/compose.hpp"
+#include "compose/compose.hpp"
 
 namespace launch {
 

@@ -1,10 +1,10 @@
-#include "job_variables.hpp"
+#include "compose/job_variables.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/plan/gpu_mask.hpp"
+#include "plan/gpu_mask.hpp"
 
 namespace launch {
 namespace {

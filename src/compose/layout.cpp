@@ -1,19 +1,19 @@
-#include "launch/compose/layout.hpp"
+#include "compose/layout.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
-#include "launch/model/wrapper_flags.hpp"
-#include "launch/plan/free_part.hpp"
-#include "launch/plan/nics.hpp"
-#include "launch/plan/planner.hpp"
-#include "launch/plan/settle.hpp"
-#include "seats.hpp"
-#include "share.hpp"
-#include "together.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "compose/seats.hpp"
+#include "compose/share.hpp"
+#include "compose/together.hpp"
+#include "model/wrapper_flags.hpp"
+#include "plan/free_part.hpp"
+#include "plan/nics.hpp"
+#include "plan/planner.hpp"
+#include "plan/settle.hpp"
 
 namespace launch {
 namespace {

@@ -1,15 +1,15 @@
-#include "node_choice.hpp"
+#include "compose/node_choice.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <functional>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
-#include "launch/base/units.hpp"
-#include "launch/model/intel_tiles.hpp"
-#include "launch/plan/gpu_mask.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "base/units.hpp"
+#include "model/intel_tiles.hpp"
+#include "plan/gpu_mask.hpp"
 
 namespace launch {
 namespace {

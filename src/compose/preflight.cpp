@@ -1,17 +1,17 @@
-#include "preflight.hpp"
+#include "compose/preflight.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
-#include "launch/base/units.hpp"
-#include "launch/runtime/open_mpi.hpp"
-#include "scheduler_args.hpp"
-#include "script_check.hpp"
-#include "setup_check.hpp"
-#include "submission.hpp"
-#include "together.hpp"
+#include "adapters/runtime/open_mpi.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "compose/scheduler_args.hpp"
+#include "compose/script_check.hpp"
+#include "compose/setup_check.hpp"
+#include "compose/submission.hpp"
+#include "compose/together.hpp"
 
 namespace launch {
 namespace {

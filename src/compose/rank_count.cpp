@@ -1,11 +1,11 @@
-#include "rank_count.hpp"
+#include "compose/rank_count.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace launch {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/compose/target.hpp"
+#include "compose/target.hpp"
 
 namespace launch {
 

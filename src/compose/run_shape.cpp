@@ -1,9 +1,9 @@
-#include "run_shape.hpp"
+#include "compose/run_shape.hpp"
 
 #include <algorithm>
 #include <climits>
 
-#include "launch/base/limits.hpp"
+#include "base/limits.hpp"
 
 namespace launch {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/compose/layout.hpp"
-#include "launch/model/run_shape.hpp"
+#include "compose/layout.hpp"
+#include "model/run_shape.hpp"
 
 namespace launch {
 

@@ -1,4 +1,4 @@
-#include "scheduler_args.hpp"
+#include "compose/scheduler_args.hpp"
 
 #include <fmt/core.h>
 

@@ -1,15 +1,15 @@
-#include "script.hpp"
+#include "compose/script.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/base/error.hpp"
-#include "launch/compose/compose.hpp"
-#include "launch/compose/setup_rules.hpp"
-#include "launch/farm/farm.hpp"
-#include "launch/model/job_file.hpp"
-#include "launch/model/own_files.hpp"
-#include "launch/record/status_file.hpp"
-#include "setup_check.hpp"
+#include "base/error.hpp"
+#include "compose/compose.hpp"
+#include "compose/setup_check.hpp"
+#include "compose/setup_rules.hpp"
+#include "model/job_file.hpp"
+#include "model/own_files.hpp"
+#include "record/status_file.hpp"
+#include "work/farm/farm.hpp"
 
 namespace launch {
 namespace {

@@ -1,11 +1,11 @@
-#include "script_check.hpp"
+#include "compose/script_check.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/command_words.hpp"
-#include "launch/base/shell_syntax.hpp"
+#include "base/command_words.hpp"
+#include "base/shell_syntax.hpp"
 
 namespace launch {
 namespace {

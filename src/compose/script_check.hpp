@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/compose/target.hpp"
-#include "launch/model/layout.hpp"
+#include "compose/target.hpp"
+#include "model/layout.hpp"
 
 /// Parts of a batch script that people bring along, and that would not do here what they did there.
 namespace launch {

@@ -1,10 +1,10 @@
-#include "seats.hpp"
+#include "compose/seats.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/limits.hpp"
+#include "base/limits.hpp"
 
 namespace launch {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/compose/layout.hpp"
+#include "compose/layout.hpp"
 
 /// Several groups of ranks that run side by side in the slots of one layout.
 namespace launch {

@@ -1,10 +1,10 @@
-#include "setup_check.hpp"
+#include "compose/setup_check.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/shell_syntax.hpp"
+#include "base/shell_syntax.hpp"
 
 namespace launch {
 namespace {

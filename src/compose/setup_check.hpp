@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/compose/target.hpp"
-#include "launch/model/layout.hpp"
+#include "compose/target.hpp"
+#include "model/layout.hpp"
 
 /// The set-up runs on one node, and the job's other nodes get only its variables.
 namespace launch {

@@ -1,13 +1,13 @@
-#include "launch/compose/setup_rules.hpp"
+#include "compose/setup_rules.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/insertions.hpp"
-#include "launch/base/pipe_stages.hpp"
-#include "launch/base/shell_syntax.hpp"
-#include "launch/farm/line_kills.hpp"
+#include "base/insertions.hpp"
+#include "base/pipe_stages.hpp"
+#include "base/shell_syntax.hpp"
+#include "work/farm/line_kills.hpp"
 
 namespace launch {
 namespace {

@@ -1,7 +1,7 @@
-#include "launch/compose/setup_traps.hpp"
+#include "compose/setup_traps.hpp"
 
-#include "launch/base/error.hpp"
-#include "launch/record/status_file.hpp"
+#include "base/error.hpp"
+#include "record/status_file.hpp"
 
 namespace launch {
 namespace {

@@ -1,4 +1,4 @@
-#include "share.hpp"
+#include "compose/share.hpp"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/compose/target.hpp"
-#include "launch/model/layout.hpp"
+#include "compose/target.hpp"
+#include "model/layout.hpp"
 
 /// How much of each node a job or a step asks for.
 namespace launch {

@@ -1,11 +1,11 @@
-#include "submission.hpp"
+#include "compose/submission.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
-#include "launch/base/units.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
 
 namespace launch {
 namespace {

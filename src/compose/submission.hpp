@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/compose/layout.hpp"
+#include "compose/layout.hpp"
 
 namespace launch {
 

@@ -1,14 +1,14 @@
-#include "launch/compose/target.hpp"
+#include "compose/target.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "domain_count.hpp"
-#include "launch/base/error.hpp"
-#include "launch/plan/gpu_mask.hpp"
-#include "node_choice.hpp"
-#include "rank_count.hpp"
+#include "base/error.hpp"
+#include "compose/domain_count.hpp"
+#include "compose/node_choice.hpp"
+#include "compose/rank_count.hpp"
+#include "plan/gpu_mask.hpp"
 
 namespace launch {
 namespace {

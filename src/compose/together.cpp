@@ -1,13 +1,13 @@
-#include "together.hpp"
+#include "compose/together.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
-#include "launch/plan/claims.hpp"
-#include "launch/plan/planner.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "plan/claims.hpp"
+#include "plan/planner.hpp"
 
 namespace launch {
 namespace {

@@ -1,14 +1,14 @@
 // Refuses a request in which a token would not take effect, before anything starts.
 
-#include "launch/compose/token_check.hpp"
+#include "compose/token_check.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
-#include "launch/farm/grid.hpp"
-#include "launch/model/tokens.hpp"
+#include "base/error.hpp"
+#include "model/tokens.hpp"
+#include "work/farm/grid.hpp"
 
 namespace launch {
 namespace {

@@ -1,21 +1,21 @@
-#include "launch/drive/drive.hpp"
+#include "drive/drive.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/drive/revision.hpp"
-#include "launch/model/job_file.hpp"
-#include "launch/model/own_files.hpp"
-#include "launch/record/outcome.hpp"
-#include "launch/site/queries.hpp"
-#include "launch/site/site.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/terminal.hpp"
-#include "name_clashes.hpp"
-#include "queued_job.hpp"
-#include "steps.hpp"
-#include "supervisor.hpp"
+#include "drive/name_clashes.hpp"
+#include "drive/queued_job.hpp"
+#include "drive/revision.hpp"
+#include "drive/steps.hpp"
+#include "drive/supervisor.hpp"
+#include "model/job_file.hpp"
+#include "model/own_files.hpp"
+#include "record/outcome.hpp"
+#include "site/queries.hpp"
+#include "site/site.hpp"
+#include "sys/host.hpp"
+#include "sys/terminal.hpp"
 
 namespace launch {
 namespace {

@@ -1,9 +1,9 @@
-#include "idle_watch.hpp"
+#include "drive/idle_watch.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/base/error.hpp"
-#include "launch/base/units.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
 
 namespace launch {
 

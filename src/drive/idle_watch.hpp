@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "launch/drive/step_files.hpp"
-#include "launch/usage/silence.hpp"
+#include "drive/step_files.hpp"
+#include "usage/silence.hpp"
 
 namespace launch {
 

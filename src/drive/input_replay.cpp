@@ -1,8 +1,8 @@
-#include "input_replay.hpp"
+#include "drive/input_replay.hpp"
 
-#include "launch/base/limits.hpp"
-#include "launch/sys/signals.hpp"
-#include "launch/sys/streams.hpp"
+#include "base/limits.hpp"
+#include "sys/signals.hpp"
+#include "sys/streams.hpp"
 
 namespace launch {
 

@@ -1,12 +1,12 @@
-#include "keeper.hpp"
+#include "drive/keeper.hpp"
 
 #include <fmt/core.h>
 
 #include <csignal>
 
-#include "launch/sys/descendants.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/signals.hpp"
+#include "sys/descendants.hpp"
+#include "sys/host.hpp"
+#include "sys/signals.hpp"
 
 namespace launch {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "launch/sys/process.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 

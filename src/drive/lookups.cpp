@@ -1,10 +1,10 @@
-#include "launch/drive/lookups.hpp"
+#include "drive/lookups.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/base/error.hpp"
-#include "launch/site/site.hpp"
-#include "launch/sys/host.hpp"
+#include "base/error.hpp"
+#include "site/site.hpp"
+#include "sys/host.hpp"
 
 namespace launch {
 

@@ -1,14 +1,14 @@
-#include "name_clashes.hpp"
+#include "drive/name_clashes.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/drive/step_files.hpp"
-#include "launch/model/job_file.hpp"
-#include "launch/model/own_files.hpp"
-#include "launch/record/recipe.hpp"
-#include "launch/record/record.hpp"
-#include "launch/scheduler/scheduler.hpp"
-#include "launch/sys/files.hpp"
+#include "adapters/scheduler/scheduler.hpp"
+#include "drive/step_files.hpp"
+#include "model/job_file.hpp"
+#include "model/own_files.hpp"
+#include "record/recipe.hpp"
+#include "record/record.hpp"
+#include "sys/files.hpp"
 
 namespace launch {
 namespace {

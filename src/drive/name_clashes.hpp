@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "launch/model/job.hpp"
+#include "model/job.hpp"
 
 namespace launch {
 

@@ -1,4 +1,4 @@
-#include "launch/drive/observer.hpp"
+#include "drive/observer.hpp"
 
 #include <cerrno>
 

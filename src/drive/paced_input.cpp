@@ -1,7 +1,7 @@
-#include "paced_input.hpp"
+#include "drive/paced_input.hpp"
 
-#include "launch/record/input_receipts.hpp"
-#include "launch/sys/streams.hpp"
+#include "record/input_receipts.hpp"
+#include "sys/streams.hpp"
 
 namespace launch {
 

@@ -1,16 +1,16 @@
-#include "queued_job.hpp"
+#include "drive/queued_job.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
-#include "launch/drive/run_files.hpp"
-#include "launch/record/record.hpp"
-#include "launch/site/site.hpp"
-#include "launch/starter/starter.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/signals.hpp"
+#include "adapters/starter/starter.hpp"
+#include "base/error.hpp"
+#include "drive/run_files.hpp"
+#include "record/record.hpp"
+#include "site/site.hpp"
+#include "sys/host.hpp"
+#include "sys/signals.hpp"
 
 namespace launch {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "launch/model/job.hpp"
-#include "launch/record/status_file.hpp"
-#include "launch/scheduler/scheduler.hpp"
+#include "adapters/scheduler/scheduler.hpp"
+#include "model/job.hpp"
+#include "record/status_file.hpp"
 
 /// What the driver of a queued job does in its scheduler's place.
 namespace launch {

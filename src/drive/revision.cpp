@@ -1,9 +1,9 @@
-#include "launch/drive/revision.hpp"
+#include "drive/revision.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/sys/files.hpp"
-#include "launch/sys/process.hpp"
+#include "sys/files.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 

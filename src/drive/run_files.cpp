@@ -1,11 +1,11 @@
-#include "launch/drive/run_files.hpp"
+#include "drive/run_files.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "launch/sys/shared_files.hpp"
+#include "sys/shared_files.hpp"
 
 namespace launch {
 

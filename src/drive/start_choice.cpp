@@ -1,17 +1,17 @@
-#include "start_choice.hpp"
+#include "drive/start_choice.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "launch/drive/lookups.hpp"
-#include "launch/site/appnum.hpp"
-#include "launch/site/site.hpp"
-#include "launch/starter/open_mpi_session.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
+#include "adapters/starter/open_mpi_session.hpp"
+#include "drive/lookups.hpp"
+#include "site/appnum.hpp"
+#include "site/site.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 

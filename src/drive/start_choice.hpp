@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/model/job.hpp"
-#include "launch/site/mpi.hpp"
+#include "model/job.hpp"
+#include "site/mpi.hpp"
 
 namespace launch {
 

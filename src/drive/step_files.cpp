@@ -1,13 +1,13 @@
-#include "launch/drive/step_files.hpp"
+#include "drive/step_files.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/base/limits.hpp"
-#include "launch/record/reports.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/shared_files.hpp"
-#include "launch/usage/stages.hpp"
+#include "base/limits.hpp"
+#include "record/reports.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+#include "sys/shared_files.hpp"
+#include "usage/stages.hpp"
 
 namespace launch {
 namespace {

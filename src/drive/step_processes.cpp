@@ -1,4 +1,4 @@
-#include "launch/drive/step_processes.hpp"
+#include "drive/step_processes.hpp"
 
 #include <fmt/core.h>
 
@@ -6,15 +6,15 @@
 #include <csignal>
 #include <cstring>
 
-#include "launch/base/line_buffer.hpp"
-#include "launch/model/rank_setup.hpp"
-#include "launch/record/report_filter.hpp"
-#include "launch/record/reports.hpp"
-#include "launch/sys/descendants.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/terminal.hpp"
-#include "paced_input.hpp"
+#include "base/line_buffer.hpp"
+#include "drive/paced_input.hpp"
+#include "model/rank_setup.hpp"
+#include "record/report_filter.hpp"
+#include "record/reports.hpp"
+#include "sys/descendants.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "sys/terminal.hpp"
 
 namespace launch {
 namespace {

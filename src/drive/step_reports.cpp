@@ -1,9 +1,9 @@
-#include "step_reports.hpp"
+#include "drive/step_reports.hpp"
 
 #include <algorithm>
 
-#include "launch/drive/step_files.hpp"
-#include "launch/sys/host.hpp"
+#include "drive/step_files.hpp"
+#include "sys/host.hpp"
 
 namespace launch {
 

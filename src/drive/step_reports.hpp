@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "launch/drive/step_processes.hpp"
-#include "launch/record/reports.hpp"
-#include "step_usage.hpp"
+#include "drive/step_processes.hpp"
+#include "drive/step_usage.hpp"
+#include "record/reports.hpp"
 
 namespace launch {
 

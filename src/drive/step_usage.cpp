@@ -1,9 +1,9 @@
-#include "step_usage.hpp"
+#include "drive/step_usage.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/sys/host.hpp"
-#include "launch/sys/shared_files.hpp"
+#include "sys/host.hpp"
+#include "sys/shared_files.hpp"
 
 namespace launch {
 namespace {

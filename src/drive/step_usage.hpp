@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "launch/drive/step_files.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/usage/measures.hpp"
+#include "drive/step_files.hpp"
+#include "sys/files.hpp"
+#include "sys/process.hpp"
+#include "usage/measures.hpp"
 
 namespace launch {
 

@@ -1,28 +1,28 @@
-#include "steps.hpp"
+#include "drive/steps.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "input_replay.hpp"
-#include "launch/base/limits.hpp"
-#include "launch/drive/lookups.hpp"
-#include "launch/drive/step_files.hpp"
-#include "launch/model/wrapper_flags.hpp"
-#include "launch/probe/probe.hpp"
-#include "launch/record/input_receipts.hpp"
-#include "launch/runtime/open_mpi.hpp"
-#include "launch/site/queries.hpp"
-#include "launch/starter/open_mpi_session.hpp"
-#include "launch/starter/starter.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/shared_files.hpp"
-#include "launch/sys/streams.hpp"
-#include "queued_job.hpp"
-#include "start_choice.hpp"
-#include "step_reports.hpp"
-#include "task_rounds.hpp"
+#include "adapters/runtime/open_mpi.hpp"
+#include "adapters/starter/open_mpi_session.hpp"
+#include "adapters/starter/starter.hpp"
+#include "base/limits.hpp"
+#include "drive/input_replay.hpp"
+#include "drive/lookups.hpp"
+#include "drive/queued_job.hpp"
+#include "drive/start_choice.hpp"
+#include "drive/step_files.hpp"
+#include "drive/step_reports.hpp"
+#include "model/wrapper_flags.hpp"
+#include "record/input_receipts.hpp"
+#include "site/queries.hpp"
+#include "sys/hardware/probe.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "sys/shared_files.hpp"
+#include "sys/streams.hpp"
+#include "work/farm/task_rounds.hpp"
 
 namespace launch {
 namespace {

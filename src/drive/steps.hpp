@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/model/job.hpp"
+#include "model/job.hpp"
 
 namespace launch {
 

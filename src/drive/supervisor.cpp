@@ -1,4 +1,4 @@
-#include "supervisor.hpp"
+#include "drive/supervisor.hpp"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "launch/base/units.hpp"
-#include "launch/sys/host.hpp"
+#include "base/units.hpp"
+#include "sys/host.hpp"
 
 namespace launch {
 

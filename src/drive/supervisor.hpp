@@ -3,11 +3,11 @@
 #include <functional>
 #include <optional>
 
-#include "idle_watch.hpp"
-#include "keeper.hpp"
-#include "launch/drive/observer.hpp"
-#include "launch/drive/run_files.hpp"
-#include "launch/sys/run_clock.hpp"
+#include "drive/idle_watch.hpp"
+#include "drive/keeper.hpp"
+#include "drive/observer.hpp"
+#include "drive/run_files.hpp"
+#include "sys/run_clock.hpp"
 
 namespace launch {
 

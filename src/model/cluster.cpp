@@ -1,11 +1,11 @@
-#include "launch/model/cluster.hpp"
+#include "model/cluster.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace launch {
 namespace {

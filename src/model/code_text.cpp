@@ -1,9 +1,9 @@
-#include "launch/model/code_text.hpp"
+#include "model/code_text.hpp"
 
 #include <array>
 #include <optional>
 
-#include "launch/base/command_words.hpp"
+#include "base/command_words.hpp"
 
 namespace launch {
 namespace {

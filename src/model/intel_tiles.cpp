@@ -1,4 +1,4 @@
-#include "launch/model/intel_tiles.hpp"
+#include "model/intel_tiles.hpp"
 
 namespace launch {
 

@@ -1,10 +1,10 @@
-#include "launch/model/job.hpp"
+#include "model/job.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/model/layout.hpp"
-#include "launch/model/rank_setup.hpp"
-#include "launch/model/wrapper_flags.hpp"
+#include "model/layout.hpp"
+#include "model/rank_setup.hpp"
+#include "model/wrapper_flags.hpp"
 
 namespace launch {
 

@@ -1,13 +1,13 @@
-#include "launch/model/job_file.hpp"
+#include "model/job_file.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <climits>
 
-#include "launch/base/error.hpp"
-#include "launch/base/units.hpp"
-#include "launch/model/request.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "model/request.hpp"
 
 namespace launch {
 namespace {

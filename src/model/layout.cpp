@@ -1,9 +1,9 @@
-#include "launch/model/layout.hpp"
+#include "model/layout.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/base/limits.hpp"
-#include "launch/base/units.hpp"
+#include "base/limits.hpp"
+#include "base/units.hpp"
 
 namespace launch {
 

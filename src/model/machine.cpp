@@ -1,4 +1,4 @@
-#include "launch/model/machine.hpp"
+#include "model/machine.hpp"
 
 #include <utility>
 

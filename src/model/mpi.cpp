@@ -1,4 +1,4 @@
-#include "launch/model/mpi.hpp"
+#include "model/mpi.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "launch/model/node.hpp"
+#include "model/node.hpp"
 
 #include <algorithm>
 

@@ -1,16 +1,16 @@
-#include "launch/model/plan.hpp"
+#include "model/plan.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/base/limits.hpp"
-#include "launch/base/units.hpp"
+#include "base/limits.hpp"
+#include "base/units.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace launch {
 namespace {

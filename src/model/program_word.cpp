@@ -1,9 +1,9 @@
-#include "launch/model/program_word.hpp"
+#include "model/program_word.hpp"
 
 #include <cctype>
 
-#include "launch/base/command.hpp"
-#include "launch/base/command_words.hpp"
+#include "base/command.hpp"
+#include "base/command_words.hpp"
 
 namespace launch {
 namespace {

@@ -1,4 +1,4 @@
-#include "launch/model/rank_setup.hpp"
+#include "model/rank_setup.hpp"
 
 #include <algorithm>
 

@@ -1,12 +1,12 @@
-#include "launch/model/request.hpp"
+#include "model/request.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
-#include "launch/base/units.hpp"
-#include "launch/model/mpi.hpp"
-#include "launch/model/variables.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "base/units.hpp"
+#include "model/mpi.hpp"
+#include "model/variables.hpp"
 
 namespace launch {
 

@@ -1,8 +1,8 @@
-#include "launch/model/state.hpp"
+#include "model/state.hpp"
 
 #include <algorithm>
 
-#include "launch/base/text.hpp"
+#include "base/text.hpp"
 
 namespace launch {
 namespace {

@@ -1,4 +1,4 @@
-#include "launch/model/tokens.hpp"
+#include "model/tokens.hpp"
 
 #include <fmt/core.h>
 
@@ -6,12 +6,12 @@
 #include <cctype>
 #include <functional>
 
-#include "launch/base/command.hpp"
-#include "launch/base/command_words.hpp"
-#include "launch/base/error.hpp"
-#include "launch/base/shell_syntax.hpp"
-#include "launch/model/code_text.hpp"
-#include "launch/model/request.hpp"
+#include "base/command.hpp"
+#include "base/command_words.hpp"
+#include "base/error.hpp"
+#include "base/shell_syntax.hpp"
+#include "model/code_text.hpp"
+#include "model/request.hpp"
 
 namespace launch {
 namespace {

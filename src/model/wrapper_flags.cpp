@@ -1,12 +1,12 @@
-#include "launch/model/wrapper_flags.hpp"
+#include "model/wrapper_flags.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
-#include "launch/base/units.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "base/units.hpp"
 
 namespace launch {
 namespace {

@@ -1,12 +1,12 @@
-#include "launch/plan/claims.hpp"
+#include "plan/claims.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
 
-#include "launch/base/error.hpp"
-#include "launch/plan/planner.hpp"
+#include "base/error.hpp"
+#include "plan/planner.hpp"
 
 namespace launch {
 namespace {

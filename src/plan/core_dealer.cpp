@@ -1,4 +1,4 @@
-#include "core_dealer.hpp"
+#include "plan/core_dealer.hpp"
 
 #include <algorithm>
 #include <map>

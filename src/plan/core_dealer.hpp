@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "gpu_dealer.hpp"
+#include "plan/gpu_dealer.hpp"
 
 namespace launch::placing {
 

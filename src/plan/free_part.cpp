@@ -1,10 +1,10 @@
-#include "launch/plan/free_part.hpp"
+#include "plan/free_part.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/plan/planner.hpp"
+#include "plan/planner.hpp"
 
 namespace launch {
 namespace {

@@ -1,4 +1,4 @@
-#include "gpu_dealer.hpp"
+#include "plan/gpu_dealer.hpp"
 
 #include <algorithm>
 #include <climits>

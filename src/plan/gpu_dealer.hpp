@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "hierarchy.hpp"
+#include "plan/hierarchy.hpp"
 
 namespace launch::placing {
 

@@ -1,9 +1,9 @@
-#include "launch/plan/gpu_mask.hpp"
+#include "plan/gpu_mask.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "launch/model/intel_tiles.hpp"
+#include "model/intel_tiles.hpp"
 
 namespace launch {
 namespace {

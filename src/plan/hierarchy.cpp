@@ -1,4 +1,4 @@
-#include "hierarchy.hpp"
+#include "plan/hierarchy.hpp"
 
 #include <algorithm>
 #include <iterator>

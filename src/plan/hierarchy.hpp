@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "launch/model/node.hpp"
+#include "model/node.hpp"
 
 namespace launch::placing {
 

@@ -1,4 +1,4 @@
-#include "launch/plan/nics.hpp"
+#include "plan/nics.hpp"
 
 #include <algorithm>
 #include <map>

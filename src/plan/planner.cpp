@@ -1,14 +1,14 @@
-#include "launch/plan/planner.hpp"
+#include "plan/planner.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
-#include "core_dealer.hpp"
-#include "launch/base/error.hpp"
-#include "launch/base/units.hpp"
-#include "launch/plan/nics.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "plan/core_dealer.hpp"
+#include "plan/nics.hpp"
 
 namespace launch {
 namespace {

@@ -1,15 +1,15 @@
-#include "launch/plan/settle.hpp"
+#include "plan/settle.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
-#include "launch/base/error.hpp"
-#include "launch/model/intel_tiles.hpp"
-#include "launch/plan/gpu_mask.hpp"
-#include "launch/plan/nics.hpp"
-#include "launch/plan/planner.hpp"
+#include "base/error.hpp"
+#include "model/intel_tiles.hpp"
+#include "plan/gpu_mask.hpp"
+#include "plan/nics.hpp"
+#include "plan/planner.hpp"
 
 namespace launch {
 namespace {

@@ -1,8 +1,8 @@
-#include "launch/profile/config.hpp"
+#include "profile/config.hpp"
 
 #include <fmt/core.h>
 
-#include "document.hpp"
+#include "profile/document.hpp"
 
 namespace launch {
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
-#include "launch/profile/profile.hpp"
+#include "profile/profile.hpp"
 
 namespace launch {
 namespace {

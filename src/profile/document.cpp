@@ -1,4 +1,4 @@
-#include "document.hpp"
+#include "profile/document.hpp"
 
 #include <fmt/core.h>
 #include <toml++/toml.h>
@@ -8,7 +8,7 @@
 #include <climits>
 #include <sstream>
 
-#include "launch/base/units.hpp"
+#include "base/units.hpp"
 
 namespace launch::document {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "launch/base/error.hpp"
-#include "launch/model/machine.hpp"
+#include "base/error.hpp"
+#include "model/machine.hpp"
 
 namespace launch::document {
 

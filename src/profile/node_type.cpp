@@ -1,11 +1,11 @@
-#include "node_type.hpp"
+#include "profile/node_type.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/limits.hpp"
-#include "launch/base/units.hpp"
+#include "base/limits.hpp"
+#include "base/units.hpp"
 
 namespace launch {
 namespace {

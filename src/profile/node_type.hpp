@@ -1,6 +1,6 @@
 #pragma once
 
-#include "document.hpp"
+#include "profile/document.hpp"
 
 namespace launch {
 

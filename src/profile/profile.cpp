@@ -1,12 +1,12 @@
-#include "launch/profile/profile.hpp"
+#include "profile/profile.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/units.hpp"
-#include "launch/scheduler/scheduler.hpp"
-#include "node_type.hpp"
+#include "adapters/scheduler/scheduler.hpp"
+#include "base/units.hpp"
+#include "profile/node_type.hpp"
 
 namespace launch {
 namespace {

@@ -3,8 +3,8 @@
 #include <map>
 #include <tuple>
 
-#include "document.hpp"
-#include "launch/profile/profile.hpp"
+#include "profile/document.hpp"
+#include "profile/profile.hpp"
 
 namespace launch {
 namespace {

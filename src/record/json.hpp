@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "launch/tune/ranking.hpp"
+#include "work/tune/ranking.hpp"
 
 // Only for the files of this part that read or write JSON.
 namespace launch {

@@ -1,10 +1,10 @@
-#include "launch/record/outcome.hpp"
+#include "record/outcome.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/error.hpp"
+#include "base/error.hpp"
 
 namespace launch {
 namespace {

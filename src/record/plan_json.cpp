@@ -1,7 +1,7 @@
-#include "launch/record/plan_json.hpp"
+#include "record/plan_json.hpp"
 
-#include "json.hpp"
-#include "launch/model/request.hpp"
+#include "model/request.hpp"
+#include "record/json.hpp"
 
 namespace launch {
 namespace {

@@ -1,11 +1,11 @@
-#include "launch/record/recipe.hpp"
+#include "record/recipe.hpp"
 
 #include <fmt/core.h>
 
 #include <climits>
 
-#include "launch/base/error.hpp"
-#include "launch/base/units.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
 
 namespace launch {
 namespace {

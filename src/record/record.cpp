@@ -1,10 +1,10 @@
-#include "launch/record/record.hpp"
+#include "record/record.hpp"
 
 #include <fmt/core.h>
 
-#include "json.hpp"
-#include "launch/base/error.hpp"
-#include "launch/base/units.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "record/json.hpp"
 
 namespace launch {
 namespace {

@@ -1,9 +1,9 @@
-#include "launch/record/report_filter.hpp"
+#include "record/report_filter.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "launch/base/text.hpp"
+#include "base/text.hpp"
 
 namespace launch {
 

@@ -1,12 +1,12 @@
-#include "launch/record/reports.hpp"
+#include "record/reports.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "launch/base/error.hpp"
-#include "launch/base/limits.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace launch {
 namespace {

@@ -1,12 +1,12 @@
-#include "launch/runs/dependencies.hpp"
-#include "launch/site/queries.hpp"
-#include "launch/site/site.hpp"
+#include "runs/dependencies.hpp"
+#include "site/queries.hpp"
+#include "site/site.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/runs/inquiry.hpp"
+#include "runs/inquiry.hpp"
 
 namespace launch {
 namespace {

@@ -4,10 +4,10 @@
 #include <csignal>
 #include <cstring>
 
-#include "launch/runs/inquiry.hpp"
-#include "launch/runs/run.hpp"
-#include "launch/runs/task_reports.hpp"
-#include "launch/sys/host.hpp"
+#include "runs/inquiry.hpp"
+#include "runs/run.hpp"
+#include "sys/host.hpp"
+#include "work/farm/task_reports.hpp"
 
 namespace launch {
 namespace {

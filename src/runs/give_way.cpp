@@ -1,10 +1,10 @@
-#include "give_way.hpp"
+#include "runs/give_way.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/runs/run_directory.hpp"
-#include "launch/scheduler/concessions.hpp"
-#include "launch/site/queries.hpp"
+#include "adapters/scheduler/concessions.hpp"
+#include "runs/run_directory.hpp"
+#include "site/queries.hpp"
 
 namespace launch {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/runs/start.hpp"
+#include "runs/start.hpp"
 
 namespace launch {
 

@@ -1,14 +1,14 @@
-#include "launch/runs/holds.hpp"
+#include "runs/holds.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/runs/index.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/process_facts.hpp"
-#include "launch/sys/signals.hpp"
+#include "runs/index.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "sys/process_facts.hpp"
+#include "sys/signals.hpp"
 
 namespace launch {
 namespace {

@@ -1,13 +1,13 @@
-#include "launch/runs/index.hpp"
+#include "runs/index.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/runs/run_directory.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/process_facts.hpp"
+#include "runs/run_directory.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "sys/process_facts.hpp"
 
 namespace launch {
 namespace {

@@ -1,4 +1,4 @@
-#include "launch/runs/inquiry.hpp"
+#include "runs/inquiry.hpp"
 
 #include <fmt/core.h>
 
@@ -6,14 +6,14 @@
 #include <csignal>
 #include <map>
 
-#include "launch/drive/step_files.hpp"
-#include "launch/runs/whole_run.hpp"
-#include "launch/site/queries.hpp"
-#include "launch/site/site.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/process_facts.hpp"
-#include "launch/sys/signals.hpp"
+#include "drive/step_files.hpp"
+#include "runs/whole_run.hpp"
+#include "site/queries.hpp"
+#include "site/site.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "sys/process_facts.hpp"
+#include "sys/signals.hpp"
 
 namespace launch {
 namespace {

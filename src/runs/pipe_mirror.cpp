@@ -1,7 +1,7 @@
-#include "pipe_mirror.hpp"
+#include "runs/pipe_mirror.hpp"
 
-#include "launch/sys/process.hpp"
-#include "launch/sys/streams.hpp"
+#include "sys/process.hpp"
+#include "sys/streams.hpp"
 
 namespace launch {
 namespace {

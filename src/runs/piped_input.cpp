@@ -1,10 +1,10 @@
-#include "piped_input.hpp"
+#include "runs/piped_input.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/model/job.hpp"
-#include "launch/model/own_files.hpp"
-#include "launch/sys/streams.hpp"
+#include "model/job.hpp"
+#include "model/own_files.hpp"
+#include "sys/streams.hpp"
 
 namespace launch {
 

@@ -1,13 +1,13 @@
-#include "launch/runs/provenance.hpp"
+#include "runs/provenance.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/limits.hpp"
-#include "launch/drive/revision.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/streams.hpp"
+#include "base/limits.hpp"
+#include "drive/revision.hpp"
+#include "sys/process.hpp"
+#include "sys/streams.hpp"
 
 namespace launch {
 namespace {

@@ -1,17 +1,17 @@
-#include "launch/runs/run_directory.hpp"
+#include "runs/run_directory.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/drive/step_files.hpp"
-#include "launch/model/own_files.hpp"
-#include "launch/record/reports.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/streams.hpp"
-#include "launch/tasks/queue.hpp"
-#include "launch/tasks/task_list.hpp"
+#include "drive/step_files.hpp"
+#include "model/own_files.hpp"
+#include "record/reports.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "sys/streams.hpp"
+#include "work/farm/queue.hpp"
+#include "work/farm/task_list.hpp"
 
 namespace launch {
 namespace {

@@ -1,26 +1,26 @@
-#include "launch/runs/start.hpp"
+#include "runs/start.hpp"
 
 #include <fmt/core.h>
 
 #include <csignal>
 
-#include "give_way.hpp"
-#include "launch/base/limits.hpp"
-#include "launch/drive/drive.hpp"
-#include "launch/drive/run_files.hpp"
-#include "launch/model/own_files.hpp"
-#include "launch/record/plan_json.hpp"
-#include "launch/runs/inquiry.hpp"
-#include "launch/runs/provenance.hpp"
-#include "launch/runs/run_directory.hpp"
-#include "launch/runs/task_reports.hpp"
-#include "launch/sys/caller.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/streams.hpp"
-#include "local_array.hpp"
-#include "pipe_mirror.hpp"
-#include "piped_input.hpp"
+#include "base/limits.hpp"
+#include "drive/drive.hpp"
+#include "drive/run_files.hpp"
+#include "model/own_files.hpp"
+#include "record/plan_json.hpp"
+#include "runs/give_way.hpp"
+#include "runs/inquiry.hpp"
+#include "runs/pipe_mirror.hpp"
+#include "runs/piped_input.hpp"
+#include "runs/provenance.hpp"
+#include "runs/run_directory.hpp"
+#include "sys/caller.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "sys/streams.hpp"
+#include "work/array/local_array.hpp"
+#include "work/farm/task_reports.hpp"
 
 namespace launch {
 namespace {

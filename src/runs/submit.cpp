@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "launch/drive/run_files.hpp"
-#include "launch/runs/inquiry.hpp"
-#include "launch/runs/run.hpp"
-#include "launch/site/queries.hpp"
-#include "launch/site/site.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
+#include "drive/run_files.hpp"
+#include "runs/inquiry.hpp"
+#include "runs/run.hpp"
+#include "site/queries.hpp"
+#include "site/site.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

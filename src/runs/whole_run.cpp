@@ -1,13 +1,13 @@
-#include "launch/runs/whole_run.hpp"
+#include "runs/whole_run.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/drive/run_files.hpp"
-#include "launch/drive/step_files.hpp"
-#include "launch/sys/shared_files.hpp"
-#include "launch/tasks/task_list.hpp"
+#include "drive/run_files.hpp"
+#include "drive/step_files.hpp"
+#include "sys/shared_files.hpp"
+#include "work/farm/task_list.hpp"
 
 namespace launch {
 namespace {

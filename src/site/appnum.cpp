@@ -1,11 +1,11 @@
-#include "launch/site/appnum.hpp"
+#include "site/appnum.hpp"
 
 #include <algorithm>
 #include <set>
 
-#include "launch/base/shell_syntax.hpp"
-#include "launch/sys/files.hpp"
-#include "libraries.hpp"
+#include "base/shell_syntax.hpp"
+#include "site/libraries.hpp"
+#include "sys/files.hpp"
 
 namespace launch {
 namespace {

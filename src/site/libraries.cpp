@@ -1,14 +1,14 @@
-#include "libraries.hpp"
+#include "site/libraries.hpp"
 
 #include <elf.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "lookups.hpp"
+#include "site/lookups.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/base/text.hpp"
+#include "base/text.hpp"
 
 namespace launch {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/site/site.hpp"
+#include "site/site.hpp"
 
 /// The questions that gather_site puts to the scheduler and to installed software.
 namespace launch {

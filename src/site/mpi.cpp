@@ -1,13 +1,13 @@
-#include "launch/site/mpi.hpp"
+#include "site/mpi.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/base/error.hpp"
-#include "launch/scheduler/scheduler.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/process.hpp"
-#include "libraries.hpp"
-#include "lookups.hpp"
+#include "adapters/scheduler/scheduler.hpp"
+#include "base/error.hpp"
+#include "site/libraries.hpp"
+#include "site/lookups.hpp"
+#include "sys/files.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "launch/profile/profile.hpp"
-#include "launch/site/site.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
-#include "lookups.hpp"
+#include "profile/profile.hpp"
+#include "site/lookups.hpp"
+#include "site/site.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
 
 namespace launch {
 namespace {

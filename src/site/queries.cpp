@@ -1,11 +1,11 @@
-#include "launch/site/queries.hpp"
+#include "site/queries.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "launch/site/queries.hpp"
-#include "launch/site/site.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "lookups.hpp"
+#include "site/lookups.hpp"
+#include "site/queries.hpp"
+#include "site/site.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

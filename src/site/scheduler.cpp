@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "launch/site/queries.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "lookups.hpp"
+#include "site/lookups.hpp"
+#include "site/queries.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

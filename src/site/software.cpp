@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "launch/sys/process.hpp"
-#include "lookups.hpp"
+#include "site/lookups.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 

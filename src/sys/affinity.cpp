@@ -1,4 +1,4 @@
-#include "launch/sys/affinity.hpp"
+#include "sys/affinity.hpp"
 
 #include <fmt/core.h>
 #include <sys/syscall.h>
@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "launch/base/limits.hpp"
-#include "launch/sys/files.hpp"
+#include "base/limits.hpp"
+#include "sys/files.hpp"
 
 namespace launch::sys {
 namespace {

@@ -1,4 +1,4 @@
-#include "launch/sys/caller.hpp"
+#include "sys/caller.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -8,11 +8,11 @@
 #include <algorithm>
 #include <csignal>
 
-#include "launch/base/command_words.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/process_facts.hpp"
-#include "launch/sys/signals.hpp"
-#include "stat_fields.hpp"
+#include "base/command_words.hpp"
+#include "sys/files.hpp"
+#include "sys/process_facts.hpp"
+#include "sys/signals.hpp"
+#include "sys/stat_fields.hpp"
 
 namespace launch::sys {
 namespace {

@@ -1,4 +1,4 @@
-#include "launch/sys/descendants.hpp"
+#include "sys/descendants.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,10 +10,10 @@
 #include <csignal>
 #include <map>
 
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/streams.hpp"
-#include "stat_fields.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
+#include "sys/stat_fields.hpp"
+#include "sys/streams.hpp"
 
 namespace launch::sys {
 namespace {

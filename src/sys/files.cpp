@@ -1,4 +1,4 @@
-#include "launch/sys/files.hpp"
+#include "sys/files.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -19,8 +19,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "launch/base/limits.hpp"
-#include "launch/sys/host.hpp"
+#include "base/limits.hpp"
+#include "sys/host.hpp"
 
 namespace launch::sys {
 namespace {

@@ -1,4 +1,4 @@
-#include "launch/sys/host.hpp"
+#include "sys/host.hpp"
 
 #include <fmt/core.h>
 #include <link.h>
@@ -12,8 +12,8 @@
 #include <ctime>
 #include <random>
 
-#include "launch/sys/files.hpp"
-#include "launch/sys/terminal.hpp"
+#include "sys/files.hpp"
+#include "sys/terminal.hpp"
 
 namespace launch::sys {
 namespace {
@@ -113,6 +113,8 @@ std::string random_name() {
 }
 
 bool is_terminal(int fd) { return isatty(fd) != 0; }
+
+int output_width() { return is_terminal(1) ? std::max(40, terminal_columns(1)) : 0; }
 
 int terminal_columns(int fd) {
   const int columns = terminal_size(fd).columns;

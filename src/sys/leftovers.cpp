@@ -1,7 +1,7 @@
 // A shell without job control starts a background job with SIGINT and SIGQUIT ignored, which /proc shows even for a
 // zombie. That tells such jobs from the processes that libraries start, which count only if they are busy.
 
-#include "launch/sys/leftovers.hpp"
+#include "sys/leftovers.hpp"
 
 #include <fmt/core.h>
 #include <sys/wait.h>
@@ -11,10 +11,10 @@
 #include <csignal>
 #include <ctime>
 
-#include "launch/sys/descendants.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/sys/process_facts.hpp"
-#include "stat_fields.hpp"
+#include "sys/descendants.hpp"
+#include "sys/host.hpp"
+#include "sys/process_facts.hpp"
+#include "sys/stat_fields.hpp"
 
 namespace launch::sys {
 namespace {

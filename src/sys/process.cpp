@@ -1,4 +1,4 @@
-#include "launch/sys/process.hpp"
+#include "sys/process.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -12,9 +12,9 @@
 #include <cstring>
 #include <ctime>
 
-#include "launch/sys/host.hpp"
-#include "launch/sys/signals.hpp"
-#include "launch/sys/terminal.hpp"
+#include "sys/host.hpp"
+#include "sys/signals.hpp"
+#include "sys/terminal.hpp"
 
 namespace launch::sys {
 namespace {

@@ -1,12 +1,12 @@
-#include "launch/sys/process_facts.hpp"
+#include "sys/process_facts.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "launch/sys/files.hpp"
-#include "stat_fields.hpp"
+#include "sys/files.hpp"
+#include "sys/stat_fields.hpp"
 
 namespace launch::sys {
 

@@ -1,8 +1,8 @@
-#include "launch/sys/run_clock.hpp"
+#include "sys/run_clock.hpp"
 
 #include <csignal>
 
-#include "launch/sys/host.hpp"
+#include "sys/host.hpp"
 
 namespace launch::sys {
 

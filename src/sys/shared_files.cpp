@@ -1,6 +1,6 @@
-#include "launch/sys/shared_files.hpp"
+#include "sys/shared_files.hpp"
 
-#include "launch/sys/files.hpp"
+#include "sys/files.hpp"
 
 namespace launch::sys {
 

@@ -1,4 +1,4 @@
-#include "launch/sys/signals.hpp"
+#include "sys/signals.hpp"
 
 #include <poll.h>
 #include <sys/prctl.h>

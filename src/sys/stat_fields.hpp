@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "launch/base/text.hpp"
+#include "base/text.hpp"
 
 /// Reading /proc/PID/stat.
 namespace launch::sys {

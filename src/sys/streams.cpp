@@ -1,4 +1,4 @@
-#include "launch/sys/streams.hpp"
+#include "sys/streams.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -11,8 +11,8 @@
 #include <unistd.h>
 #include <array>
 
-#include "launch/base/limits.hpp"
-#include "launch/sys/signals.hpp"
+#include "base/limits.hpp"
+#include "sys/signals.hpp"
 
 namespace launch::sys {
 namespace {

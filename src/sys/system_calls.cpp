@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "launch/sys/process.hpp"
+#include "sys/process.hpp"
 
 namespace launch::sys {
 

@@ -1,4 +1,4 @@
-#include "launch/sys/terminal.hpp"
+#include "sys/terminal.hpp"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>

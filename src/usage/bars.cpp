@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "launch/base/text.hpp"
-#include "launch/base/unicode.hpp"
-#include "launch/usage/chart.hpp"
-#include "svg.hpp"
+#include "base/text.hpp"
+#include "base/unicode.hpp"
+#include "usage/chart.hpp"
+#include "usage/svg.hpp"
 
 namespace launch {
 namespace {

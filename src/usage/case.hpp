@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "launch/usage/findings.hpp"
-#include "nodes.hpp"
+#include "usage/findings.hpp"
+#include "usage/nodes.hpp"
 
 namespace launch {
 

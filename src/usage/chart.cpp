@@ -1,12 +1,12 @@
-#include "launch/usage/chart.hpp"
+#include "usage/chart.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "launch/base/units.hpp"
-#include "launch/usage/series.hpp"
-#include "svg.hpp"
+#include "base/units.hpp"
+#include "usage/series.hpp"
+#include "usage/svg.hpp"
 
 namespace launch {
 namespace {

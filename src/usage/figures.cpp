@@ -1,11 +1,11 @@
-#include "figures.hpp"
+#include "usage/figures.hpp"
 
 #include <fmt/core.h>
 
 #include <charconv>
 
-#include "launch/base/text.hpp"
-#include "launch/usage/series.hpp"
+#include "base/text.hpp"
+#include "usage/series.hpp"
 
 namespace launch {
 namespace {

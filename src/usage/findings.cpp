@@ -1,11 +1,11 @@
-#include "launch/usage/findings.hpp"
+#include "usage/findings.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "case.hpp"
-#include "launch/base/id_set.hpp"
+#include "base/id_set.hpp"
+#include "usage/case.hpp"
 
 namespace launch {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "case.hpp"
+#include "usage/case.hpp"
 
 namespace launch {
 namespace {

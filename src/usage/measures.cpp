@@ -1,9 +1,9 @@
-#include "launch/usage/measures.hpp"
+#include "usage/measures.hpp"
 
 #include <algorithm>
 
-#include "figures.hpp"
-#include "launch/base/limits.hpp"
+#include "base/limits.hpp"
+#include "usage/figures.hpp"
 
 namespace launch {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "case.hpp"
-#include "launch/base/units.hpp"
+#include "base/units.hpp"
+#include "usage/case.hpp"
 
 namespace launch {
 namespace {

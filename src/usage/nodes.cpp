@@ -1,4 +1,4 @@
-#include "nodes.hpp"
+#include "usage/nodes.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/model/run_shape.hpp"
-#include "launch/usage/measures.hpp"
+#include "model/run_shape.hpp"
+#include "usage/measures.hpp"
 
 namespace launch {
 

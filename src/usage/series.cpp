@@ -1,12 +1,12 @@
-#include "launch/usage/series.hpp"
+#include "usage/series.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
 
-#include "figures.hpp"
-#include "launch/base/text.hpp"
+#include "base/text.hpp"
+#include "usage/figures.hpp"
 
 namespace launch {
 namespace {

@@ -1,4 +1,4 @@
-#include "launch/usage/stacks.hpp"
+#include "usage/stacks.hpp"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,10 @@
 #include <map>
 #include <set>
 
-#include "figures.hpp"
-#include "launch/base/hosts.hpp"
-#include "launch/base/id_set.hpp"
-#include "launch/base/limits.hpp"
+#include "base/hosts.hpp"
+#include "base/id_set.hpp"
+#include "base/limits.hpp"
+#include "usage/figures.hpp"
 
 namespace launch {
 namespace {

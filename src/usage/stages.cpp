@@ -1,4 +1,4 @@
-#include "launch/usage/stages.hpp"
+#include "usage/stages.hpp"
 
 #include <algorithm>
 

@@ -1,11 +1,11 @@
-#include "launch/usage/summary.hpp"
+#include "usage/summary.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "nodes.hpp"
+#include "usage/nodes.hpp"
 
 namespace launch {
 namespace {

@@ -1,8 +1,8 @@
-#include "svg.hpp"
+#include "usage/svg.hpp"
 
 #include <fmt/core.h>
 
-#include "launch/base/unicode.hpp"
+#include "base/unicode.hpp"
 
 namespace launch {
 namespace {

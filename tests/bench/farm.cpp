@@ -4,9 +4,9 @@
 
 #include <list>
 
-#include "launch/sys/process.hpp"
-#include "launch/tasks/journal.hpp"
-#include "launch/tasks/queue.hpp"
+#include "sys/process.hpp"
+#include "work/farm/journal.hpp"
+#include "work/farm/queue.hpp"
 
 namespace launch {
 namespace {

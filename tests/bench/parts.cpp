@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "launch/inspect/check.hpp"
-#include "launch/plan/planner.hpp"
-#include "launch/record/reports.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/usage/measures.hpp"
+#include "plan/planner.hpp"
+#include "record/reports.hpp"
+#include "sys/host.hpp"
+#include "usage/measures.hpp"
+#include "work/probe/check.hpp"
 
 namespace launch {
 namespace {

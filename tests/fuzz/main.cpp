@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "launch/sys/files.hpp"
+#include "sys/files.hpp"
 #include "targets.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer chooses these names

@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
-#include "launch/base/error.hpp"
-#include "launch/base/hosts.hpp"
-#include "launch/base/id_set.hpp"
-#include "launch/base/task_range.hpp"
-#include "launch/base/units.hpp"
-#include "launch/model/request.hpp"
+#include "base/error.hpp"
+#include "base/hosts.hpp"
+#include "base/id_set.hpp"
+#include "base/task_range.hpp"
+#include "base/units.hpp"
+#include "model/request.hpp"
 #include "support.hpp"
 
 namespace launch {

@@ -5,11 +5,11 @@
 
 #include <csignal>
 
-#include "launch/sys/descendants.hpp"
-#include "launch/sys/process.hpp"
-#include "launch/sys/signals.hpp"
-#include "launch/sys/streams.hpp"
 #include "support.hpp"
+#include "sys/descendants.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
+#include "sys/streams.hpp"
 
 namespace launch {
 namespace {

@@ -1,10 +1,10 @@
-#include "launch/plan/claims.hpp"
+#include "plan/claims.hpp"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "launch/plan/planner.hpp"
+#include "plan/planner.hpp"
 #include "support.hpp"
 
 namespace launch {

@@ -1,12 +1,12 @@
-#include "launch/compose/compose.hpp"
+#include "compose/compose.hpp"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
-#include "launch/base/limits.hpp"
-#include "launch/model/job_file.hpp"
-#include "launch/model/wrapper_flags.hpp"
+#include "base/limits.hpp"
+#include "model/job_file.hpp"
+#include "model/wrapper_flags.hpp"
 #include "sites.hpp"
 #include "support.hpp"
 

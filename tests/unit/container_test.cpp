@@ -1,5 +1,5 @@
 // What a rank's wrapper adds to a container engine's command.
-#include "launch/runtime/container.hpp"
+#include "adapters/runtime/container.hpp"
 
 #include <gtest/gtest.h>
 

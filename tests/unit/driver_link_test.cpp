@@ -1,9 +1,9 @@
-#include "../../src/bind/driver_link.hpp"
+#include "bind/driver_link.hpp"
 
 #include <gtest/gtest.h>
 
-#include "launch/sys/host.hpp"
-#include "launch/sys/process.hpp"
+#include "sys/host.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

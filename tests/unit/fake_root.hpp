@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
 
 namespace launch {
 

@@ -1,4 +1,4 @@
-#include "launch/farm/farm.hpp"
+#include "work/farm/farm.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,14 +6,14 @@
 #include <random>
 #include <span>
 
-#include "launch/base/error.hpp"
-#include "launch/farm/ledger.hpp"
-#include "launch/farm/line_scanner.hpp"
-#include "launch/plan/free_part.hpp"
-#include "launch/plan/planner.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
-#include "launch/tasks/queue.hpp"
+#include "base/error.hpp"
+#include "plan/free_part.hpp"
+#include "plan/planner.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+#include "work/farm/ledger.hpp"
+#include "work/farm/line_scanner.hpp"
+#include "work/farm/queue.hpp"
 
 namespace launch {
 namespace {

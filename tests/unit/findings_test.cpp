@@ -1,4 +1,4 @@
-#include "launch/usage/findings.hpp"
+#include "usage/findings.hpp"
 
 #include <gtest/gtest.h>
 

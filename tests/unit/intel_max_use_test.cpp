@@ -1,6 +1,6 @@
 // The i915 driver that Intel ships for its Max GPUs has no counters in fdinfo, but lists each card's clients in sysfs.
 #include "fake_root.hpp"
-#include "launch/probe/gpu_use.hpp"
+#include "sys/hardware/gpu_use.hpp"
 
 namespace launch {
 namespace {

@@ -1,9 +1,9 @@
 // Intel's cards, whose two tiles may each count as a GPU.
 #include <gtest/gtest.h>
 
-#include "launch/plan/gpu_mask.hpp"
-#include "launch/plan/settle.hpp"
 #include "machines.hpp"
+#include "plan/gpu_mask.hpp"
+#include "plan/settle.hpp"
 #include "ranks.hpp"
 #include "sites.hpp"
 #include "support.hpp"

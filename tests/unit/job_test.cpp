@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "launch/inspect/check.hpp"
-#include "launch/profile/profile.hpp"
-#include "launch/record/outcome.hpp"
-#include "launch/runs/run.hpp"
-#include "launch/scheduler/slurm_cluster.hpp"
+#include "adapters/scheduler/slurm_cluster.hpp"
+#include "profile/profile.hpp"
+#include "record/outcome.hpp"
+#include "runs/run.hpp"
 #include "support.hpp"
+#include "work/probe/check.hpp"
 
 namespace launch {
 namespace {

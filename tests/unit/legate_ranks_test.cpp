@@ -1,7 +1,7 @@
 // What Legate is told of the ranks, and which ranks it cannot take.
 #include <gtest/gtest.h>
 
-#include "launch/bind/bind.hpp"
+#include "bind/bind.hpp"
 #include "sites.hpp"
 #include "support.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "launch/plan/planner.hpp"
-#include "launch/probe/probe.hpp"
+#include "plan/planner.hpp"
+#include "sys/hardware/probe.hpp"
 
 namespace launch {
 

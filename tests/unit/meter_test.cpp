@@ -1,11 +1,11 @@
-#include "../../src/bind/meter.hpp"
+#include "usage/meter/meter.hpp"
 
 #include <gtest/gtest.h>
 
 #include <chrono>
 #include <thread>
 
-#include "launch/sys/process.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

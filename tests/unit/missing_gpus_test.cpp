@@ -1,8 +1,8 @@
 // A node that has fewer GPUs than the user asked for.
 #include <gtest/gtest.h>
 
-#include "launch/plan/settle.hpp"
 #include "machines.hpp"
+#include "plan/settle.hpp"
 #include "sites.hpp"
 #include "support.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "launch/scheduler/slurm_cluster.hpp"
+#include "adapters/scheduler/slurm_cluster.hpp"
 #include "sites.hpp"
 #include "support.hpp"
 

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "../fuzz/targets.hpp"
-#include "launch/sys/process.hpp"
 #include "support.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

@@ -5,11 +5,11 @@
 #include <map>
 #include <set>
 
-#include "launch/compose/candidates.hpp"
-#include "launch/profile/profile.hpp"
 #include "machines.hpp"
+#include "profile/profile.hpp"
 #include "sites.hpp"
 #include "support.hpp"
+#include "work/tune/candidates.hpp"
 
 namespace launch {
 namespace {

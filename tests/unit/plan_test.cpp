@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
-#include "launch/bind/bind.hpp"
-#include "launch/plan/gpu_mask.hpp"
-#include "launch/plan/settle.hpp"
+#include "bind/bind.hpp"
 #include "machines.hpp"
+#include "plan/gpu_mask.hpp"
+#include "plan/settle.hpp"
 #include "support.hpp"
 
 namespace launch {

@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include "fake_root.hpp"
-#include "launch/plan/nics.hpp"
-#include "launch/probe/probe.hpp"
+#include "plan/nics.hpp"
+#include "sys/hardware/probe.hpp"
 
 namespace launch {
 namespace {

@@ -2,11 +2,11 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "launch/plan/gpu_mask.hpp"
-#include "launch/plan/settle.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/process.hpp"
 #include "machines.hpp"
+#include "plan/gpu_mask.hpp"
+#include "plan/settle.hpp"
+#include "sys/files.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

@@ -1,7 +1,7 @@
 // Stacks as py-spy prints them.
 #include <gtest/gtest.h>
 
-#include "launch/usage/stacks.hpp"
+#include "usage/stacks.hpp"
 
 namespace launch {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/bind/bind.hpp"
+#include "bind/bind.hpp"
 
 namespace launch {
 

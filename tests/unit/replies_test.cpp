@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "launch/scheduler/scheduler.hpp"
-#include "launch/sys/files.hpp"
+#include "adapters/scheduler/scheduler.hpp"
+#include "sys/files.hpp"
 
 namespace launch {
 namespace {

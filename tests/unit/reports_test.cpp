@@ -1,9 +1,9 @@
-#include "launch/record/reports.hpp"
+#include "record/reports.hpp"
 
 #include <gtest/gtest.h>
 
-#include "launch/record/outcome.hpp"
-#include "launch/record/report_filter.hpp"
+#include "record/outcome.hpp"
+#include "record/report_filter.hpp"
 
 namespace launch {
 namespace {

@@ -1,4 +1,4 @@
-#include "launch/tune/search.hpp"
+#include "work/tune/search.hpp"
 
 #include <gtest/gtest.h>
 
@@ -7,8 +7,8 @@
 #include <numbers>
 #include <set>
 
-#include "launch/tune/ranking.hpp"
 #include "support.hpp"
+#include "work/tune/ranking.hpp"
 
 namespace launch {
 namespace {

@@ -1,10 +1,10 @@
 // The real bash runs each piece.
 
-#include "launch/compose/setup_rules.hpp"
+#include "compose/setup_rules.hpp"
 
 #include <gtest/gtest.h>
 
-#include "launch/sys/process.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

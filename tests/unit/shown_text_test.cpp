@@ -1,10 +1,10 @@
 // Text that is not ASCII in pictures and charts, and numbers in CSV.
 #include <gtest/gtest.h>
 
-#include "launch/base/text.hpp"
-#include "launch/base/unicode.hpp"
-#include "launch/farm/csv.hpp"
-#include "launch/usage/chart.hpp"
+#include "base/text.hpp"
+#include "base/unicode.hpp"
+#include "usage/chart.hpp"
+#include "work/farm/csv.hpp"
 
 namespace launch {
 namespace {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "launch/scheduler/concessions.hpp"
-#include "launch/scheduler/slurm_cluster.hpp"
+#include "adapters/scheduler/concessions.hpp"
+#include "adapters/scheduler/slurm_cluster.hpp"
 #include "sites.hpp"
 #include "support.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "launch/compose/compose.hpp"
-#include "launch/compose/layout.hpp"
-#include "launch/profile/profile.hpp"
+#include "compose/compose.hpp"
+#include "compose/layout.hpp"
+#include "profile/profile.hpp"
 
 namespace launch {
 

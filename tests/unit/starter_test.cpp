@@ -1,8 +1,8 @@
-#include "launch/starter/starter.hpp"
+#include "adapters/starter/starter.hpp"
 
 #include <gtest/gtest.h>
 
-#include "launch/starter/open_mpi_session.hpp"
+#include "adapters/starter/open_mpi_session.hpp"
 
 namespace launch {
 namespace {

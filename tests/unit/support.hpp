@@ -4,7 +4,7 @@
 #include <random>
 #include <string>
 
-#include "launch/base/error.hpp"
+#include "base/error.hpp"
 
 namespace launch {
 

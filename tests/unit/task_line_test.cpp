@@ -1,13 +1,13 @@
 // The real bash runs each line.
 
-#include "launch/farm/task_line.hpp"
+#include "work/farm/task_line.hpp"
 
 #include <gtest/gtest.h>
 
-#include "launch/base/shell_syntax.hpp"
-#include "launch/farm/line_kills.hpp"
-#include "launch/model/tokens.hpp"
-#include "launch/sys/process.hpp"
+#include "base/shell_syntax.hpp"
+#include "model/tokens.hpp"
+#include "sys/process.hpp"
+#include "work/farm/line_kills.hpp"
 
 namespace launch {
 namespace {

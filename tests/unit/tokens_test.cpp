@@ -1,10 +1,10 @@
-#include "launch/model/tokens.hpp"
+#include "model/tokens.hpp"
 
 #include <gtest/gtest.h>
 
-#include "launch/compose/token_check.hpp"
-#include "launch/sys/process.hpp"
+#include "compose/token_check.hpp"
 #include "support.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {

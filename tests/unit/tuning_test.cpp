@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
-#include "launch/compose/tuning_job.hpp"
-#include "launch/model/program_word.hpp"
-#include "launch/trials/metric.hpp"
 #include "machines.hpp"
+#include "model/program_word.hpp"
 #include "sites.hpp"
 #include "support.hpp"
+#include "work/tune/metric.hpp"
+#include "work/tune/tuning_job.hpp"
 
 namespace launch {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "launch/model/run_shape.hpp"
-#include "launch/usage/measures.hpp"
+#include "model/run_shape.hpp"
+#include "usage/measures.hpp"
 
 namespace launch {
 

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "launch/usage/silence.hpp"
-#include "launch/usage/stacks.hpp"
-#include "launch/usage/summary.hpp"
+#include "usage/silence.hpp"
+#include "usage/stacks.hpp"
+#include "usage/summary.hpp"
 #include "usage_samples.hpp"
 
 namespace launch {

@@ -4,10 +4,10 @@
 
 #include <filesystem>
 
-#include "launch/probe/gpu_use.hpp"
-#include "launch/probe/process_use.hpp"
-#include "launch/sys/files.hpp"
-#include "launch/sys/host.hpp"
+#include "sys/files.hpp"
+#include "sys/hardware/gpu_use.hpp"
+#include "sys/hardware/process_use.hpp"
+#include "sys/host.hpp"
 
 namespace launch {
 namespace {

@@ -1,8 +1,8 @@
 // The figures of a job with several steps or attempts.
 #include <gtest/gtest.h>
 
-#include "launch/record/outcome.hpp"
-#include "launch/usage/stages.hpp"
+#include "record/outcome.hpp"
+#include "usage/stages.hpp"
 
 namespace launch {
 namespace {

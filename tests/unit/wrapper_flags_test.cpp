@@ -1,4 +1,4 @@
-#include "launch/model/wrapper_flags.hpp"
+#include "model/wrapper_flags.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,0 +1,235 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "adapters/scheduler/wishes.hpp"
+#include "model/cluster.hpp"
+#include "model/layout.hpp"
+#include "model/machine.hpp"
+#include "model/request.hpp"
+#include "model/state.hpp"
+
+namespace launch {
+
+/// Gets what the scheduler itself says of a batch job. Only the driver writes out.txt.
+constexpr const char* scheduler_output_file = "scheduler.txt";
+
+struct Submission {
+  std::string name, account, constraint;
+  std::string cluster, reservation, mail;
+  Queue queue;
+  int minutes = 0;  ///< 0 for the site's default.
+  Resources resources;
+  Extras extras;
+  Wishes wishes;
+  SiteRules rules;
+  Words extra_args;
+  bool interactive = false;
+  TaskArray array;
+  Words after, after_any;
+  bool requeue = false;
+  std::string run_directory;  ///< Holds job.sh, and gets scheduler_output_file.
+};
+
+/// A job as a scheduler knows it. Ids come round again, so `token`, a part of its run directory's path, must match too.
+struct JobId {
+  std::string id;
+  std::string cluster;
+  std::string token;
+};
+
+/// What a job used. A figure of 0 is unknown.
+struct Usage {
+  double elapsed_seconds = 0;
+  double cpu_seconds = 0;
+  std::int64_t peak_memory_kib = 0;  ///< Of the largest process.
+};
+
+/// What a scheduler says of a job, or of some tasks of an array.
+struct JobReport {
+  std::string id;
+  std::string tasks;  ///< "7" or "8-15"; empty outside an array.
+  State state = State::pending;
+  std::string state_name;  ///< The scheduler's own word.
+  std::string reason;
+  std::string expected_start;
+  std::optional<int> status;  ///< The job script's, as a shell reports it.
+  std::string paths;          ///< The job's files, in which to look for the token. Empty where not reported.
+  Usage usage;
+  bool has_open_step = false;  ///< The accounting has yet to hear that one of its steps has ended.
+  bool is_ending = false;      ///< It still runs, but the scheduler has begun to end it.
+
+  bool is_about(const JobId& job) const { return id == job.id && (paths.empty() || contains(paths, job.token)); }
+};
+
+using JobReports = std::vector<JobReport>;
+
+/// What Scheduler::setting_instead_of gives where we have no one setting for a flag.
+namespace instead {
+constexpr std::string_view spec = "SPEC";
+constexpr std::string_view placement = "placement";
+constexpr std::string_view directory = "directory";
+}  // namespace instead
+
+struct SchedulerTraits {
+  std::string_view name;
+  std::string_view title;  ///< Its name in a sentence.
+  std::string_view usual_starter;
+
+  // It is in use here if its command is on PATH, and one of these variables is set or one of these files exists.
+  std::string_view command;
+  Words config_variables;
+  Words config_files;
+  // Or it may find its configuration by itself. Where one of these exists, `probe` is worth running.
+  Words sockets;
+  Words probe;
+  std::string_view unconfigured_text;  ///< What a probe says that finds none.
+
+  std::string_view array_variable;  ///< Makes an array of any job that is submitted.
+
+  // Inside a job.
+  Words job_id_variables;  ///< The first that is set counts.
+  std::string_view task_index_variable;
+  std::string_view end_time_variable;  ///< Seconds since the epoch.
+  std::string_view host_file_variable;
+  std::string_view cpu_file_variable;  ///< Names the file for `count_cpus`.
+  std::string_view path_variable;      ///< Has the caller's PATH, where a login shell may have reset that.
+  bool is_late_with_verdicts =
+      false;  ///< It signals a job at its time limit before its queries show that, if they ever do.
+  std::string_view threads_variable;  ///< Where not empty, the scheduler overwrites OMP_NUM_THREADS with its value.
+  Words variables_against_steps;      ///< Set from the job's request, they conflict with the starter's own options.
+
+  bool starts_mpirun_daemons = false;            ///< Every mpirun gets its hosts from it, and passes all variables on.
+  bool interactive_stays_on_login_node = false;  ///< It runs an interactive job's script where it was asked.
+  bool has_launch_nodes =
+      false;  ///< Where it hands out only whole nodes, a job's script runs on a node that is none of them.
+  bool drops_dependents =
+      false;  ///< It deletes a job whose --after has failed, and then never starts those that wait for that one.
+  bool reaches_other_clusters = false;  ///< Its commands can be sent to the cluster that a JobId names.
+};
+
+/// The commands of one batch system, and the reading of its replies. Nothing here runs anything.
+class Scheduler {
+ public:
+  explicit Scheduler(SchedulerTraits facts) : traits(std::move(facts)) {}
+  virtual ~Scheduler() = default;
+
+  const SchedulerTraits traits;
+
+  /// Inside a job: its id, as `submit` printed it.
+  std::string own_id(const Environment& environment) const;
+  /// Inside a job, or the array task `task`: puts it back in the queue. No words where a job cannot do that.
+  virtual Command requeue(const Environment& /*environment*/, const std::string& /*task*/) const { return {}; }
+  /// Inside a job: asks whether the scheduler has begun to end it, and why...
+  virtual Command verdict_query(const Environment& environment) const { return query({{own_id(environment)}}); }
+  /// ...and reads the answer. Nothing where there is none.
+  virtual std::optional<JobReport> parse_verdict(const Reply& reply, const Environment& environment) const;
+
+  /// The one of `reports` that is about the job or task that we are inside.
+  std::optional<JobReport> own_report(const JobReports& reports, const Environment& environment) const;
+
+  /// Commands whose output describes the cluster; none where it cannot be asked. The first has to succeed.
+  virtual std::vector<Command> cluster_queries(const std::string& /*cluster*/) const { return {}; }
+  virtual Cluster parse_cluster(const Words& /*outputs*/) const { return {}; }
+  /// The cluster that our commands go to: from the text of the config file, or the names in the config directory.
+  virtual std::string cluster_named_in(std::string_view /*text*/, const Words& /*file_names*/) const { return {}; }
+  /// Prints such a text, where no file has it.
+  virtual std::optional<Command> config_query() const { return std::nullopt; }
+  /// Whether, by such a text, the site has chosen how its starter joins ranks into an MPI world.
+  virtual bool has_default_mpi(std::string_view /*text*/) const { return false; }
+  /// Asks how many CPUs of a node no job gets, which `cluster_queries` does not show...
+  virtual std::optional<Command> withheld_cpus_query(const std::string& /*cluster*/) const { return std::nullopt; }
+  /// ...and reads the most that a node of `partitions`, a comma list, withholds.
+  virtual int parse_withheld_cpus(std::string_view /*output*/, const std::string& /*partitions*/) const { return 0; }
+
+  /// Asks how much memory a job may have for each CPU...
+  virtual std::optional<Command> memory_cap_query(const std::string& /*cluster*/) const { return std::nullopt; }
+  /// ...and reads the least that one of `partitions` allows; 0 for no such limit.
+  virtual std::int64_t parse_memory_cap(std::string_view /*output*/, const std::string& /*partitions*/) const {
+    return 0;
+  }
+
+  /// What the user's and the profile's own words and variables ask for.
+  Wishes wishes(const Request& request, const SiteRules& rules, const Environment& environment) const;
+  virtual Wishes parse_wishes(const Words& arguments, const Environment& environment, bool interactive) const = 0;
+
+  /// The job that we are inside, if any. `host_file` holds the file that `host_file_variable` names.
+  virtual std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const = 0;
+  virtual void count_cpus(Allocation& /*job*/, std::string_view /*cpu_file*/) const {}
+
+  /// Prints the job's hosts, where its variables do not name them.
+  virtual std::optional<Command> hosts_query() const { return std::nullopt; }
+  /// Asks for the network addresses of nodes, where those may differ from their names.
+  virtual std::optional<Command> addresses_query(const Words& /*nodes*/) const { return std::nullopt; }
+  virtual Environment parse_addresses(std::string_view /*output*/) const { return {}; }
+
+  /// Asks for the fewest GPUs or CPUs that the job has on a node, where they are needed and its variables do not say.
+  virtual std::optional<Command> size_query(const Allocation& /*job*/, bool /*needs_gpus*/, bool /*needs_cpus*/) const {
+    return std::nullopt;
+  }
+  virtual void parse_size(Allocation& /*job*/, std::string_view /*output*/) const {}
+
+  /// Whether a variable describes a job, such as the one around us, and so must not reach a new one.
+  virtual bool describes_job(const std::string& variable, bool is_inside_job) const = 0;
+  /// Our setting that does what a word of --scheduler-arg would do behind our back; empty for a harmless word.
+  virtual std::string_view setting_instead_of(const std::string& word) const = 0;
+
+  /// Otherwise it is given an array's positions from 0, and for a single task no array at all.
+  virtual bool takes_indices(const TaskArray& /*array*/) const { return true; }
+
+  /// Refuses, by name, what this scheduler cannot do.
+  virtual Command submit(const Submission& submission) const = 0;
+  /// Asks whether it would take the job, and queues nothing. No words where it cannot be asked.
+  virtual Command trial(const Submission& /*submission*/) const { return {}; }
+  /// Whether a failed `submit` certainly made no job. An interactive one prints no id for `parse_submitted`.
+  virtual bool was_refused(const Reply& reply) const { return reply.status != 0 && !is_outage(reply); }
+  /// The id among whatever else was printed.
+  virtual std::optional<JobId> parse_submitted(std::string_view output) const = 0;
+
+  /// An id as a user types it.
+  virtual std::optional<JobId> parse_id(std::string_view text) const { return parse_submitted(text); }
+
+  /// Whether `typed` is a way to write `id`.
+  virtual bool spells_id(const std::string& typed, const std::string& id) const { return typed == id; }
+
+  /// One command for all of `jobs`, which are on one cluster. With none, or one without an id, for all the user's jobs.
+  virtual Command query(const std::vector<JobId>& jobs) const = 0;
+  /// The same question in ever plainer forms, for a site that refuses the first.
+  virtual std::vector<Command> plainer_queries(const std::vector<JobId>& /*jobs*/) const { return {}; }
+  /// Reads any of those forms. Nothing where the scheduler did not answer. No report on a job where it answered that it
+  /// has none.
+  virtual std::optional<JobReports> parse_query(const Reply& reply) const = 0;
+  /// Asks the accounting, where that is a service of its own, which remembers longer and knows more.
+  /// The forms get ever plainer.
+  virtual std::vector<Command> history(const JobId& /*job*/) const { return {}; }
+  virtual std::optional<JobReports> parse_history(const Reply& /*reply*/) const { return std::nullopt; }
+
+  virtual Command cancel(const JobId& job) const = 0;
+
+  /// Whether a command failed because the scheduler could not be reached, and not because it refused.
+  virtual bool is_outage(const Reply& reply) const;
+  /// Whether a refused query is so common that it is not worth a message.
+  virtual bool is_routine_refusal(const Reply& /*reply*/) const { return false; }
+  /// Makes a command reach the scheduler that holds jobs, even from inside one.
+  virtual Command addressed(Command command, const Environment& /*environment*/) const { return command; }
+};
+
+const Scheduler& slurm_scheduler();
+const Scheduler& lsf_scheduler();
+const Scheduler& pbs_scheduler();
+const Scheduler& flux_scheduler();
+
+/// In the order in which their jobs' variables are looked for.
+const std::vector<const Scheduler*>& all_schedulers();
+Words scheduler_names();
+const Scheduler& scheduler_named(std::string_view name);
+/// Null for an empty name.
+const Scheduler* scheduler_or_none(std::string_view name);
+
+/// The paths by which a command names the run's files. LSF and PBS hand them to a shell, and LSF and Flux expand
+/// patterns in them that have no escape. So for any but a plain path, `command` is set to run in that directory.
+std::string run_file(const Submission& submission, const char* name, Command& command);
+
+}  // namespace launch

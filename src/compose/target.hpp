@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "adapters/runtime/runtime.hpp"
+#include "adapters/scheduler/scheduler.hpp"
+#include "adapters/starter/starter.hpp"
+#include "model/job.hpp"
+#include "model/site.hpp"
+
+namespace launch {
+
+/// A farm has a job whose ranks are workers, and may have one that they run for each task.
+enum class Role { job, workers, task };
+
+/// Where a job goes, and what runs it: the choices that follow from a request at a site.
+struct Target {
+  const Site& site;
+  Request request;  ///< The user's, with its runtime's shape, its container engine and `wishes` filled in.
+  Wishes wishes;
+  Words overruled_variables;  ///< The scheduler must not see them.
+  Machine machine;            ///< The site's, with the queues and rules that its scheduler told of.
+  NodeType type;
+  const Runtime* runtime = nullptr;
+  const Scheduler* scheduler = nullptr;
+  const Starter* starter = nullptr;       ///< Null where that depends on finding an mpirun.
+  const Starter* site_starter = nullptr;  ///< The one that the profile's starter_args are for.
+  std::vector<Host> hosts;                ///< From the user or the allocation, cut to those that the job uses.
+  bool leaves_queue_open = false;         ///< The site may pick another than the one that the job is sized for.
+  Role role = Role::job;
+  Words notes;
+  Words warnings;
+
+  bool submits() const { return scheduler != nullptr && !site.allocation; }
+  JobMode mode() const {
+    if (!submits()) return scheduler != nullptr ? JobMode::step : JobMode::local;
+    return request.where.interactive ? JobMode::interactive : JobMode::batch;
+  }
+  /// Every rank runs on this machine.
+  bool is_here() const { return scheduler == nullptr && hosts.empty(); }
+};
+
+/// The result refers to `site`. Throws Error for a request that cannot be met there.
+Target choose_target(const Request& request, const Site& site);
+
+/// The target of a plainer request.
+Target giving_way(Target target, const Concessions& concessions);
+
+/// The CPUs that each of a step's nodes is sure to have; 0 where unknown.
+int allocated_cpus(const Allocation& allocation, const Spec& spec);
+
+}  // namespace launch

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "model/job.hpp"
+
+/// A Job as the file that its driver reads. People read it too, in a dry run, so its lines are words as a shell quotes
+/// them; and unlike JSON those hold any bytes.
+namespace launch {
+
+constexpr const char* job_file_name = "steps";
+/// Its first word, which names the format. A binary that holds this text can read it.
+constexpr const char* job_file_format = "launch-job-2";
+
+/// A job that is in the queue may find its --node-binary upgraded.
+inline bool reads_job_format(std::string_view format) { return format == job_file_format || format == "launch-job-1"; }
+
+/// All but the run directory, which the file is in.
+std::string job_file_text(const Job& job);
+/// Throws Error for a damaged file, or one of another format.
+Job parse_job_file(std::string_view text, const std::string& run_directory);
+
+}  // namespace launch

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "runs/run.hpp"
+
+/// --after and --after-any.
+namespace launch {
+
+/// What a job has to wait for: for a batch job the ids of jobs, and for any other the directories of runs.
+struct Dependencies {
+  Words after, after_any;
+  Words
+      checked;  ///< The directories of runs among `after_any` that must succeed all the same, which the driver checks.
+  std::optional<Outcome> blocked;  ///< The job's outcome, if it must never start.
+};
+
+/// `scheduler` is the one that will hold the job back, if any. A job that has ended is judged here: Slurm takes one
+/// that it has forgotten to have succeeded.
+Dependencies resolve_dependencies(const Request& request, const Scheduler* scheduler, const RunIndex& index);
+
+/// Waits for the runs of a job that no scheduler holds back for us. Returns its outcome, if it must never start.
+std::optional<Outcome> await_dependencies(const Dependencies& dependencies, const RunIndex& index,
+                                          int file_wait_seconds, sys::SignalQueue& signals, RunObserver observer);
+
+}  // namespace launch

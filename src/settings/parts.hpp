@@ -1,0 +1,13 @@
+#pragma once
+
+#include "model/request.hpp"
+
+namespace launch {
+
+/// Stands in place of SPEC for `launch together`, whose words then stand in place of the program.
+constexpr const char* together_word = "together";
+
+/// Reads "SPEC [OPTIONS] PROGRAM... : SPEC ..." into `request`, which has the settings of the whole job.
+void read_parts(Request& request, const Words& words);
+
+}  // namespace launch

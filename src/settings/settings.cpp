@@ -1,0 +1,341 @@
+#include "settings/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "adapters/runtime/container.hpp"
+#include "adapters/runtime/runs.hpp"
+#include "adapters/runtime/runtime.hpp"
+#include "adapters/runtime/upcxx.hpp"
+#include "adapters/starter/starter.hpp"
+#include "base/limits.hpp"
+#include "base/units.hpp"
+#include "sys/signals.hpp"
+#include "work/farm/grid.hpp"
+
+namespace launch {
+namespace {
+
+using Text = const std::string&;
+
+/// A field of whichever group of the request it belongs to.
+template <typename Group, typename Value>
+Value& field(Request& request, Value Group::*member) {
+  return std::get<Group&>(
+             std::tie(request.where, request.asks, request.shape, request.work, request.tasks, request.output)).*
+         member;
+}
+
+template <auto Field>
+void set_text(Request& request, Text value) {
+  field(request, Field) = value;
+}
+
+template <auto Field>
+void set_switch(Request& request, Text value) {
+  field(request, Field) = parse_switch(value);
+}
+
+template <auto Field, int Least, int Most>
+void set_count(Request& request, Text value) {
+  field(request, Field) = parse_count(value, Least, Most);
+}
+
+template <auto Field>
+void add_word(Request& request, Text value) {
+  field(request, Field).push_back(value);
+}
+
+template <auto Field>
+void add_runs(Request& request, Text value) {
+  const bool is_directory = sys::exists(value + "/job.json");
+  const Words items = is_directory ? Words{value} : split_on_space(replace_all(value, ",", " "));
+  // An empty $a in --after "$a" means that the first launch failed. Running at once would be the worst reading.
+  if (items.empty()) throw Error("it is empty", "give the id that launch --no-wait printed");
+  append(field(request, Field), items);
+}
+
+template <typename Enum>
+Enum choice(Text value) {
+  return static_cast<Enum>(parse_choice(value, names_of(Enum{})));
+}
+
+/// One of `names`; empty for "auto".
+std::string name_or_auto(Text value, Words names) {
+  names.insert(names.begin(), "auto");
+  const int chosen = parse_choice(value, names);
+  return chosen == 0 ? "" : names[chosen];
+}
+
+/// A name for a scheduler, some of which paste it into a script.
+template <auto Field>
+void set_name(Request& request, Text value) {
+  const auto is_control = [](unsigned char c) { return c < ' '; };
+  if (std::any_of(value.begin(), value.end(), is_control) || value.size() > 1000) {
+    throw Error(fmt::format("{} is not a name", in_quotes(value)), "keep it to one short line");
+  }
+  field(request, Field) = value;
+}
+
+std::pair<std::string, std::string> assignment(Text value) {
+  auto parts = split_once(value, '=');
+  if (!contains(value, "=") || !is_variable_name(parts.first)) {
+    throw Error(fmt::format("{} is not NAME=VALUE", in_quotes(value)), "a name has letters, digits and underscores");
+  }
+  return parts;
+}
+
+void set_checkpoint(Request& request, Text value) {
+  const auto [signal, lead] = split_once(value, '@');
+  request.asks.checkpoint = {sys::signal_name(sys::parse_warning_signal(signal)).substr(3), 60};
+  if (decimal(trim(lead))) {
+    throw Error(fmt::format("{} is ambiguous: seconds to Slurm, minutes to --time", in_quotes(lead)),
+                fmt::format("write {0}s or {0}m", trim(lead)));
+  }
+  if (contains(value, "@")) request.asks.checkpoint.lead_seconds = parse_seconds(lead);
+}
+
+void set_mail(Request& request, Text value) {
+  if (split_on_space(value).size() > 1 || value.starts_with('-'))
+    throw Error(in_quotes(value) + " is not an address", "write one such as name@example.org, or a user's name");
+  request.asks.mail = value;
+}
+
+void set_mpi(Request& request, Text value) {
+  // People write "Open MPI" and "open-mpi" too.
+  const std::string name = name_or_auto(replace_all(replace_all(value, " ", ""), "-", ""), names_of(MpiFamily{}));
+  request.work.mpi.family = name.empty() ? std::nullopt : std::optional(choice<MpiFamily>(name));
+}
+
+void add_left_out(Request& request, Text value) {
+  for (const auto& word : split_on_space(replace_all(value, ",", " ")))
+    request.asks.left_out.insert(choice<Extra>(word));
+}
+
+void add_mounts(Request& request, Text value) {
+  // MOUNTS holds several, with spaces or commas between them.
+  const bool has_several = contains(value, " /") || contains(value, ",/");
+  for (const auto& mount : has_several ? split_on_space(replace_all(value, ",/", " /")) : Words{value}) {
+    request.work.container.mounts.push_back(parse_mount(mount));
+  }
+}
+
+void add_preload(Request& request, Text value) {
+  if (value.empty() || value.find_first_of(": ") != std::string::npos ||
+      (contains(value, "/") && !sys::exists(value))) {
+    throw Error(fmt::format("{} cannot be preloaded", in_quotes(value)),
+                "name a library that exists, by a path without spaces or colons");
+  }
+  request.work.preload.push_back(contains(value, "/") ? sys::absolute_path(value) : value);
+}
+
+constexpr auto single = Setting::word;
+constexpr auto pathname = Setting::path;
+constexpr auto adds = Setting::list;
+constexpr bool in_brief = true;
+constexpr int most_ranks = limits::ranks_per_node;
+using R = Request;
+
+}  // namespace
+
+// clang-format off
+const std::vector<Setting>& all_settings() {
+  static const std::vector<Setting> settings = {
+    {"job", {"platform", "NAME|FILE", "The machine; see launch platform list"}, "PLATFORM", "detected",
+     set_text<&R::Where::platform>, pathname, in_brief},
+    {"job", {"node-type", "NAME", "One of the platform's kinds of node"}, "", "the profile's first",
+     set_text<&R::Where::node_type>},
+    {"job", {"account", "NAME", "The project to charge", 'A'}, "ACCOUNT", "", set_name<&R::Asks::account>, single, in_brief},
+    {"job", {"queue", "NAME", "The queue or partition"}, "QUEUE", "the site's", set_name<&R::Asks::queue>, single, in_brief},
+    {"job", {"qos", "NAME", "Slurm's quality of service"}, "", "the queue's", set_name<&R::Asks::qos>},
+    {"job", {"constraint", "TEXT", "Features that the nodes must have"}, "", "the node type's",
+     set_name<&R::Asks::constraint>},
+    {"job", {"cluster", "NAME", "Submit to another cluster of this site"}, "", "this one", set_name<&R::Asks::cluster>},
+    {"job", {"reservation", "NAME", "Run in this reservation"}, "", "", set_name<&R::Asks::reservation>},
+    {"job", {"mail", "ADDRESS", "Have the scheduler send mail at the end"}, "", "", set_mail},
+    {"job", {"time", "TIME", "The limit: 90 (minutes), 1h30m, 1:30:00", 't'}, "TIMELIMIT",
+     "60m in a queue, else none", [](R& r, Text v) { r.asks.minutes = parse_minutes(v); }, single, in_brief},
+    {"job", {"idle-limit", "TIME", "End a job that prints nothing for this long"}, "", "",
+     [](R& r, Text v) { r.asks.idle_seconds = parse_seconds(v); }},
+    {"job", {"job-name", "NAME", "The name in the queue", 'J'}, "", "the program's", set_name<&R::Asks::job_name>},
+    {"job", {"setup", "TEXT", "Shell code to run first, such as module loads"}, "", "",
+     add_word<&R::Work::setup>, adds, in_brief},
+    {"job", {"env", "NAME=VALUE", "Set a variable for the job"}, "", "",
+     [](R& r, Text v) { const auto parts = assignment(v); r.work.env[parts.first] = parts.second; }, adds, in_brief},
+    {"job", {"input", "FILE", "A file for rank 0 to read; - reads a pipe"}, "", "standard input", set_text<&R::Work::input>, pathname},
+    {"job", {"interactive", "", "Run attached, with a terminal for rank 0"}, "INTERACTIVE", "off",
+     set_switch<&R::Where::interactive>, single, in_brief},
+    {"job", {"no-wait", "", "Submit, print the job's id and return"}, "NOWAIT", "off",
+     set_switch<&R::Output::no_wait>, single, in_brief},
+    {"job", {"new-job", "", "Submit even from inside an allocation"}, "", "off", set_switch<&R::Where::new_job>},
+    {"job", {"starter", "NAME", "srun, jsrun, mpirun, pals, flux or fork"}, "", "the site's",
+     [](R& r, Text v) { r.where.starter = name_or_auto(v, starter_names()); }},
+    {"job", {"hosts", "LIST", "Run on these hosts: a,b or node[01-16]"}, "", "", set_text<&R::Where::hosts>},
+    {"job", {"hostfile", "FILE", "Run on the hosts in this file"}, "", "", set_text<&R::Where::hostfile>, pathname},
+    {"job", {"scheduler-arg", "WORD", "One more word for sbatch, bsub, qsub or flux"}, "", "",
+     add_word<&R::Asks::scheduler_args>, adds},
+    {"job", {"leave-out", "LIST", "Do not ask for: memory, exclusive, cpus, time"}, "", "", add_left_out, adds},
+    {"job", {"starter-arg", "WORD", "One more word for srun, mpirun or the like"}, "", "",
+     add_word<&R::Where::starter_args>, adds},
+    {"job", {"node-binary", "FILE", "A launch built for the nodes' architecture"}, "", "this one",
+     set_text<&R::Where::node_binary>, pathname},
+
+    {"placement", {"cores-per-rank", "N", "Cores for each rank"}, "", "an even share",
+     set_count<&R::Shape::cores_per_rank, 1, limits::os_id>, single, in_brief},
+    {"placement", {"gpus-per-rank", "N", "GPUs for each rank"}, "", "an even share",
+     set_count<&R::Shape::gpus_per_rank, 0, most_ranks>, single, in_brief},
+    {"placement", {"gpu", "", "Use GPUs; --no-gpu hides them"}, "USE_CUDA", "if there are any",
+     set_switch<&R::Shape::gpu>, single, in_brief},
+    {"placement", {"gpu-type", "NAME", "The scheduler's name for a kind of GPU"}, "", "any", set_name<&R::Asks::gpu_type>},
+    {"placement", {"gpu-visibility", "own|all", "Whether a rank sees the others' GPUs too"}, "", "own; all under torch",
+     [](R& r, Text v) { r.shape.all_gpus_visible = parse_choice(v, {"own", "all"}) == 1; }},
+    {"placement", {"mem", "SIZE", "Memory for each node, such as 32G"}, "", "the node's or the site's",
+     [](R& r, Text v) { r.asks.memory_mib = parse_mib(v); }, single, in_brief},
+    {"placement", {"mem-per-cpu", "SIZE", "Memory for each CPU, in place of --mem"}, "", "",
+       [](R& r, Text v) { r.asks.memory_per_cpu_mib = parse_mib(v); }},
+    {"placement", {"total-ranks", "N", "Leave the last node partly empty"}, "", "NODES x RANKS",
+     set_count<&R::Shape::total_ranks, 1, limits::total_ranks>},
+    {"placement", {"openmp", "", "A thread per core; --no-openmp gives one"}, "USE_OPENMP", "on; Legate: without GPUs",
+     set_switch<&R::Shape::openmp>},
+    {"placement", {"reserved-cores", "N", "Cores of each rank that get no worker thread"}, "RESERVED_CORES",
+     "0; Legate: 4", set_count<&R::Shape::reserved_cores, 0, limits::os_id>},
+    {"placement", {"pin-threads", "", "Also set OMP_PLACES and OMP_PROC_BIND"}, "", "off", set_switch<&R::Shape::pin_threads>},
+    {"placement", {"threads-per-core", "N", "Run a thread on N hardware threads of each core"}, "",
+     "one thread, free to use any", set_count<&R::Shape::threads_per_core, 1, limits::threads_per_core>},
+    {"placement", {"strict-memory", "", "Forbid memory outside a rank's NUMA domains"}, "", "off",
+     set_switch<&R::Shape::strict_memory>},
+    {"placement", {"oversubscribe", "", "Let ranks share cores and GPUs"}, "", "off",
+     set_switch<&R::Shape::oversubscribe>, single, in_brief},
+    {"placement", {"no-bind", "", "Leave CPUs, memory, GPUs and NICs as given"}, "", "off",
+     [](R& r, Text v) { r.shape.bind = !parse_switch(v); }},
+    {"placement", {"distribution", "KIND", "block, or cyclic to deal ranks round the nodes"}, "", "block",
+     [](R& r, Text v) { r.work.mpi.cyclic = parse_choice(v, {"block", "cyclic"}) == 1; }},
+    {"placement", {"same-nodes", "", "The parts of launch together share their nodes"}, "", "off", set_switch<&R::Where::same_nodes>},
+    {"placement", {"topology", "FILE", "hwloc XML to plan for, in plan and dry runs"}, "", "",
+     set_text<&R::Where::topology>, pathname},
+    {"placement", {"deadline", "TIME", "How long launch check waits for reports"}, "", "1m",
+     [](R& r, Text v) { r.output.check_seconds = parse_seconds(v); }},
+
+    {"workflow", {"tasks", "FILE", "A command, or a %%VALUE%%, on each line; - is input"}, "", "",
+     set_text<&R::Tasks::file>, pathname},
+    {"workflow", {"grid", "NAME=LIST", "A task for each %%NAME%%: lr=0.1,0.01 or seed=1-4"}, "", "",
+     [](R& r, Text v) { r.tasks.grid.push_back(Axis(v).text()); }, adds},
+    {"workflow", {"ranks-per-task", "N", "Give each task N slots, as one MPI or torch world"}, "", "1",
+     set_count<&R::Tasks::ranks, 1, limits::total_ranks>},
+    {"workflow", {"task-time", "TIME", "End a task that runs longer than this"}, "", "",
+     [](R& r, Text v) { r.tasks.seconds = parse_seconds(v); }},
+    {"workflow", {"retries", "N", "Run a failed task again, up to N times"}, "", "0",
+     set_count<&R::Tasks::retries, 0, limits::retries>},
+    {"workflow", {"stop-after", "N", "Start no more tasks once N have failed"}, "", "",
+     set_count<&R::Tasks::stop_after, 1, limits::tasks>},
+    {"workflow", {"array", "RANGE", "A task for each index: 1-15%4, 0-20:5, 1,7"}, "", "",
+     [](R& r, Text v) { r.asks.array = TaskArray::parse(v); }},
+    {"workflow", {"after", "RUN", "Start once that run has succeeded"}, "", "", add_runs<&R::Asks::after>, adds},
+    {"workflow", {"after-any", "RUN", "Start once that run has ended"}, "", "", add_runs<&R::Asks::after_any>, adds},
+    {"workflow", {"signal", "SIG@TIME", "Signal every rank before the time limit: USR1@5m"}, "", "", set_checkpoint},
+    {"workflow", {"requeue", "", "Requeue after --signal, preemption or node failure"}, "", "off",
+     set_switch<&R::Asks::requeue>},
+    {"workflow", {"until", "FILE", "Run again and again, until this file exists"}, "", "", set_text<&R::Asks::until>, pathname},
+    {"workflow", {"attempts", "N", "The most runs under --requeue or --until"}, "", "5",
+     set_count<&R::Asks::attempts, 1, limits::attempts>},
+    {"workflow", {"sweep", "LIST", "One step for each %%VALUE%%: 8,64 or 32..4096"}, "", "",
+     [](R& r, Text v) { r.work.sweep = parse_sweep(v); }},
+    {"workflow", {"iterations", "N", "Run the program this many times in one job"}, "ITERATIONS", "1, or one per group",
+     set_count<&R::Work::iterations, 1, limits::runs>},
+    {"workflow", {"extra-args", "GROUPS", "Arguments for each iteration, joined by ;"}, "EXTRA_ARGS", "",
+     [](R& r, Text v) { r.work.extra_args = split_shell_groups(v); }},
+    {"workflow", {"keep-going", "", "Go on with the next step after a failure"}, "", "off", set_switch<&R::Work::keep_going>},
+
+    {"runtime", {"runtime", "NAME", "plain, torch, jax, ray, legate, upcxx or none"}, "NODRIVER", "auto",
+     [](R& r, Text v) { r.work.runtime = name_or_auto(v, runtime_names()); }, single, in_brief},
+    {"runtime", {"legate-arg", "WORD", "One more word for Legate's driver"}, "", "", add_word<&R::Work::legate_args>, adds},
+    {"runtime", {"wrapper", "COMMAND", "Run each rank under this, such as a profiler"}, "", "",
+     [](R& r, Text v) { r.work.wrapper = split_shell_words(v); }},
+    {"runtime", {"valgrind", "", "Run each rank under valgrind"}, "", "off", set_switch<&R::Work::valgrind>},
+    {"runtime", {"valgrind-args", "WORDS", "More options for valgrind"}, "", "",
+     [](R& r, Text v) { r.work.valgrind_args = split_shell_words(v); }},
+    {"runtime", {"preload", "LIBRARY", "Preload this into each rank"}, "", "", add_preload, adds},
+    {"runtime", {"container", "ENGINE", "apptainer, singularity, shifter, podman-hpc or pyxis"}, "", "the first on PATH",
+     [](R& r, Text v) { r.work.container.engine = choice<Engine>(v); }},
+    {"runtime", {"image", "IMAGE", "Run each rank in this container image"}, "IMAGE", "",
+     [](R& r, Text v) { r.work.container.image = v; }, pathname},
+    {"runtime", {"mount", "SRC[:DST]", "Show a directory in the container"}, "MOUNTS", "", add_mounts, adds},
+
+    {"mpi", {"mpi", "NAME", "auto, openmpi, mpich, intel, cray or none"}, "", "auto", set_mpi},
+    {"mpi", {"transport", "NAME", "Open MPI's: auto, ucx, roce or yalla"}, "", "auto",
+     [](R& r, Text v) { r.work.mpi.transport = choice<Transport>(v); }},
+    {"mpi", {"mca", "NAME=VALUE", "An Open MPI parameter"}, "", "",
+     [](R& r, Text v) { assignment(v); r.work.mpi.parameters.push_back(v); }, adds},
+    {"mpi", {"mpi-log-level", "N", "How much the transport logs"}, "", "",
+     [](R& r, Text v) { r.work.mpi.log_level = parse_count(v, 0, 100); }},
+    {"mpi", {"freeze", "", "Hold a crashed rank for a debugger"}, "", "off",
+     [](R& r, Text v) { r.work.mpi.freeze = parse_switch(v); }},
+    {"mpi", {"unbuffered", "", "Have Open MPI unbuffer the ranks' output"}, "", "off",
+     [](R& r, Text v) { r.work.mpi.unbuffered = parse_switch(v); }},
+
+    {"upcxx", {"resource-sets", "KIND", "Under jsrun, a set for each gpu or socket"}, "", "gpu",
+     [](R& r, Text v) { r.work.upcxx.by_socket = parse_choice(v, {"gpu", "socket"}) == 1; }},
+    {"upcxx", {"sets-per-node", "N", "Override the number of sets"}, "RS_PER_HOST", "",
+     [](R& r, Text v) { r.work.upcxx.sets_per_node = parse_count(v, 1, most_ranks); }},
+    {"upcxx", {"cores-per-set", "N", "Override each set's cores"}, "CPU_PER_RS", "",
+     [](R& r, Text v) { r.work.upcxx.cores_per_set = parse_count(v, 1, most_ranks); }},
+    {"upcxx", {"gpus-per-set", "N", "Override each set's GPUs"}, "GPU_PER_RS", "",
+     [](R& r, Text v) { r.work.upcxx.gpus_per_set = parse_count(v, 0, most_ranks); }},
+    {"upcxx", {"hcas", "1|2|4", "InfiniBand ports for each rank"}, "", "1",
+     [](R& r, Text v) { r.work.upcxx.hcas = 1 << parse_choice(v, {"1", "2", "4"}); }},
+    {"upcxx", {"hca-policy", "GOAL", "Choose them for latency or bandwidth"}, "", "latency",
+     [](R& r, Text v) { r.work.upcxx.policy = choice<HcaPolicy>(v); }},
+    {"upcxx", {"odp", "", "On-demand paging in place of XRC"}, "", "off",
+     [](R& r, Text v) { r.work.upcxx.odp = parse_switch(v); }},
+    {"upcxx", {"shared-heap", "SIZE", "128MB for each rank, or 10% of each node"}, "", "UPC++'s",
+     [](R& r, Text v) { shared_heap_variables(v); r.work.upcxx.shared_heap = v; }},
+
+    {"output", {"dry-run", "", "Print the commands, and run nothing"}, "DRY_RUN", "off",
+     set_switch<&R::Output::dry_run>, single, in_brief},
+    {"output", {"json", "", "JSON from a dry run, and from verbs that report"}, "", "off",
+     set_switch<&R::Output::json>, single, in_brief},
+    {"output", {"output-dir", "DIR", "Where run directories are made"}, "SCRATCH", ".",
+     set_text<&R::Output::directory>, pathname, in_brief},
+    {"output", {"output-shared", "", "The nodes see it, though it seems local"}, "", "off", set_switch<&R::Output::is_shared>},
+    {"output", {"keep-files", "WHEN", "Keep the run's files: always, failed or never"}, "", "always",
+       [](R& r, Text v) { r.output.keep_files = choice<KeepFiles>(v); }},
+    {"output", {"label", "", "Start each line with its rank"}, "", "off", set_switch<&R::Output::label>},
+    {"output", {"picture", "", "Have plan draw the node even in a pipe"}, "", "on a terminal", set_switch<&R::Output::picture>},
+    {"output", {"usage", "", "Measure the ranks; --no-usage does not"}, "", "on", set_switch<&R::Output::measures>},
+    {"output", {"findings-after", "TIME", "A shorter run gets no findings"}, "", "30s",
+     [](R& r, Text v) { r.output.findings_seconds = parse_seconds(v); }},
+    {"output", {"file-wait", "TIME", "How long to await files that show up late"}, "", "35s",
+     [](R& r, Text v) { r.output.file_wait_seconds = parse_seconds(v); }},
+    {"output", {"quiet", "", "Say only warnings and errors"}, "", "off", set_switch<&R::Output::quiet>},
+    {"output", {"verbose", "", "Show the commands as they are run", 'v'}, "", "off", set_switch<&R::Output::verbose>},
+    {"output", {"debug", "", "Have each rank say how it was bound"}, "", "off", set_switch<&R::Output::debug>},
+  };
+  return settings;
+}
+// clang-format on
+
+const Setting* find_setting(std::string_view name) {
+  const auto& settings = all_settings();
+  const auto found =
+      std::find_if(settings.begin(), settings.end(), [&](const Setting& s) { return s.option.name == name; });
+  return found == settings.end() ? nullptr : &*found;
+}
+
+std::string Setting::variable() const { return "LAUNCH_" + upper_case(replace_all(option.name, "-", "_")); }
+
+Words flag_words(const SettingText& text) {
+  const std::string flag = "--" + text.name;
+  Words words;
+  for (const auto& value : text.values) {
+    const std::string switched = value == "true" ? flag
+                                 : value == "false" && !text.name.starts_with("no-")
+                                     ? "--no-" + text.name
+                                     : fmt::format("{}={}", flag, value);
+    append(words, find_setting(text.name)->option.value.empty() ? Words{switched} : Words{flag, value});
+  }
+  return words;
+}
+
+}  // namespace launch

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "adapters/scheduler/scheduler.hpp"
+
+/// Questions to a scheduler about its jobs. One that is refused, or whose answer cannot be read, is put more plainly.
+namespace launch {
+
+struct Answer {
+  std::optional<JobReports> reports;  ///< Nothing where no form was answered.
+  std::string complaint;              ///< What the first form that failed had to say.
+  bool is_outage = false;
+};
+
+Answer ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs);
+Answer ask_accounting(const Scheduler& scheduler, const JobId& job);
+/// Runs one of the scheduler's commands, from inside a job as from outside.
+Reply tell_scheduler(const Scheduler& scheduler, const Command& command);
+/// "squeue: ..." with a failed command's own message, in one line.
+std::string complaint_of(const Command& command, const Reply& reply);
+
+}  // namespace launch

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "model/layout.hpp"
+#include "model/request.hpp"
+#include "model/site.hpp"
+#include "record/recipe.hpp"
+
+namespace launch {
+
+/// The way out for an array that is too large for its site: a command that runs all of its tasks.
+std::string way_to_run_array(const Request& request, const Site& site, const Recipe& recipe, const Layout& layout);
+
+}  // namespace launch

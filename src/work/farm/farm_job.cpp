@@ -1,0 +1,279 @@
+#include "work/farm/farm_job.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "compose/seats.hpp"
+#include "model/job_file.hpp"
+#include "model/wrapper_flags.hpp"
+#include "work/farm/farm.hpp"
+
+namespace launch {
+namespace {
+
+const char* source_setting(const Request& request) { return request.tasks.file.empty() ? "grid" : "tasks"; }
+
+/// A list such as 1-8, which only says how often to run the program. LAUNCH_TASK tells the tasks apart.
+bool only_counts(const Axis& axis) {
+  const auto first = decimal(axis.value(0));
+  const bool is_one_range = !contains(axis.text(), ",") && !contains(axis.text(), ":");
+  return axis.size() == 1 || (is_one_range && first <= 1);
+}
+
+/// `used` has all the words in which tokens are filled in.
+void check_use_of_values(const Target& target, const Farm& farm, const std::string& used, Words& warnings) {
+  const Request& request = target.request;
+  if (farm.lines > 0 && !contains(used, value_token))
+    warnings.emplace_back("no argument has %%VALUE%%, so a task gets its line only in the variable LAUNCH_VALUE");
+  TaskValues trials;
+  for (const auto& line : target.site.task_file.sample_lines) trials.emplace_back("VALUE", line);
+  for (const Axis& axis : farm.grid) {
+    for (const auto& value : axis.sample_values()) trials.emplace_back(axis.name(), value);
+    if (contains(used, token_for(axis.name()))) continue;
+    const std::string fact = fmt::format("no argument has {}, so the values of --grid {} make no difference",
+                                         token_for(axis.name()), axis.name());
+    if (!only_counts(axis))
+      throw Error(fact,
+                  "put that in the program's arguments, or in an --env; to repeat a program, give a list such as 1-8");
+    warnings.push_back(fact);
+  }
+  // A value that cannot be quoted where its token stands is refused now, and not by a worker.
+  Words command = request.work.wrapper;
+  append(command, request.program);
+  for (const auto& trial : trials) command_with_values(command, {trial});
+}
+
+Farm describe_tasks(const Target& target, Words& warnings) {
+  const Request& request = target.request;
+  const Request::Tasks& tasks = request.tasks;
+  Farm farm{.lines = target.site.task_file.lines,
+            .is_shell = tasks.is_shell,
+            .task_seconds = tasks.seconds,
+            .retries = tasks.retries,
+            .stop_after = tasks.stop_after,
+            .ranks_per_task = tasks.ranks};
+  Words names = farm.lines > 0 ? Words{"VALUE"} : Words{};
+  for (const auto& text : tasks.grid) {
+    const std::string& name = farm.grid.emplace_back(text).name();
+    if (contains(names, name))
+      throw Error(fmt::format("{}: the name {} is given twice", request.origin_of("grid"), name),
+                  "put all its values in one list");
+    names.push_back(name);
+  }
+  from_origin(request.origin_of(tasks.grid.empty() ? "tasks" : "grid"), [&] { return farm.count(); });
+
+  Words used = request.program;
+  for (const Words* words : {&request.work.wrapper, &request.work.valgrind_args, &request.work.container.mounts})
+    append(used, *words);
+  used.push_back(request.work.container.image);
+  for (const auto& [variable, value] : request.work.env) {
+    const std::string& text = used.emplace_back(value);
+    if (std::any_of(names.begin(), names.end(), [&](const auto& name) { return contains(text, token_for(name)); }))
+      farm.variables.push_back(variable);
+  }
+  if (!farm.is_shell) check_use_of_values(target, farm, join(used, "\n"), warnings);
+  return farm;
+}
+
+Worlds choose_worlds(const Target& target, const Layout& layout) {
+  const Request& request = target.request;
+  const int ranks = request.tasks.ranks;
+  const bool is_plain = target.runtime == &plain_runtime();
+  if (ranks == 1) return is_plain ? Worlds::none : Worlds::on_node;
+  if (ranks > layout.resources.ranks_per_node) return Worlds::from_driver;
+  if (target.is_here() || target.starter == nullptr || !target.starter->traits.reaches_other_nodes ||
+      target.starter->traits.comes_with_mpi || !is_plain || request.work.mpi.family == MpiFamily::none)
+    return Worlds::on_node;
+  // Without an mpirun, only the site's starter can make a world.
+  const Mpi& mpi = target.site.mpi;
+  const bool lacks_mpirun =
+      mpi.needed == MpiFamily::cray || (mpi.family == MpiFamily::none && request.work.setup.empty());
+  return lacks_mpirun ? Worlds::from_driver : Worlds::on_node;
+}
+
+/// Where the tasks that run side by side sit, and a note on the slots that none of them uses.
+Seating seat_tasks(const Target& target, const Layout& layout, const Farm& farm, Words& notes) {
+  constexpr int most_steps = 100;  // More would overload Slurm's controller.
+  const Resources& resources = layout.resources;
+  const int ranks = farm.ranks_per_task;
+  const int each = resources.ranks_per_node;
+  const std::string origin = target.request.origin_of("ranks-per-task");
+  if (ranks > resources.total_ranks)
+    throw Error(fmt::format("{}: a task of {} does not fit in the {} of SPEC {}", origin, count_of(ranks, "rank"),
+                            count_of(resources.total_ranks, "slot"), target.request.spec.text),
+                "ask for more ranks in SPEC, or fewer for each task");
+  if (ranks > 1 && !target.is_here() &&
+      (target.request.work.mpi.cyclic || (farm.worlds == Worlds::from_driver && layout.setup.placement.ranks == 0)))
+    throw Error(origin + ": a task needs slots that follow each other on like nodes",
+                "give RANKS as a number, and leave out --distribution");
+  Seating seating{.nodes = (ranks + each - 1) / each};
+  const int last = resources.total_ranks - (resources.nodes - 1) * each;
+  if (farm.worlds != Worlds::from_driver) {
+    seating.groups = (resources.nodes - 1) * (each / ranks) + std::max(0, last) / ranks;
+  } else {
+    // A last node that is not full may have been granted less than the others.
+    seating.node_groups = (resources.nodes - (last < each ? 1 : 0)) / seating.nodes;
+    if (seating.node_groups == 0) seating.node_groups = 1;
+    seating.groups = seating.node_groups * std::max(1, each / ranks);
+  }
+  const bool is_capped =
+      farm.worlds == Worlds::from_driver && !target.starter->traits.takes_many_steps && seating.groups > most_steps;
+  if (is_capped) seating.groups = most_steps;
+  const int idle = resources.total_ranks - seating.groups * ranks;
+  if (idle > 0 && layout.setup.placement.ranks > 0) {
+    notes.push_back(fmt::format(
+        "{} of {} stay idle, since {}", idle, count_of(resources.total_ranks, "slot"),
+        is_capped ? fmt::format("each task is a step of {}, and at most {} run at once; ask for fewer nodes",
+                                target.starter->traits.name, most_steps)
+                  : fmt::format("tasks of {} ranks do not divide nodes of {}", ranks, each)));
+  }
+  return seating;
+}
+
+/// The job that a worker runs for each task.
+Composition compose_world(Target target, const Layout& slots, const Farm& farm, const Seating& seating,
+                          const Booking& booking) {
+  Request& request = target.request;
+  const int ranks = farm.ranks_per_task;
+  target.role = Role::task;
+  request.tasks = {};
+  request.asks.checkpoint = {};
+  request.asks.requeue = request.output.label = request.output.no_wait = false;
+  request.asks.scheduler_args.clear();
+  request.origins.erase("attempts");
+  Layout layout = group_layout(slots, ranks, std::min(ranks, slots.resources.ranks_per_node), seating);
+  if (farm.worlds == Worlds::on_node) {
+    const bool needs_mpi =
+        ranks > 1 && target.runtime == &plain_runtime() && request.work.mpi.family != MpiFamily::none;
+    target.scheduler = nullptr;
+    target.machine.scheduler.clear();
+    target.starter = needs_mpi ? nullptr : &fork_starter();
+    target.hosts = layout.hosts = {};
+    layout.seating.node_groups = 1;
+    if (!slots.hosts.empty() || target.site_starter != nullptr) request.where.starter_args.clear();
+    if (request.work.container.engine == Engine::pyxis)
+      request.work.container.engine = layout.setup.engine = Engine::none;
+  } else if (const StarterTraits& starter = target.starter->traits;
+             !starter.takes_nodes && ranks < slots.resources.ranks_per_node) {
+    if (!starter.divides_any_node)
+      throw Error(fmt::format("{}: tasks that share a node need an mpirun, and {} is all that there is",
+                              request.origin_of("ranks-per-task"), starter.name),
+                  "load the MPI with --setup, or give each task whole nodes");
+    // The scheduler picks each step's cores, and its ranks plan for those.
+    layout.resources.whole_nodes = false;
+    layout.resources.cpus_per_rank = slots.resources.cpus_per_rank;
+    layout.resources.gpus_per_node = (slots.resources.gpus_per_node * ranks) / slots.resources.ranks_per_node;
+    layout.setup.placement.ranks = ranks;
+    layout.setup.slots = layout.setup.placement.part_cores = layout.setup.planned_cores = layout.setup.planned_gpus = 0;
+    layout.setup.fingerprint.clear();
+  } else if (!starter.takes_nodes && !starter.divides_any_node && ranks % slots.resources.ranks_per_node != 0) {
+    throw Error(
+        fmt::format("{}: {} needs tasks that fill their nodes", request.origin_of("ranks-per-task"), starter.name),
+        fmt::format("give a multiple of {}", slots.resources.ranks_per_node));
+  }
+  return compose_job(target, layout, booking);
+}
+
+Composition compose_workers(Target target, Layout layout, const Farm& farm, const Booking& booking) {
+  Request& request = target.request;
+  Request::Work& work = request.work;
+  target.role = Role::workers;
+  request.output.label = false;
+  work.mpi.family = MpiFamily::none;
+  // A launch inside a task then stays in its slot, and does not start a step on the job's first node.
+  if (!target.is_here() && farm.worlds != Worlds::from_driver) work.env.emplace("LAUNCH_PLATFORM", "local");
+  if (target.starter == nullptr || farm.worlds == Worlds::from_driver) target.starter = &fork_starter();
+  if (farm.worlds == Worlds::none) return compose_job(target, layout, booking);
+
+  // The tasks' own ranks are bound, and run in the container.
+  target.runtime = &plain_runtime();
+  work.wrapper = {};
+  work.valgrind = false;
+  if (work.container.engine != Engine::pyxis || farm.worlds == Worlds::from_driver) work.container = {};
+  layout.setup = {.size = layout.setup.size, .placement = {.ranks = layout.setup.placement.ranks}, .unbound = true};
+  if (farm.worlds == Worlds::from_driver) layout.local_workers = farm.ranks;
+  return compose_job(target, layout, booking);
+}
+
+}  // namespace
+
+void check_task_options(const Target& target) {
+  const Request& request = target.request;
+  if (!request.tasks.is_farm()) {
+    for (const char* setting : {"ranks-per-task", "task-time", "retries", "stop-after"}) {
+      if (request.was_typed(setting))
+        throw Error(fmt::format("--{} is for --tasks and --grid", setting), "give one of those, or leave it out");
+    }
+    return;
+  }
+  const std::string origin = request.origin_of(source_setting(request));
+  const std::vector<std::pair<const char*, bool>> others = {
+      {"array", !request.asks.array.empty()},      {"sweep", !request.work.sweep.empty()},
+      {"iterations", request.work.iterations > 1}, {"extra-args", !request.work.extra_args.empty()},
+      {"until", !request.asks.until.empty()},      {"input", !request.work.input.empty()}};
+  for (const auto& [setting, is_given] : others) {
+    if (is_given)
+      throw Error(fmt::format("{} cannot be used with {}", request.origin_of(setting), origin), "give one of them");
+  }
+  if (request.asks.idle_seconds > 0)
+    throw Error(fmt::format("{} cannot be used with {}, where output comes only as tasks end",
+                            request.origin_of("idle-limit"), origin),
+                "bound each task with --task-time");
+  if (target.site.input.has_data_for_us()) {
+    throw Error(fmt::format("standard input has data, and the tasks of {} would not get it", origin),
+                "have each task read a file, as in sh -c './app <in.dat'; give </dev/null if the data is not for them");
+  }
+  if (!request.parts.empty())
+    throw Error(origin + " cannot be used with launch together", "give each task one program");
+  if (!target.runtime->traits.runs_tasks)
+    throw Error(fmt::format("{} cannot be used with the runtime {}", origin, target.runtime->traits.name),
+                "give --runtime plain, torch or jax");
+}
+
+Composition compose_farm(const Target& target, const Layout& layout, const Booking& booking) {
+  Words notes;
+  Words warnings;
+  Farm farm = describe_tasks(target, warnings);
+  farm.worlds = choose_worlds(target, layout);
+  const Seating seating = seat_tasks(target, layout, farm, notes);
+  farm.ranks = farm.worlds == Worlds::from_driver ? seating.groups : layout.resources.total_ranks;
+  farm.queues = farm.worlds == Worlds::from_driver ? 1 : layout.resources.nodes;
+  if (farm.count() < seating.groups && target.submits())
+    notes.push_back(fmt::format("there is room for {} tasks at once, but the run has only {}; ask for less",
+                                seating.groups, farm.count()));
+
+  Composition result = compose_workers(target, layout, farm, booking);
+  farm.signal = result.alarms.signal;
+  if (farm.worlds != Worlds::none) {
+    Composition world = compose_world(target, layout, farm, seating, booking);
+    // Its own watchers warn its ranks: srun would not pass the signal on, and Open MPI's mpirun would kill them.
+    Words& flags = world.job.layouts.front().flags;
+    append(flags, wrapper_words({.watch = result.alarms}));
+    flags.pop_back();
+    // A queued job runs its own copy of launch.
+    if (farm.worlds == Worlds::on_node) {
+      for (auto& start : world.job.layouts.front().starts)
+        start.wrapper.at(0) = result.job.layouts.front().starts.front().wrapper.at(0);
+    }
+    result.files[farm_file::world] = job_file_text(world.job);
+    if (farm.worlds == Worlds::from_driver && target.request.names_hosts())
+      result.files[named_hosts_file] = mpirun_starter().hostfile_text(
+          {.hosts = layout.hosts, .hosts_come_later = true, .mpi = {target.site.mpi.family}});
+    std::copy_if(world.notes.begin(), world.notes.end(), std::back_inserter(notes),
+                 [&](const auto& note) { return !contains(result.notes, note); });
+  }
+  const Request& request = target.request;
+  result.job.labels_tasks = request.output.label;
+  result.files[job_file_name] = job_file_text(result.job);
+  result.files[farm_file::description] = farm_text(farm);
+  if (!request.tasks.skipped.empty()) result.files[farm_file::skipped] = request.tasks.skipped;
+  result.task_file = target.site.task_file;
+  result.task_count = farm.count();
+  append(result.notes, notes);
+  append(result.warnings, warnings);
+  return result;
+}
+
+}  // namespace launch

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "sys/files.hpp"
+#include "work/farm/farm.hpp"
+#include "work/farm/ledger.hpp"
+
+/// In each round, a node appends to two files: HOST.log has a line for each event of its tasks, and HOST.out their
+/// output. Each piece of output is followed by its length, its stream and where the same try's piece before it ends.
+namespace launch {
+
+/// Throws Error where something cannot be written, so that no task is done in silence.
+class JournalWriter {
+ public:
+  JournalWriter(const std::string& round_directory, const std::string& host, int nodes);
+
+  /// Returns the new end of the try's output, given the old one.
+  std::int64_t add_output(std::int64_t output_end, int stream, std::string_view bytes);
+  /// The output that it refers to is readable on other nodes by the time that it is.
+  void add(const TaskEvent& event);
+
+ private:
+  std::string stem_;
+  sys::Descriptor log_, output_;
+};
+
+/// Follows the journals of one round.
+class JournalReader {
+ public:
+  /// `journal` is the path of the node's files, without their endings.
+  using Take = std::function<void(const TaskEvent& event, const std::string& journal)>;
+
+  explicit JournalReader(std::string round_directory) : directory_(std::move(round_directory)) {}
+
+  /// Passes on the events that are new since the last call.
+  void read(const Take& take);
+
+ private:
+  std::string directory_;
+  std::map<std::string, std::int64_t> offsets_;
+  std::string buffer_;
+};
+
+/// Reads all rounds. `take` gets each event that counts. With `is_live`, the last round may still be going.
+Ledger read_ledger(const std::string& run_directory, const Farm& farm, bool is_live,
+                   const JournalReader::Take& take = {});
+
+class OutputReader {
+ public:
+  /// Passes on one try's output in order, each piece with its stream. False where some of it cannot be read.
+  bool read(const std::string& journal, std::int64_t output_end,
+            const std::function<void(int, std::string_view)>& take);
+  /// NFS looks for changes only when a file is opened.
+  void close() { journal_.clear(); }
+
+ private:
+  std::string journal_;
+  sys::Descriptor file_;
+  std::string buffer_;
+};
+
+}  // namespace launch

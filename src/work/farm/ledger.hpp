@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/tasks.hpp"
+
+namespace launch {
+
+/// A line in a node's journal.
+struct TaskEvent {
+  enum Kind : char {
+    started = 's',
+    printed = 'p',
+    retried = 'r',      ///< It failed, and has a try left.
+    interrupted = 'i',  ///< It was stopped from outside, so its status proves nothing.
+    ended = 'e'
+  };
+
+  Kind kind = started;
+  int task = 0;
+  std::int64_t output_end = 0;  ///< Where this try's latest piece ends in the node's output file; 0 for none.
+  int status = 0;
+  std::int64_t milliseconds = 0;
+  std::int64_t peak_memory_kib = 0;
+
+  bool ends_try() const { return kind != started && kind != printed; }
+};
+
+/// It starts with a line end too, which closes whatever a crash has left of the line before.
+std::string event_line(const TaskEvent& event);
+/// Nothing for a line that is damaged or cut short.
+std::optional<TaskEvent> parse_event(std::string_view line);
+
+/// The state of every task of a run, in three bytes each.
+class Ledger {
+ public:
+  enum State : std::uint8_t { waiting, running, succeeded, failed, skipped };
+
+  explicit Ledger(int tasks) : entries_(tasks), counts_{.total = tasks} {}
+
+  /// Leaves out the tasks of `ranges`, which has "FIRST-LAST" on each line.
+  void skip(std::string_view ranges);
+  /// Those that need not run again, in that form.
+  std::string finished_ranges() const;
+
+  /// Says whether the event counts. It does not for an unknown task, or for one that has ended.
+  bool add(const TaskEvent& event);
+  /// The round is over, so nothing is running any more.
+  void end_round();
+
+  int size() const { return static_cast<int>(entries_.size()); }
+  State state(int task) const { return entries_[task - 1].state; }
+  int status(int task) const { return entries_[task - 1].status; }
+  /// Those that have ended by themselves.
+  int tries(int task) const { return entries_[task - 1].tries; }
+  const TaskCounts& counts() const { return counts_; }
+  /// 0 where none has failed.
+  int lowest_failed() const;
+
+ private:
+  struct Entry {
+    State state = waiting;
+    std::uint8_t status = 0;
+    std::uint8_t tries = 0;
+  };
+
+  std::vector<Entry> entries_;
+  TaskCounts counts_;
+};
+
+}  // namespace launch

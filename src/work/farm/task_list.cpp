@@ -1,0 +1,139 @@
+#include "work/farm/task_list.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "sys/host.hpp"
+#include "sys/shared_files.hpp"
+#include "sys/signals.hpp"
+#include "sys/streams.hpp"
+#include "work/farm/ledger.hpp"
+
+namespace launch {
+namespace {
+
+constexpr const char* keep_shared = "keep the run's directory where all the job's nodes can read it";
+
+}  // namespace
+
+TaskFile look_at_task_file(const std::string& named) {
+  const bool is_ours = named == "-";
+  if (is_ours && sys::is_terminal(0)) throw Error("standard input is a terminal", "pipe the tasks in, or name a file");
+  if (!is_ours && sys::is_directory(named))
+    throw Error(in_quotes(named) + " is a directory", "name a file with one task on each line");
+  const sys::Descriptor file = is_ours ? sys::Descriptor() : sys::open_to_read(named);
+  if (!is_ours && !file) throw sys::system_error("read " + in_quotes(named), "check its name and permissions");
+  const bool is_kept = is_ours || !sys::is_regular_file(named);
+  static sys::Descriptor kept;
+  if (is_kept) kept = sys::open_memory_file();
+  TaskFile found{is_kept ? fmt::format("/proc/self/fd/{}", kept.get()) : sys::absolute_path(named), is_kept};
+
+  LineScanner scanner(
+      [&](std::string_view /*line*/, std::int64_t /*offset*/) { found.lines = checked_task_count(found.lines + 1); });
+  const int fd = is_ours ? 0 : file.get();
+  std::string buffer;
+  from_origin(is_ours ? "standard input" : in_quotes(named), [&] {
+    for (std::string_view bytes = "-"; !bytes.empty();) {
+      sys::await_input(fd);
+      errno = 0;
+      bytes = sys::read_some(fd, buffer);
+      if (bytes.empty() && errno != 0) throw sys::system_error("read it", "check where it comes from");
+      scanner.add(bytes);
+      if (is_kept && !sys::write_all(kept.get(), bytes)) throw sys::system_error("keep it", "put the tasks in a file");
+    }
+    scanner.finish();
+    if (found.lines == 0)
+      throw Error("it has no tasks: it is empty, or has only blank lines and # comments",
+                  "write one task on each line");
+  });
+  return found;
+}
+
+Farm read_farm(const std::string& run_directory) {
+  const std::string path = fmt::format("{}/{}", run_directory, farm_file::description);
+  const auto text = sys::try_read(path);
+  if (!text) throw sys::system_error("read " + path, keep_shared, exit_status::failed);
+  try {
+    return parse_farm(*text);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path, error.what()), error.way_out(), exit_status::failed);
+  }
+}
+
+void each_task(const std::string& run_directory, const Farm& farm,
+               const std::function<void(int, std::string_view, std::int64_t)>& take) {
+  const int grid_size = farm.grid_size();
+  int lines = 0;
+  const auto take_line = [&](std::string_view line, std::int64_t offset) {
+    for (int i = 1; i <= grid_size && lines < std::max(1, farm.lines); ++i) take(lines * grid_size + i, line, offset);
+    ++lines;
+  };
+  if (farm.lines == 0) return take_line("", 0);
+  const std::string path = fmt::format("{}/{}", run_directory, farm_file::lines);
+  const sys::Descriptor file = sys::open_to_read(path);
+  LineScanner scanner(take_line);
+  std::string buffer;
+  for (std::string_view bytes = "-"; !bytes.empty();) scanner.add(bytes = sys::read_some(file.get(), buffer));
+  scanner.finish();
+  if (lines != farm.lines)
+    throw Error(fmt::format("{} had {}, and now has {}", path, count_of(farm.lines, "task"), lines),
+                "start the run again, and leave that file unchanged", exit_status::failed);
+}
+
+std::string round_directory(const std::string& run_directory, int round) {
+  // A thousand attempts may each have several rounds, and a directory is to stay small.
+  constexpr int rounds_each = 500;
+  return fmt::format("{}/{}/{}/{}", run_directory, farm_file::directory, round / rounds_each, round);
+}
+
+int count_rounds(const std::string& run_directory) {
+  int rounds = 0;
+  while (sys::exists_now(round_directory(run_directory, rounds + 1))) ++rounds;
+  return rounds;
+}
+
+int write_todo(const std::string& run_directory, int round, const Farm& farm, const Ledger& ledger) {
+  const std::string path = round_directory(run_directory, round) + "/todo";
+  sys::try_make_directories(sys::parent_of(path));
+  const sys::Descriptor file = sys::open_to_append(path);
+  std::string bytes;
+  const auto write = [&] {
+    if (!file || !sys::write_all(file.get(), bytes) || !sys::flush(file.get()))
+      throw sys::system_error("write " + path, "free some space, and use launch rerun --failed", exit_status::failed);
+    bytes.clear();
+  };
+  int count = 0;
+  each_task(run_directory, farm, [&](int task, std::string_view line, std::int64_t offset) {
+    if (ledger.state(task) != Ledger::waiting) return;
+    const Todo todo{task, static_cast<std::uint32_t>(line.size()), static_cast<std::uint32_t>(ledger.tries(task)),
+                    offset};
+    bytes.resize(bytes.size() + sizeof todo);
+    std::memcpy(&bytes[bytes.size() - sizeof todo], &todo, sizeof todo);
+    ++count;
+    if (bytes.size() >= (std::size_t{1} << 20)) write();
+  });
+  write();
+  return count;
+}
+
+TodoReader::TodoReader(const std::string& run_directory, int round)
+    : path_(round_directory(run_directory, round) + "/todo"),
+      lines_(sys::open_to_read(fmt::format("{}/{}", run_directory, farm_file::lines))) {
+  // count_rounds may have looked for this round from this node, before a driver on another one began it.
+  sys::forget_lookup(path_);
+  todo_ = sys::open_to_read(path_);
+  if (!todo_) throw Error("cannot read " + path_, keep_shared, exit_status::failed);
+}
+
+Todo TodoReader::read(int position, std::string& line) const {
+  Todo todo;
+  const bool has_entry =
+      sys::read_at(todo_.get(), std::int64_t{position} * std::int64_t{sizeof todo}, sizeof todo, line);
+  if (has_entry) std::memcpy(&todo, line.data(), sizeof todo);
+  if (!has_entry || !sys::read_at(lines_.get(), todo.line_offset, todo.line_bytes, line))
+    throw Error(fmt::format("cannot read task {} of {}", position + 1, path_), keep_shared, exit_status::failed);
+  return todo;
+}
+
+}  // namespace launch

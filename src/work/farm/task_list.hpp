@@ -1,0 +1,50 @@
+#pragma once
+
+#include "model/site.hpp"
+#include "sys/files.hpp"
+#include "work/farm/farm.hpp"
+#include "work/farm/line_scanner.hpp"
+
+/// The list of a run's tasks, from the user's file to the slot that runs one. It is never held in memory.
+namespace launch {
+
+/// Counts the tasks of a file, or with "-" of standard input. One that can be read only once is kept until we exit.
+TaskFile look_at_task_file(const std::string& named);
+
+/// Throws Error, with status 125, where the run's files are gone or damaged.
+Farm read_farm(const std::string& run_directory);
+
+/// Calls `take` for each task in turn, with its line and that line's offset in the run's copy of the file.
+void each_task(const std::string& run_directory, const Farm& farm,
+               const std::function<void(int task, std::string_view line, std::int64_t offset)>& take);
+
+std::string round_directory(const std::string& run_directory, int round);
+/// How many rounds have begun. They are numbered from 1.
+int count_rounds(const std::string& run_directory);
+
+/// A task that a round has to run. A round's file `todo` is an array of these, so a slot reads only its own.
+struct Todo {
+  std::int32_t task = 0;
+  std::uint32_t line_bytes : 24 = 0;
+  std::uint32_t tries : 8 = 0;
+  std::int64_t line_offset = 0;
+};
+
+class Ledger;
+
+/// Lists the tasks that are waiting, and returns their number.
+int write_todo(const std::string& run_directory, int round, const Farm& farm, const Ledger& ledger);
+
+class TodoReader {
+ public:
+  TodoReader(const std::string& run_directory, int round);
+
+  /// Also gives the task's line.
+  Todo read(int position, std::string& line) const;
+
+ private:
+  std::string path_;
+  sys::Descriptor todo_, lines_;
+};
+
+}  // namespace launch

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "record/record.hpp"
+
+/// What has become of the tasks of a farm or an array.
+namespace launch {
+
+inline bool has_tasks(const Record& record) { return record.task_count > 0 || !record.array.empty(); }
+
+/// As a farm's driver last counted them. It costs one small file.
+std::optional<TaskCounts> task_progress(const Record& record);
+
+struct TaskSummary {
+  TaskCounts counts;
+  std::vector<TaskRow> failures;  ///< The lowest ones, with their values and statuses.
+};
+
+/// For a farm, from its journals.
+TaskSummary summarize_tasks(const RunView& view, int most_failures);
+
+/// Every task of the run, in order.
+void each_task_row(const RunView& view, const std::function<void(const TaskRow&)>& take);
+
+/// Prints what one task has written so far; or with none, what each failed task has, under a heading.
+void print_task_logs(const RunView& view, std::optional<int> task);
+
+/// Of a farm, those that `rerun` leaves out, as Request::Tasks::skipped has them. Nothing where that is all of them.
+std::optional<std::string> tasks_to_skip(const Record& record, bool only_failed);
+
+}  // namespace launch

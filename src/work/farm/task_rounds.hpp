@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "model/job.hpp"
+#include "record/status_file.hpp"
+#include "work/farm/journal.hpp"
+
+namespace launch {
+
+/// The driver's half of a farm: it sets each round up, reads the journals, and shows each task's output once it has
+/// ended.
+class TaskRounds {
+ public:
+  /// Knows what earlier attempts have done.
+  explicit TaskRounds(const Job& job);
+
+  /// Whether tasks are waiting, and --stop-after allows them.
+  bool has_work() const;
+  int unfinished() const { return ledger_.counts().unfinished(); }
+  /// Returns the round's number.
+  int begin();
+  /// Reads the journals, unless that was done a moment ago.
+  void collect_if_due();
+  void collect();
+  /// Says whether any task ended in it.
+  bool end();
+
+  /// The result for the run, given that of the last step of workers.
+  StepResult judge(StepResult workers) const;
+
+ private:
+  void show(const TaskEvent& event, const std::string& journal);
+  void write(int stream, std::string_view bytes);
+  void write_progress() const;
+
+  const Job& job_;
+  Farm farm_;
+  Ledger ledger_;
+  int round_;
+  std::optional<JournalReader> reader_;
+  OutputReader output_;
+  std::map<int, std::pair<TaskEvent, std::string>> printing_;  ///< Running tasks that have output, and their journals.
+  double began_ = 0;
+  double next_look_ = 0;
+  double next_progress_ = 0;
+  int unfinished_before_ = 0;
+  std::string lost_output_;
+};
+
+}  // namespace launch

@@ -1,0 +1,166 @@
+#include "work/farm/task_try.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/units.hpp"
+#include "sys/descendants.hpp"
+#include "sys/host.hpp"
+
+namespace launch {
+
+WorkerSignals::WorkerSignals(int saving, bool warns_tasks)
+    : saving_(saving), warns_tasks_(warns_tasks), queue_(sys::job_signals()) {
+  sys::appear_to_catch(sys::job_signals());
+}
+
+void WorkerSignals::poll(int pid) {
+  while (const auto signal = queue_.next()) {
+    clock_.notice(*signal);
+    if (signal->number == SIGCHLD) continue;
+    if (signal->number == SIGCONT) {
+      continued_at_ = sys::steady_seconds();
+    } else if (signal->sender == sys::parent_pid()) {
+      // Our watcher says that time is running out.
+      if (!std::exchange(is_warned_, true) && pid != 0 && warns_tasks_) sys::signal_handlers(pid, signal->number);
+    } else if (signal->asks_to_stop() && stop_signal_ == 0) {
+      stop_signal_ = signal->number;
+      if (pid != 0) sys::signal_descendants(signal->number);
+    } else if (signal->number == saving_) {
+      was_asked_to_save_ = true;
+    }
+  }
+}
+
+void WorkerSignals::notice(const WorldEnding& ending) {
+  if (ending.was_stopped && stop_signal_ == 0 && !is_warned_) stop_signal_ = SIGTERM;
+  if (!ending.was_warned || saving_ == 0) return;
+  was_asked_to_save_ = true;
+  // If time is running out, our own watcher is about to say so.
+  continued_at_ = sys::steady_seconds();
+  await_stop();
+}
+
+void WorkerSignals::await_stop() {
+  constexpr double together_seconds = 2;
+  for (poll(0); !is_ending() && sys::steady_seconds() < continued_at_ + together_seconds; poll(0))
+    sys::wait_to_read({fd()}, 0.05);
+}
+
+TaskEvent TaskTry::run(const std::function<int(const sys::Streams&)>& start, int seconds) {
+  static const sys::Descriptor nothing = sys::open_to_read("/dev/null");
+  journal_.add(event_);
+  const double began = signals_.now();
+  int pid = 0;
+  try {
+    pid = start({.input = nothing.get(),
+                 .output = channels_[0].writer.get(),
+                 .errors = channels_[1].writer.get(),
+                 .has_own_group = true});
+  } catch (const Error& error) {
+    add_output(2, fmt::format("launch: {}; {}\n", error.what(), error.way_out()));
+    event_.status = error.status();
+  }
+  if (pid != 0) {
+    const sys::Ending ending = watch(pid, seconds);
+    event_.status = ending.status();
+    event_.peak_memory_kib = ending.peak_memory_kib;
+  }
+  event_.milliseconds = std::max<std::int64_t>(0, static_cast<std::int64_t>(1000 * (signals_.now() - began)));
+  write_output();
+  signals_.await_stop();
+  event_.kind = TaskEvent::ended;
+  return event_;
+}
+
+sys::Ending TaskTry::watch(int pid, int seconds) {
+  constexpr double grace_seconds = 3;
+  const double began = signals_.now();
+  double next_announcement = began + 0.2;
+  bool is_late = false;
+  std::optional<sys::Ending> ending;
+  while (!ending) {
+    const double release_in = queue_.release_if_slow();
+    wait(pid, release_in > 0 ? std::min(release_in, 0.2) : 0.2);
+    do {
+      ending = sys::reap();
+    } while (ending && ending->pid != pid);
+    if (ending) break;
+    const double now = signals_.now();
+    if (seconds > 0 && now >= began + seconds + (is_late ? grace_seconds : 0))
+      sys::signal_descendants(std::exchange(is_late, true) ? SIGKILL : SIGTERM);
+    // For launch logs. A long task does it seldom, since each time adds a line to the journal.
+    if (now < next_announcement || (held_.empty() && event_.output_end == announced_end_)) continue;
+    next_announcement = now + std::clamp((now - began) / 20, 0.2, 10.0);
+    write_output();
+    journal_.add({TaskEvent::printed, event_.task, announced_end_ = event_.output_end});
+  }
+  finish_leftovers(!is_late, *ending);
+  for (const int stream : {1, 2}) {
+    while (take_output(stream)) continue;
+  }
+  if (!is_late) return explained(*ending);
+  add_output(2, fmt::format("launch: task {} reached its --task-time of {}\n", event_.task, format_duration(seconds)));
+  return {.code = exit_status::time_limit, .peak_memory_kib = ending->peak_memory_kib};
+}
+
+void TaskTry::finish_leftovers(bool is_in_time, sys::Ending& ending) {
+  sys::Leftovers leftovers(scope_);
+  bool none_left = false;
+  while (leftovers.reap(&none_left)) continue;
+  const auto pause = [this](double seconds) {
+    wait(0, seconds);
+    return !signals_.is_ending();
+  };
+  const bool has_succeeded = is_in_time && ending.status() == 0 && !signals_.is_ending();
+  const auto fault = leftovers.finish(pause, has_succeeded);
+  if (fault && has_succeeded && !signals_.is_ending()) {
+    add_output(2, fmt::format("launch: task {} {}\n", event_.task, fault->text));
+    ending.code = fault->status;
+  }
+  // They must not keep the slot's cores or GPU from the next task.
+  if (!none_left) sys::kill_descendants();
+}
+
+sys::Ending TaskTry::explained(const sys::Ending& ending) {
+  if (ending.status() == exit_status::signal_base + SIGPIPE) {
+    add_output(
+        2, fmt::format(
+               "launch: in task {}, a command was cut off (SIGPIPE): a later stage of its pipe, such as head, stopped "
+               "reading before it had finished. If that is meant, write {{ COMMAND || true; }} | head\n",
+               event_.task));
+  }
+  return ending;
+}
+
+void TaskTry::wait(int pid, double seconds) {
+  for (const int ready :
+       sys::wait_to_read({channels_[0].reader.get(), channels_[1].reader.get(), signals_.fd()}, seconds)) {
+    if (ready < 2) take_output(ready + 1);
+  }
+  signals_.poll(pid);
+}
+
+bool TaskTry::take_output(int stream) {
+  static std::string buffer;
+  const std::string_view bytes = sys::read_some(channels_.at(stream - 1).reader.get(), buffer);
+  if (!bytes.empty()) add_output(stream, bytes);
+  return !bytes.empty();
+}
+
+void TaskTry::add_output(int stream, std::string_view bytes) {
+  constexpr std::size_t piece_bytes = 1 << 18;
+  if (stream != held_stream_) write_output();
+  held_stream_ = stream;
+  held_ += bytes;
+  if (held_.size() >= piece_bytes) write_output();
+}
+
+void TaskTry::write_output() {
+  if (!held_.empty()) event_.output_end = journal_.add_output(event_.output_end, held_stream_, held_);
+  held_.clear();
+}
+
+}  // namespace launch

@@ -1,0 +1,177 @@
+#include "work/farm/worker.hpp"
+
+#include <fmt/core.h>
+
+#include "adapters/runtime/rank_environment.hpp"
+#include "adapters/starter/starter.hpp"
+#include "base/limits.hpp"
+#include "drive/drive.hpp"
+#include "model/job_file.hpp"
+#include "model/tokens.hpp"
+#include "sys/descendants.hpp"
+#include "sys/host.hpp"
+#include "sys/terminal.hpp"
+#include "work/farm/task_line.hpp"
+#include "work/farm/task_list.hpp"
+#include "work/farm/task_try.hpp"
+
+namespace launch {
+namespace {
+
+int number_in(const Environment& environment, const char* name) {
+  return static_cast<int>(decimal(value_of(environment, name)).value_or(0));
+}
+
+/// Which slot a worker has.
+struct Place {
+  int slot = 0;
+  int group = 0;       ///< Among the tasks that run side by side: on its node, or as steps in the whole job.
+  int node_slots = 0;  ///< Where its tasks' ranks start on its own node.
+};
+
+/// Nothing for a slot that belongs to another worker's tasks, or is left over.
+std::optional<Place> find_place(const Farm& farm, const Environment& environment) {
+  const int slot = farm.ranks == 1 ? 0 : number_in(environment, "LAUNCH_RANK");
+  if (farm.worlds != Worlds::on_node) return Place{slot, slot};
+  const int local = number_in(environment, "LAUNCH_LOCAL_RANK");
+  const int slots = number_in(environment, "LAUNCH_LOCAL_SIZE");
+  if (local % farm.ranks_per_task != 0 || local + farm.ranks_per_task > slots) return std::nullopt;
+  return Place{slot, local / farm.ranks_per_task, slots};
+}
+
+class Worker {
+ public:
+  Worker(const Words& program, const Farm& farm, const Place& place, const Environment& environment)
+      : program_(program),
+        farm_(farm),
+        place_(place),
+        runs_lines_(farm.is_shell || runs_value_as_command(program)),
+        run_directory_(value_of(environment, "LAUNCH_RUN_DIR")),
+        round_(number_in(environment, round_variable)),
+        deadline_(decimal(value_of(environment, deadline_variable)).value_or(0)),
+        signals_(farm.signal.empty() ? 0 : sys::parse_warning_signal(farm.signal), farm.worlds == Worlds::none),
+        todo_(run_directory_, round_),
+        journal_(round_directory(run_directory_, round_), sys::host_name(), farm.queues),
+        queue_(round_directory(run_directory_, round_), place.slot, farm.ranks, farm.queues) {
+    for (const auto& name : farm.variables) templates_[name] = value_of(environment, name);
+    if (farm.worlds == Worlds::none) return;
+    world_ = parse_job_file(sys::try_read(fmt::format("{}/{}", run_directory_, farm_file::world)).value_or(""),
+                            run_directory_);
+    world_endings_ = sys::open_channel();
+    Words& flags = world_.layouts.front().flags;
+    if (place.node_slots > 0) append(flags, {"--slots", std::to_string(place.node_slots)});
+    // The ranks fill in their number after we have filled in the values, which must stay as they are.
+    const std::string token = "rank-" + sys::random_name();
+    Words& argv = world_.steps.front().programs.front().argv;
+    argv = with_rank(argv, token);
+    append(flags, {"--rank-token", token});
+  }
+
+  int run() {
+    sys::adopt_orphans();
+    for (signals_.poll(0); !signals_.is_ending() && !(farm_.stop_after > 0 && queue_.is_closed());) {
+      const auto position = queue_.next();
+      signals_.poll(0);
+      if (!position || signals_.is_ending()) break;
+      run_task(todo_.read(*position, line_));
+    }
+    return signals_.exit_status();
+  }
+
+ private:
+  void run_task(const Todo& todo) {
+    TaskValues values = farm_.values(todo.task, line_);
+    if (farm_.is_shell) values.emplace_back(line_name, line_script(line_));
+    variables_.set("LAUNCH_TASK", std::to_string(todo.task));
+    if (farm_.lines > 0 && !farm_.is_shell) variables_.set("LAUNCH_VALUE", line_);
+    for (const auto& [name, text] : templates_) variables_.set(name, with_values(text, values));
+    const auto start = [&](const sys::Streams& streams) {
+      return farm_.worlds == Worlds::none ? sys::spawn_tied(command_with_values(program_, values), streams)
+                                          : start_world(values, streams);
+    };
+    // Killing a job such as `cd x && monitor &` ends only its subshell.
+    const bool is_strict = runs_lines_ && !may_kill_own_job(line_);
+    const auto scope = is_strict ? sys::Leftovers::Scope::all : sys::Leftovers::Scope::work;
+    for (int tries = todo.tries, saves = 0;;) {
+      signals_.take_saving();
+      TaskEvent event = TaskTry(todo.task, scope, journal_, queue_, signals_).run(start, farm_.task_seconds);
+      if (farm_.worlds != Worlds::none) take_world_ending(event);
+      if (signals_.take_saving() || signals_.is_ending()) event.kind = TaskEvent::interrupted;
+      const bool has_failed = event.kind == TaskEvent::ended && event.status != 0;
+      if (has_failed && tries++ < farm_.retries) event.kind = TaskEvent::retried;
+      journal_.add(event);
+      if (event.kind == TaskEvent::retried) continue;
+      if (event.kind == TaskEvent::interrupted && !signals_.is_ending() && ++saves < limits::attempts) continue;
+      if (has_failed && farm_.stop_after > 0) queue_.count_failure(farm_.stop_after);
+      return;
+    }
+  }
+
+  void take_world_ending(TaskEvent& event) {
+    // The kernel has counted only the starter.
+    if (farm_.worlds == Worlds::from_driver) event.peak_memory_kib = 0;
+    std::string buffer;
+    const std::string_view told = sys::read_some(world_endings_.reader.get(), buffer);
+    // Its --task-time, or a signal of its own to its process group, has stopped just this task.
+    signals_.notice({.was_stopped = contains(told, "s") && event.status == 0, .was_warned = contains(told, "w")});
+  }
+
+  /// The task is a step of its own, with a driver, a starter and a report from each rank.
+  int start_world(const TaskValues& values, const sys::Streams& streams) {
+    const int pid = sys::fork_process();
+    if (pid != 0) return pid;
+    sys::leave_process_group();
+    sys::redirect(streams);
+    Words& argv = world_.steps.front().programs.front().argv;
+    argv = command_with_values(argv, values);
+    for (auto& start : world_.layouts.front().starts) start.words = command_with_values(start.words, values);
+    for (auto& [name, text] : world_.variables.exports) text = with_values(text, values);
+    const WorldEnding ending =
+        drive_world(world_, place_.group, deadline_ + static_cast<std::int64_t>(signals_.suspended_seconds()));
+    sys::write_all(world_endings_.writer.get(),
+                   std::string(ending.was_stopped ? "s" : "") + (ending.was_warned ? "w" : ""));
+    sys::leave(ending.status);
+  }
+
+  const Words& program_;
+  const Farm& farm_;
+  Place place_;
+  bool runs_lines_;  ///< By bash, or by a shell that the user has named.
+  std::string run_directory_;
+  int round_;
+  std::int64_t deadline_;
+  WorkerSignals signals_;
+  TodoReader todo_;
+  JournalWriter journal_;
+  TaskQueue queue_;
+  Environment templates_;
+  sys::ChangingVariables variables_;
+  Job world_;
+  sys::Channel world_endings_;
+  std::string line_;
+};
+
+}  // namespace
+
+int run_worker(const Words& program) {
+  const Environment environment = sys::current_environment();
+  if (!environment.contains(round_variable))
+    throw Error("launch work is for job scripts", "see --tasks in launch help workflow");
+  const Farm farm = read_farm(value_of(environment, "LAUNCH_RUN_DIR"));
+  const auto place = find_place(farm, environment);
+  if (!place) return 0;
+  // An MPI program in a task must not take itself for a rank of the workers' step.
+  sys::close_other_descriptors();
+  if (farm.worlds != Worlds::from_driver) sys::change_environment(leaving_step(environment));
+  sys::change_environment({.unset = {round_variable, deadline_variable}});
+  // Outside the foreground process group, a task that touched the terminal would be stopped for good.
+  sys::leave_terminal();
+  try {
+    return Worker(program, farm, *place, environment).run();
+  } catch (const Error&) {
+    sys::kill_descendants();
+    throw;
+  }
+}
+
+}  // namespace launch

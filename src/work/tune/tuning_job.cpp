@@ -1,0 +1,154 @@
+#include "work/tune/tuning_job.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "work/farm/farm.hpp"
+
+namespace launch {
+namespace {
+
+constexpr int spare_minutes = 2;  ///< For the set-up, and to end the last trial.
+
+void refuse_other_workflows(const Request& request) {
+  const Request::Work& work = request.work;
+  const Request::Asks& asks = request.asks;
+  const char* use_grid = "give the program's own parameters with --grid NAME=LIST";
+  const char* leave_out = "leave it out";
+  const std::vector<std::tuple<const char*, bool, const char*>> others = {
+      {"tasks", !request.tasks.file.empty(), use_grid},
+      {"array", !asks.array.empty(), use_grid},
+      {"sweep", !work.sweep.empty(), use_grid},
+      {"extra-args", !work.extra_args.empty(), use_grid},
+      {"iterations", work.iterations > 1, "leave it out: each candidate runs as often as it needs to"},
+      {"until", !asks.until.empty(), leave_out},
+      {"requeue", asks.requeue && request.was_typed("requeue"), leave_out},
+      {"signal", !asks.checkpoint.signal.empty() && request.was_typed("signal"), leave_out},
+      {"total-ranks", request.shape.total_ranks > 0, "give the ranks for each node with --ranks"},
+      {"no-bind", !request.shape.bind, leave_out},
+      {"runtime", work.runtime == no_runtime().traits.name, "name a program that runs as ranks"}};
+  for (const auto& [setting, is_given, way_out] : others) {
+    if (is_given) throw Error(request.origin_of(setting) + " cannot be used with launch tune", way_out);
+  }
+  for (const char* setting : {"ranks-per-task", "task-time", "retries", "stop-after", "attempts"}) {
+    if (request.was_typed(setting))
+      throw Error(fmt::format("--{} cannot be used with launch tune", setting), leave_out);
+  }
+}
+
+}  // namespace
+
+Words thread_warnings(const Request& request, const Environment& environment) {
+  const std::string threads = users_thread_count(job_environment(request, environment));
+  if (threads.empty() || contains(threads, "%%")) return {};
+  return {fmt::format("OMP_NUM_THREADS is {}, so every candidate gets that many threads; unset it to tune them too",
+                      threads)};
+}
+
+Words check_tunable(const Request& request, const TuneRequest& tune, const Environment& environment) {
+  refuse_other_workflows(request);
+  Words names;
+  for (const auto& text : tune.grid) {
+    const std::string name = Axis(text).name();
+    if (contains(names, name))
+      throw Error(fmt::format("{}: the name {} is given twice", request.origin_of("grid"), name),
+                  "put all its values in one list");
+    names.push_back(name);
+    // A value that cannot be quoted where its token stands is refused now, and not in the job.
+    for (const auto& value : Axis(text).sample_values()) request_for(request, {.values = {{name, value}}});
+    const Request filled = request_for(request, {.values = {{name, "0"}}});
+    const auto words_of = [](const Request& one) {
+      const Request::Work& work = one.work;
+      return std::tie(one.program, work.env, work.wrapper, work.legate_args, work.container.image,
+                      work.container.mounts);
+    };
+    if (words_of(filled) == words_of(request))
+      throw Error(fmt::format("{}: no argument has {}, so its values would make no difference",
+                              request.origin_of("grid"), token_for(name)),
+                  "put that in the program's arguments, or in an --env");
+  }
+  Words warnings = thread_warnings(request, environment);
+  if (const int limit = 60 * request.asks.minutes; request.was_typed("time") && tune.budget_seconds > limit)
+    warnings.push_back(fmt::format("--time ends the job after {}, before its --budget of {} is spent",
+                                   format_duration(limit), format_duration(tune.budget_seconds)));
+  return warnings;
+}
+
+Request tuning_request(const Target& usual, const TuneRequest& tune, const Words& trials_arguments) {
+  const Request& own = usual.request;
+  Request request{
+      .spec = own.spec,
+      .program = own.program,
+      .where = own.where,
+      .asks = own.asks,
+      .shape = {.gpu = own.shape.gpus_per_rank ? std::optional(own.shape.gpus_per_rank > 0) : own.shape.gpu},
+      .work = {.setup = own.work.setup,
+               .input = own.work.input,
+               .runtime = std::string(no_runtime().traits.name),
+               .trials = trials_arguments},
+      .output = own.output,
+      .origins = own.origins};
+  Words counts;
+  for (const int nodes : tune.nodes) counts.push_back(std::to_string(nodes));
+  request.spec.text = fmt::format("{} {}", tune_word, join(counts, ","));
+  request.origins.erase("gpus-per-rank");
+  request.asks.idle_seconds = 0;
+  request.asks.requeue = request.output.label = request.output.measures = false;
+  request.asks.checkpoint = {};
+  if (!own.was_typed("time")) {
+    request.asks.minutes = usual.submits() ? (tune.budget_seconds + 59) / 60 + spare_minutes : 0;
+    request.origins["time"] = {Source::flag, fmt::format("--budget, with {} minutes to spare,", spare_minutes)};
+  }
+  return request;
+}
+
+Request trials_request(Request request) {
+  request.where.new_job = request.where.interactive = false;
+  request.asks = {.queue = request.asks.queue,
+                  .constraint = request.asks.constraint,
+                  .gpu_type = request.asks.gpu_type,
+                  .idle_seconds = request.asks.idle_seconds};
+  request.work.setup.clear();
+  request.work.input.clear();
+  request.output.label = request.output.measures = request.output.no_wait = false;
+  return request;
+}
+
+std::string node_type_key(const Target& target) {
+  if (!target.site.machine.node_types.empty()) return target.type.name;
+  if (target.is_here()) {
+    const Node& node = target.site.node.value();
+    return count_of(size_of(node.cores), "core") +
+           (node.gpus.empty() ? "" : ", " + count_of(size_of(node.gpus), "GPU"));
+  }
+  if (target.scheduler == nullptr) return target.hosts.front().name;
+  const auto& allocation = target.site.allocation;
+  const Request::Asks& asks = target.request.asks;
+  Words traits = {allocation                  ? allocation->partition
+                  : target.type.queue.empty() ? asks.queue
+                                              : target.type.queue,
+                  asks.constraint, asks.gpu_type};
+  std::erase(traits, "");
+  return traits.empty() ? "default" : join(traits, ", ");
+}
+
+int tuned_cpus(const Target& target) {
+  return target.site.allocation ? allocated_cpus(*target.site.allocation, target.request.spec) : 0;
+}
+
+bool has_like_cpus(const Target& target, const Tuning& tuning) {
+  const int cpus = tuning.key.cpus;
+  const int own =
+      target.site.allocation ? tuned_cpus(target) : size_of(target.type.node.cores) * target.type.threads_per_core;
+  if (own == 0) return true;
+  // A site may withhold a few of each node's.
+  if (cpus > 0) return 8 * std::abs(own - cpus) <= own;
+  // An allocation does not say how large its nodes are, but whole ones had room for every candidate.
+  return !target.site.allocation || std::all_of(tuning.candidates.begin(), tuning.candidates.end(),
+                                                [&](const Candidate& one) { return one.ranks <= own; });
+}
+
+}  // namespace launch
