@@ -264,7 +264,7 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant, Allo
     if (!setup.table.nics.empty()) setup.leaves_ucx = setup.leaves_ucx || node_configures_ucx();
   }
   // A step need not start on its allocation's first node, so only the starter can tell which that is.
-  const Starter* starter = setup.torch || !setup.runtime.empty() ? find_starter(setup.launcher) : nullptr;
+  const Starter* starter = setup.runtime.empty() ? nullptr : find_starter(setup.launcher);
   const std::string hosts = starter == nullptr ? "" : value_of(grant.environment, starter->traits.hosts_variable);
   if (!hosts.empty()) identity.first_host = parse_host_list(hosts).front().name;
   // What is observed must not be taken for the user's own wish.
@@ -300,8 +300,8 @@ Words bind_self(RankSetup setup, RankIdentity identity, const Grant& grant, Allo
 
 /// Watches the program that `prepare` returns. A failure to start it counts as the rank's.
 int under_watch(const RankSetup& setup, const RankIdentity& identity, const Environment& environment,
-                const Delivery& delivery, const std::function<Words(Allotment&)>& prepare) {
-  Watcher watcher(setup, identity, environment, delivery);
+                const std::function<Words(Allotment&)>& prepare) {
+  Watcher watcher(setup, identity, environment);
   try {
     Allotment allotment;
     const Words program = prepare(allotment);
@@ -321,19 +321,19 @@ int under_watch(const RankSetup& setup, const RankIdentity& identity, const Envi
 
 }  // namespace
 
-int run_rank(const RankSetup& given, const Delivery& delivery) {
+int run_rank(const RankSetup& given) {
   Grant grant = current_grant();
   RankIdentity identity = find_rank(given.launcher, grant.environment);
   const RankSetup setup = given.together ? enter_part(given, identity, grant) : given;
   if (Allotment unused; setup.watch.reports.empty()) sys::exec({bind_self(setup, identity, grant, unused)});
-  return under_watch(setup, identity, grant.environment, delivery,
+  return under_watch(setup, identity, grant.environment,
                      [&](Allotment& allotment) { return bind_self(setup, identity, grant, allotment); });
 }
 
-int run_watched(const RankSetup& setup, const Delivery& delivery) {
+int run_watched(const RankSetup& setup) {
   const Environment environment = sys::current_environment();
   const RankIdentity identity = find_rank(setup.launcher, environment);
-  return under_watch(setup, identity, environment, delivery,
+  return under_watch(setup, identity, environment,
                      [&](Allotment& /*unused*/) { return unbound_program(setup, identity); });
 }
 

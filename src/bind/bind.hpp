@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "model/rank_setup.hpp"
 #include "record/reports.hpp"
 
@@ -13,14 +11,10 @@ constexpr const char* intent_variable = "LAUNCH_INTENT";
 /// What the rank at `row` of `setup.table` gets. Asks nothing of the system, so `launch plan` can show it.
 Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int row, const Environment& inherited);
 
-/// Gets a rank's report to whoever waits for it, and says whether that worked.
-using Delivery = std::function<bool(const RankReport&)>;
-
 /// `launch bind`: finds the rank, settles the plan, binds, and becomes the program. Returns only as its watcher.
-/// The report goes to the driver, unless `delivery` is given.
-int run_rank(const RankSetup& given, const Delivery& delivery = {});
+int run_rank(const RankSetup& given);
 
 /// `launch watch`: the watcher alone, for a rank that another party binds or a program that is no rank.
-int run_watched(const RankSetup& setup, const Delivery& delivery = {});
+int run_watched(const RankSetup& setup);
 
 }  // namespace launch

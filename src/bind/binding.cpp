@@ -22,6 +22,11 @@ Words all_gpus(const std::vector<Words>& column) {
   return names;
 }
 
+bool picks_gpu_by_local_rank(const RankSetup& setup) {
+  const Runtime* runtime = find_runtime(setup.runtime);
+  return runtime != nullptr && runtime->traits.picks_gpu_by_local_rank;
+}
+
 /// Adds the CPUs, memory, GPUs, NICs and threads of the rank at `row` of the table.
 void add_table_row(Binding& binding, const RankSetup& setup, int row, const Environment& inherited) {
   const BindingTable& table = setup.table;
@@ -32,7 +37,7 @@ void add_table_row(Binding& binding, const RankSetup& setup, int row, const Envi
     Words names = setup.placement.interleave ? all_gpus(table.gpus) : table.gpus[row];
     for (const auto& name : setup.placement.interleave ? table.spare_gpus : Words{}) names.push_back(name);
     // Intel's mask cannot reorder, so only leaving out the ranks' other GPUs makes LOCAL_RANK the right one.
-    if (setup.torch && setup.placement.interleave && setup.gpu_vendor == GpuVendor::intel)
+    if (picks_gpu_by_local_rank(setup) && setup.placement.interleave && setup.gpu_vendor == GpuVendor::intel)
       names.resize(std::min(names.size(), table.gpus.size()));
     set_gpu_mask(binding.env, setup.gpu_vendor.value_or(GpuVendor::nvidia), names, inherited);
   }
@@ -85,7 +90,7 @@ Binding binding_for(const RankSetup& setup, const RankIdentity& identity, int ro
   RankSetup with_own_gpu = setup;
   with_own_gpu.placement.interleave = false;
   Binding binding = binding_as_set_up(with_own_gpu, identity, row, inherited);
-  if (setup.torch) {
+  if (picks_gpu_by_local_rank(setup)) {
     make_own_torch_group(binding, identity);
   }
   return binding;

@@ -90,12 +90,10 @@ double shorter_wait(double seconds, double other_seconds) {
 
 }  // namespace
 
-Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment,
-                 Delivery delivery)
+Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment)
     : setup_(setup.watch),
       report_{.rank = identity.rank, .size = identity.size},
       link_(setup.watch.reports, environment),
-      delivery_(std::move(delivery)),
       abort_request_(abort_request_of(setup.launcher, environment)),
       signals_(sys::job_signals()) {
   const Starter* starter = find_starter(setup.launcher);
@@ -167,9 +165,7 @@ int Watcher::start(const Words& program) {
 
 sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   pid_ = start(program);
-  // A job of the first release has no driver that would read measurements.
-  if (!delivery_)
-    monitor_.emplace(setup_, RankIdentity{.rank = report_.rank, .size = report_.size}, std::move(allotment), link_);
+  monitor_.emplace(setup_, RankIdentity{.rank = report_.rank, .size = report_.size}, std::move(allotment), link_);
   const std::string oom_file = cgroup_oom_file();
   const std::int64_t earlier_kills = oom_kills(oom_file);
   Alarms alarms(setup_);
@@ -275,7 +271,7 @@ int Watcher::end_as(const sys::Ending& ending) {
   report_.status = ending.status();
   report_.host = sys::host_name();
   if (ending.signal != 0) report_.signal = sys::signal_name(ending.signal);
-  const bool is_delivered = delivery_ ? delivery_(report_) : link_.deliver(report_, measurements_);
+  const bool is_delivered = link_.deliver(report_, measurements_);
   // Told of a failure, the starter would end the ranks that are still saving. The driver has our report.
   if (ending.status() == 0 || (report_.warned && report_.failed_by_itself() && is_delivered)) return 0;
   if (abort_request_ && report_.failed_by_itself()) abort_later(*abort_request_);

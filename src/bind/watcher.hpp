@@ -22,7 +22,7 @@ namespace launch {
 class Watcher {
  public:
   /// Make it before the program starts, so that no signal is missed.
-  Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment, Delivery delivery);
+  Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment);
 
   /// Runs the program, sending it the signals that fall due.
   sys::Ending run(const Words& program, Allotment allotment);
@@ -45,7 +45,6 @@ class Watcher {
   const WatchSetup& setup_;
   RankReport report_;
   DriverLink link_;
-  Delivery delivery_;
   std::optional<AbortRequest> abort_request_;
   std::optional<Command> abort_command_;
   Environment missing_variables_;      ///< Those that the starter should have set.

@@ -1,10 +1,8 @@
 #include "bind/bind.hpp"
 #include "cli/log.hpp"
-#include "cli/old_jobs.hpp"
 #include "cli/verbs.hpp"
 #include "compose/setup_traps.hpp"
 #include "drive/drive.hpp"
-#include "model/job_file.hpp"
 #include "site/site.hpp"
 #include "work/farm/worker.hpp"
 #include "work/probe/capture.hpp"
@@ -19,7 +17,6 @@ int drive_verb(const Words& words) {
     log::result(script_for_traps());
     return 0;
   }
-  if (words[0] == "--reads") return reads_job_format(words.back()) ? 0 : exit_status::refused;
   return drive_directory(words[0], words.size() == 2 ? words[1] : "",
                          {.warn = [](const std::string& text) { log::warning(text); }});
 }
@@ -28,7 +25,7 @@ int drive_verb(const Words& words) {
 bool is_typed_by_mistake(const std::string& verb, const Words& words) {
   if (verb == "watch") return words.empty() || !words[0].starts_with("--") || !contains(words, "--");
   if (verb == "drive") return words.empty();
-  const bool is_for_jobs = contains(Words{"work", "trials", "ask", "fork", "gather"}, verb);
+  const bool is_for_jobs = contains(Words{"work", "trials"}, verb);
   return is_for_jobs && words.empty();
 }
 
@@ -36,9 +33,8 @@ bool is_typed_by_mistake(const std::string& verb, const Words& words) {
 
 std::optional<int> run_helper(const std::string& verb, const Words& words) {
   if (is_typed_by_mistake(verb, words)) return std::nullopt;
-  if (const auto status = run_for_old_job(verb, words)) return status;
-  if (verb == "bind") return bind_verb(words, [](const RankSetup& setup) { return run_rank(setup); });
-  if (verb == "watch") return bind_verb(words, [](const RankSetup& setup) { return run_watched(setup); });
+  if (verb == "bind") return bind_verb(words, run_rank);
+  if (verb == "watch") return bind_verb(words, run_watched);
   if (verb == "work") return run_worker(words);
   if (verb == "trials") return trials_verb(words);
   if (verb == "drive") return drive_verb(words);

@@ -167,9 +167,6 @@ void check_node_binary(const Target& target) {
   const NodeBinary& binary = target.site.node_binary;
   const std::string named =
       fmt::format("{}: {}", request.origin_of("node-binary"), in_quotes(request.where.node_binary));
-  if (binary.is_too_old)
-    throw Error(named + " is a launch that is too old for this one's jobs",
-                "build this release for the nodes, as docs/install.md describes");
   if (!request.output.dry_run && !binary.is_executable)
     throw Error(named + " is not an executable", "name a launch that was built for the nodes");
 }

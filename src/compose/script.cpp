@@ -6,9 +6,7 @@
 #include "compose/compose.hpp"
 #include "compose/setup_check.hpp"
 #include "compose/setup_rules.hpp"
-#include "model/job_file.hpp"
 #include "model/own_files.hpp"
-#include "record/status_file.hpp"
 #include "work/farm/farm.hpp"
 
 namespace launch {
@@ -25,18 +23,6 @@ launch_depth=${#BASH_SOURCE[@]}
 trap 'launch_error=$?; [ ${#BASH_SOURCE[@]} -gt "$launch_depth" ] || builtin exit "$launch_error"' ERR
 launch_own_trap=$(trap -p ERR) launch_traps=$(trap -p)
 )sh";
-
-/// An older launch would only say that it does not know the word "drive", and record nothing.
-std::string driver_check(const Job& job, const std::string& driver) {
-  const std::string cause =
-      fmt::format("--node-binary {} cannot drive this job: it is too old, or not built for this node", driver);
-  const std::string events = "start 0 -\n" + event::outcome({State::failed, exit_status::failed, cause}) +
-                             event::end(exit_status::failed, 0, 0);
-  return fmt::format("{} drive --reads {} 2>/dev/null || {{\n  echo {} >&2\n  printf '%s\\n' {} >>{}\n  exit {}\n}}\n",
-                     shell_word(driver), job_file_format, shell_word("launch: " + cause),
-                     shell_words(split(trim(events), '\n')), shell_word(job.run_directory + "/status"),
-                     exit_status::failed);
-}
 
 std::string here_document(const char* mode, const std::string& path, const std::string& content) {
   std::string end = "END";
@@ -64,7 +50,6 @@ std::string script_text(const Job& job, const Setup& setup, const std::string& d
   const std::string drive = shell_words({driver, "drive", job.run_directory});
   const std::string directory = shell_word(job.working_directory);
   std::string text = "#!/bin/bash\n";
-  if (driver == job.node_binary) text += driver_check(job, driver);
   // If cd fails, the driver finds that out and records it.
   if (setup.commands.empty()) return text + fmt::format("cd {}\nexec {}\n", directory, drive);
   text += fmt::format("[ $# = 1 ] || exec {} # It starts the log, and runs this script again.\n", drive);

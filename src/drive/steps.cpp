@@ -402,7 +402,7 @@ class StepDriver {
     }
     if (result.failure && !layout.has_ranks) result.failure->rank = "-";
     if (ending.status != 0 && !result.failure && !tally.is_complete() && !job_.node_binary.empty())
-      result.detail += fmt::format("; or {} is too old to be this job's --node-binary", job_.node_binary);
+      result.detail += fmt::format("; or {} is not a launch of this release, built for the nodes", job_.node_binary);
     if (result.status == 0 && !ending.lost_output.empty())
       result = {.number = number,
                 .status = exit_status::failed,

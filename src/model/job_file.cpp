@@ -258,7 +258,7 @@ Job parse_job_file(std::string_view text, const std::string& run_directory) {
   try {
     std::vector<Words> lines = split_shell_lines(text);
     std::erase(lines, Words{});
-    if (lines.empty() || lines[0].size() < 2 || !reads_job_format(lines[0][0]))
+    if (lines.empty() || lines[0].size() < 2 || lines[0][0] != job_file_format)
       throw Error(fmt::format("it does not start with {}", job_file_format), "");
     Job job{.run_directory = run_directory};
     const Words head(lines[0].begin() + 1, lines[0].end());

@@ -7,11 +7,8 @@
 namespace launch {
 
 constexpr const char* job_file_name = "steps";
-/// Its first word, which names the format. A binary that holds this text can read it.
+/// Its first word, which names the format.
 constexpr const char* job_file_format = "launch-job-2";
-
-/// A job that is in the queue may find its --node-binary upgraded.
-inline bool reads_job_format(std::string_view format) { return format == job_file_format || format == "launch-job-1"; }
 
 /// All but the run directory, which the file is in.
 std::string job_file_text(const Job& job);

@@ -57,8 +57,7 @@ struct RankSetup {
   bool strict_memory = false;
   bool pin_threads = false;
   bool single_thread = false;
-  std::string runtime;  ///< One that has variables for each rank. The released flag for torch comes next.
-  bool torch = false;
+  std::string runtime;  ///< One that has variables for each rank.
   bool cyclic = false;  ///< Ranks are dealt round the nodes; only torch needs to know.
   int reserved_cores = 0;
   Words sizing;  ///< A runtime's name, and what it needs to size itself again on a node that plans anew.

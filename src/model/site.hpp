@@ -42,7 +42,6 @@ struct OutputDirectory {
 struct NodeBinary {
   std::string path;  ///< Absolute; empty where none is named.
   bool is_executable = false;
-  bool is_too_old = false;  ///< It is a launch, but cannot read our job files.
 };
 
 /// The file that --until names.

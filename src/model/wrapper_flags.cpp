@@ -11,8 +11,7 @@
 namespace launch {
 namespace {
 
-/// Calls `flag` with the name and the field of every flag. Released flags keep their names, since a queued job of an
-/// earlier release may call this binary.
+/// Calls `flag` with the name and the field of every flag.
 template <typename Setup, typename Flag>
 void each_flag(Setup& setup, Flag flag) {
   flag("--launcher", setup.launcher);
@@ -52,8 +51,7 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--all-gpus", setup.placement.interleave);
   flag("--pin-threads", setup.pin_threads);
   flag("--single-thread", setup.single_thread);
-  flag("--runtime", setup.runtime);
-  flag("--torch", setup.torch);
+  flag("--variables-of", setup.runtime);
   flag("--cyclic", setup.cyclic);
   flag("--report", setup.report);
   flag("--debug", setup.debug);
@@ -198,8 +196,6 @@ RankSetup parse_wrapper_words(const Words& words) {
   };
   check_device_names("--gpus", setup.table.gpus, is_gpu, "0, GPU-UUID or MIG-UUID");
   check_device_names("--nics", setup.table.nics, is_nic, "mlx5_0 or mlx5_0:1");
-  // The first release joins these with commas.
-  setup.table.spare_gpus = split_on_space(replace_all(join(setup.table.spare_gpus, " "), ",", " "));
   return setup;
 }
 

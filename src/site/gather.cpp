@@ -8,7 +8,6 @@
 #include "base/command_words.hpp"
 #include "base/limits.hpp"
 #include "model/code_text.hpp"
-#include "model/job_file.hpp"
 #include "model/own_files.hpp"
 #include "model/program_word.hpp"
 #include "model/tokens.hpp"
@@ -27,15 +26,6 @@
 
 namespace launch {
 namespace {
-
-/// It may be for another architecture, so it is read and not run.
-NodeBinary look_at_binary(const std::string& path) {
-  const bool is_executable = sys::is_executable(path);
-  const std::string bytes = is_executable ? sys::try_read(path).value_or("") : "";
-  // Every release has the first of these texts.
-  return {sys::absolute_path(path), is_executable,
-          contains(bytes, "is neither a SPEC nor a verb") && !contains(bytes, job_file_format)};
-}
 
 /// Output directories are often shared, and a job runs this file as its user.
 std::string place_for_binary(const std::string& output_directory) {
@@ -199,7 +189,8 @@ class SiteGatherer {
     site_.as_root = sys::is_root();
     site_.bash = sys::is_executable("/bin/bash") ? "/bin/bash" : sys::on_path("bash", site_.environment);
     if (!request_.asks.until.empty()) find_until_file();
-    if (!request_.where.node_binary.empty()) site_.node_binary = look_at_binary(request_.where.node_binary);
+    if (const std::string& binary = request_.where.node_binary; !binary.empty())
+      site_.node_binary = {sys::absolute_path(binary), sys::is_executable(binary)};
 
     OutputDirectory& output = site_.output;
     output.path = sys::absolute_path(request_.output.directory);

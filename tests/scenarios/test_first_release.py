@@ -1,4 +1,4 @@
-"""What release f0dc5bf stored or queued still works. It wrote tests/fixtures/first_release, but for the paths."""
+"""What release f0dc5bf stored still opens. It wrote tests/fixtures/first_release, but for the paths."""
 import json
 import os
 import shutil
@@ -42,29 +42,9 @@ def test_a_stored_run_opens_whole(launch, name, status, detail, steps, is_judged
     launch("wait", directory, status=status)
 
 
-@pytest.mark.parametrize("status", [0, 4])
-@pytest.mark.parametrize("name, nodes, lines", [("held", 2, 8), ("held_fork", 1, 2)])
-def test_a_held_job_runs_after_its_node_binary_is_upgraded(site, cluster, name, nodes, lines, status):
-    directory = restore(site, name)
-    site.write(site.home / "prog", f'#!/bin/sh\necho "rank $LAUNCH_RANK port $MASTER_PORT"\n[ "$LAUNCH_RANK" != 1 ] || exit {status}\n')
-    job = cluster("sbatch", "--parsable", "--hold", f"-N{nodes}", "--exclusive", "-o", directory / "out.txt", directory / "job.sh").strip()
-    change_record(directory, id=job)
-    shutil.copy(LAUNCH, site.home / "node-launch")
-    cluster("scontrol", "release", job)
-    result = site("logs", "--follow", directory, status=None)
-    closing = site("wait", directory, status=status).stderr
-    assert result.stdout.count("rank ") == lines if status == 0 else "rank 1 on node1 exited with status 4" in closing
-
-
-def test_a_node_binary_that_is_too_old_is_named(site, cluster):
-    old = "#!/bin/sh\necho \"launch: error: '$1' is neither a SPEC nor a verb\" >&2; exit 2\n"
-    site.write("node-launch", old)
-    site.refused("--node-binary", "node-launch", "1", "true", saying=["too old"])
-    shutil.copy(LAUNCH, site.cwd / "node-launch")
-    job = site.submit("--node-binary", "node-launch", "--scheduler-arg", "--hold", "1", "true")
-    site.write("node-launch", old)
-    cluster("scontrol", "release", job)
-    assert "too old" in site("wait", job, status=125).stderr
+def test_a_node_binary_that_cannot_drive_the_job_fails_it(site):
+    site.write("node-launch", "#!/bin/sh\necho 'not this release' >&2; exit 2\n")
+    site("--node-binary", "node-launch", "1", "true", status=125)
 
 
 def test_under_salloc_the_login_node_never_runs_the_node_binary(site):

@@ -9,7 +9,8 @@ namespace {
 
 RankSetup torch_on(const std::string& gpus) {
   RankSetup setup = setup_with_gpus(GpuVendor::nvidia, gpus);
-  setup.torch = setup.placement.interleave = true;
+  setup.runtime = "torch";
+  setup.placement.interleave = true;
   return setup;
 }
 

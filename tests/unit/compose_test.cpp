@@ -107,11 +107,6 @@ TEST(Compose, RunsEachBinaryWhereItCanRun) {
 TEST(Compose, RefusesWhatIsSureToFail) {
   const std::vector<std::tuple<const char*, Change, const char*>> cases = {
       {"perlmutter", [](Request& r, Site&) { r.asks.account = ""; }, "needs an account"},
-      {"perlmutter",
-       [](Request&, Site& s) {
-         s.node_binary = {"/old", true, true};
-       },
-       "too old"},
       {"perlmutter", [](Request&, Site& s) { s.program.text = "#!/bin/sh\n#SBATCH -N 2\n"; }, "--runtime none"},
       {"perlmutter", [](Request& r, Site&) { r.asks.requeue = r.where.interactive = true; }, "cannot be requeued"},
       {"perlmutter", [](Request&, Site& s) { s.named_hosts = {{"a"}}; }, "the scheduler picks them"},

@@ -12,7 +12,7 @@ TEST(WrapperFlags, AreWrittenAsTheyAreRead) {
        {"--", "--size 8 --local-size 4 --gpus-per-rank 0 --ranks-per-core 8 --oversubscribe --no-bind --",
         "--size 84 --set-size 7 --reserved-cpus 84,172 --gpu-vendor amd --hcas 2 --hca-policy bandwidth --",
         "--size 2 --expect f --cpus 0-3/4-7 --mems 0/1 --gpus 3/2 --nics cxi0/cxi1 --spare-gpus 0 "
-        "--threads 4 --all-gpus --torch --preload a.so --preload b.so --container shifter --"}) {
+        "--threads 4 --all-gpus --variables-of torch --preload a.so --preload b.so --container shifter --"}) {
     const RankSetup setup = parse_wrapper_words(split_on_space(std::string(line) + " app --size"));
     EXPECT_EQ(join(wrapper_words(setup), " "), line);
     EXPECT_EQ(setup.program, (Words{"app", "--size"}));

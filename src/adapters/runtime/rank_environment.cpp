@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "adapters/runtime/meeting.hpp"
-
 namespace launch {
 namespace {
 
@@ -55,28 +53,13 @@ bool has_own_cray_nics(const Environment& inherited) {
 void set_rank_variables(Binding& binding, const RankIdentity& identity, const RankSetup& setup,
                         const Environment& inherited) {
   auto& set = binding.env.set;
-  const auto set_all = [&](const std::string& prefix, const std::string& size_name) {
-    set[prefix + "RANK"] = std::to_string(identity.rank);
-    set[prefix + "LOCAL_RANK"] = std::to_string(identity.local_rank);
-    if (identity.size > 0) set[prefix + size_name] = std::to_string(identity.size);
-    if (identity.local_size > 0) set[prefix + "LOCAL_" + size_name] = std::to_string(identity.local_size);
-  };
-  set_all("LAUNCH_", "SIZE");
+  set["LAUNCH_RANK"] = std::to_string(identity.rank);
+  set["LAUNCH_LOCAL_RANK"] = std::to_string(identity.local_rank);
+  if (identity.size > 0) set["LAUNCH_SIZE"] = std::to_string(identity.size);
+  if (identity.local_size > 0) set["LAUNCH_LOCAL_SIZE"] = std::to_string(identity.local_size);
   if (setup.size == 0) {
     set["LEGATE_GLOBAL_RANK"] = set["LAUNCH_RANK"];
     set["LEGATE_LOCAL_RANK"] = set["LAUNCH_LOCAL_RANK"];
-  }
-  if (setup.torch) {
-    set_all("", "WORLD_SIZE");
-    const int per_node = std::max(1, setup.placement.ranks);
-    const int nodes = std::max(1, (identity.size + per_node - 1) / per_node);
-    set["GROUP_RANK"] = std::to_string(setup.cyclic ? identity.rank % nodes : identity.rank / per_node);
-    set["GROUP_WORLD_SIZE"] = std::to_string(nodes);
-    set["ROLE_RANK"] = set["RANK"];
-    if (identity.size > 0) set["ROLE_WORLD_SIZE"] = set["WORLD_SIZE"];
-    set["TORCHELASTIC_RESTART_COUNT"] = std::to_string(decimal(value_of(inherited, "LAUNCH_ATTEMPT")).value_or(1) - 1);
-    if (std::string host = meeting_host(identity, inherited, "MASTER_ADDR"); !host.empty())
-      set["MASTER_ADDR"] = std::move(host);
   }
   if (!setup.preload.empty()) {
     Words libraries = setup.preload;

@@ -22,6 +22,7 @@ struct RuntimeTraits {
   bool changes_binding = false;  ///< So `launch check` keeps it.
   bool runs_tasks = false;       ///< Several of its jobs can run side by side, in the slots of one plan.
   bool meets_at_rank_0 = false;  ///< The other ranks connect to rank 0, which they expect on the step's first host.
+  bool picks_gpu_by_local_rank = false;  ///< Its programs take the GPU whose number is LOCAL_RANK.
 };
 
 /// What a runtime is told of the job that it is in.
