@@ -35,17 +35,17 @@ void print_dry_run(const Target& target, const Layout& layout, const Composition
 
 std::optional<Followed> launch_job(const Target& target, const Layout& layout, const RunObserver& observer,
                                    Recipe recipe) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const RunIndex index(target.site.environment);
-  const bool is_batch = target.mode() == JobMode::batch;
-  const Dependencies dependencies = resolve_dependencies(request, is_batch ? target.scheduler : nullptr, index);
+  const bool is_batch = target.place.mode() == JobMode::batch;
+  const Dependencies dependencies = resolve_dependencies(request, is_batch ? target.place.scheduler() : nullptr, index);
   const auto compose_for = [&](const std::string& directory, const Concessions& concessions) {
     const Booking booking{directory, dependencies.after, dependencies.after_any, dependencies.checked};
     std::optional<Target> plainer;
     if (concessions.changes_request()) plainer.emplace(giving_way(target, concessions));
     Composition made =
         plainer ? compose_job(*plainer, lay_out(*plainer), booking) : compose_job(target, layout, booking);
-    made.files[ignore_file] = ignore_file_text(made, !request.work.trials.empty());
+    made.files[ignore_file] = ignore_file_text(made, !request.around.trials.empty());
     return made;
   };
   Composition composition = compose_for(proposed_run_directory(target.site.output.path), {});

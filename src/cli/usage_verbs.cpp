@@ -84,7 +84,7 @@ std::string usage_heading(const RunView& view, const Examined& examined, const R
 int show_usage(const Invocation& invocation, const std::string& run, std::optional<int> task,
                const std::string* svg_file) {
   const Subject subject(invocation, run);
-  const Request& request = subject.config.request;
+  const JobRequest& request = subject.config.request;
   const RunView view = inquire(subject.index, subject.record);
   const Examined examined = examine(view, task, [](const StatusFile& file) {
     return file.running || !file.steps.empty() || file.used.peak_memory_kib > 0;

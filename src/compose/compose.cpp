@@ -65,7 +65,7 @@ class Composer {
           run, start, runs.size() > 1 ? fmt::format("{}/{}", task_directory(), job_.steps.size()) : task_directory()));
     }
     if (checked_.submission) submit();
-    const Setup setup{request_.work.setup, request_.asks.checkpoint.signal,
+    const Setup setup{request_.around.setup, request_.retry.checkpoint.signal,
                       sets_up_one_of_several(target_, layout_.resources)};
     result_.script = script_text(job_, setup, checked_.driver_binary);
     result_.files[job_file_name] = job_file_text(job_);
@@ -88,29 +88,29 @@ class Composer {
   /// Under --until, and in a farm, the ranks must end in time for the job to requeue itself. So they get a signal in
   /// any case.
   CheckpointSignal checkpoint() const {
-    const Request::Asks& asks = request_.asks;
-    const bool goes_on = !asks.until.empty() || (asks.requeue && target_.role == Role::workers);
-    if (!asks.checkpoint.signal.empty() || !goes_on || checked_.seconds == 0) return asks.checkpoint;
+    const Retry& retry = request_.retry;
+    const bool goes_on = !retry.until.empty() || (retry.requeue && target_.role == Role::workers);
+    if (!retry.checkpoint.signal.empty() || !goes_on || checked_.seconds == 0) return retry.checkpoint;
     return {"TERM", std::min(60, checked_.seconds / 6)};
   }
 
   void describe_job() {
-    const Request::Asks& asks = request_.asks;
+    const JobRequest::Asks& asks = request_.asks;
     job_ = {.run_directory = booking_.run_directory,
             .working_directory = target_.site.working_directory,
-            .mode = target_.mode(),
+            .mode = target_.place.mode(),
             .scheduler = target_.machine.scheduler,
-            .mpi = request_.work.mpi.family,
+            .mpi = request_.around.mpi.family,
             .array = !asks.array.empty(),
             .is_farm = target_.role == Role::workers,
             .seating = layout_.seating,
-            .shell = request_.work.setup.empty() ? "" : checked_.shell,
+            .shell = request_.around.setup.empty() ? "" : checked_.shell,
             .seconds = !target_.submits() || !checkpoint().signal.empty() ? checked_.seconds : 0,
             .lead_seconds = alarms().lead_seconds,
             .idle_seconds = asks.idle_seconds,
-            .attempts = asks.requeue ? asks.attempts : 0,
+            .attempts = request_.retry.attempts(),
             .until = target_.site.until.path.empty() ? "" : with_value({target_.site.until.path}, task_value_)[0],
-            .keep_going = request_.work.keep_going,
+            .keep_going = request_.around.keep_going,
             .label = request_.output.label && has_ranks(),
             .terminal = !input_.terminal.empty(),
             .file_wait_seconds = request_.output.file_wait_seconds,
@@ -120,12 +120,12 @@ class Composer {
     const bool is_large = job_.mode == JobMode::batch && target_.role == Role::job && threshold > 0 &&
                           layout_.resources.nodes > threshold;
     if (is_large && starter_.broadcast("", "", 0) && !runtime_starts() &&
-        request_.work.container.engine != Engine::pyxis)
+        request_.around.container.engine != Engine::pyxis)
       job_.broadcast = checked_.rank_binary;
   }
 
   void describe_queueing() {
-    const Scheduler& scheduler = *target_.scheduler;
+    const Scheduler& scheduler = *target_.place.scheduler();
     if (scheduler.traits.is_late_with_verdicts) job_.seconds = checked_.seconds;
     if (!scheduler.takes_indices(request_.asks.array)) job_.task_list = request_.asks.array.ranges_text();
     job_.needs = booking_.checked;
@@ -134,18 +134,18 @@ class Composer {
   }
 
   Start describe_start() const {
-    const OpenMpiSettings open_mpi = open_mpi_settings(request_.work.mpi, layout_.plan.node);
+    const OpenMpiSettings open_mpi = open_mpi_settings(request_.around.mpi, layout_.plan.node);
     const auto& allocation = target_.site.allocation;
     Start start{.resources = layout_.resources,
                 .here = target_.is_here(),
                 .hosts = picks_nodes() ? std::vector<Host>{} : layout_.hosts,
                 .hosts_come_later =
-                    picks_nodes() || (target_.submits() &&
-                                      (!target_.scheduler->traits.starts_mpirun_daemons || !layout_.blocks.empty())),
+                    picks_nodes() || (target_.submits() && (!target_.place.scheduler()->traits.starts_mpirun_daemons ||
+                                                            !layout_.blocks.empty())),
                 .blocks = layout_.blocks,
                 .first_node = std::string(picks_nodes() ? blank::node : ""),
                 .rank_0_first = target_.runtime->traits.meets_at_rank_0,
-                .cyclic = request_.work.mpi.cyclic,
+                .cyclic = request_.around.mpi.cyclic,
                 .label = request_.output.label && !target_.is_here(),
                 .overlap = (allocation && allocation->inside_step) ||
                            (layout_.seating.slots > 0 && layout_.seating.groups > layout_.seating.node_groups),
@@ -157,7 +157,7 @@ class Composer {
                 .input_to_first = input_.through_starter,
                 .terminal = job_.terminal,
                 .unbuffered = job_.terminal || job_.idle_seconds > 0,
-                .forms_no_world = request_.work.mpi.family == MpiFamily::none,
+                .forms_no_world = request_.around.mpi.family == MpiFamily::none,
                 .mpi = checked_.mpi,
                 .mca = open_mpi.parameters,
                 .exports = open_mpi.variables,
@@ -165,15 +165,15 @@ class Composer {
                 .extra_args = checked_.starter == target_.site_starter ? target_.machine.rules.starter_args : Words{}};
     if (target_.is_here()) start.resources.overcommit = layout_.plan.shares_cores;
     if (target_.submits() && starter_.reads_hostfile(start)) start.hosts_come_later = true;
-    const Environment& own = request_.work.env;
+    const Environment& own = request_.around.env;
     for (const auto& [name, value] : own) {
-      if (request_.work.sweep.empty() || !contains(value, value_token))
+      if (request_.around.sweep.empty() || !contains(value, value_token))
         start.exports[name] = with_value({value}, task_value_)[0];
     }
     if (!target_.is_here() && !value_of(target_.site.environment, "LD_LIBRARY_PATH").empty() &&
         !own.contains("LD_LIBRARY_PATH"))
       start.inherited_exports = {"LD_LIBRARY_PATH"};
-    if (request_.work.container.engine == Engine::pyxis)
+    if (request_.around.container.engine == Engine::pyxis)
       append(start.extra_args, pyxis_options(container(), container_context()));
     append(start.extra_args, with_value(request_.where.starter_args, task_value_));
     return start;
@@ -185,7 +185,7 @@ class Composer {
     for (const auto& [name, value] : we_run_mpirun() ? decltype(start.mca){} : start.mca)
       variables.exports["OMPI_MCA_" + name] = value;
     for (int i = 0; i < size_of(request_.parts); ++i) {
-      for (const auto& [name, value] : request_.parts[i].work.env)
+      for (const auto& [name, value] : request_.parts[i].around.env)
         variables.exports[part_prefix(i + 1) + name] = with_value({value}, task_value_)[0];
     }
     variables.defaults.merge(starter_.variables(start.mpi.family));
@@ -197,7 +197,7 @@ class Composer {
     return {.signal = checkpoint.signal,
             .lead_seconds = checkpoint.lead_seconds,
             .deadline = std::string(blank::deadline),
-            .stop_at_deadline = request_.asks.requeue};
+            .stop_at_deadline = request_.retry.runs_again()};
   }
 
   WatchSetup watch_setup() const {
@@ -211,14 +211,15 @@ class Composer {
     watch.terminal = input_.terminal;
     // A task is measured as part of its slot.
     watch.is_unmeasured = !request_.output.measures || target_.role == Role::task;
-    watch.one_world = has_ranks() && layout_.resources.total_ranks > 1 && request_.work.mpi.family != MpiFamily::none;
+    watch.one_world = has_ranks() && layout_.resources.total_ranks > 1 && request_.around.mpi.family != MpiFamily::none;
     return watch;
   }
 
   StartCommand start_command(const Starter& starter, Start start, const std::string& hostfile_name) {
     const bool is_alone = !starter.traits.reaches_other_nodes && (start.resources.total_ranks == 1 || !has_ranks());
-    const bool needs_telling = starter.traits.comes_with_mpi && !uses_hydra(start.mpi.family) && !target_.is_here() &&
-                               (target_.scheduler == nullptr || !target_.scheduler->traits.starts_mpirun_daemons);
+    const bool needs_telling =
+        starter.traits.comes_with_mpi && !uses_hydra(start.mpi.family) && !target_.is_here() &&
+        (target_.place.scheduler() == nullptr || !target_.place.scheduler()->traits.starts_mpirun_daemons);
     const std::string name(starter.traits.name);
     StartCommand command{
         .starter = name,
@@ -253,7 +254,7 @@ class Composer {
       if (family != starts.front().mpi && !mpirun_starter().objection(start))
         starts.push_back(start_command(mpirun_starter(), start, "hosts." + name_of(family)));
     }
-    if (target_.starter == nullptr && starter_.traits.comes_with_mpi && !request_.work.setup.empty())
+    if (target_.starter == nullptr && starter_.traits.comes_with_mpi && !request_.around.setup.empty())
       starts.push_back(start_command(fork_starter(), start, ""));
     return starts;
   }
@@ -268,13 +269,13 @@ class Composer {
   }
 
   StepLayout step_layout(const Start& start) {
-    const Request::Work& work = request_.work;
+    const JobRequest::Around& around = request_.around;
     StepLayout step{.ranks = has_ranks() ? layout_.resources.total_ranks : 1,
                     .here = target_.is_here() || !starter_.traits.reaches_other_nodes,
                     .has_ranks = has_ranks()};
     if (layout_.local_workers > 0) return workers_layout();
     step.size_may_differ = !request_.where.starter_args.empty() ||
-                           (runtime_starts() && !(work.legate_args.empty() && work.extra_args.empty()));
+                           (runtime_starts() && !(around.legate_args.empty() && around.extra_args.empty()));
     if (runtime_starts()) {
       step.starts = {{.starter = runtime_.starter}};
       return step;
@@ -291,7 +292,7 @@ class Composer {
   }
 
   Container container() const {
-    const Container& asked = request_.work.container;
+    const Container& asked = request_.around.container;
     return {asked.engine, with_value({asked.image}, task_value_)[0], with_value(asked.mounts, task_value_)};
   }
 
@@ -300,11 +301,11 @@ class Composer {
     ContainerContext context{working_directory, {working_directory, booking_.run_directory}};
     if (!layout_.plan.node.gpus.empty()) context.gpus = layout_.plan.node.gpus.front().vendor;
     // Under pyxis the watcher is inside the container too.
-    if (request_.work.container.engine == Engine::pyxis) {
+    if (request_.around.container.engine == Engine::pyxis) {
       context.own_paths.push_back(checked_.rank_binary);
       if (!input_.copy && !input_.rank_file.empty()) context.own_paths.push_back(input_.rank_file);
     }
-    for (const auto& [name, value] : request_.work.env) context.variables.push_back(name);
+    for (const auto& [name, value] : request_.around.env) context.variables.push_back(name);
     return context;
   }
 
@@ -320,30 +321,31 @@ class Composer {
   }
 
   Step step_for(const Run& run, const Start& start, const std::string& directory) const {
-    const Request::Work& work = request_.work;
+    const JobRequest::Around& around = request_.around;
     Step step{.value = run.value};
     if (!run.value.empty()) step.env["LAUNCH_VALUE"] = run.value;
-    for (const auto& [name, text] : run.value.empty() ? Environment{} : work.env) {
+    for (const auto& [name, text] : run.value.empty() ? Environment{} : around.env) {
       if (contains(text, value_token)) step.env[name] = replace_all(text, value_token, run.value);
     }
     for (int i = 0; !run.value.empty() && i < size_of(request_.parts); ++i) {
-      for (const auto& [name, text] : request_.parts[i].work.env) {
+      for (const auto& [name, text] : request_.parts[i].around.env) {
         if (contains(text, value_token))
           step.env[part_prefix(i + 1) + name] = replace_all(text, value_token, run.value);
       }
     }
     // Only the user's own words have the token replaced: a directory's name may hold it too.
     const std::string& value = run.value.empty() ? task_value_ : run.value;
-    StepWords words{with_value(work.wrapper, value),
+    StepWords words{with_value(around.wrapper, value),
                     with_value(checked_.program, value),
                     with_value(run.extra_args, value),
-                    with_value(work.legate_args, value),
+                    with_value(around.legate_args, value),
                     {},
                     directory};
-    if (work.valgrind)
-      append(words.wrapper, valgrind_words(target_.site.valgrind.suppressions, with_value(work.valgrind_args, value)));
+    if (around.valgrind)
+      append(words.wrapper,
+             valgrind_words(target_.site.valgrind.suppressions, with_value(around.valgrind_args, value)));
     if (runtime_starts()) {
-      if (work.is_probe) append(words.wrapper, observer_words());
+      if (around.is_probe) append(words.wrapper, observer_words());
       Words watcher = {checked_.rank_binary, "watch", "--launcher", runtime_.starter};
       append(watcher, wrapper_words({.watch = watch_setup()}));
       append(watcher, shield_words(words.wrapper));
@@ -382,9 +384,10 @@ class Composer {
     result_.may_use_gres =
         submission.resources.gpus_per_node > 0 && submission.rules.gres_only != true && !submission.wishes.gpus;
     if (target_.type.knowledge == Knowledge::counted) result_.counted_partitions = target_.type.queue;
-    if (target_.scheduler->traits.reaches_other_clusters) result_.other_cluster = submission.cluster;
-    result_.submit = target_.scheduler->addressed(target_.scheduler->submit(submission), target_.site.environment);
-    result_.trial = target_.scheduler->trial(submission);
+    if (target_.place.scheduler()->traits.reaches_other_clusters) result_.other_cluster = submission.cluster;
+    result_.submit =
+        target_.place.scheduler()->addressed(target_.place.scheduler()->submit(submission), target_.site.environment);
+    result_.trial = target_.place.scheduler()->trial(submission);
     const Words unset = variables_kept_from_job(target_);
     append(result_.submit.env.unset, unset);
     append(result_.trial.env.unset, unset);
@@ -417,7 +420,7 @@ class Composer {
   }
 
   const Target& target_;
-  const Request& request_;
+  const JobRequest& request_;
   const Layout& layout_;
   const Booking& booking_;
   const Preflight checked_;

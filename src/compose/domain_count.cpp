@@ -20,10 +20,10 @@ Error unknown_domain_count(const Spec& spec) {
 
 Composition compose_for_any_domains(const Target& target, const Layout& layout,
                                     const std::function<Composition(const Target&, const Layout&)>& compose) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   // Any other needs the count before its driver starts, to size its request or its files.
-  const bool can_stay_open = target.mode() == JobMode::batch && layout.resources.whole_nodes &&
-                             !request.work.is_probe && !request.tasks.is_farm() && request.shape.total_ranks == 0;
+  const bool can_stay_open = target.place.mode() == JobMode::batch && layout.resources.whole_nodes &&
+                             !request.around.is_probe && !request.tasks.is_farm() && request.shape.total_ranks == 0;
   if (!can_stay_open) throw unknown_domain_count(request.spec);
   Composition result = compose(target, layout);
   result.shape.takes_advice = false;

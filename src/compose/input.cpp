@@ -11,7 +11,7 @@ namespace launch {
 namespace {
 
 InputCopy copy_of(const Target& target) {
-  const std::string& named = target.request.work.input;
+  const std::string& named = target.request.around.input;
   return {named == "-" ? "" : named, target.site.input.stream};
 }
 
@@ -46,7 +46,7 @@ std::optional<InputRoute> route_pipe_to_own_job(const Target& target, const std:
 /// A job that its scheduler starts inherits no descriptor of ours.
 InputRoute route_to_queued_job(const Target& target, const std::string& copy_path) {
   const InputStream& stream = target.site.input.stream;
-  const bool is_named = !target.request.work.input.empty();
+  const bool is_named = !target.request.around.input.empty();
   if (!is_named && stream.kind == InputStream::other) return {};
   if (!is_named && stream.kind != InputStream::file) return route_pipe(target, copy_path);
   // The job that this one waits for may yet write it.
@@ -75,13 +75,14 @@ bool may_read_idle_pipe(const Target& target) {
 
 InputRoute route_input(const Target& target, const std::string& run_directory) {
   if (target.role != Role::job) return {};
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const Input& input = target.site.input;
   const std::string copy_path = fmt::format("{}/{}", run_directory, input_copy_file);
-  const bool is_named = !request.work.input.empty();
-  if (target.mode() == JobMode::batch || (target.submits() && is_named)) return route_to_queued_job(target, copy_path);
-  const bool is_read_again = runs_of(request).size() > 1 || !request.asks.array.empty() || request.asks.requeue ||
-                             !request.work.trials.empty();
+  const bool is_named = !request.around.input.empty();
+  if (target.place.mode() == JobMode::batch || (target.submits() && is_named))
+    return route_to_queued_job(target, copy_path);
+  const bool is_read_again = runs_of(request).size() > 1 || !request.asks.array.empty() || request.retry.runs_again() ||
+                             !request.around.trials.empty();
   if (!is_named) {
     if (auto route = route_pipe_to_own_job(target, copy_path, is_read_again)) return *route;
     const std::string terminal = request.where.interactive ? input.terminal : "";

@@ -11,9 +11,9 @@ namespace {
 
 void clear_schedulers_variables(JobVariables& variables, const Target& target) {
   const Environment& caller = target.site.environment;
-  if (target.scheduler != nullptr && !target.scheduler->traits.threads_variable.empty()) {
+  if (target.place.scheduler() != nullptr && !target.place.scheduler()->traits.threads_variable.empty()) {
     const std::string threads = value_of(caller, "OMP_NUM_THREADS");
-    if (threads == value_of(caller, target.scheduler->traits.threads_variable)) {
+    if (threads == value_of(caller, target.place.scheduler()->traits.threads_variable)) {
       if (target.site.allocation) variables.unset.emplace_back("OMP_NUM_THREADS");
     } else if (!threads.empty()) {
       variables.defaults["OMP_NUM_THREADS"] = threads;
@@ -60,10 +60,10 @@ void check_meeting_host(const JobVariables& variables, const Target& target, con
 }  // namespace
 
 JobVariables job_variables(const Target& target, const RuntimeContext& context) {
-  const Request::Work& work = target.request.work;
+  const JobRequest::Around& around = target.request.around;
   // Python would otherwise hold its output back until the end, since that is not a terminal.
   JobVariables variables{.defaults = {{"PYTHONUNBUFFERED", "1"}}};
-  if (const Runtime* other = find_runtime(work.variables_runtime)) other->set_variables(variables, context);
+  if (const Runtime* other = find_runtime(around.variables_runtime)) other->set_variables(variables, context);
   target.runtime->set_variables(variables, context);
   check_meeting_host(variables, target, context.layout);
   if (Words directories = target.site.valgrind.library_directories; !directories.empty()) {
@@ -72,11 +72,11 @@ JobVariables job_variables(const Target& target, const RuntimeContext& context) 
     variables.exports["LD_LIBRARY_PATH"] = join(directories, ":");
   }
   // CUDA images set this to "all", and enroot's hook then fails on a node that has no driver.
-  if (work.container.engine == Engine::pyxis && is_without_gpus(target, context.layout)) {
+  if (around.container.engine == Engine::pyxis && is_without_gpus(target, context.layout)) {
     variables.defaults["NVIDIA_VISIBLE_DEVICES"] = "void";
   }
   clear_schedulers_variables(variables, target);
-  if (target.scheduler != nullptr && target.starter == target.site_starter &&
+  if (target.place.scheduler() != nullptr && target.starter == target.site_starter &&
       target.type.knowledge == Knowledge::described) {
     for (const auto& assignment : target.machine.rules.step_env) variables.exports.insert(split_once(assignment, '='));
     append(variables.unset, target.machine.rules.step_unset);
@@ -88,16 +88,16 @@ JobVariables job_variables(const Target& target, const RuntimeContext& context) 
   for (const char* name : {"LAUNCH_INPUT", "LAUNCH_UNTIL", "LAUNCH_TASKS", "LAUNCH_GRID"}) {
     if (target.site.environment.contains(name)) variables.unset.emplace_back(name);
   }
-  for (const auto& [name, value] : work.env) variables.exports[name] = value;
+  for (const auto& [name, value] : around.env) variables.exports[name] = value;
   return variables;
 }
 
 Words variables_kept_from_job(const Target& target) {
   const Environment& environment = target.site.environment;
-  const bool is_inside_job = !target.scheduler->own_id(environment).empty();
+  const bool is_inside_job = !target.place.scheduler()->own_id(environment).empty();
   Words names;
   for (const auto& [name, value] : environment) {
-    if (target.scheduler->describes_job(name, is_inside_job) || misleads_starter(name)) names.push_back(name);
+    if (target.place.scheduler()->describes_job(name, is_inside_job) || misleads_starter(name)) names.push_back(name);
   }
   // GPUs that another job granted mean nothing on the new job's nodes.
   for (const auto& name : names.empty() ? Words{} : gpu_mask_variables()) {

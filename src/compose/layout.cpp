@@ -41,7 +41,7 @@ class Divider {
     placement_.cores_per_rank = request_.shape.cores_per_rank;
     placement_.interleave = request_.shape.all_gpus_visible.value_or(runtime_.shows_all_gpus);
     placement_.oversubscribe = request_.shape.oversubscribe || request_.spec.per == RanksPer::slot;
-    if (target_.scheduler == nullptr) placement_.max_ranks_per_core = limits::local_ranks_per_core;
+    if (target_.place.scheduler() == nullptr) placement_.max_ranks_per_core = limits::local_ranks_per_core;
     choose_threads();
     take_part();
     count_ranks();
@@ -110,7 +110,7 @@ class Divider {
 
   void count_ranks() {
     const Spec& spec = request_.spec;
-    layout_.hosts = target_.hosts;
+    layout_.hosts = target_.place.hosts();
     const Node part = placement_.part_cores > 0 && spec.per != RanksPer::number
                           ? part_of(node_, placement_.part_cores, placement_.part_gpus)
                           : Node{};
@@ -195,7 +195,7 @@ class Divider {
   void plan() {
     Placement placement = placement_;
     // Other hosts' hardware is not ours to judge, and unbound ranks are the user's.
-    const bool borrows_hardware = guessed_ && target_.scheduler == nullptr;
+    const bool borrows_hardware = guessed_ && target_.place.scheduler() == nullptr;
     if (borrows_hardware || !request_.shape.bind) placement.oversubscribe = true;
     if (borrows_hardware && placement.gpus_per_rank > gpus()) placement.gpus_per_rank.reset();
     const std::string place = target_.is_here()         ? "this machine"
@@ -237,21 +237,21 @@ class Divider {
                      .pin_threads = request_.shape.pin_threads,
                      .single_thread = request_.shape.openmp == false,
                      .reserved_cores = request_.shape.reserved_cores.value_or(0),
-                     .preload = request_.work.preload,
-                     .engine = request_.work.container.engine,
-                     .report = request_.work.is_probe,
+                     .preload = request_.around.preload,
+                     .engine = request_.around.container.engine,
+                     .report = request_.around.is_probe,
                      .debug = request_.output.debug};
     layout_.setup.share_cores = share_cores_;
     // A probe has to start, so that `launch check` can show what is missing.
-    if (!request_.work.is_probe && request_.was_asked("gpus-per-rank")) {
+    if (!request_.around.is_probe && request_.was_asked("gpus-per-rank")) {
       layout_.setup.asked_gpus = gpus_asked_for(request_);
-    } else if (!request_.work.is_probe && request_.spec.per == RanksPer::gpu) {
+    } else if (!request_.around.is_probe && request_.spec.per == RanksPer::gpu) {
       layout_.setup.asked_gpus = 1;
     }
     layout_.setup.leaves_ucx = target_.site.nic_configs.ucx;
     layout_.site_picks_nics = target_.site.nic_configs.ucx || target_.site.nic_configs.nccl;
     if (layout_.setup.engine != Engine::none) {
-      for (const auto& [name, value] : request_.work.env) layout_.setup.container_variables.push_back(name);
+      for (const auto& [name, value] : request_.around.env) layout_.setup.container_variables.push_back(name);
     }
     target_.runtime->describe_rank(layout_.setup, request_);
   }
@@ -281,7 +281,7 @@ class Divider {
 
   const Target& target_;
   const std::vector<Hold>& held_;
-  const Request& request_;
+  const JobRequest& request_;
   const RuntimeTraits& runtime_;
   Node node_;
   bool guessed_;
@@ -295,7 +295,7 @@ class Divider {
 
 }  // namespace
 
-int gpus_asked_for(const Request& request) {
+int gpus_asked_for(const JobRequest& request) {
   return request.shape.gpus_per_rank.value_or(request.shape.gpu == true ? 1 : 0);
 }
 

@@ -9,6 +9,6 @@ namespace launch {
 Layout lay_out(const Target& target, const std::vector<Hold>& held = {});
 
 /// The GPUs that the user insisted on for each rank.
-int gpus_asked_for(const Request& request);
+int gpus_asked_for(const JobRequest& request);
 
 }  // namespace launch

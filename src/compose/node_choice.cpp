@@ -26,7 +26,7 @@ bool meets(const NodeType& type, const std::string& constraint, const std::vecto
 
 /// A scarce node type gives way to its larger one, unless the user insists.
 NodeType with_enough_nodes(Target& target, const NodeType& type) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const auto& all = target.machine.node_types;
   const auto larger =
       std::find_if(all.begin(), all.end(), [&](const NodeType& other) { return other.name == type.larger; });
@@ -56,7 +56,7 @@ const Queue* named_queue(const Target& target) {
 }
 
 NodeType from_profile(const Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const auto& all = target.machine.node_types;
   std::vector<NodeType> types = all;
   if (!request.where.node_type.empty()) {
@@ -92,7 +92,7 @@ NodeType from_profile(const Target& target) {
 
 /// A node of which we know no more than the allocation's counts, or the request's own.
 NodeType guess(const Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const Spec& spec = request.spec;
   const int cpus = target.site.allocation ? allocated_cpus(*target.site.allocation, spec) : 0;
   const int gpus = target.site.allocation ? target.site.allocation->gpus_per_node.value_or(0) : 0;
@@ -115,7 +115,7 @@ NodeType guess(const Target& target) {
 }
 
 /// `wanted`, a comma list, as the cluster spells it.
-std::string known_partitions(const std::string& wanted, const Words& names, const Request& request) {
+std::string known_partitions(const std::string& wanted, const Words& names, const JobRequest& request) {
   Words chosen = split(wanted, ',');
   for (auto& name : chosen) {
     const auto alike = std::find_if(names.begin(), names.end(),
@@ -130,7 +130,7 @@ std::string known_partitions(const std::string& wanted, const Words& names, cons
 }
 
 std::string choose_partitions(Target& target, const Cluster& cluster) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   Words names;
   for (const auto& queue : cluster.partitions) names.push_back(queue.name);
   std::string wanted = target.site.allocation ? target.site.allocation->partition : request.asks.queue;
@@ -209,7 +209,7 @@ void count_here(Target& target) {
 }  // namespace
 
 NodeType choose_node_type(Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const bool has_profile = !target.machine.node_types.empty();
   if (!has_profile && !request.where.node_type.empty()) {
     throw Error(fmt::format("{}: platform {} has no node types", request.origin_of("node-type"), target.machine.name),
@@ -233,7 +233,7 @@ NodeType choose_node_type(Target& target) {
     type.node.gpus = visible_gpus(std::move(type.node.gpus), {{hierarchy_variable, hierarchy}});
   }
   if (has_profile) return type;
-  if (target.scheduler == nullptr) {
+  if (target.place.scheduler() == nullptr) {
     type.node = target.site.node.value();
     type.knowledge = target.is_here() ? Knowledge::this_machine : Knowledge::guessed;
     if (!target.is_here() && request.spec.per != RanksPer::number && request.spec.per != RanksPer::slot)

@@ -17,13 +17,13 @@ namespace launch {
 namespace {
 
 /// Whether the job may find programs that we cannot, such as one that an earlier job is yet to build.
-bool sees_more(const Request& request) {
-  return !request.work.setup.empty() || request.work.env.contains("PATH") ||
-         request.work.container.engine != Engine::none || request.waits_for_others();
+bool sees_more(const JobRequest& request) {
+  return !request.around.setup.empty() || request.around.env.contains("PATH") ||
+         request.around.container.engine != Engine::none || request.waits_for_others();
 }
 
 Words program_words(const Target& target, const Resources& resources, const ProgramFile& file) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   refuse_directives(target, file);
   refuse_starter_as_program(target, resources, file);
 
@@ -56,21 +56,21 @@ Words program_words(const Target& target, const Resources& resources, const Prog
 /// bash where there is one, since other shells drop exported functions such as `module`.
 std::string choose_shell(const Target& target) {
   if (!target.site.bash.empty()) return target.site.bash;
-  if (target.request.output.dry_run || (target.request.work.setup.empty() && target.is_here())) return "/bin/sh";
+  if (target.request.output.dry_run || (target.request.around.setup.empty() && target.is_here())) return "/bin/sh";
   throw Error("bash was not found, and --setup and jobs on other hosts need it", "install it");
 }
 
 void check_tools(const Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   if (request.output.dry_run || !target.is_here() ||
-      (target.role == Role::task && !target.site.machine.scheduler.empty()) || !request.work.setup.empty() ||
-      request.work.is_probe)
+      (target.role == Role::task && !target.site.machine.scheduler.empty()) || !request.around.setup.empty() ||
+      request.around.is_probe)
     return;
-  const bool is_inside = request.work.container.engine != Engine::none;
+  const bool is_inside = request.around.container.engine != Engine::none;
   Words needed;
-  if (is_inside) needed.push_back(name_of(request.work.container.engine));
+  if (is_inside) needed.push_back(name_of(request.around.container.engine));
   if (!is_inside && !target.runtime->traits.tool.empty()) needed.emplace_back(target.runtime->traits.tool);
-  if (!is_inside && request.work.valgrind) needed.emplace_back("valgrind");
+  if (!is_inside && request.around.valgrind) needed.emplace_back("valgrind");
   for (const auto& name : needed) {
     if (!contains(target.site.installed, name))
       throw Error(name + " is not on PATH", "install it, or load it with --setup", exit_status::not_found);
@@ -78,7 +78,7 @@ void check_tools(const Target& target) {
 }
 
 void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const bool has_several = layout.resources.total_ranks > 1;
   const bool is_open = target.starter == nullptr;
   checked.starter = is_open || !target.runtime->traits.has_ranks ? &fork_starter() : target.starter;
@@ -90,7 +90,7 @@ void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) 
   // The workers are no MPI program, whatever their tasks are.
   if (target.role == Role::workers) checked.mpi.needed = MpiFamily::none;
   const bool is_linked = checked.mpi.needed != MpiFamily::none;
-  const std::string needs = request.work.mpi.family
+  const std::string needs = request.around.mpi.family
                                 ? fmt::format("{} names {}", request.origin_of("mpi"), name_of(checked.mpi.needed))
                                 : fmt::format("{} is linked with {}", request.program[0], name_of(checked.mpi.needed));
   if (!may_use_mpirun && is_linked) {
@@ -101,9 +101,9 @@ void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) 
   }
   if (!may_use_mpirun) return;
 
-  const bool has_setup = !request.work.setup.empty();
+  const bool has_setup = !request.around.setup.empty();
   checked.starter_is_late =
-      has_setup || (!is_linked && has_several && !request.work.mpi.family && !request.work.is_probe);
+      has_setup || (!is_linked && has_several && !request.around.mpi.family && !request.around.is_probe);
   const bool is_missing = checked.mpi.family == MpiFamily::none;
   if (checked.mpi.needed == MpiFamily::cray)
     throw Error(needs + ", which has no mpirun", "start it with the site's srun or PALS, or choose another --mpi");
@@ -119,14 +119,14 @@ void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) 
   if (forks && !has_setup) {
     checked.notes.emplace_back("there is no mpirun, so launch starts the ranks itself, and they form no MPI world");
   }
-  if (request.work.mpi.transport == Transport::automatic || has_setup || is_missing) return;
+  if (request.around.mpi.transport == Transport::automatic || has_setup || is_missing) return;
   if (checked.mpi.family == MpiFamily::open_mpi) {
-    check_transport(request.work.mpi.transport, target.site.open_mpi_components, request.origin_of("transport"));
-  } else if (request.work.mpi.transport == Transport::ucx) {
+    check_transport(request.around.mpi.transport, target.site.open_mpi_components, request.origin_of("transport"));
+  } else if (request.around.mpi.transport == Transport::ucx) {
     checked.notes.emplace_back("MPICH uses the transport that it was built with; Open MPI's parameters are left out");
   } else {
     throw Error(fmt::format("{}: the transport {} is Open MPI's, and this mpirun is MPICH's",
-                            request.origin_of("transport"), name_of(request.work.mpi.transport)),
+                            request.origin_of("transport"), name_of(request.around.mpi.transport)),
                 "use --transport ucx (-u under mpi-launch.sh) or auto, or load Open MPI");
   }
 }
@@ -134,13 +134,13 @@ void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) 
 /// Whether the job's script runs on the machine that we are on, or one like it, and not on the first of its nodes.
 bool driver_stays_here(const Target& target) {
   return !target.submits() ||
-         (target.request.where.interactive && target.scheduler->traits.interactive_stays_on_login_node);
+         (target.request.where.interactive && target.place.scheduler()->traits.interactive_stays_on_login_node);
 }
 
 /// Whether the driver runs on a login or launch node, where no rank may.
 bool driver_is_off_the_nodes(const Target& target) {
-  if (target.scheduler == nullptr) return false;
-  const SchedulerTraits& traits = target.scheduler->traits;
+  if (target.place.scheduler() == nullptr) return false;
+  const SchedulerTraits& traits = target.place.scheduler()->traits;
   if (target.submits())
     return driver_stays_here(target) || (traits.has_launch_nodes && target.machine.rules.whole_nodes_only);
   const Allocation& job = *target.site.allocation;
@@ -163,7 +163,7 @@ void check_login_node(const Target& target, Preflight& checked) {
 }
 
 void check_node_binary(const Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const NodeBinary& binary = target.site.node_binary;
   const std::string named =
       fmt::format("{}: {}", request.origin_of("node-binary"), in_quotes(request.where.node_binary));
@@ -220,34 +220,34 @@ void check_output_directory(const Target& target, Preflight& checked) {
 }
 
 void check_workflow(const Target& target, int seconds) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const auto refuse = [&](const char* setting, const std::string& why, std::string way_out) {
     throw Error(fmt::format("{}: {}", request.origin_of(setting), why), std::move(way_out));
   };
   const bool is_interactive = request.where.interactive && target.submits();
-  if (!request.asks.array.empty() && !request.work.sweep.empty())
+  if (!request.asks.array.empty() && !request.around.sweep.empty())
     refuse("array", "an array and a sweep would both fill in %%VALUE%%", "give one of them");
   if (!request.asks.array.empty() && is_interactive)
     refuse("array", "an array cannot be interactive", "leave out --interactive");
-  if (request.was_typed("attempts") && !request.asks.requeue)
+  if (request.was_typed("attempts") && !request.retry.runs_again())
     refuse("attempts", "the job is not to be requeued", "add --requeue or --until");
-  if (request.work.mpi.cyclic && request.shape.total_ranks > 0)
+  if (request.around.mpi.cyclic && request.shape.total_ranks > 0)
     refuse("total-ranks", "ranks that are dealt round leave no last node", "leave out one of it and --distribution");
-  if (request.asks.requeue && is_interactive)
-    refuse("requeue", "an interactive job cannot be requeued", "leave out --interactive");
-  if (request.asks.requeue && target.submits() && target.scheduler->requeue({}, "").argv.empty()) {
-    refuse_option(target.scheduler->traits.name, request.asks.until.empty() ? "--requeue" : "--until",
+  if (request.retry.runs_again() && is_interactive)
+    refuse(request.retry.setting(), "an interactive job cannot be requeued", "leave out --interactive");
+  if (request.retry.runs_again() && target.submits() && target.place.scheduler()->requeue({}, "").argv.empty()) {
+    refuse_option(target.place.scheduler()->traits.name, request.retry.until.empty() ? "--requeue" : "--until",
                   "chain jobs with --after-any");
   }
   if (!target.site.until.found.empty())
     refuse("until", in_quotes(target.site.until.found) + " exists already, so the run would seem finished",
            "remove it, or name another file");
-  if (request.asks.checkpoint.signal.empty()) return;
+  if (request.retry.checkpoint.signal.empty()) return;
   if (seconds == 0) refuse("signal", "the signal comes before a time limit, and this run has none", "give --time");
-  if (request.asks.checkpoint.lead_seconds >= seconds) {
+  if (request.retry.checkpoint.lead_seconds >= seconds) {
     refuse("signal",
            fmt::format("{} before the end is before the start of a job of {}",
-                       format_duration(request.asks.checkpoint.lead_seconds), format_duration(seconds)),
+                       format_duration(request.retry.checkpoint.lead_seconds), format_duration(seconds)),
            "send it later, or ask for more --time");
   }
 }
@@ -255,7 +255,7 @@ void check_workflow(const Target& target, int seconds) {
 }  // namespace
 
 Preflight preflight(const Target& target, const Layout& layout, const std::string& run_directory) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   Preflight checked;
   check_scheduler_args(target);
   refuse_node_local_setup(target, layout.resources);
@@ -263,21 +263,21 @@ Preflight preflight(const Target& target, const Layout& layout, const std::strin
   checked.seconds = 60 * (checked.submission ? checked.submission->minutes : request.asks.minutes);
   check_workflow(target, checked.seconds);
   check_output_directory(target, checked);
-  checked.program = request.work.is_probe || !request.work.trials.empty()
+  checked.program = request.around.is_probe || !request.around.trials.empty()
                         ? request.program
                         : program_words(target, layout.resources, target.site.program);
-  for (int i = 0; !request.work.is_probe && i < size_of(request.parts); ++i)
+  for (int i = 0; !request.around.is_probe && i < size_of(request.parts); ++i)
     checked.part_programs.push_back(
         program_words(part_target(target, i), layout.resources, target.site.part_programs.at(i)));
   checked.shell = choose_shell(target);
   check_tools(target);
   choose_mpi(target, layout, checked);
-  if (layout.local_workers == 0 && request.work.trials.empty()) check_login_node(target, checked);
+  if (layout.local_workers == 0 && request.around.trials.empty()) check_login_node(target, checked);
   choose_binaries(target, run_directory, checked);
-  if (!request.work.trials.empty()) checked.program = request.work.trials;
-  if (request.work.is_probe || !request.work.trials.empty())
+  if (!request.around.trials.empty()) checked.program = request.around.trials;
+  if (request.around.is_probe || !request.around.trials.empty())
     checked.program.insert(checked.program.begin(), checked.rank_binary);
-  if (request.work.is_probe) checked.part_programs.assign(request.parts.size(), checked.program);
+  if (request.around.is_probe) checked.part_programs.assign(request.parts.size(), checked.program);
   return checked;
 }
 

@@ -13,8 +13,8 @@ namespace {
 int divided_up(int count, int by) { return (count + by - 1) / by; }
 
 /// One rank for each GPU, or else each core. Sizes each rank in `request`, so that all are alike.
-int ranks_that_fit(Request& request, const Target& target) {
-  Request::Shape& shape = request.shape;
+int ranks_that_fit(JobRequest& request, const Target& target) {
+  JobRequest::Shape& shape = request.shape;
   const Node& node = target.type.node;
   const int cores = size_of(node.cores);
   const int gpus = target.request.shape.gpu == false || shape.gpus_per_rank == 0 ? 0 : size_of(node.gpus);
@@ -32,7 +32,7 @@ int ranks_that_fit(Request& request, const Target& target) {
 
 }  // namespace
 
-Request with_rank_count(Request request, const Target& target, Words& notes) {
+JobRequest with_rank_count(JobRequest request, const Target& target, Words& notes) {
   const int count = request.spec.count;
   if (request.shape.total_ranks > 0)
     throw Error(fmt::format("both -n and {} give the number of ranks", request.origin_of("total-ranks")),

@@ -5,6 +5,6 @@
 namespace launch {
 
 /// `request`, with its "-n N" as nodes and ranks. `target` is that of one rank, and tells what a node has.
-Request with_rank_count(Request request, const Target& target, Words& notes);
+JobRequest with_rank_count(JobRequest request, const Target& target, Words& notes);
 
 }  // namespace launch

@@ -7,7 +7,7 @@ namespace {
 
 /// Whether the flag does its work, although we have `ours` for it.
 bool is_harmless(const Target& target, std::string_view ours) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   // A script under --runtime none has starter lines of its own, which inherit these.
   if (ours == instead::spec || ours == instead::placement || ours == "distribution")
     return !target.runtime->traits.has_ranks && target.submits();
@@ -28,9 +28,9 @@ std::string way_instead(std::string_view ours) {
 void refuse_array_variable(const Target& target) {
   if (!target.submits() || target.request.where.interactive || !target.request.asks.array.empty()) return;
   const Environment& environment = target.site.environment;
-  const std::string variable(target.scheduler->traits.array_variable);
+  const std::string variable(target.place.scheduler()->traits.array_variable);
   const std::string range = value_of(environment, variable);
-  if (range.empty() || !target.scheduler->own_id(environment).empty()) return;
+  if (range.empty() || !target.place.scheduler()->own_id(environment).empty()) return;
   throw Error(fmt::format("{}: {} would be ignored, and the program would run only once", variable, in_quotes(range)),
               fmt::format("use --array, or unset {}", variable));
 }
@@ -38,11 +38,12 @@ void refuse_array_variable(const Target& target) {
 }  // namespace
 
 void check_scheduler_args(const Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   refuse_array_variable(target);
   // A config file's words are for the jobs that are submitted, and not for their steps.
   if (!target.submits() && !request.was_typed("scheduler-arg")) return;
-  const Scheduler& scheduler = target.scheduler != nullptr ? *target.scheduler : *all_schedulers().front();
+  const Scheduler& scheduler =
+      target.place.scheduler() != nullptr ? *target.place.scheduler() : *all_schedulers().front();
   bool may_be_value = false;
   for (const auto& word : request.asks.scheduler_args) {
     const std::string_view ours = scheduler.setting_instead_of(word);
@@ -54,7 +55,7 @@ void check_scheduler_args(const Target& target) {
                               request.origin_of("scheduler-arg"), in_quotes(word)),
                   "give only options here, each followed by its value");
     if (ours.empty() || is_harmless(target, ours)) continue;
-    if (word == "--no-requeue" && !request.asks.requeue && request.asks.until.empty()) continue;
+    if (word == "--no-requeue" && !request.retry.runs_again()) continue;
     const char* why = target.submits() ? "would be ignored, or change the job in a way that launch could not follow"
                                        : "would be ignored, since nothing is submitted here";
     throw Error(fmt::format("{}: {} {}", request.origin_of("scheduler-arg"), in_quotes(word), why), way_instead(ours));

@@ -98,9 +98,9 @@ bool is_shell_script(const ProgramFile& file, const Words& program) {
                      [](const std::string& word) { return is_posix_shell(word); });
 }
 
-std::optional<RankStarter> find_starter_in(const Request& request, const ProgramFile& file) {
+std::optional<RankStarter> find_starter_in(const JobRequest& request, const ProgramFile& file) {
   const bool forked = request.where.starter == "fork";
-  if (auto starter = starter_of(request.work.wrapper)) return starter;
+  if (auto starter = starter_of(request.around.wrapper)) return starter;
   if (auto starter = starter_of(request.program)) return starter;
   for (const ShellText& text : find_shell_texts(request.program)) {
     if (auto starter = starter_in_script(request.program[text.position], forked)) return starter;
@@ -111,13 +111,13 @@ std::optional<RankStarter> find_starter_in(const Request& request, const Program
 }  // namespace
 
 void refuse_directives(const Target& target, const ProgramFile& file) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   constexpr const char* as_options = "say what it says with SPEC and options, and remove the line";
   refuse_directives_in(
       file.text, in_quotes(file.text_path),
       "say what its directives say with SPEC and options, and remove them; --runtime none then runs the "
       "script once");
-  for (const auto& text : request.work.setup) refuse_directives_in(text, request.origin_of("setup"), as_options);
+  for (const auto& text : request.around.setup) refuse_directives_in(text, request.origin_of("setup"), as_options);
   if (request.tasks.is_shell)
     refuse_directives_in(target.site.task_file.head, in_quotes(request.tasks.file), as_options);
 }

@@ -11,7 +11,7 @@ namespace {
 
 /// How many tasks like `single` one node has room for.
 int room_on_node(const Target& target, const Layout& single) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const int ranks = single.resources.ranks_per_node;
   const bool knows_cores = target.type.knowledge != Knowledge::guessed;
   const int allocated =
@@ -27,7 +27,7 @@ int room_on_node(const Target& target, const Layout& single) {
 }
 
 Target with_more_ranks(Target target, const Layout& single, int tasks) {
-  Request& request = target.request;
+  JobRequest& request = target.request;
   if (request.spec.node_divisor > 1 && !single.plan.shares_cores) {
     const RankPlan& rank = single.plan.ranks.front();
     request.shape.cores_per_rank = rank.cores;
@@ -37,7 +37,9 @@ Target with_more_ranks(Target target, const Layout& single, int tasks) {
   request.spec = {
       .nodes = single.resources.nodes, .ranks = single.resources.ranks_per_node * tasks, .text = request.spec.text};
   request.shape.total_ranks = 0;
-  for (auto& host : target.hosts) host.slots = 0;
+  std::vector<Host> hosts = target.place.hosts();
+  for (auto& host : hosts) host.slots = 0;
+  target.place = target.place.with_hosts(std::move(hosts));
   return target;
 }
 
@@ -61,7 +63,7 @@ Layout group_layout(const Layout& slots, int ranks, int ranks_per_node, Seating 
 }
 
 Layout seat_array(const Target& target, Layout single, const std::function<Layout(const Target&)>& lay_out_slots) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const int wanted = std::min(request.asks.array.at_once, request.asks.array.count());
   if (wanted < 2 || target.submits()) return single;
   const RuntimeTraits& runtime = target.runtime->traits;

@@ -85,7 +85,7 @@ class LocalWrites {
 }  // namespace
 
 bool sets_up_one_of_several(const Target& target, const Resources& resources) {
-  const bool has_ranks = target.runtime->traits.has_ranks || !target.request.work.trials.empty();
+  const bool has_ranks = target.runtime->traits.has_ranks || !target.request.around.trials.empty();
   return has_ranks && resources.nodes > 1 && target.role != Role::task;
 }
 
@@ -94,7 +94,7 @@ void refuse_node_local_setup(const Target& target, const Resources& resources) {
   const Site& site = target.site;
   const std::string fact =
       fmt::format("{} runs on one of the {} nodes", target.request.origin_of("setup"), resources.nodes);
-  const ShellSyntax syntax = scan_shell_text(join(target.request.work.setup, "\n"));
+  const ShellSyntax syntax = scan_shell_text(join(target.request.around.setup, "\n"));
   LocalWrites writes({site.working_directory, site.output.path, value_of(site.environment, "HOME")});
   bool waits = false;
   bool starts_daemon = false;

@@ -9,7 +9,7 @@ namespace {
 
 /// Many tasks of one process each, of whose size the user has said nothing. A whole node for each would mostly be idle.
 bool is_array_of_single_ranks(const Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const Spec& spec = request.spec;
   const bool is_one_rank =
       spec.nodes == 1 && spec.ranks == 1 && spec.per == RanksPer::number && !contains(spec.text, "/");
@@ -21,7 +21,7 @@ bool is_array_of_single_ranks(const Target& target) {
 
 /// What the ranks need, whatever the site gives out.
 Share wanted_share(const Target& target, const NodeUse& use) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const int divisor = request.spec.node_divisor;
   Share share{.cores = use.usable_cores / divisor,
               .gpus = divisor > 1 ? use.part_gpus : use.usable_gpus,
@@ -49,7 +49,7 @@ Share as_sold(const Target& target, Share share, const NodeUse& use) {
   share.in_shared_queue = true;
   const Queue* queue = find_queue(target.machine, target.machine.rules.shared_queue);
   if (queue == nullptr || queue->cpus_per_gpu == 0 || use.gpus == 0) return share;
-  const Request::Asks& asks = target.request.asks;
+  const JobRequest::Asks& asks = target.request.asks;
   const int threads = target.type.node.cores.front().cpus.size();
   const auto gpus_for = [&](std::int64_t wanted, int each) {
     return each == 0 ? 0 : static_cast<int>(std::min<std::int64_t>(use.gpus, (wanted + each - 1) / each));
@@ -64,7 +64,7 @@ Share as_sold(const Target& target, Share share, const NodeUse& use) {
 
 /// Where a site has a queue for shares, its other queues give out whole nodes.
 bool fits_shared_queue(const Target& target, const Share& share, const NodeUse& use) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const std::string& queue = target.machine.rules.shared_queue;
   return !request.where.interactive && (request.asks.qos.empty() || request.asks.qos == queue) &&
          (request.asks.queue == queue || !request.was_asked("queue")) && request.spec.nodes == 1 &&
@@ -81,9 +81,9 @@ Share choose_share(const Target& target, const NodeUse& use) {
                            ? find_queue(target.machine, target.request.asks.queue)
                            : nullptr;
   const bool is_shared = named != nullptr && named->is_shared;
-  const bool wants_part =
-      target.scheduler != nullptr && (share.cores < use.usable_cores ||
-                                      (is_guessed && !target.site.allocation && (share.cores_each > 0 || is_shared)));
+  const bool wants_part = target.place.scheduler() != nullptr &&
+                          (share.cores < use.usable_cores ||
+                           (is_guessed && !target.site.allocation && (share.cores_each > 0 || is_shared)));
   const bool step_divides =
       target.site.allocation && target.starter != nullptr && target.starter->traits.divides_any_node;
   share.is_whole = !wants_part || (rules.whole_nodes_only && !is_shared && !step_divides);
@@ -113,7 +113,7 @@ Share choose_share(const Target& target, const NodeUse& use) {
 }
 
 Resources resources_for(const Target& target, const Share& share, const Resources& counts, std::int64_t memory_mib) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const auto& allocation = target.site.allocation;
   const int ranks = counts.ranks_per_node;
   const int threads = target.type.threads_per_core;

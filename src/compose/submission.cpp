@@ -13,7 +13,7 @@ namespace {
 constexpr int default_minutes = 60;
 
 Queue choose_queue(const Target& target, const Layout& layout) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const SiteRules& rules = target.machine.rules;
   std::string name = request.asks.queue;
   const bool is_default = name.empty() || !request.was_asked("queue");
@@ -38,14 +38,14 @@ Queue choose_queue(const Target& target, const Layout& layout) {
   return queue;
 }
 
-int minutes_in(const Queue& queue, const Request& request) {
+int minutes_in(const Queue& queue, const JobRequest& request) {
   if (request.asks.minutes > 0) return request.asks.minutes;
   return std::max(queue.min_minutes,
                   queue.max_minutes > 0 ? std::min(default_minutes, queue.max_minutes) : default_minutes);
 }
 
 /// Why `queue` cannot take the job; empty where it can.
-std::string objection(const Queue& queue, const Request& request) {
+std::string objection(const Queue& queue, const JobRequest& request) {
   const int nodes = request.spec.nodes;
   const auto in_words = [](int minutes) { return format_duration(std::int64_t{minutes} * 60); };
   const std::string time = fmt::format("{} asks for {}", request.origin_of("time"), in_words(request.asks.minutes));
@@ -66,7 +66,7 @@ std::string objection(const Queue& queue, const Request& request) {
 }
 
 Queue queue_that_fits(const Target& target, const Layout& layout, Words& warnings) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   Queue queue = choose_queue(target, layout);
   const bool is_open = queue.name.empty() && !target.machine.queues.empty();
   const std::string why = objection(queue, request);
@@ -98,7 +98,7 @@ Queue queue_that_fits(const Target& target, const Layout& layout, Words& warning
 
 /// What the request gets that the user neither asked for nor has a wish of their own about.
 Extras extras_of(const Target& target, const Resources& resources) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   Extras extras;
   const bool asks_for_memory = request.asks.memory_mib + request.asks.memory_per_cpu_mib > 0;
   if (!asks_for_memory && target.machine.rules.schedules_memory == true &&
@@ -107,7 +107,7 @@ Extras extras_of(const Target& target, const Resources& resources) {
   if (resources.whole_nodes) extras.insert(Extra::exclusive);
   if (resources.whole_nodes && resources.cpus_per_rank > 0 && request.shape.cores_per_rank == 0)
     extras.insert(Extra::cpus);
-  if (request.asks.minutes == 0 && request.asks.checkpoint.signal.empty() && request.asks.until.empty())
+  if (request.asks.minutes == 0 && request.retry.checkpoint.signal.empty() && request.retry.until.empty())
     extras.insert(Extra::time);
   std::erase_if(extras, [&](Extra extra) { return request.asks.left_out.contains(extra); });
   return extras;
@@ -115,7 +115,7 @@ Extras extras_of(const Target& target, const Resources& resources) {
 
 }  // namespace
 
-std::string job_name_of(const Request& request) {
+std::string job_name_of(const JobRequest& request) {
   if (!request.asks.job_name.empty()) return request.asks.job_name;
   const std::string tasks = "tasks";
   const std::string& program = request.tasks.is_shell ? (request.tasks.file == "-" ? tasks : request.tasks.file)
@@ -126,7 +126,7 @@ std::string job_name_of(const Request& request) {
 }
 
 Submission submission_for(const Target& target, const Layout& layout, Words& warnings) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const SiteRules& rules = target.machine.rules;
   Submission submission{
       .name = job_name_of(request),
@@ -144,7 +144,7 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
       .interactive = request.where.interactive,
       .array = request.asks.array,
 
-      .requeue = request.asks.requeue};
+      .requeue = request.retry.runs_again()};
   if (request.asks.minutes > 0 || !request.asks.left_out.contains(Extra::time))
     submission.minutes = minutes_in(submission.queue, request);
   for (const auto& [variable, unless, args] : rules.conditional_args) {
@@ -192,7 +192,7 @@ std::string describe(const Submission& submission, const Target& target) {
                        part(resources.memory_mib, memory_mib_of(node))}));
   }
   const int tasks = std::max(1, submission.array.count());
-  const int attempts = submission.requeue ? target.request.asks.attempts : 1;
+  const int attempts = std::max(1, target.request.retry.attempts());
   const double node_hours = share * resources.nodes * submission.minutes / 60 * tasks * attempts;
   const std::string cost = node_hours < 100 ? fmt::format(": at most {:.3g} node-hours", node_hours)
                                             : fmt::format(": at most {:.0f} node-hours", node_hours);

@@ -11,6 +11,6 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
 std::string describe(const Submission& submission, const Target& target);
 
 /// The job's name: the user's, or its program's in a form that every scheduler takes.
-std::string job_name_of(const Request& request);
+std::string job_name_of(const JobRequest& request);
 
 }  // namespace launch

@@ -14,12 +14,12 @@ namespace launch {
 namespace {
 
 void note_runtime(Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const RuntimeTraits& chosen = target.runtime->traits;
   for (const Runtime* other : all_runtimes()) {
     if (other != target.runtime) other->refuse_own_options(request, chosen.name);
   }
-  if (!request.work.runtime.empty() || !is_python(request.program)) return;
+  if (!request.around.runtime.empty() || !is_python(request.program)) return;
   target.notes.push_back(
       chosen.tool.empty()
           ? fmt::format("runtime {}: each rank runs python3", chosen.name)
@@ -32,7 +32,7 @@ void note_runtime(Target& target) {
 
 /// Words that other tools would read in another way.
 void check_habits(Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const Words& program = request.program;
   const auto is_mpiruns = [](const std::string& word, const std::string& next) {
     return word == ":" && (next == "-n" || next == "-np");
@@ -43,30 +43,23 @@ void check_habits(Target& target) {
                 "write: launch together SPEC PROGRAM... : SPEC PROGRAM...\n  if they are its arguments, put the "
                 "command in sh -c");
   }
-  for (const auto& value : request.work.sweep) {
+  for (const auto& value : request.around.sweep) {
     const auto [first, last] = split_once(value, '-');
     if (!decimal(first) || !decimal(last) || decimal(first) >= decimal(last)) continue;
     const std::string fact = fmt::format("{}: {} is one value, and not a range", request.origin_of("sweep"), value);
     const std::string way_out = fmt::format("--array {} runs each number", value);
     // Among others of its kind it is meant, as in a sweep over lists of CPUs.
     const auto is_number = [](const std::string& other) { return decimal(other).has_value(); };
-    if (request.work.sweep.size() == 1 || std::any_of(request.work.sweep.begin(), request.work.sweep.end(), is_number))
+    if (request.around.sweep.size() == 1 ||
+        std::any_of(request.around.sweep.begin(), request.around.sweep.end(), is_number))
       throw Error(fact, way_out);
     target.warnings.push_back(fact + "; " + way_out);
     break;
   }
 }
 
-/// --until is --requeue with a test. The program has to be stopped in time for the job to requeue itself.
-void expand_until(Target& target) {
-  Request& request = target.request;
-  if (request.asks.until.empty() || request.asks.requeue) return;
-  request.asks.requeue = true;
-  request.origins["requeue"] = request.origins["until"];
-}
-
 void choose_engine(Target& target) {
-  Container& container = target.request.work.container;
+  Container& container = target.request.around.container;
   if (container.image.empty()) {
     if (!container.mounts.empty() && target.request.was_typed("mount"))
       throw Error("--mount is for a container", "give --image too");
@@ -85,59 +78,10 @@ void choose_engine(Target& target) {
               "name one with --container: apptainer, singularity, shifter, podman-hpc or pyxis");
 }
 
-void choose_hosts(Target& target) {
-  const Request& request = target.request;
-  const int nodes = request.spec.nodes;
-  const char* setting = request.where.hostfile.empty() ? "hosts" : "hostfile";
-  std::string source = request.origin_of(setting);
-  if (!request.where.hosts.empty() && !request.where.hostfile.empty()) {
-    throw Error(fmt::format("both {} and {} name hosts", request.origin_of("hosts"), source), "give one of them");
-  }
-  target.hosts = target.site.named_hosts;
-  if (!target.hosts.empty() && target.submits()) {
-    throw Error(fmt::format("{} names hosts, but on {} the scheduler picks them", source, target.machine.name),
-                "leave it out, or give --platform local to start ranks there with mpirun");
-  }
-  int available = size_of(target.hosts);
-  if (target.hosts.empty() && target.site.allocation) {
-    target.hosts = target.site.allocation->hosts;
-    available = target.site.allocation->nodes;
-    source = "the allocation, job " + target.site.allocation->id + ",";
-  }
-  if (available > 0 && nodes > available) {
-    throw Error(fmt::format("SPEC {} asks for {}, but {} has {}", request.spec.text, count_of(nodes, "node"), source,
-                            available),
-                target.site.allocation ? "ask for fewer, or submit a job of its own with --new-job"
-                                       : "ask for fewer, or list more hosts");
-  }
-  if (size_of(target.hosts) > nodes) target.hosts.resize(nodes);
-}
-
-/// This may be a login node.
-void check_foreign_scheduler(const Target& target) {
-  const Request& request = target.request;
-  const std::string& name = target.machine.foreign_scheduler;
-  if (name.empty() || request.names_hosts() || target.site.purpose == Purpose::plan) return;
-  std::string need = request.spec.nodes > 1 ? fmt::format("SPEC {} asks for several nodes", request.spec.text) : "";
-  for (const char* setting : {"queue", "account", "qos", "cluster", "reservation"}) {
-    if (request.was_asked(setting)) need = request.origin_of(setting) + " is for a scheduler";
-  }
-  if (!need.empty()) {
-    throw Error(fmt::format("{}, but this machine has {}, which launch cannot drive", need, name),
-                "call launch with --hostfile inside a job script of your own, or give --platform local to run here");
-  }
-  // Inside one of its jobs, this is a compute node.
-  const Environment& environment = target.site.environment;
-  if (environment.contains("JOB_ID") || environment.contains("PBS_JOBID")) return;
-  throw Error(
-      fmt::format("launch cannot drive {}, so the job would run on this machine, which may be a login node", name),
-      "call launch inside a job script of your own, or give --platform local to run here");
-}
-
 void take_wishes(Target& target) {
-  Request& request = target.request;
+  JobRequest& request = target.request;
   if (target.submits()) {
-    target.wishes = target.scheduler->wishes(request, target.machine.rules, target.site.environment);
+    target.wishes = target.place.scheduler()->wishes(request, target.machine.rules, target.site.environment);
     request = with_wishes(request, target.wishes, target.machine.rules.queue_is_qos);
     // Our own options win over a variable.
     const bool sizes_gpus =
@@ -147,7 +91,7 @@ void take_wishes(Target& target) {
       target.wishes.gpus.reset();
     }
   }
-  Request::Asks& asks = request.asks;
+  JobRequest::Asks& asks = request.asks;
   if (asks.memory_mib > 0 && asks.memory_per_cpu_mib > 0) {
     const auto source = [&](const char* setting) { return request.origins[setting].source; };
     if (source("mem") == source("mem-per-cpu"))
@@ -172,7 +116,7 @@ void limit_threads(Target& target) {
 
 /// Of the starters that a Slurm site has, only mpirun tells each program its MPI_APPNUM.
 void choose_parts_starter(Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   if (request.parts.empty()) return;
   if (target.runtime != &plain_runtime())
     throw Error(fmt::format("{}: launch together starts plain programs, and the runtime is {}",
@@ -180,24 +124,25 @@ void choose_parts_starter(Target& target) {
                 "give --runtime plain");
   const Mpi& mpi = target.site.mpi;
   // Hydra 4 asks srun for a node for each part on each host, and then waits for ever.
-  const bool hydra_hangs = target.scheduler != nullptr && target.scheduler->traits.starts_mpirun_daemons &&
-                           request.where.same_nodes && request.spec.nodes > 1 && uses_hydra(mpi.family);
+  const bool hydra_hangs = target.place.scheduler() != nullptr &&
+                           target.place.scheduler()->traits.starts_mpirun_daemons && request.where.same_nodes &&
+                           request.spec.nodes > 1 && uses_hydra(mpi.family);
   if (hydra_hangs && target.starter != nullptr && target.starter->traits.comes_with_mpi)
     throw Error(
         request.origin_of("starter") + ": this MPI's mpirun cannot share several of the scheduler's nodes among parts",
         "leave out --starter, or give each part its own nodes");
-  if (target.scheduler == nullptr || target.starter == nullptr || !target.starter->traits.reaches_other_nodes ||
-      target.starter->traits.numbers_programs || request.work.is_probe)
+  if (target.place.scheduler() == nullptr || target.starter == nullptr || !target.starter->traits.reaches_other_nodes ||
+      target.starter->traits.numbers_programs || request.around.is_probe)
     return;
-  if (!hydra_hangs && !request.was_asked("starter") && target.scheduler->traits.starts_mpirun_daemons &&
+  if (!hydra_hangs && !request.was_asked("starter") && target.place.scheduler()->traits.starts_mpirun_daemons &&
       mpi.needed != MpiFamily::none && mpi.family != MpiFamily::none) {
     target.starter = &mpirun_starter();
   }
 }
 
 void check_starter(const Target& target) {
-  const Request& request = target.request;
-  if (request.work.container.engine == Engine::pyxis &&
+  const JobRequest& request = target.request;
+  if (request.around.container.engine == Engine::pyxis &&
       (target.starter == nullptr || !target.starter->traits.runs_pyxis)) {
     throw Error(request.origin_of("container") + ": pyxis is a part of srun, which does not start this job",
                 "choose another engine");
@@ -220,14 +165,14 @@ void check_starter(const Target& target) {
 
 /// GPUs under a scheduler are its to hand out, and an allocation has no more than it was given.
 void check_gpus(const Target& target) {
-  const Request& request = target.request;
-  if (target.scheduler == nullptr) return;
+  const JobRequest& request = target.request;
+  if (target.place.scheduler() == nullptr) return;
   for (const auto& name : gpu_mask_variables()) {
-    if (request.work.env.contains(name)) {
+    if (request.around.env.contains(name)) {
       throw Error(fmt::format("{}: {} is the scheduler's to set", request.origin_of("env"), name),
                   "ask for fewer GPUs with --gpus-per-rank, 1/K or --no-gpu");
     }
-    if (target.runtime->traits.has_ranks && contains(join(request.work.setup, "\n"), name + "=")) {
+    if (target.runtime->traits.has_ranks && contains(join(request.around.setup, "\n"), name + "=")) {
       throw Error(fmt::format("{}: {} is the scheduler's to set, and the starter would overwrite it",
                               request.origin_of("setup"), name),
                   "ask for fewer GPUs with --gpus-per-rank, 1/K or --no-gpu");
@@ -263,30 +208,24 @@ Target giving_way(Target target, const Concessions& concessions) {
   return target;
 }
 
-Target choose_target(const Request& request, const Site& site) {
+Target choose_target(const JobRequest& request, const Site& site) {
   if (request.spec.count > 0) {
-    Request single = request;
+    JobRequest single = request;
     single.spec.count = 0;
     Words notes;
     Target target = choose_target(with_rank_count(request, choose_target(single, site), notes), site);
     append(target.notes, notes);
     return target;
   }
-  Target target{.site = site,
-                .request = request,
-                .machine = site.machine,
-                .scheduler = scheduler_or_none(site.machine.scheduler)};
-  target.runtime = &choose_runtime(request.work.runtime, request.program,
+  Target target{.site = site, .request = request, .place = choose_place(request, site), .machine = site.machine};
+  target.runtime = &choose_runtime(request.around.runtime, request.program,
                                    [&](const std::string& tool) { return contains(site.installed, tool); });
   target.request.shape = target.runtime->shape(request, site.runtime_build);
   target.warnings = site.warnings;
-  check_foreign_scheduler(target);
   take_wishes(target);
   note_runtime(target);
   check_habits(target);
-  expand_until(target);
   choose_engine(target);
-  choose_hosts(target);
   check_gpus(target);
   target.type = choose_node_type(target);
   for (const auto& part : request.parts) {
@@ -301,8 +240,8 @@ Target choose_target(const Request& request, const Site& site) {
                 target.is_here() ? "leave it out, or check the GPU mask that you inherit"
                                  : "leave it out, or choose another --node-type");
   }
-  target.site_starter =
-      site_starter(target.machine, target.scheduler != nullptr ? target.scheduler->traits.usual_starter : "");
+  target.site_starter = site_starter(
+      target.machine, target.place.scheduler() != nullptr ? target.place.scheduler()->traits.usual_starter : "");
   target.starter = choose_starter(request, target.site_starter);
   choose_parts_starter(target);
   check_starter(target);

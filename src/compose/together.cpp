@@ -15,7 +15,7 @@ namespace {
 std::string part_name(int part) { return fmt::format("part {}", part + 1); }
 
 Claim claim_of(const Target& part) {
-  const Request& request = part.request;
+  const JobRequest& request = part.request;
   const Spec& spec = request.spec;
   const Node& node = part.type.node;
   if (spec.per == RanksPer::slot)
@@ -45,8 +45,9 @@ std::vector<Layout> on_shared_nodes(const Target& target, Node& whole) {
       std::any_of(parts.begin(), parts.end(), [](const Target& part) { return part.request.shape.oversubscribe; });
   whole = target.type.node;
   if (target.request.asks.memory_mib > 0) whole.memory_limit_mib = target.request.asks.memory_mib;
-  const std::vector<Node> pieces = is_guess ? std::vector(claims.size(), whole)
-                                            : divide_node(whole, claims, oversubscribes || target.scheduler == nullptr);
+  const std::vector<Node> pieces =
+      is_guess ? std::vector(claims.size(), whole)
+               : divide_node(whole, claims, oversubscribes || target.place.scheduler() == nullptr);
 
   std::vector<Layout> layouts;
   for (int i = 0; i < size_of(parts); ++i) {
@@ -114,25 +115,26 @@ void size_job(Layout& layout, const Target& target, bool shares_nodes) {
 
 Target part_target(const Target& target, int part) {
   Target result = target;
-  const Request& own = target.request.parts.at(part);
-  Request& request = result.request;
+  const JobRequest& own = target.request.parts.at(part);
+  JobRequest& request = result.request;
   request.parts.clear();
   request.asks.array.at_once = 0;
   request.spec = own.spec;
   request.shape = own.shape;
   request.origins = own.origins;
-  if (!request.work.is_probe) request.program = own.program;
+  if (!request.around.is_probe) request.program = own.program;
   result.machine.rules.whole_nodes_only = true;
   result.machine.queues.clear();
   // The job has checked that they are enough, and deals them out.
-  result.hosts.clear();
-  if (!target.is_here() && target.scheduler == nullptr)
-    result.hosts.assign(own.spec.nodes, {target.hosts.front().name});
+  std::vector<Host> hosts;
+  if (!target.is_here() && target.place.scheduler() == nullptr)
+    hosts.assign(own.spec.nodes, {target.place.hosts().front().name});
+  result.place = target.place.with_hosts(std::move(hosts));
   return result;
 }
 
 Layout lay_out_together(const Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const bool shares_nodes = request.where.same_nodes || target.is_here();
   Layout layout;
   Node whole;
@@ -143,7 +145,7 @@ Layout lay_out_together(const Target& target) {
   layout.plan = shares_nodes ? joined_plan(std::move(whole), layout.parts) : layout.parts.front().plan;
   layout.is_estimate = layout.parts.front().is_estimate;
   layout.setup = {.size = layout.resources.total_ranks, .together = true};
-  layout.hosts = hosts_of_blocks(target.hosts, layout.blocks);
+  layout.hosts = hosts_of_blocks(target.place.hosts(), layout.blocks);
   if (shares_nodes && !layout.is_estimate && layout.plan.shares_cores)
     layout.notes.emplace_back("the parts share cores; for timings run fewer ranks");
   if (shares_nodes && !layout.is_estimate && layout.plan.idle_cores > 0)

@@ -27,10 +27,10 @@ const Words& rank_names() {
 
 class TokenCheck {
  public:
-  TokenCheck(const Request& request, const Words& grid) : request_(request) {
+  TokenCheck(const JobRequest& request, const Words& grid) : request_(request) {
     for (const auto& axis : grid) values_.push_back(Axis(axis).name());
     const bool has_lines = !request.tasks.file.empty();
-    if (has_lines || !request.work.sweep.empty() || !request.asks.array.empty()) values_.emplace_back("VALUE");
+    if (has_lines || !request.around.sweep.empty() || !request.asks.array.empty()) values_.emplace_back("VALUE");
   }
 
   void run() const {
@@ -43,34 +43,34 @@ class TokenCheck {
 
  private:
   std::vector<TokenPlace> places() const {
-    const Request::Work& work = request_.work;
+    const JobRequest::Around& around = request_.around;
     Words in_commands = values_;
     append(in_commands, rank_names());
     // A sweep is one job, which has one container and one set of options for its starter.
-    const Words in_job = work.sweep.empty() ? values_ : Words{};
+    const Words in_job = around.sweep.empty() ? values_ : Words{};
     const Words in_array = request_.asks.array.empty() ? Words{} : values_;
     std::vector<TokenPlace> places;
     const auto add = [&](const char* setting, const Words& words, const Words& filled) {
       places.push_back({request_.origin_of(setting), join(words, " "), filled});
     };
-    const auto add_program = [&](const Request& whose) {
+    const auto add_program = [&](const JobRequest& whose) {
       if (!whose.tasks.is_shell) places.push_back({"the program's arguments", join(whose.program, " "), in_commands});
-      for (const auto& [name, value] : whose.work.env) add("env", {value}, values_);
+      for (const auto& [name, value] : whose.around.env) add("env", {value}, values_);
     };
     add_program(request_);
     for (const auto& part : request_.parts) add_program(part);
-    add("wrapper", work.wrapper, in_commands);
-    add("valgrind-args", work.valgrind_args, in_commands);
-    add("legate-arg", work.legate_args, in_commands);
-    for (const auto& group : work.extra_args) add("extra-args", group, in_commands);
+    add("wrapper", around.wrapper, in_commands);
+    add("valgrind-args", around.valgrind_args, in_commands);
+    add("legate-arg", around.legate_args, in_commands);
+    for (const auto& group : around.extra_args) add("extra-args", group, in_commands);
     Words in_container = in_job;
     append(in_container, rank_names());
-    add("image", {work.container.image}, in_container);
-    add("mount", work.container.mounts, in_container);
+    add("image", {around.container.image}, in_container);
+    add("mount", around.container.mounts, in_container);
     add("starter-arg", request_.where.starter_args, in_array);
-    add("until", {request_.asks.until}, in_array);
-    add("setup", work.setup, {});
-    add("input", {work.input}, {});
+    add("until", {request_.retry.until}, in_array);
+    add("setup", around.setup, {});
+    add("input", {around.input}, {});
     add("output-dir", {request_.output.directory}, {});
     add("job-name", {request_.asks.job_name}, {});
     add("scheduler-arg", request_.asks.scheduler_args, {});
@@ -131,29 +131,29 @@ class TokenCheck {
     return nearest == nullptr ? "" : defined[nearest - lowered.data()];
   }
 
-  const Request& request_;
+  const JobRequest& request_;
   Words values_;  ///< The names that this run defines.
 };
 
-void restore_literals(Request& request) {
-  Request::Work& work = request.work;
+void restore_literals(JobRequest& request) {
+  JobRequest::Around& around = request.around;
   std::vector<Words*> lists = {
-      &request.program,       &work.wrapper, &work.valgrind_args,         &work.legate_args,
-      &work.container.mounts, &work.setup,   &request.where.starter_args, &request.asks.scheduler_args};
-  for (auto& group : work.extra_args) lists.push_back(&group);
+      &request.program,         &around.wrapper, &around.valgrind_args,       &around.legate_args,
+      &around.container.mounts, &around.setup,   &request.where.starter_args, &request.asks.scheduler_args};
+  for (auto& group : around.extra_args) lists.push_back(&group);
   for (Words* words : lists) {
     for (auto& word : *words) word = with_literal_tokens(word);
   }
-  for (std::string* text :
-       {&work.container.image, &work.input, &request.asks.until, &request.asks.job_name, &request.output.directory})
+  for (std::string* text : {&around.container.image, &around.input, &request.retry.until, &request.asks.job_name,
+                            &request.output.directory})
     *text = with_literal_tokens(*text);
-  for (auto& [name, value] : work.env) value = with_literal_tokens(value);
+  for (auto& [name, value] : around.env) value = with_literal_tokens(value);
   for (auto& part : request.parts) restore_literals(part);
 }
 
 }  // namespace
 
-Request with_checked_tokens(Request request, const Words& grid) {
+JobRequest with_checked_tokens(JobRequest request, const Words& grid) {
   TokenCheck(request, grid).run();
   restore_literals(request);
   return request;

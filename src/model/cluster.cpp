@@ -32,14 +32,14 @@ bool evaluate(const Words& features, std::string_view& rest, int depth) {
   return result;
 }
 
-int gpus_needed(const Request& request) {
+int gpus_needed(const JobRequest& request) {
   if (request.shape.gpu == false) return 0;
   if (request.shape.gpus_per_rank)
     return *request.shape.gpus_per_rank * (request.shape.oversubscribe ? 1 : request.spec.ranks);
   return request.shape.gpu == true || request.spec.per == RanksPer::gpu || !request.asks.gpu_type.empty() ? 1 : 0;
 }
 
-std::vector<const NodeShape*> suitable(const Cluster& cluster, const Words& partitions, const Request& request) {
+std::vector<const NodeShape*> suitable(const Cluster& cluster, const Words& partitions, const JobRequest& request) {
   const std::int64_t cores =
       request.shape.oversubscribe ? 1 : std::int64_t{request.spec.ranks} * std::max(1, request.shape.cores_per_rank);
   std::vector<const NodeShape*> shapes;
@@ -56,7 +56,7 @@ std::vector<const NodeShape*> suitable(const Cluster& cluster, const Words& part
   return shapes;
 }
 
-Error impossible(const Cluster& cluster, const std::string& partitions, const Request& request) {
+Error impossible(const Cluster& cluster, const std::string& partitions, const JobRequest& request) {
   Words needs = {count_of(std::int64_t{request.spec.ranks} * std::max(1, request.shape.cores_per_rank), "core")};
   if (gpus_needed(request) > 0)
     needs.push_back(
@@ -91,11 +91,11 @@ int count_gpus(const NodeShape& shape, const std::string& type) {
   return std::min(count, limits::ranks_per_node);
 }
 
-bool has_nodes_for(const Cluster& cluster, const std::string& partitions, const Request& request) {
+bool has_nodes_for(const Cluster& cluster, const std::string& partitions, const JobRequest& request) {
   return !suitable(cluster, split(partitions, ','), request).empty();
 }
 
-NodeType choose_nodes(const Cluster& cluster, const std::string& partitions, const Request& request) {
+NodeType choose_nodes(const Cluster& cluster, const std::string& partitions, const JobRequest& request) {
   const auto shapes = suitable(cluster, split(partitions, ','), request);
   if (shapes.empty()) throw impossible(cluster, partitions, request);
   // Slurm may pick any of them. Asking for what all have leaves it that choice, and each node settles its own plan.

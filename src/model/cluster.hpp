@@ -35,11 +35,11 @@ struct Cluster {
 int count_gpus(const NodeShape& shape, const std::string& type);
 
 /// Whether `partitions`, a comma list, have enough nodes that suit the request.
-bool has_nodes_for(const Cluster& cluster, const std::string& partitions, const Request& request);
+bool has_nodes_for(const Cluster& cluster, const std::string& partitions, const JobRequest& request);
 
 /// The least that a node of `partitions`, a comma list, has if it suits the request. Refuses what none of them can
 /// take, naming a partition that can.
-NodeType choose_nodes(const Cluster& cluster, const std::string& partitions, const Request& request);
+NodeType choose_nodes(const Cluster& cluster, const std::string& partitions, const JobRequest& request);
 
 /// Whether nodes with `features` can be among those that a --constraint expression selects.
 bool satisfies(const Words& features, std::string_view constraint);

@@ -79,26 +79,26 @@ const Words& names_of(HcaPolicy /*unused*/) {
   return names;
 }
 
-std::string Request::origin_of(const std::string& setting) const {
+std::string JobRequest::origin_of(const std::string& setting) const {
   const auto found = origins.find(setting);
   return found == origins.end() ? "the default" : found->second.text;
 }
 
-bool Request::was_asked(const std::string& setting) const {
+bool JobRequest::was_asked(const std::string& setting) const {
   return origins.contains(setting) && origins.at(setting).source != Source::profile;
 }
 
-bool Request::was_typed(const std::string& setting) const {
+bool JobRequest::was_typed(const std::string& setting) const {
   return origins.contains(setting) && origins.at(setting).source == Source::flag;
 }
 
-Environment job_environment(const Request& request, const Environment& callers) {
-  Environment environment = request.work.env;
+Environment job_environment(const JobRequest& request, const Environment& callers) {
+  Environment environment = request.around.env;
   environment.insert(callers.begin(), callers.end());
   return environment;
 }
 
-bool asks_for_gpus(const Spec& spec, const Request::Shape& shape) {
+bool asks_for_gpus(const Spec& spec, const JobRequest::Shape& shape) {
   return shape.gpu == true || shape.gpus_per_rank > 0 || spec.per == RanksPer::gpu;
 }
 

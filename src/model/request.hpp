@@ -10,6 +10,7 @@
 #include "base/task_range.hpp"
 #include "model/mpi.hpp"
 #include "model/origin.hpp"
+#include "model/retry.hpp"
 
 namespace launch {
 
@@ -77,17 +78,11 @@ struct Container {
   Words mounts;
 };
 
-/// A signal for every rank, some time before the time limit.
-struct CheckpointSignal {
-  std::string signal;  ///< Without "SIG"; empty for none.
-  int lead_seconds = 0;
-};
-
 /// In a program's arguments: the value of a sweep, or the index of an array's task.
 constexpr std::string_view value_token = "%%VALUE%%";
 
 /// Everything that the user asked for. 0 and empty mean "not asked".
-struct Request {
+struct JobRequest {
   /// Where the job goes, and what starts its ranks.
   struct Where {
     std::string platform, node_type, topology, node_binary;
@@ -109,11 +104,7 @@ struct Request {
     Extras left_out;
     TaskArray array;
     Words after, after_any;
-    CheckpointSignal checkpoint;
-    bool requeue = false;
-    std::string until;  ///< A file: the job runs again until it exists.
     int idle_seconds = 0;
-    int attempts = 5;  ///< With `requeue`.
   };
 
   /// How a node is divided, beyond what SPEC says.
@@ -127,7 +118,7 @@ struct Request {
   };
 
   /// What runs around the program, and how often.
-  struct Work {
+  struct Around {
     Words setup;
     std::string input;  ///< A file for rank 0 to read, or "-" for our standard input.
     Environment env;
@@ -177,11 +168,12 @@ struct Request {
   Words program;
   /// Of `launch together`, each with its own SPEC, program, shape and --env. `spec` then holds them all, and `program`
   /// is the first one's.
-  std::vector<Request> parts;
+  std::vector<JobRequest> parts;
   Where where;
   Asks asks;
   Shape shape;
-  Work work;
+  Around around;
+  Retry retry;
   Tasks tasks;
   Output output;
   std::map<std::string, Origin> origins;  ///< For each setting that was given.
@@ -198,9 +190,9 @@ struct Request {
 };
 
 /// The caller's environment, with --env over it.
-Environment job_environment(const Request& request, const Environment& callers);
+Environment job_environment(const JobRequest& request, const Environment& callers);
 
 /// Whether the user insists on GPUs.
-bool asks_for_gpus(const Spec& spec, const Request::Shape& shape);
+bool asks_for_gpus(const Spec& spec, const JobRequest::Shape& shape);
 
 }  // namespace launch

@@ -18,7 +18,7 @@ struct Recipe {
   std::string spec;
   Words program;
   std::vector<SettingText> settings;  ///< Those that took effect, weakest first.
-  std::string variables_runtime;      ///< See Request::Work.
+  std::string variables_runtime;      ///< See JobRequest::Around.
   std::string input;                  ///< The file that rank 0 read, if it was too large to copy.
   std::string input_bytes;            ///< How much of that file it was given.
   bool had_pipe = false;              ///< It was given a pipe, of which there is no copy.

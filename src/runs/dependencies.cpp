@@ -21,7 +21,7 @@ struct Dependency {
   std::string directory;  ///< Of a batch run of ours.
 };
 
-Dependency on_foreign_job(const Request& request, const Scheduler* scheduler, const std::string& run) {
+Dependency on_foreign_job(const JobRequest& request, const Scheduler* scheduler, const std::string& run) {
   const std::string whole = split_once(run, '_').first;  // Slurm's name for one task of an array.
   auto job = scheduler->parse_id(whole);
   if (!job)
@@ -34,7 +34,8 @@ Dependency on_foreign_job(const Request& request, const Scheduler* scheduler, co
   return {whole == run ? job->id : run};
 }
 
-Dependency on_run(const Request& request, const Scheduler* scheduler, const RunIndex& index, const std::string& run) {
+Dependency on_run(const JobRequest& request, const Scheduler* scheduler, const RunIndex& index,
+                  const std::string& run) {
   Words warnings;
   const auto record = index.try_find(run, warnings);
   const bool scheduler_waits = scheduler != nullptr;
@@ -61,7 +62,7 @@ Dependency on_run(const Request& request, const Scheduler* scheduler, const RunI
 
 }  // namespace
 
-Dependencies resolve_dependencies(const Request& request, const Scheduler* scheduler, const RunIndex& index) {
+Dependencies resolve_dependencies(const JobRequest& request, const Scheduler* scheduler, const RunIndex& index) {
   Dependencies open;
   for (const bool needs_success : {true, false}) {
     for (const auto& run : needs_success ? request.asks.after : request.asks.after_any) {

@@ -27,7 +27,7 @@ PlanView view_of(const Target& target, const Layout& layout) {
       view.variables.insert(view.variables.end(), variables.begin(), variables.end());
   }
   for (int i = 0; layout.parts.empty() && i < ranks; ++i) {
-    const int rank = layout.setup.first_rank + (target.request.work.mpi.cyclic ? i * view.nodes : i);
+    const int rank = layout.setup.first_rank + (target.request.around.mpi.cyclic ? i * view.nodes : i);
     Binding binding = binding_for(layout.setup, {rank, i, layout.setup.size, ranks}, i, inherited);
     view.variables.push_back(std::move(binding.env.set));
     if (i == 0 && !layout.is_estimate) append(view.notes, binding.warnings);
@@ -36,34 +36,34 @@ PlanView view_of(const Target& target, const Layout& layout) {
 }
 
 PlanView view_of_part(Target target, const Layout& layout, int part) {
-  const Request own = target.request.parts.at(part);
+  const JobRequest own = target.request.parts.at(part);
   target.request.shape = own.shape;
-  for (const auto& [name, value] : own.work.env) target.request.work.env[name] = value;
+  for (const auto& [name, value] : own.around.env) target.request.around.env[name] = value;
   target.warnings.clear();
   PlanView view = view_of(target, layout.parts.at(part));
   view.hosts.clear();
   return view;
 }
 
-Request probe_request(Request request, const Words& arguments) {
+JobRequest probe_request(JobRequest request, const Words& arguments) {
   request.program = {"report"};
   append(request.program, arguments);
-  Request::Work& work = request.work;
-  work.is_probe = true;
-  const Runtime* runtime = find_runtime(work.runtime);
-  if (runtime == nullptr || !runtime->traits.changes_binding) work.runtime = plain_runtime().traits.name;
-  request.output.no_wait = request.asks.requeue = work.valgrind = false;
-  work.iterations = 0;
-  work.input.clear();
-  work.extra_args.clear();
-  work.sweep.clear();
-  work.legate_args.clear();
-  work.container = {};
+  JobRequest::Around& around = request.around;
+  around.is_probe = true;
+  const Runtime* runtime = find_runtime(around.runtime);
+  if (runtime == nullptr || !runtime->traits.changes_binding) around.runtime = plain_runtime().traits.name;
+  request.output.no_wait = request.retry.requeue = around.valgrind = false;
+  around.iterations = 0;
+  around.input.clear();
+  around.extra_args.clear();
+  around.sweep.clear();
+  around.legate_args.clear();
+  around.container = {};
   request.asks.array = {};
   request.tasks = {};
   for (const char* setting : {"ranks-per-task", "task-time", "retries", "stop-after"}) request.origins.erase(setting);
-  request.asks.checkpoint = {};
-  request.asks.until.clear();
+  request.retry.checkpoint = {};
+  request.retry.until.clear();
   return request;
 }
 

@@ -13,7 +13,7 @@ PlanView view_of(const Target& target, const Layout& layout);
 PlanView view_of_part(Target target, const Layout& layout, int part);
 
 /// `request` as a job whose program is `launch report ARGUMENTS`. What it says of how to run a real program is dropped.
-Request probe_request(Request request, const Words& arguments);
+JobRequest probe_request(JobRequest request, const Words& arguments);
 
 Expectation expectation_of(const Target& target, const Layout& layout);
 

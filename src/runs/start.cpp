@@ -247,7 +247,7 @@ Followed with_late_input_judged(Followed followed, const Input& input, const Run
 }  // namespace
 
 Followed start_run(RunStart start, const RunIndex& index, const RunObserver& observer) {
-  const Request::Output& output = start.request.output;
+  const JobRequest::Output& output = start.request.output;
   if (start.site.allocation) note_other_steps(start, index, observer);
   sys::SignalQueue signals = hold_signals();
   std::optional<PipedInput> pipe;

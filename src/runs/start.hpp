@@ -9,7 +9,7 @@ namespace launch {
 
 /// All that a run starts from.
 struct RunStart {
-  const Request& request;
+  const JobRequest& request;
   const Site& site;
   Dependencies dependencies;
   Composition composition;

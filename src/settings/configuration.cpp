@@ -18,7 +18,7 @@ namespace {
 
 using Layer = std::vector<SettingText>;
 
-void apply(const Setting& setting, const SettingText& text, const Environment& environment, Request& request) {
+void apply(const Setting& setting, const SettingText& text, const Environment& environment, JobRequest& request) {
   for (const auto& raw : text.values) {
     std::string value = setting.kind == Setting::word ? std::string(trim(raw)) : raw;
     // An unset $FILE must not quietly mean "this machine".
@@ -44,7 +44,7 @@ void check_file_layer(const Layer& layer, const Environment& environment) {
                   setting->option.value.empty() ? "write true or false"
                                                 : fmt::format("write one {} in quotes", setting->option.value));
     }
-    Request scratch;
+    JobRequest scratch;
     if (text.name != "preload") apply(*setting, text, environment, scratch);
   }
 }
@@ -126,7 +126,7 @@ void drop_unmeant(std::map<std::string, Layer>& given, const Invocation& invocat
 }
 
 void load_machine(Configuration& config, const std::map<std::string, Layer>& given) {
-  Request request;
+  JobRequest request;
   const auto named = given.find("platform");
   if (named != given.end()) apply(*find_setting("platform"), named->second.back(), config.environment, request);
   PlatformSource source;
@@ -219,7 +219,7 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   }
   if (config.request.was_typed("same-nodes") && config.request.parts.empty())
     throw Error("--same-nodes is for launch together", "leave it out");
-  config.request.work.variables_runtime = invocation.variables_runtime;
+  config.request.around.variables_runtime = invocation.variables_runtime;
   return config;
 }
 

@@ -17,14 +17,14 @@ struct Invocation {
   std::vector<SettingText> defaults;  ///< An old script's. They rank above config files and below variables.
   std::optional<std::vector<SettingText>> recorded;  ///< An earlier run's, in place of config files and variables.
   std::string recorded_platform;                     ///< Where that run was.
-  std::string skipped_tasks;                         ///< See Request::Tasks.
+  std::string skipped_tasks;                         ///< See JobRequest::Tasks.
   std::string script;                                ///< That script's name.
-  std::string variables_runtime;                     ///< See Request::Work.
+  std::string variables_runtime;                     ///< See JobRequest::Around.
 };
 
 /// Every source of settings, merged.
 struct Configuration {
-  Request request;
+  JobRequest request;
   Machine machine;
   std::string platform_reason;
   std::map<std::string, std::vector<SettingText>> given;  ///< By setting: the text that took effect.

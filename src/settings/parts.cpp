@@ -15,7 +15,7 @@ namespace {
 
 constexpr const char* parts_form = "write: launch together SPEC PROGRAM... : SPEC PROGRAM...";
 
-Request read_part(const Request& job, const Words& words) {
+JobRequest read_part(const JobRequest& job, const Words& words) {
   static const Words own = {"cores-per-rank", "gpus-per-rank",  "gpu",         "gpu-visibility",
                             "openmp",         "reserved-cores", "pin-threads", "strict-memory",
                             "oversubscribe",  "no-bind",        "env",         "threads-per-core"};
@@ -27,7 +27,7 @@ Request read_part(const Request& job, const Words& words) {
       parse_words(options, words, [](const Words& before, const std::string& /*word*/) { return !before.empty(); });
   if (parsed.positionals.size() != 1 || parsed.positionals[0].starts_with("-n "))
     throw Error("it has no SPEC of the form NODES:RANKS", parts_form);
-  Request part{
+  JobRequest part{
       .spec = parse_spec(parsed.positionals[0]), .program = parsed.rest, .shape = job.shape, .origins = job.origins};
   if (part.program.empty()) throw Error("no program follows SPEC " + part.spec.text, parts_form);
   for (const auto& option : parsed.options) {
@@ -37,7 +37,7 @@ Request read_part(const Request& job, const Words& words) {
     part.origins[option.name] = {Source::flag, option.origin};
   }
   for (const auto& name : gpu_mask_variables()) {
-    if (part.work.env.contains(name))
+    if (part.around.env.contains(name))
       throw Error("--env: " + name + " would hide GPUs that the parts divide", "give --gpus-per-rank or --no-gpu");
   }
   return part;
@@ -45,7 +45,7 @@ Request read_part(const Request& job, const Words& words) {
 
 }  // namespace
 
-void read_parts(Request& request, const Words& words) {
+void read_parts(JobRequest& request, const Words& words) {
   std::vector<Words> groups(1);
   for (const auto& word : words) word == ":" ? void(groups.emplace_back()) : groups.back().push_back(word);
   if (groups.size() < 2) throw Error("launch together needs at least two parts, with a : between them", parts_form);
@@ -55,11 +55,11 @@ void read_parts(Request& request, const Words& words) {
   }
 
   const bool same_nodes = request.where.same_nodes;
-  std::vector<Request> parts;
+  std::vector<JobRequest> parts;
   Spec all{.nodes = 0, .ranks = 0, .text = together_word};
   for (const auto& group : groups) {
     const std::string name = fmt::format("part {}", parts.size() + 1);
-    const Request& part = parts.emplace_back(from_origin(name, [&] { return read_part(request, group); }));
+    const JobRequest& part = parts.emplace_back(from_origin(name, [&] { return read_part(request, group); }));
     const Spec& spec = part.spec;
     if (same_nodes && all.nodes > 0 && spec.nodes != all.nodes)
       throw Error(
@@ -72,7 +72,7 @@ void read_parts(Request& request, const Words& words) {
     // These decide which nodes suit the job.
     if (spec.per != RanksPer::number && all.per != RanksPer::gpu) all.per = spec.per;
   }
-  const auto wants_gpus = [](const Request& part) { return asks_for_gpus(part.spec, part.shape); };
+  const auto wants_gpus = [](const JobRequest& part) { return asks_for_gpus(part.spec, part.shape); };
   if (std::any_of(parts.begin(), parts.end(), wants_gpus)) request.shape.gpu = true;
   request.origins.try_emplace("gpu", Origin{Source::profile, "a part"});
   request.spec = all;

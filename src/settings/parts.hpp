@@ -8,6 +8,6 @@ namespace launch {
 constexpr const char* together_word = "together";
 
 /// Reads "SPEC [OPTIONS] PROGRAM... : SPEC ..." into `request`, which has the settings of the whole job.
-void read_parts(Request& request, const Words& words);
+void read_parts(JobRequest& request, const Words& words);
 
 }  // namespace launch

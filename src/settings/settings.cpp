@@ -22,34 +22,34 @@ using Text = const std::string&;
 
 /// A field of whichever group of the request it belongs to.
 template <typename Group, typename Value>
-Value& field(Request& request, Value Group::*member) {
-  return std::get<Group&>(
-             std::tie(request.where, request.asks, request.shape, request.work, request.tasks, request.output)).*
+Value& field(JobRequest& request, Value Group::*member) {
+  return std::get<Group&>(std::tie(request.where, request.asks, request.shape, request.around, request.retry,
+                                   request.tasks, request.output)).*
          member;
 }
 
 template <auto Field>
-void set_text(Request& request, Text value) {
+void set_text(JobRequest& request, Text value) {
   field(request, Field) = value;
 }
 
 template <auto Field>
-void set_switch(Request& request, Text value) {
+void set_switch(JobRequest& request, Text value) {
   field(request, Field) = parse_switch(value);
 }
 
 template <auto Field, int Least, int Most>
-void set_count(Request& request, Text value) {
+void set_count(JobRequest& request, Text value) {
   field(request, Field) = parse_count(value, Least, Most);
 }
 
 template <auto Field>
-void add_word(Request& request, Text value) {
+void add_word(JobRequest& request, Text value) {
   field(request, Field).push_back(value);
 }
 
 template <auto Field>
-void add_runs(Request& request, Text value) {
+void add_runs(JobRequest& request, Text value) {
   const bool is_directory = sys::exists(value + "/job.json");
   const Words items = is_directory ? Words{value} : split_on_space(replace_all(value, ",", " "));
   // An empty $a in --after "$a" means that the first launch failed. Running at once would be the worst reading.
@@ -71,7 +71,7 @@ std::string name_or_auto(Text value, Words names) {
 
 /// A name for a scheduler, some of which paste it into a script.
 template <auto Field>
-void set_name(Request& request, Text value) {
+void set_name(JobRequest& request, Text value) {
   const auto is_control = [](unsigned char c) { return c < ' '; };
   if (std::any_of(value.begin(), value.end(), is_control) || value.size() > 1000) {
     throw Error(fmt::format("{} is not a name", in_quotes(value)), "keep it to one short line");
@@ -87,48 +87,48 @@ std::pair<std::string, std::string> assignment(Text value) {
   return parts;
 }
 
-void set_checkpoint(Request& request, Text value) {
+void set_checkpoint(JobRequest& request, Text value) {
   const auto [signal, lead] = split_once(value, '@');
-  request.asks.checkpoint = {sys::signal_name(sys::parse_warning_signal(signal)).substr(3), 60};
+  request.retry.checkpoint = {sys::signal_name(sys::parse_warning_signal(signal)).substr(3), 60};
   if (decimal(trim(lead))) {
     throw Error(fmt::format("{} is ambiguous: seconds to Slurm, minutes to --time", in_quotes(lead)),
                 fmt::format("write {0}s or {0}m", trim(lead)));
   }
-  if (contains(value, "@")) request.asks.checkpoint.lead_seconds = parse_seconds(lead);
+  if (contains(value, "@")) request.retry.checkpoint.lead_seconds = parse_seconds(lead);
 }
 
-void set_mail(Request& request, Text value) {
+void set_mail(JobRequest& request, Text value) {
   if (split_on_space(value).size() > 1 || value.starts_with('-'))
     throw Error(in_quotes(value) + " is not an address", "write one such as name@example.org, or a user's name");
   request.asks.mail = value;
 }
 
-void set_mpi(Request& request, Text value) {
+void set_mpi(JobRequest& request, Text value) {
   // People write "Open MPI" and "open-mpi" too.
   const std::string name = name_or_auto(replace_all(replace_all(value, " ", ""), "-", ""), names_of(MpiFamily{}));
-  request.work.mpi.family = name.empty() ? std::nullopt : std::optional(choice<MpiFamily>(name));
+  request.around.mpi.family = name.empty() ? std::nullopt : std::optional(choice<MpiFamily>(name));
 }
 
-void add_left_out(Request& request, Text value) {
+void add_left_out(JobRequest& request, Text value) {
   for (const auto& word : split_on_space(replace_all(value, ",", " ")))
     request.asks.left_out.insert(choice<Extra>(word));
 }
 
-void add_mounts(Request& request, Text value) {
+void add_mounts(JobRequest& request, Text value) {
   // MOUNTS holds several, with spaces or commas between them.
   const bool has_several = contains(value, " /") || contains(value, ",/");
   for (const auto& mount : has_several ? split_on_space(replace_all(value, ",/", " /")) : Words{value}) {
-    request.work.container.mounts.push_back(parse_mount(mount));
+    request.around.container.mounts.push_back(parse_mount(mount));
   }
 }
 
-void add_preload(Request& request, Text value) {
+void add_preload(JobRequest& request, Text value) {
   if (value.empty() || value.find_first_of(": ") != std::string::npos ||
       (contains(value, "/") && !sys::exists(value))) {
     throw Error(fmt::format("{} cannot be preloaded", in_quotes(value)),
                 "name a library that exists, by a path without spaces or colons");
   }
-  request.work.preload.push_back(contains(value, "/") ? sys::absolute_path(value) : value);
+  request.around.preload.push_back(contains(value, "/") ? sys::absolute_path(value) : value);
 }
 
 constexpr auto single = Setting::word;
@@ -136,7 +136,7 @@ constexpr auto pathname = Setting::path;
 constexpr auto adds = Setting::list;
 constexpr bool in_brief = true;
 constexpr int most_ranks = limits::ranks_per_node;
-using R = Request;
+using R = JobRequest;
 
 }  // namespace
 
@@ -161,10 +161,10 @@ const std::vector<Setting>& all_settings() {
      [](R& r, Text v) { r.asks.idle_seconds = parse_seconds(v); }},
     {"job", {"job-name", "NAME", "The name in the queue", 'J'}, "", "the program's", set_name<&R::Asks::job_name>},
     {"job", {"setup", "TEXT", "Shell code to run first, such as module loads"}, "", "",
-     add_word<&R::Work::setup>, adds, in_brief},
+     add_word<&R::Around::setup>, adds, in_brief},
     {"job", {"env", "NAME=VALUE", "Set a variable for the job"}, "", "",
-     [](R& r, Text v) { const auto parts = assignment(v); r.work.env[parts.first] = parts.second; }, adds, in_brief},
-    {"job", {"input", "FILE", "A file for rank 0 to read; - reads a pipe"}, "", "standard input", set_text<&R::Work::input>, pathname},
+     [](R& r, Text v) { const auto parts = assignment(v); r.around.env[parts.first] = parts.second; }, adds, in_brief},
+    {"job", {"input", "FILE", "A file for rank 0 to read; - reads a pipe"}, "", "standard input", set_text<&R::Around::input>, pathname},
     {"job", {"interactive", "", "Run attached, with a terminal for rank 0"}, "INTERACTIVE", "off",
      set_switch<&R::Where::interactive>, single, in_brief},
     {"job", {"no-wait", "", "Submit, print the job's id and return"}, "NOWAIT", "off",
@@ -211,7 +211,7 @@ const std::vector<Setting>& all_settings() {
     {"placement", {"no-bind", "", "Leave CPUs, memory, GPUs and NICs as given"}, "", "off",
      [](R& r, Text v) { r.shape.bind = !parse_switch(v); }},
     {"placement", {"distribution", "KIND", "block, or cyclic to deal ranks round the nodes"}, "", "block",
-     [](R& r, Text v) { r.work.mpi.cyclic = parse_choice(v, {"block", "cyclic"}) == 1; }},
+     [](R& r, Text v) { r.around.mpi.cyclic = parse_choice(v, {"block", "cyclic"}) == 1; }},
     {"placement", {"same-nodes", "", "The parts of launch together share their nodes"}, "", "off", set_switch<&R::Where::same_nodes>},
     {"placement", {"topology", "FILE", "hwloc XML to plan for, in plan and dry runs"}, "", "",
      set_text<&R::Where::topology>, pathname},
@@ -236,61 +236,61 @@ const std::vector<Setting>& all_settings() {
     {"workflow", {"after-any", "RUN", "Start once that run has ended"}, "", "", add_runs<&R::Asks::after_any>, adds},
     {"workflow", {"signal", "SIG@TIME", "Signal every rank before the time limit: USR1@5m"}, "", "", set_checkpoint},
     {"workflow", {"requeue", "", "Requeue after --signal, preemption or node failure"}, "", "off",
-     set_switch<&R::Asks::requeue>},
-    {"workflow", {"until", "FILE", "Run again and again, until this file exists"}, "", "", set_text<&R::Asks::until>, pathname},
+     set_switch<&Retry::requeue>},
+    {"workflow", {"until", "FILE", "Run again and again, until this file exists"}, "", "", set_text<&Retry::until>, pathname},
     {"workflow", {"attempts", "N", "The most runs under --requeue or --until"}, "", "5",
-     set_count<&R::Asks::attempts, 1, limits::attempts>},
+     set_count<&Retry::most_attempts, 1, limits::attempts>},
     {"workflow", {"sweep", "LIST", "One step for each %%VALUE%%: 8,64 or 32..4096"}, "", "",
-     [](R& r, Text v) { r.work.sweep = parse_sweep(v); }},
+     [](R& r, Text v) { r.around.sweep = parse_sweep(v); }},
     {"workflow", {"iterations", "N", "Run the program this many times in one job"}, "ITERATIONS", "1, or one per group",
-     set_count<&R::Work::iterations, 1, limits::runs>},
+     set_count<&R::Around::iterations, 1, limits::runs>},
     {"workflow", {"extra-args", "GROUPS", "Arguments for each iteration, joined by ;"}, "EXTRA_ARGS", "",
-     [](R& r, Text v) { r.work.extra_args = split_shell_groups(v); }},
-    {"workflow", {"keep-going", "", "Go on with the next step after a failure"}, "", "off", set_switch<&R::Work::keep_going>},
+     [](R& r, Text v) { r.around.extra_args = split_shell_groups(v); }},
+    {"workflow", {"keep-going", "", "Go on with the next step after a failure"}, "", "off", set_switch<&R::Around::keep_going>},
 
     {"runtime", {"runtime", "NAME", "plain, torch, jax, ray, legate, upcxx or none"}, "NODRIVER", "auto",
-     [](R& r, Text v) { r.work.runtime = name_or_auto(v, runtime_names()); }, single, in_brief},
-    {"runtime", {"legate-arg", "WORD", "One more word for Legate's driver"}, "", "", add_word<&R::Work::legate_args>, adds},
+     [](R& r, Text v) { r.around.runtime = name_or_auto(v, runtime_names()); }, single, in_brief},
+    {"runtime", {"legate-arg", "WORD", "One more word for Legate's driver"}, "", "", add_word<&R::Around::legate_args>, adds},
     {"runtime", {"wrapper", "COMMAND", "Run each rank under this, such as a profiler"}, "", "",
-     [](R& r, Text v) { r.work.wrapper = split_shell_words(v); }},
-    {"runtime", {"valgrind", "", "Run each rank under valgrind"}, "", "off", set_switch<&R::Work::valgrind>},
+     [](R& r, Text v) { r.around.wrapper = split_shell_words(v); }},
+    {"runtime", {"valgrind", "", "Run each rank under valgrind"}, "", "off", set_switch<&R::Around::valgrind>},
     {"runtime", {"valgrind-args", "WORDS", "More options for valgrind"}, "", "",
-     [](R& r, Text v) { r.work.valgrind_args = split_shell_words(v); }},
+     [](R& r, Text v) { r.around.valgrind_args = split_shell_words(v); }},
     {"runtime", {"preload", "LIBRARY", "Preload this into each rank"}, "", "", add_preload, adds},
     {"runtime", {"container", "ENGINE", "apptainer, singularity, shifter, podman-hpc or pyxis"}, "", "the first on PATH",
-     [](R& r, Text v) { r.work.container.engine = choice<Engine>(v); }},
+     [](R& r, Text v) { r.around.container.engine = choice<Engine>(v); }},
     {"runtime", {"image", "IMAGE", "Run each rank in this container image"}, "IMAGE", "",
-     [](R& r, Text v) { r.work.container.image = v; }, pathname},
+     [](R& r, Text v) { r.around.container.image = v; }, pathname},
     {"runtime", {"mount", "SRC[:DST]", "Show a directory in the container"}, "MOUNTS", "", add_mounts, adds},
 
     {"mpi", {"mpi", "NAME", "auto, openmpi, mpich, intel, cray or none"}, "", "auto", set_mpi},
     {"mpi", {"transport", "NAME", "Open MPI's: auto, ucx, roce or yalla"}, "", "auto",
-     [](R& r, Text v) { r.work.mpi.transport = choice<Transport>(v); }},
+     [](R& r, Text v) { r.around.mpi.transport = choice<Transport>(v); }},
     {"mpi", {"mca", "NAME=VALUE", "An Open MPI parameter"}, "", "",
-     [](R& r, Text v) { assignment(v); r.work.mpi.parameters.push_back(v); }, adds},
+     [](R& r, Text v) { assignment(v); r.around.mpi.parameters.push_back(v); }, adds},
     {"mpi", {"mpi-log-level", "N", "How much the transport logs"}, "", "",
-     [](R& r, Text v) { r.work.mpi.log_level = parse_count(v, 0, 100); }},
+     [](R& r, Text v) { r.around.mpi.log_level = parse_count(v, 0, 100); }},
     {"mpi", {"freeze", "", "Hold a crashed rank for a debugger"}, "", "off",
-     [](R& r, Text v) { r.work.mpi.freeze = parse_switch(v); }},
+     [](R& r, Text v) { r.around.mpi.freeze = parse_switch(v); }},
     {"mpi", {"unbuffered", "", "Have Open MPI unbuffer the ranks' output"}, "", "off",
-     [](R& r, Text v) { r.work.mpi.unbuffered = parse_switch(v); }},
+     [](R& r, Text v) { r.around.mpi.unbuffered = parse_switch(v); }},
 
     {"upcxx", {"resource-sets", "KIND", "Under jsrun, a set for each gpu or socket"}, "", "gpu",
-     [](R& r, Text v) { r.work.upcxx.by_socket = parse_choice(v, {"gpu", "socket"}) == 1; }},
+     [](R& r, Text v) { r.around.upcxx.by_socket = parse_choice(v, {"gpu", "socket"}) == 1; }},
     {"upcxx", {"sets-per-node", "N", "Override the number of sets"}, "RS_PER_HOST", "",
-     [](R& r, Text v) { r.work.upcxx.sets_per_node = parse_count(v, 1, most_ranks); }},
+     [](R& r, Text v) { r.around.upcxx.sets_per_node = parse_count(v, 1, most_ranks); }},
     {"upcxx", {"cores-per-set", "N", "Override each set's cores"}, "CPU_PER_RS", "",
-     [](R& r, Text v) { r.work.upcxx.cores_per_set = parse_count(v, 1, most_ranks); }},
+     [](R& r, Text v) { r.around.upcxx.cores_per_set = parse_count(v, 1, most_ranks); }},
     {"upcxx", {"gpus-per-set", "N", "Override each set's GPUs"}, "GPU_PER_RS", "",
-     [](R& r, Text v) { r.work.upcxx.gpus_per_set = parse_count(v, 0, most_ranks); }},
+     [](R& r, Text v) { r.around.upcxx.gpus_per_set = parse_count(v, 0, most_ranks); }},
     {"upcxx", {"hcas", "1|2|4", "InfiniBand ports for each rank"}, "", "1",
-     [](R& r, Text v) { r.work.upcxx.hcas = 1 << parse_choice(v, {"1", "2", "4"}); }},
+     [](R& r, Text v) { r.around.upcxx.hcas = 1 << parse_choice(v, {"1", "2", "4"}); }},
     {"upcxx", {"hca-policy", "GOAL", "Choose them for latency or bandwidth"}, "", "latency",
-     [](R& r, Text v) { r.work.upcxx.policy = choice<HcaPolicy>(v); }},
+     [](R& r, Text v) { r.around.upcxx.policy = choice<HcaPolicy>(v); }},
     {"upcxx", {"odp", "", "On-demand paging in place of XRC"}, "", "off",
-     [](R& r, Text v) { r.work.upcxx.odp = parse_switch(v); }},
+     [](R& r, Text v) { r.around.upcxx.odp = parse_switch(v); }},
     {"upcxx", {"shared-heap", "SIZE", "128MB for each rank, or 10% of each node"}, "", "UPC++'s",
-     [](R& r, Text v) { shared_heap_variables(v); r.work.upcxx.shared_heap = v; }},
+     [](R& r, Text v) { shared_heap_variables(v); r.around.upcxx.shared_heap = v; }},
 
     {"output", {"dry-run", "", "Print the commands, and run nothing"}, "DRY_RUN", "off",
      set_switch<&R::Output::dry_run>, single, in_brief},

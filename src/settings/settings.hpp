@@ -21,7 +21,7 @@ struct Setting {
   Option option;
   std::string_view old_variable;
   std::string_view fallback;  ///< The default, in words.
-  void (*apply)(Request& request, const std::string& value);
+  void (*apply)(JobRequest& request, const std::string& value);
   Kind kind = word;
   bool is_common = false;  ///< Shown in the short help.
 

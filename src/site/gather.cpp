@@ -69,11 +69,11 @@ Words find_sample_lines(const std::string& path) {
 
 class SiteGatherer {
  public:
-  SiteGatherer(const Request& request, Site site)
+  SiteGatherer(const JobRequest& request, Site site)
       : request_(request),
         site_(std::move(site)),
         scheduler_(scheduler_or_none(site_.machine.scheduler)),
-        runtime_(choose_runtime(request.work.runtime, request.program,
+        runtime_(choose_runtime(request.around.runtime, request.program,
                                 [this](const std::string& tool) { return look_for(tool); })) {}
 
   Site run() {
@@ -86,11 +86,11 @@ class SiteGatherer {
       site_.nic_configs = find_nic_configs(job_environment(request_, site_.environment));
     if (site_.purpose == Purpose::plan) return std::move(site_);
     find_files();
-    if (!request_.work.is_probe) site_.program = find_program(request_.program);
+    if (!request_.around.is_probe) site_.program = find_program(request_.program);
     for (const auto& part : request_.parts) site_.part_programs.push_back(find_program(part.program));
     if (!request_.tasks.file.empty()) find_tasks();
     const bool is_task_list = contains(Words{"-", "/dev/stdin", "/dev/fd/0"}, request_.tasks.file);
-    if (!request_.work.is_probe && !is_task_list) find_input();
+    if (!request_.around.is_probe && !is_task_list) find_input();
     look_for_mpi();
     return std::move(site_);
   }
@@ -106,14 +106,14 @@ class SiteGatherer {
     if (!runtime_.traits.tool.empty()) look_for(std::string(runtime_.traits.tool));
     if (const auto query = runtime_.build_query(request_); query && look_for(query->argv[0]))
       site_.runtime_build = sys::capture(*query, tool_patience_seconds).output;
-    for (const auto& engine : request_.work.container.image.empty() ? Words{} : names_of(Engine{})) look_for(engine);
-    if (!request_.work.valgrind) return;
+    for (const auto& engine : request_.around.container.image.empty() ? Words{} : names_of(Engine{})) look_for(engine);
+    if (!request_.around.valgrind) return;
     look_for("valgrind");
     site_.valgrind = find_valgrind_files(site_.environment);
   }
 
   void find_hosts() {
-    const Request::Where& where = request_.where;
+    const JobRequest::Where& where = request_.where;
     if (!where.hosts.empty()) {
       site_.named_hosts = from_origin(request_.origin_of("hosts"), [&] { return parse_host_list(where.hosts); });
     } else if (!where.hostfile.empty()) {
@@ -121,7 +121,7 @@ class SiteGatherer {
     }
   }
 
-  void find_nodes(const Request::Shape& shape) {
+  void find_nodes(const JobRequest::Shape& shape) {
     if (site_.allocation) {
       const bool is_part = request_.spec.node_divisor > 1 || shape.cores_per_rank > 0;
       measure_allocation(*site_.allocation, asks_for_gpus(request_.spec, shape),
@@ -188,7 +188,7 @@ class SiteGatherer {
     site_.architecture = sys::architecture();
     site_.as_root = sys::is_root();
     site_.bash = sys::is_executable("/bin/bash") ? "/bin/bash" : sys::on_path("bash", site_.environment);
-    if (!request_.asks.until.empty()) find_until_file();
+    if (!request_.retry.until.empty()) find_until_file();
     if (const std::string& binary = request_.where.node_binary; !binary.empty())
       site_.node_binary = {sys::absolute_path(binary), sys::is_executable(binary)};
 
@@ -206,7 +206,7 @@ class SiteGatherer {
   }
 
   void find_until_file() {
-    const std::string& until = request_.asks.until;
+    const std::string& until = request_.retry.until;
     site_.until = {sys::absolute_path(until), sys::exists(until) ? until : ""};
     for (const int task : contains(until, value_token) ? request_.asks.array.indices() : std::vector<int>{}) {
       const std::string path = replace_all(until, value_token, std::to_string(task));
@@ -218,14 +218,14 @@ class SiteGatherer {
     TaskFile& file = site_.task_file;
     file = from_origin(request_.origin_of("tasks"), [&] { return look_at_task_file(request_.tasks.file); });
     file.head = head_of_text(file.path);
-    Words command = request_.work.wrapper;
+    Words command = request_.around.wrapper;
     append(command, request_.program);
     const bool has_code = !find_shell_texts(command).empty() || !find_code_texts(command).empty();
     if (has_code && !request_.tasks.is_shell) file.sample_lines = find_sample_lines(file.path);
   }
 
   void find_input() {
-    const std::string& named = request_.work.input;
+    const std::string& named = request_.around.input;
     Input& input = site_.input;
     if (!named.empty() && named != "-" && request_.waits_for_others() && !sys::exists(named)) {
       input.stream = {InputStream::file, sys::absolute_path(named)};
@@ -281,16 +281,17 @@ class SiteGatherer {
                                           (!request_.parts.empty() && starter->traits.reaches_other_nodes);
     const bool may_fork = starter != nullptr && !starter->traits.reaches_other_nodes && may_have_several;
     if (!runtime_.traits.has_ranks || (!may_use_mpirun && !may_fork)) return;
-    const auto named = request_.work.mpi.family;
-    const MpiEvidence evidence = mpi_of(request_.work.is_probe ? Words{} : request_.program, site_.environment, named);
+    const auto named = request_.around.mpi.family;
+    const MpiEvidence evidence =
+        mpi_of(request_.around.is_probe ? Words{} : request_.program, site_.environment, named);
     site_.mpi = may_use_mpirun ? find_mpirun(evidence, site_.environment)
                                : Mpi{.needed = evidence.is_certain ? evidence.library.family : MpiFamily::none};
-    if (request_.work.mpi.transport != Transport::automatic && request_.work.setup.empty() &&
+    if (request_.around.mpi.transport != Transport::automatic && request_.around.setup.empty() &&
         site_.mpi.family == MpiFamily::open_mpi)
       site_.open_mpi_components = open_mpi_components(site_.mpi, site_.environment);
   }
 
-  const Request& request_;
+  const JobRequest& request_;
   Site site_;
   const Scheduler* scheduler_;
   const Runtime& runtime_;
@@ -300,7 +301,7 @@ class SiteGatherer {
 
 int count_own_domains() { return size_of(glance_at_node(current_grant().cpus, false).domains); }
 
-Site gather_site(const Request& request, Machine machine, Environment environment, Purpose purpose) {
+Site gather_site(const JobRequest& request, Machine machine, Environment environment, Purpose purpose) {
   return SiteGatherer(request, {purpose, std::move(machine), std::move(environment)}).run();
 }
 

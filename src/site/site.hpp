@@ -46,6 +46,6 @@ std::string cluster_name(const Scheduler& scheduler, bool may_ask);
 int count_own_domains();
 
 /// Looks up all that the job of `request` depends on.
-Site gather_site(const Request& request, Machine machine, Environment environment, Purpose purpose);
+Site gather_site(const JobRequest& request, Machine machine, Environment environment, Purpose purpose);
 
 }  // namespace launch

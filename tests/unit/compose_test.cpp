@@ -21,18 +21,20 @@ TEST(Compose, PutsEachJobWhereItsSiteRunsIt) {
     const char* submit;
     const char* start;
   };
-  const Change inside = [](Request&, Site& site) { site.allocation = {.scheduler = "slurm", .id = "7", .nodes = 2}; };
+  const Change inside = [](JobRequest&, Site& site) {
+    site.allocation = {.scheduler = "slurm", .id = "7", .nodes = 2};
+  };
   const std::vector<Case> cases = {
       {"perlmutter", {}, JobMode::batch, "sbatch --parsable -J app -A x -q regular -t 60 -N 2", "srun -N 2 -n 8"},
-      {"perlmutter", [](Request& r, Site&) { r.where.interactive = true; }, JobMode::interactive, "salloc", "srun"},
+      {"perlmutter", [](JobRequest& r, Site&) { r.where.interactive = true; }, JobMode::interactive, "salloc", "srun"},
       {"perlmutter", inside, JobMode::step, "", "srun -N 2 -n 8"},
       {"summit", {}, JobMode::batch, "bsub -J app", "jsrun -n 2 -r 1 -a 4"},
       {"polaris", {}, JobMode::batch, "qsub -N app", "mpiexec -n 8 --ppn 4"},
       {"tuolumne", {}, JobMode::batch, "flux batch", "flux run -N 2"},
       {"local", {}, JobMode::local, "", "mpirun -n 8 -H localhost:8"},
-      {"local", [](Request&, Site& s) { s.mpi.family = MpiFamily::mpich; }, JobMode::local, "",
+      {"local", [](JobRequest&, Site& s) { s.mpi.family = MpiFamily::mpich; }, JobMode::local, "",
        "mpirun -n 8 -launcher"},
-      {"local", [](Request&, Site& s) { s.mpi = {}; }, JobMode::local, "", "/bin/launch bind --launcher fork"}};
+      {"local", [](JobRequest&, Site& s) { s.mpi = {}; }, JobMode::local, "", "/bin/launch bind --launcher fork"}};
   for (const Case& c : cases) {
     const Composition made = composed(c.platform, "2:4", c.change);
     SCOPED_TRACE(submit_text(made) + "\n" + step_text(made));
@@ -71,10 +73,10 @@ TEST(Compose, RoutesInput) {
                                    {"local", pipe, "-", 2, true, "", false}};
   for (const Case& c : cases) {
     SCOPED_TRACE(&c - cases.data());
-    const Composition made = composed(c.platform, "1", [&](Request& request, Site& site) {
+    const Composition made = composed(c.platform, "1", [&](JobRequest& request, Site& site) {
       site.input.stream = c.stream;
-      request.work.input = c.named;
-      request.work.iterations = c.iterations;
+      request.around.input = c.named;
+      request.around.iterations = c.iterations;
     });
     Words flags = made.job.layouts.at(0).flags;
     append(flags, {"--", "app"});
@@ -94,7 +96,7 @@ TEST(Compose, RunsEachBinaryWhereItCanRun) {
                                          {false, false, false, "/bin/launch", "/bin/launch"},
                                          {true, false, true, "/arm/launch", "/arm/launch"},
                                          {true, true, true, "/out/.launch/copy", "/arm/launch"}}) {
-    const Composition made = composed("perlmutter", "1", [&](Request& request, Site& site) {
+    const Composition made = composed("perlmutter", "1", [&](JobRequest& request, Site& site) {
       if (c.has_node_binary) site.node_binary = {"/arm/launch", true};
       request.where.interactive = c.interactive;
       site.output.allows_programs = c.allows_programs;
@@ -106,18 +108,18 @@ TEST(Compose, RunsEachBinaryWhereItCanRun) {
 
 TEST(Compose, RefusesWhatIsSureToFail) {
   const std::vector<std::tuple<const char*, Change, const char*>> cases = {
-      {"perlmutter", [](Request& r, Site&) { r.asks.account = ""; }, "needs an account"},
-      {"perlmutter", [](Request&, Site& s) { s.program.text = "#!/bin/sh\n#SBATCH -N 2\n"; }, "--runtime none"},
-      {"perlmutter", [](Request& r, Site&) { r.asks.requeue = r.where.interactive = true; }, "cannot be requeued"},
-      {"perlmutter", [](Request&, Site& s) { s.named_hosts = {{"a"}}; }, "the scheduler picks them"},
-      {"polaris", [](Request& r, Site&) { r.asks.requeue = true; }, "--requeue cannot be used"},
-      {"local", [](Request&, Site& s) { s.program = {}; }, "was not found"},
+      {"perlmutter", [](JobRequest& r, Site&) { r.asks.account = ""; }, "needs an account"},
+      {"perlmutter", [](JobRequest&, Site& s) { s.program.text = "#!/bin/sh\n#SBATCH -N 2\n"; }, "--runtime none"},
+      {"perlmutter", [](JobRequest& r, Site&) { r.retry.requeue = r.where.interactive = true; }, "cannot be requeued"},
+      {"perlmutter", [](JobRequest&, Site& s) { s.named_hosts = {{"a"}}; }, "the scheduler picks them"},
+      {"polaris", [](JobRequest& r, Site&) { r.retry.requeue = true; }, "--requeue cannot be used"},
+      {"local", [](JobRequest&, Site& s) { s.program = {}; }, "was not found"},
       {"local",
-       [](Request& r, Site&) {
-         r.asks.checkpoint = {"USR1", 60};
+       [](JobRequest& r, Site&) {
+         r.retry.checkpoint = {"USR1", 60};
        },
        "give --time"},
-      {"local", [](Request&, Site& s) { s.mpi = {.needed = MpiFamily::mpich}; }, "mpirun is not on PATH"}};
+      {"local", [](JobRequest&, Site& s) { s.mpi = {.needed = MpiFamily::mpich}; }, "mpirun is not on PATH"}};
   for (const auto& c : cases) {
     const std::string said = refusal([&] { composed(std::get<0>(c), "1:2", std::get<1>(c)); });
     EXPECT_TRUE(contains(said, std::get<2>(c))) << std::get<2>(c) << ": " << said;
@@ -125,10 +127,10 @@ TEST(Compose, RefusesWhatIsSureToFail) {
 }
 
 TEST(Compose, MakesAStepOfEachValueAndLeavesTheMpiOpenUntilAfterTheSetup) {
-  const Composition made = composed("local", "1:2", [](Request& request, Site&) {
+  const Composition made = composed("local", "1:2", [](JobRequest& request, Site&) {
     request.program = {"./app", "n=%%VALUE%%"};
-    request.work.sweep = {"8", "a b"};
-    request.work.setup = {"module load mpi"};
+    request.around.sweep = {"8", "a b"};
+    request.around.setup = {"module load mpi"};
   });
   ASSERT_EQ(made.job.steps.size(), 2U);
   EXPECT_EQ(made.job.steps[1].programs.at(0).argv, (Words{"./app", "n=a b"}));

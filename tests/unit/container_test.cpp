@@ -38,9 +38,9 @@ TEST(ContainerGpus, TheNodesVendorReplacesThePlannedOne) {
 
 TEST(ContainerGpus, PyxisLeavesTheDriverOutOnNodesWithoutGpus) {
   const auto visible_devices = [](const std::string& node_type) {
-    const Composition made = composed("perlmutter", "1", [&](Request& request, Site& /*site*/) {
+    const Composition made = composed("perlmutter", "1", [&](JobRequest& request, Site& /*site*/) {
       request.where.node_type = node_type;
-      request.work.container = {Engine::pyxis, "image"};
+      request.around.container = {Engine::pyxis, "image"};
     });
     return value_of(made.job.variables.defaults, "NVIDIA_VISIBLE_DEVICES");
   };

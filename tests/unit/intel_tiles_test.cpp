@@ -40,9 +40,9 @@ TEST(IntelTiles, ARankReadsItsMaskAsTheInheritedOneWasMeant) {
 }
 
 TEST(IntelTiles, EnvDecidesWhatThePlanCounts) {
-  const Composition made = composed("aurora", "1:gpu", [](Request& request, Site& site) {
+  const Composition made = composed("aurora", "1:gpu", [](JobRequest& request, Site& site) {
     site.environment["ZE_FLAT_DEVICE_HIERARCHY"] = "COMPOSITE";
-    request.work.env["ZE_FLAT_DEVICE_HIERARCHY"] = "FLAT";
+    request.around.env["ZE_FLAT_DEVICE_HIERARCHY"] = "FLAT";
   });
   EXPECT_EQ(made.job.layouts.at(0).ranks, 12);
   EXPECT_TRUE(contains(step_text(made), " --rank-per-gpu "));

@@ -96,7 +96,7 @@ Cluster mixed_cluster() {
 }
 
 TEST(SlurmSites, AskForWhatEverySuitableNodeHas) {
-  const auto chosen = [](const Request& request) {
+  const auto chosen = [](const JobRequest& request) {
     const NodeType type = choose_nodes(mixed_cluster(), "work", request);
     return fmt::format("{}x{} {}:{}", type.node.cores.size(), type.threads_per_core, type.gpu_type,
                        type.node.gpus.size());

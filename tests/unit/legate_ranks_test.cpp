@@ -18,8 +18,8 @@ TEST(LegateRanks, AreToldInVariablesThatLegateReads) {
 }
 
 TEST(LegateRanks, UnevenOnesAreRefused) {
-  const auto with_six_ranks = [](Request& request, Site& /*site*/) {
-    request.work.runtime = "legate";
+  const auto with_six_ranks = [](JobRequest& request, Site& /*site*/) {
+    request.around.runtime = "legate";
     request.shape.total_ranks = 6;
     request.origins["total-ranks"] = {.text = "--total-ranks"};
   };

@@ -14,9 +14,9 @@ std::string refusal_of(const std::string& platform, const std::string& spec, con
 }
 
 std::string refusal_of_script(const std::string& text, const std::string& runtime = "") {
-  return refusal_of("perlmutter", "1:2", [&](Request& request, Site& site) {
+  return refusal_of("perlmutter", "1:2", [&](JobRequest& request, Site& site) {
     site.program.text = text;
-    request.work.runtime = runtime;
+    request.around.runtime = runtime;
   });
 }
 
@@ -36,8 +36,8 @@ TEST(Directives, AreNotCommentsOrScriptsThatAScriptWrites) {
 }
 
 TEST(Directives, AreRefusedInTheSetupAndInAFileOfCommands) {
-  const auto in_setup = [](Request& request, Site&) { request.work.setup = {"#SBATCH -t 5\nmodule load x"}; };
-  const auto in_tasks = [](Request& request, Site& site) {
+  const auto in_setup = [](JobRequest& request, Site&) { request.around.setup = {"#SBATCH -t 5\nmodule load x"}; };
+  const auto in_tasks = [](JobRequest& request, Site& site) {
     request.tasks = {.file = "list", .is_shell = true};
     site.task_file = {.lines = 1, .head = "#SBATCH -t 5\ntrue"};
   };
@@ -46,7 +46,7 @@ TEST(Directives, AreRefusedInTheSetupAndInAFileOfCommands) {
 }
 
 std::string refusal_of_program(const std::string& spec, const Words& program) {
-  return refusal_of("perlmutter", spec, [&](Request& request, Site&) { request.program = program; });
+  return refusal_of("perlmutter", spec, [&](JobRequest& request, Site&) { request.program = program; });
 }
 
 TEST(StarterAsProgram, IsRefused) {
@@ -78,8 +78,8 @@ TEST(StarterAsProgram, IsTakenWhereItRunsOnceOrIsOnlyNamed) {
 }
 
 std::string refusal_of_setup(const std::string& spec, const std::string& setup) {
-  return refusal_of("perlmutter", spec, [&](Request& request, Site& site) {
-    request.work.setup = {setup};
+  return refusal_of("perlmutter", spec, [&](JobRequest& request, Site& site) {
+    request.around.setup = {setup};
     site.working_directory = "/tmp/shared";
   });
 }
@@ -103,10 +103,10 @@ TEST(SetupOfOneNode, IsTakenWhereTheOtherNodesLackNothing) {
 }
 
 std::string refusal_of_flags(const std::string& platform, const Words& words, const std::string& runtime = "") {
-  return refusal_of(platform, "1", [&](Request& request, Site&) {
+  return refusal_of(platform, "1", [&](JobRequest& request, Site&) {
     request.asks.scheduler_args = words;
     request.origins["scheduler-arg"] = {Source::flag, "--scheduler-arg"};
-    request.work.runtime = runtime;
+    request.around.runtime = runtime;
   });
 }
 
@@ -137,7 +137,7 @@ TEST(SchedulerFlags, ThatWouldBeIgnoredAreRefusedWithOurOwnWay) {
 
 TEST(SchedulerFlags, AreRefusedAsAVariableThatAsksForAnArray) {
   const auto refusal_with = [](const Environment& variables, const char* array) {
-    return refusal_of("perlmutter", "1", [&](Request& request, Site& site) {
+    return refusal_of("perlmutter", "1", [&](JobRequest& request, Site& site) {
       site.environment.insert(variables.begin(), variables.end());
       if (array != nullptr) request.asks.array = TaskArray::parse(array);
     });
@@ -162,17 +162,17 @@ TEST(SchedulerFlags, GiveTheirTimeLimitToTheDriver) {
       {"polaris", {"-lwalltime=55:00,a=b"}, "walltime=00:"},
       {"tuolumne", {"--time-limit=90m"}, "-t 90m"}};
   for (const auto& c : cases) {
-    const Composition made =
-        composed(std::get<0>(c), "1", [&](Request& request, Site&) { request.asks.scheduler_args = std::get<1>(c); });
+    const Composition made = composed(
+        std::get<0>(c), "1", [&](JobRequest& request, Site&) { request.asks.scheduler_args = std::get<1>(c); });
     EXPECT_EQ(made.job.seconds, std::get<0>(c) == std::string("polaris") ? 55 * 60 : 90 * 60) << std::get<1>(c)[0];
     EXPECT_FALSE(contains(submit_text(made) + " ", std::string(std::get<2>(c)) + " ")) << submit_text(made);
   }
 }
 
 TEST(SchedulerFlags, LetAnLsfJobRequeueItselfInTime) {
-  const Composition made = composed("summit", "1", [](Request& request, Site&) {
+  const Composition made = composed("summit", "1", [](JobRequest& request, Site&) {
     request.asks.scheduler_args = {"-W", "1:30"};
-    request.asks.until = "done";
+    request.retry.until = "done";
   });
   EXPECT_EQ(made.job.lead_seconds, 60);
 }
@@ -189,7 +189,7 @@ TEST(Outage, IsNotARefusalWhoseWordsOnlyContainOurs) {
 
 /// A Slurm site without a profile, whose nodes have 2 sockets, 32 cores and so many GPUs.
 Composition on_plain_slurm(const std::string& spec, int gpus, const Change& change = {}) {
-  return composed("slurm", spec, [&](Request& request, Site& site) {
+  return composed("slurm", spec, [&](JobRequest& request, Site& site) {
     site.cluster =
         parse_slurm_cluster("all*|up|infinite|1-infinite|20|2|16|32|64000|gpu:" + std::to_string(gpus) + "|(null)",
                             "SelectType = select/cons_tres\nMaxArraySize = 100");
@@ -197,7 +197,7 @@ Composition on_plain_slurm(const std::string& spec, int gpus, const Change& chan
   });
 }
 
-void as_array(Request& request, Site& /*site*/) { request.asks.array = TaskArray::parse("1-15"); }
+void as_array(JobRequest& request, Site& /*site*/) { request.asks.array = TaskArray::parse("1-15"); }
 
 TEST(ArrayOfSingleRanks, AsksForOneGpuAndItsCores) {
   const std::string submit = submit_text(on_plain_slurm("1", 4, as_array));
@@ -232,28 +232,31 @@ TEST(RanksPerNuma, IsRefusedWhereTheCountIsNeededAtSubmission) {
     return refusal([&] { on_plain_slurm(spec, 0, change); });
   };
   EXPECT_TRUE(contains(said("1/2:numa", {}), "does not say how many NUMA domains"));
-  EXPECT_TRUE(contains(said("1:numa", [](Request& r, Site&) { r.tasks.grid = {"n=1-2"}; }), "does not say how many"));
-  EXPECT_TRUE(contains(said("1:numa", [](Request& r, Site&) { r.where.interactive = true; }), "does not say how many"));
+  EXPECT_TRUE(
+      contains(said("1:numa", [](JobRequest& r, Site&) { r.tasks.grid = {"n=1-2"}; }), "does not say how many"));
+  EXPECT_TRUE(
+      contains(said("1:numa", [](JobRequest& r, Site&) { r.where.interactive = true; }), "does not say how many"));
 }
 
 TEST(Warnings, ThatStoodForAWrongResultAreRefusals) {
   const std::vector<std::tuple<const char*, Change, const char*>> cases = {
       {"local",
-       [](Request& r, Site&) {
+       [](JobRequest& r, Site&) {
          r.program = {"./app", ":", "-n", "2", "./other"};
        },
        "launch together"},
-      {"local", [](Request& r, Site&) { r.work.sweep = {"1-4"}; }, "--array 1-4"},
-      {"local", [](Request& r, Site&) { r.tasks.grid = {"lr=0.1,0.01"}; }, "no argument has %%lr%%"},
-      {"local", [](Request&, Site& s) { s.machine.foreign_scheduler = "Torque"; }, "--platform local"},
-      {"perlmutter", [](Request& r, Site&) { r.work.setup = {"export CUDA_VISIBLE_DEVICES=0"}; }, "would overwrite"},
-      {"perlmutter", [](Request&, Site& s) { s.machine.rules.read_only_paths = {"/out"}; }, "cannot write to /out"}};
+      {"local", [](JobRequest& r, Site&) { r.around.sweep = {"1-4"}; }, "--array 1-4"},
+      {"local", [](JobRequest& r, Site&) { r.tasks.grid = {"lr=0.1,0.01"}; }, "no argument has %%lr%%"},
+      {"local", [](JobRequest&, Site& s) { s.machine.foreign_scheduler = "Torque"; }, "--platform local"},
+      {"perlmutter", [](JobRequest& r, Site&) { r.around.setup = {"export CUDA_VISIBLE_DEVICES=0"}; },
+       "would overwrite"},
+      {"perlmutter", [](JobRequest&, Site& s) { s.machine.rules.read_only_paths = {"/out"}; }, "cannot write to /out"}};
   for (const auto& [platform, change, saying] : cases)
     EXPECT_TRUE(contains(refusal_of(platform, "1", change), saying)) << saying;
 }
 
 TEST(Warnings, DoNotCallNoWaitUselessForAFarmThatIsQueued) {
-  const Composition made = composed("perlmutter", "1:2", [](Request& request, Site&) {
+  const Composition made = composed("perlmutter", "1:2", [](JobRequest& request, Site&) {
     request.tasks = {.grid = {"n=1-4"}, .ranks = 2};
     request.output.no_wait = true;
     request.origins["no-wait"] = {Source::flag, "--no-wait"};
@@ -262,9 +265,9 @@ TEST(Warnings, DoNotCallNoWaitUselessForAFarmThatIsQueued) {
 }
 
 TEST(Dependencies, MayBuildTheProgramAndWriteTheInput) {
-  const Composition made = composed("perlmutter", "1", [](Request& request, Site& site) {
+  const Composition made = composed("perlmutter", "1", [](JobRequest& request, Site& site) {
     request.asks.after = {"7"};
-    request.work.input = "deck";
+    request.around.input = "deck";
     site.program = {};
     site.input.stream = {InputStream::file, "/work/deck"};
   });

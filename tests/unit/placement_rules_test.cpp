@@ -200,7 +200,7 @@ TEST(PlacementRules, HoldForEveryTuningCandidateOfEveryProfile) {
   for (const auto& profile : built_in_profiles()) {
     const Site site = made_up_site(std::string(profile.name));
     for (const auto& type : site.machine.node_types) {
-      const Request request{.program = {"./app"}, .where = {.node_type = type.name}};
+      const JobRequest request{.program = {"./app"}, .where = {.node_type = type.name}};
       const Target usual = choose_target(request, site);
       const std::vector<Candidate> candidates = candidates_for(usual, lay_out(usual).plan.node, {{1}});
       EXPECT_GE(candidates.size(), 6);

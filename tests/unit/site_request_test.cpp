@@ -74,7 +74,7 @@ TEST(SlurmRequests, GiveWayToTheUsersOwn) {
       {{}, {{"SALLOC_MEM_PER_CPU", "1G"}}, "--mem 0", "--mem-per"},
       {{"-M", "east"}, {{"SBATCH_CLUSTERS", "west"}}, "--clusters east", "west"}};
   for (const Case& c : cases) {
-    const std::string text = submit_text(composed("slurm", "1024:2", [&](Request& request, Site& site) {
+    const std::string text = submit_text(composed("slurm", "1024:2", [&](JobRequest& request, Site& site) {
       request.asks.scheduler_args = c.arguments;
       site.environment = c.variables;
       site.cluster = mixed_cluster();
@@ -84,7 +84,7 @@ TEST(SlurmRequests, GiveWayToTheUsersOwn) {
 }
 
 TEST(SlurmRequests, FollowAProfileBeforeTheCluster) {
-  const std::string text = submit_text(composed("slurm", "1", [](Request&, Site& site) {
+  const std::string text = submit_text(composed("slurm", "1", [](JobRequest&, Site& site) {
     site.machine.rules.schedules_memory = false;
     site.machine.rules.gres_only = true;
     site.cluster = mixed_cluster();
@@ -93,12 +93,12 @@ TEST(SlurmRequests, FollowAProfileBeforeTheCluster) {
 }
 
 TEST(Shares, AreReckonedAgainstAllOfANodesGpus) {
-  const Change a100 = [](Request& request, Site& site) {
+  const Change a100 = [](JobRequest& request, Site& site) {
     request.asks.gpu_type = "a100";
     site.cluster = mixed_cluster();
   };
   EXPECT_TRUE(contains(submit_text(composed("slurm", "1/2", a100)), "-c 32 --gpus-per-node a100:2"));
-  const Composition one = composed("slurm", "1", [&](Request& request, Site& site) {
+  const Composition one = composed("slurm", "1", [&](JobRequest& request, Site& site) {
     a100(request, site);
     request.shape.gpus_per_rank = 1;
     request.origins["gpus-per-rank"] = {};
@@ -108,7 +108,7 @@ TEST(Shares, AreReckonedAgainstAllOfANodesGpus) {
 }
 
 TEST(NewOptions, ReachEachSchedulerOrAreRefusedByName) {
-  const Change all = [](Request& request, Site&) {
+  const Change all = [](JobRequest& request, Site&) {
     request.asks.reservation = "R7.head";
     request.asks.mail = "me@example.org";
     request.asks.memory_per_cpu_mib = 100;

@@ -8,7 +8,7 @@
 
 namespace launch {
 
-using Change = std::function<void(Request&, Site&)>;
+using Change = std::function<void(JobRequest&, Site&)>;
 
 /// A login node of a built-in platform. Any other name is a scheduler's, or "local" for a laptop of eight cores.
 inline Site made_up_site(const std::string& platform) {
@@ -29,7 +29,7 @@ inline Site made_up_site(const std::string& platform) {
 /// The job that runs ./app, after `change` has had its way with the request and the site.
 inline Composition composed(const std::string& platform, const std::string& spec, const Change& change = {}) {
   Site site = made_up_site(platform);
-  Request request{.spec = parse_spec(spec), .program = {"./app"}, .asks = {.account = "x"}};
+  JobRequest request{.spec = parse_spec(spec), .program = {"./app"}, .asks = {.account = "x"}};
   for (const auto& setting : site.machine.settings) {
     if (setting.name == "queue") request.asks.queue = setting.values.back();
   }

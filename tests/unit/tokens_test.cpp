@@ -108,7 +108,7 @@ TEST(UndefinedTokens, AreNotFormatsOrPatterns) {
     EXPECT_EQ(undefined_tokens(text, {}), Words{}) << text;
 }
 
-std::string token_refusal(const Request& request, const Words& grid = {}) {
+std::string token_refusal(const JobRequest& request, const Words& grid = {}) {
   return refusal([&] { with_checked_tokens(request, grid); });
 }
 
@@ -139,10 +139,10 @@ TEST(TokenCheck, LeavesTheTokensOfAnInnerLaunch) {
 TEST(TokenCheck, RefusesATokenWhereItIsNotFilledIn) {
   const TaskArray array = TaskArray::parse("1-2");
   EXPECT_TRUE(
-      contains(token_refusal({.asks = {.array = array}, .work = {.setup = {"mkdir %%VALUE%%"}}}), "$LAUNCH_TASK"));
-  EXPECT_TRUE(contains(token_refusal({.work = {.env = {{"LOG", "%%RANK%%"}}}}), "$LAUNCH_RANK"));
+      contains(token_refusal({.asks = {.array = array}, .around = {.setup = {"mkdir %%VALUE%%"}}}), "$LAUNCH_TASK"));
+  EXPECT_TRUE(contains(token_refusal({.around = {.env = {{"LOG", "%%RANK%%"}}}}), "$LAUNCH_RANK"));
   EXPECT_TRUE(
-      contains(token_refusal({.work = {.sweep = {"a"}, .container = {.image = "%%VALUE%%.sif"}}}), "not filled in"));
+      contains(token_refusal({.around = {.sweep = {"a"}, .container = {.image = "%%VALUE%%.sif"}}}), "not filled in"));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace launch {
 namespace {
 
-std::string labels_on(const Node& node, const Request::Shape& shape = {}, const Words& ranks = {},
+std::string labels_on(const Node& node, const JobRequest::Shape& shape = {}, const Words& ranks = {},
                       const Environment& environment = {}) {
   Site site = made_up_site("local");
   site.environment.insert(environment.begin(), environment.end());

@@ -16,7 +16,7 @@ class Jax : public Runtime {
     return contains(source, "jax.distributed") ? program + " uses jax.distributed, which --runtime jax sets up" : "";
   }
 
-  void describe_rank(RankSetup& setup, const Request& /*request*/) const override { setup.runtime = traits.name; }
+  void describe_rank(RankSetup& setup, const JobRequest& /*request*/) const override { setup.runtime = traits.name; }
 
   void set_variables(JobVariables& variables, const RuntimeContext& context) const override {
     for (const char* name : {"JAX_COORDINATOR_ADDRESS", "JAX_LOCAL_DEVICE_IDS"}) {

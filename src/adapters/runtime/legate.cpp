@@ -18,7 +18,7 @@ constexpr std::int64_t openmp_sysmem_mb = 256;
 constexpr std::int64_t cuda_sysmem_mb = 4000;
 
 /// The cores to hold back for Legate's own threads: the reserve and `overhead`, but no more than `most`.
-int cores_to_reserve(const Request& request, int cores, int overhead, int most, Words& notes) {
+int cores_to_reserve(const JobRequest& request, int cores, int overhead, int most, Words& notes) {
   const int wanted = request.shape.reserved_cores.value_or(default_reserve) + overhead;
   if (wanted <= most) return wanted;
   if (request.shape.reserved_cores) {
@@ -64,12 +64,12 @@ std::optional<std::int64_t> framebuffer_mb(const Plan& plan, bool measured) {
 }
 
 /// The user's flags come last and win, but cannot change what the job was given.
-void check_users_flags(const Request& request, int gpus, Words& notes) {
-  Words all = request.work.legate_args;
-  for (const auto& group : request.work.extra_args) {
+void check_users_flags(const JobRequest& request, int gpus, Words& notes) {
+  Words all = request.around.legate_args;
+  for (const auto& group : request.around.extra_args) {
     append(all, group);
     const auto asked = gpus_in_legate_flags(group);
-    if (asked > gpus && !gpus_in_legate_flags(request.work.legate_args)) {
+    if (asked > gpus && !gpus_in_legate_flags(request.around.legate_args)) {
       throw Error(fmt::format("{}: Legate is told --gpus {}, but each rank has {}", request.origin_of("extra-args"),
                               *asked, gpus),
                   "ask for fewer, or for a SPEC that gives each rank that many");
@@ -82,7 +82,7 @@ void check_users_flags(const Request& request, int gpus, Words& notes) {
 }
 
 /// Legate's driver is told only a number of nodes and of ranks on each, and stops where the starter's numbers differ.
-void refuse_uneven_ranks(const Request& request, const Resources& resources) {
+void refuse_uneven_ranks(const JobRequest& request, const Resources& resources) {
   if (resources.fills_nodes()) {
     return;
   }
@@ -118,7 +118,7 @@ LegateBuild parse_legate_info(std::string_view text) {
   return build;
 }
 
-LegateSplit split_for_legate(const Request& request, const Plan& plan, const LegateBuild& build, bool measured) {
+LegateSplit split_for_legate(const JobRequest& request, const Plan& plan, const LegateBuild& build, bool measured) {
   const RankPlan& rank = plan.ranks.front();
   const int gpus = size_of(rank.gpus);
   const int memory_divisor = measured ? 2 : 1;
@@ -196,22 +196,22 @@ class Legate : public Runtime {
                  .sizes_itself = true,
                  .changes_binding = true}) {}
 
-  void refuse_own_options(const Request& request, std::string_view chosen) const override {
-    if (request.work.legate_args.empty()) return;
+  void refuse_own_options(const JobRequest& request, std::string_view chosen) const override {
+    if (request.around.legate_args.empty()) return;
     throw Error(fmt::format("{}: {} is for Legate, but the runtime is {}", request.origin_of("legate-arg"),
-                            in_quotes(request.work.legate_args[0]), chosen),
+                            in_quotes(request.around.legate_args[0]), chosen),
                 "leave it out, or give --runtime legate");
   }
 
-  std::optional<Command> build_query(const Request& request) const override {
+  std::optional<Command> build_query(const JobRequest& request) const override {
     if (request.shape.gpu && request.shape.openmp) return std::nullopt;
     return Command{{"legate", "--info"}};
   }
 
-  Request::Shape shape(const Request& request, std::string_view build) const override {
-    Request::Shape shape = request.shape;
+  JobRequest::Shape shape(const JobRequest& request, std::string_view build) const override {
+    JobRequest::Shape shape = request.shape;
     if (!shape.gpu && !parse_legate_info(build).cuda) shape.gpu = false;
-    const std::optional<int> gpus = gpus_in_legate_flags(request.work.legate_args);
+    const std::optional<int> gpus = gpus_in_legate_flags(request.around.legate_args);
     if (!gpus) return shape;
     if (shape.gpus_per_rank && shape.gpus_per_rank != gpus) {
       throw Error(fmt::format("Legate is told --gpus {}, but {} is {}", *gpus, request.origin_of("gpus-per-rank"),
@@ -223,7 +223,7 @@ class Legate : public Runtime {
     return shape;
   }
 
-  void describe_rank(RankSetup& setup, const Request& /*request*/) const override { setup.runtime = traits.name; }
+  void describe_rank(RankSetup& setup, const JobRequest& /*request*/) const override { setup.runtime = traits.name; }
 
   /// Legate 26.06 learns the job's size only from the variables of Open MPI, MVAPICH and srun, and without one runs
   /// each rank alone. So every rank gets MVAPICH's, which mean nothing to the other MPIs.
@@ -240,7 +240,7 @@ class Legate : public Runtime {
   RuntimeSetup prepare(const RuntimeContext& context) const override {
     refuse_uneven_ranks(context.request, context.layout.resources);
     LegateSplit split = split_of(context);
-    const Request::Shape& shape = context.request.shape;
+    const JobRequest::Shape& shape = context.request.shape;
     const bool is_guess = context.type.knowledge == Knowledge::guessed;
     const std::string openmp = shape.openmp                              ? (*shape.openmp ? "on" : "off")
                                : parse_legate_info(context.build).openmp ? "auto"
@@ -251,7 +251,7 @@ class Legate : public Runtime {
             ? context.layout.plan.ranks.front().memory_mib * (context.type.measured_memory || is_guess ? 1 : 2)
             : 0);
     return {own_launcher(context), own_table(context, split),
-            context.request.work.is_probe ? Words{} : Words{"legate", sizing}, split.uses_numa_memory && !is_guess,
+            context.layout.setup.report ? Words{} : Words{"legate", sizing}, split.uses_numa_memory && !is_guess,
             is_guess ? Words{} : split.notes};
   }
 
@@ -259,7 +259,7 @@ class Legate : public Runtime {
   Words resize(Words program, const Plan& plan, const Words& sizing) const override {
     Words asked = split(sizing.back(), ':');
     asked.resize(3);
-    Request request;
+    JobRequest request;
     if (asked[0] != "auto") request.shape.openmp = asked[0] == "on";
     if (!asked[1].empty()) request.shape.reserved_cores = parse_count(asked[1], 0, limits::os_id);
     request.origins["reserved-cores"] = {.text = "--reserved-cores"};
@@ -294,7 +294,7 @@ class Legate : public Runtime {
     const Layout& layout = context.layout;
     const LegateSplit split = split_of(context);
     const std::string launcher = own_launcher(context);
-    if (launcher.empty() && context.request.work.is_probe) return Runtime::wrap(step, context);
+    if (launcher.empty() && context.layout.setup.report) return Runtime::wrap(step, context);
     Command command{.argv = {"legate", "--launcher", launcher.empty() ? "none" : launcher}};
     command.add("--nodes", layout.resources.nodes);
     command.add("--ranks-per-node", layout.resources.ranks_per_node);
@@ -313,7 +313,7 @@ class Legate : public Runtime {
  private:
   static LegateSplit split_of(const RuntimeContext& context) {
     // Only the node can tell whether a reserve fits.
-    Request request = context.request;
+    JobRequest request = context.request;
     if (context.type.knowledge == Knowledge::guessed) request.shape.reserved_cores.reset();
     return split_for_legate(request, context.layout.plan, parse_legate_info(context.build),
                             context.type.measured_memory);
@@ -332,7 +332,7 @@ class Legate : public Runtime {
   /// On whole nodes that a profile describes, Legate's driver starts and binds the ranks, with the launcher returned.
   /// It can do nothing else, and then the result is empty.
   static std::string own_launcher(const RuntimeContext& context) {
-    const Request& request = context.request;
+    const JobRequest& request = context.request;
     const Resources& resources = context.layout.resources;
     const RankSetup& setup = context.layout.setup;
     const std::string& sites = context.machine.legate_launcher;
@@ -340,8 +340,8 @@ class Legate : public Runtime {
     const bool has_known_nodes = !context.machine.scheduler.empty() && context.type.knowledge == Knowledge::described &&
                                  !setup.fingerprint.empty() && !request.names_hosts();
     const bool fills_them = resources.whole_nodes && setup.placement.part_cores == 0 && resources.fills_nodes();
-    const bool needs_our_wrapper = request.shape.oversubscribe || request.work.container.engine != Engine::none ||
-                                   setup.placement.interleave || !setup.preload.empty() || request.work.mpi.cyclic ||
+    const bool needs_our_wrapper = request.shape.oversubscribe || request.around.container.engine != Engine::none ||
+                                   setup.placement.interleave || !setup.preload.empty() || request.around.mpi.cyclic ||
                                    setup.gpu_vendor.value_or(GpuVendor::nvidia) != GpuVendor::nvidia;
     const bool is_legates = contains(Words{"srun", "jsrun", "mpirun"}, launcher);
     return has_known_nodes && fills_them && !needs_our_wrapper && is_legates ? launcher : "";

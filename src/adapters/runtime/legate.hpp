@@ -23,7 +23,7 @@ struct LegateSplit {
 };
 
 /// `measured` says that the plan's memory figures are the hardware's, and not budgets that already leave room.
-LegateSplit split_for_legate(const Request& request, const Plan& plan, const LegateBuild& build, bool measured);
+LegateSplit split_for_legate(const JobRequest& request, const Plan& plan, const LegateBuild& build, bool measured);
 
 /// The table by which Legate's driver binds the ranks itself...
 BindingTable legate_table(const Plan& plan, const LegateSplit& split);

@@ -117,7 +117,7 @@ class Ray : public Runtime {
     return contains(source, "ray.init(") ? program + " uses Ray, for which --runtime ray starts a cluster" : "";
   }
 
-  void describe_rank(RankSetup& setup, const Request& /*request*/) const override { setup.runtime = traits.name; }
+  void describe_rank(RankSetup& setup, const JobRequest& /*request*/) const override { setup.runtime = traits.name; }
 
   void set_variables(JobVariables& variables, const RuntimeContext& context) const override {
     arrange_meeting(variables, context, "LAUNCH_RAY_HOST", "LAUNCH_RAY_PORT");

@@ -47,20 +47,20 @@ Words parse_sweep(std::string_view text) {
   return values;
 }
 
-std::vector<Run> runs_of(const Request& request) {
-  const int groups = size_of(request.work.extra_args);
-  const int iterations = request.work.iterations > 0 ? request.work.iterations : std::max(1, groups);
+std::vector<Run> runs_of(const JobRequest& request) {
+  const int groups = size_of(request.around.extra_args);
+  const int iterations = request.around.iterations > 0 ? request.around.iterations : std::max(1, groups);
   if (groups > iterations) {
     throw Error(fmt::format("{} has {} of arguments, but {} asks for {}", request.origin_of("extra-args"),
                             count_of(groups, "group"), request.origin_of("iterations"), count_of(iterations, "run")),
                 "leave the number of iterations unset, to run each group once");
   }
-  const Words values = request.work.sweep.empty() ? Words{""} : request.work.sweep;
-  from_origin(request.origin_of(request.work.sweep.empty() ? "extra-args" : "sweep"),
+  const Words values = request.around.sweep.empty() ? Words{""} : request.around.sweep;
+  from_origin(request.origin_of(request.around.sweep.empty() ? "extra-args" : "sweep"),
               [&] { check_run_count(std::int64_t{size_of(values)} * iterations); });
   std::vector<Run> runs;
   for (const auto& value : values) {
-    for (int i = 0; i < iterations; ++i) runs.push_back({value, i < groups ? request.work.extra_args[i] : Words{}});
+    for (int i = 0; i < iterations; ++i) runs.push_back({value, i < groups ? request.around.extra_args[i] : Words{}});
   }
   return runs;
 }

@@ -17,7 +17,7 @@ struct Run {
 Words parse_sweep(std::string_view text);
 
 /// For each value of the sweep, each iteration.
-std::vector<Run> runs_of(const Request& request);
+std::vector<Run> runs_of(const JobRequest& request);
 
 /// `words` with the value token replaced. Unchanged for an empty value.
 Words with_value(Words words, const std::string& value);

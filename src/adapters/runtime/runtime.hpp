@@ -27,7 +27,7 @@ struct RuntimeTraits {
 
 /// What a runtime is told of the job that it is in.
 struct RuntimeContext {
-  const Request& request;
+  const JobRequest& request;
   const Machine& machine;
   const NodeType& type;
   const Layout& layout;
@@ -75,20 +75,20 @@ class Runtime {
   const RuntimeTraits traits;
 
   /// Refuses options that only this runtime takes, in a request that has the runtime `chosen`.
-  virtual void refuse_own_options(const Request& /*request*/, std::string_view /*chosen*/) const {}
+  virtual void refuse_own_options(const JobRequest& /*request*/, std::string_view /*chosen*/) const {}
   /// A note for the user whose Python `source` seems written for this runtime, but who did not name it.
   virtual std::string hint(const std::string& /*program*/, std::string_view /*source*/) const { return {}; }
 
   /// Asks its installation what it was built with, where the request leaves that open.
-  virtual std::optional<Command> build_query(const Request& /*request*/) const { return std::nullopt; }
+  virtual std::optional<Command> build_query(const JobRequest& /*request*/) const { return std::nullopt; }
   /// The request's shape, with what the runtime's build and options imply.
-  virtual Request::Shape shape(const Request& request, std::string_view /*build*/) const { return request.shape; }
+  virtual JobRequest::Shape shape(const JobRequest& request, std::string_view /*build*/) const { return request.shape; }
   /// Under a starter that has them.
-  virtual std::optional<ResourceSets> sets(const Request& /*request*/, const Node& /*node*/) const {
+  virtual std::optional<ResourceSets> sets(const JobRequest& /*request*/, const Node& /*node*/) const {
     return std::nullopt;
   }
   /// Tells each rank's wrapper what the runtime needs of it.
-  virtual void describe_rank(RankSetup& /*setup*/, const Request& /*request*/) const {}
+  virtual void describe_rank(RankSetup& /*setup*/, const JobRequest& /*request*/) const {}
 
   virtual RuntimeSetup prepare(const RuntimeContext& /*context*/) const { return {}; }
   virtual void set_variables(JobVariables& /*variables*/, const RuntimeContext& /*context*/) const {}

@@ -20,19 +20,18 @@ class Torch : public Runtime {
     return program + " uses torch.distributed, which --runtime torch sets up as torchrun would";
   }
 
-  void describe_rank(RankSetup& setup, const Request& request) const override {
+  void describe_rank(RankSetup& setup, const JobRequest& request) const override {
     setup.runtime = traits.name;
-    setup.cyclic = request.work.mpi.cyclic;
+    setup.cyclic = request.around.mpi.cyclic;
   }
 
   void set_variables(JobVariables& variables, const RuntimeContext& context) const override {
-    const Request& request = context.request;
+    const JobRequest& request = context.request;
     // Lightning knows torchrun by the first of these, and would otherwise believe SLURM_*.
-    variables.exports.insert(
-        {{"TORCHELASTIC_RUN_ID", "launch-" + base_name(context.run_directory)},
-         {"TORCHELASTIC_MAX_RESTARTS", std::to_string(request.asks.requeue ? request.asks.attempts - 1 : 0)},
-         {"TORCHELASTIC_USE_AGENT_STORE", "False"},
-         {"ROLE_NAME", "default"}});
+    variables.exports.insert({{"TORCHELASTIC_RUN_ID", "launch-" + base_name(context.run_directory)},
+                              {"TORCHELASTIC_MAX_RESTARTS", std::to_string(std::max(0, request.retry.attempts() - 1))},
+                              {"TORCHELASTIC_USE_AGENT_STORE", "False"},
+                              {"ROLE_NAME", "default"}});
     arrange_meeting(variables, context, "MASTER_ADDR", "MASTER_PORT");
   }
 

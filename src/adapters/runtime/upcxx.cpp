@@ -69,17 +69,17 @@ class Upcxx : public Runtime {
                  .shares_gpus = true,
                  .changes_binding = true}) {}
 
-  std::optional<ResourceSets> sets(const Request& request, const Node& node) const override {
-    return resource_sets(request.work.upcxx, node);
+  std::optional<ResourceSets> sets(const JobRequest& request, const Node& node) const override {
+    return resource_sets(request.around.upcxx, node);
   }
 
-  void describe_rank(RankSetup& setup, const Request& request) const override {
-    setup.hcas = request.work.upcxx.hcas;
-    setup.hca_policy = request.work.upcxx.policy;
+  void describe_rank(RankSetup& setup, const JobRequest& request) const override {
+    setup.hcas = request.around.upcxx.hcas;
+    setup.hca_policy = request.around.upcxx.policy;
   }
 
   void set_variables(JobVariables& variables, const RuntimeContext& context) const override {
-    const UpcxxOptions& options = context.request.work.upcxx;
+    const UpcxxOptions& options = context.request.around.upcxx;
     variables.defaults.merge(gasnet_variables(options, context.layout.resources.total_ranks));
     if (!options.shared_heap.empty()) variables.exports.merge(shared_heap_variables(options.shared_heap));
   }

@@ -33,7 +33,7 @@ std::string Scheduler::own_id(const Environment& environment) const {
   return "";
 }
 
-Wishes Scheduler::wishes(const Request& request, const SiteRules& rules, const Environment& environment) const {
+Wishes Scheduler::wishes(const JobRequest& request, const SiteRules& rules, const Environment& environment) const {
   Words arguments = rules.submit_args;
   append(arguments, request.asks.scheduler_args);
   return parse_wishes(arguments, environment, request.where.interactive);

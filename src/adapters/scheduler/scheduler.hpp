@@ -152,7 +152,7 @@ class Scheduler {
   }
 
   /// What the user's and the profile's own words and variables ask for.
-  Wishes wishes(const Request& request, const SiteRules& rules, const Environment& environment) const;
+  Wishes wishes(const JobRequest& request, const SiteRules& rules, const Environment& environment) const;
   virtual Wishes parse_wishes(const Words& arguments, const Environment& environment, bool interactive) const = 0;
 
   /// The job that we are inside, if any. `host_file` holds the file that `host_file_variable` names.

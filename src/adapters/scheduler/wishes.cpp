@@ -14,8 +14,8 @@ void Wishes::limit_time(std::string_view text) {
   }
 }
 
-Request with_wishes(Request request, const Wishes& wishes, bool queue_is_qos) {
-  Request::Asks& asks = request.asks;
+JobRequest with_wishes(JobRequest request, const Wishes& wishes, bool queue_is_qos) {
+  JobRequest::Asks& asks = request.asks;
   const std::map<std::string, std::string*> texts = {
       {"account", &asks.account},        {"queue", &asks.queue},       {"qos", &asks.qos},
       {"constraint", &asks.constraint},  {"job-name", &asks.job_name}, {"cluster", &asks.cluster},

@@ -33,6 +33,6 @@ struct Wishes {
 
 /// `request` with the settings among `wishes`. A flag of the scheduler's wins over our settings, and a variable only
 /// over a profile's. With `queue_is_qos` our queue is no partition, so the wish for one is left to the scheduler.
-Request with_wishes(Request request, const Wishes& wishes, bool queue_is_qos);
+JobRequest with_wishes(JobRequest request, const Wishes& wishes, bool queue_is_qos);
 
 }  // namespace launch

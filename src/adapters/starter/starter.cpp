@@ -38,11 +38,11 @@ const Starter* site_starter(const Machine& machine, std::string_view usual) {
   return find_starter(usual);
 }
 
-const Starter* choose_starter(const Request& request, const Starter* sites_own) {
+const Starter* choose_starter(const JobRequest& request, const Starter* sites_own) {
   if (request.was_asked("starter") && !request.where.starter.empty()) return find_starter(request.where.starter);
-  const bool needs_mpirun = request.names_hosts() || request.work.mpi.transport != Transport::automatic;
+  const bool needs_mpirun = request.names_hosts() || request.around.mpi.transport != Transport::automatic;
   if (needs_mpirun) return &mpirun_starter();
-  return sites_own == nullptr && request.work.mpi.family == MpiFamily::none ? &fork_starter() : sites_own;
+  return sites_own == nullptr && request.around.mpi.family == MpiFamily::none ? &fork_starter() : sites_own;
 }
 
 bool misleads_starter(const std::string& variable) {

@@ -177,7 +177,7 @@ const Starter* find_starter(std::string_view name);
 /// The starter that a profile names, or else `usual`, its scheduler's. Null on a machine without either.
 const Starter* site_starter(const Machine& machine, std::string_view usual);
 /// The starter of a request. Null where that is mpirun if there is one, and fork if not.
-const Starter* choose_starter(const Request& request, const Starter* sites_own);
+const Starter* choose_starter(const JobRequest& request, const Starter* sites_own);
 
 /// Whether a variable of the job or rank around us would mislead a starter or the new ranks.
 bool misleads_starter(const std::string& variable);

@@ -26,14 +26,14 @@ std::string indices_command(const TaskArray& array) {
 
 bool may_read_index(const std::string& setup) { return contains(setup, "TASK") || contains(setup, "ARRAY"); }
 
-bool suits_farm(const Request& request, const Input& input) {
-  const Request::Work& work = request.work;
-  const bool has_input = !work.input.empty() || input.has_data_for_us();
+bool suits_farm(const JobRequest& request, const Input& input) {
+  const JobRequest::Around& around = request.around;
+  const bool has_input = !around.input.empty() || input.has_data_for_us();
   // A farm runs its set-up once for all tasks.
-  const bool sets_up_each = may_read_index(join(work.setup, "\n"));
-  return request.parts.empty() && request.asks.until.empty() && request.asks.idle_seconds == 0 && !has_input &&
-         !sets_up_each && work.iterations < 2 && work.extra_args.empty() &&
-         contains(Words{"", "plain", "torch", "jax"}, work.runtime);
+  const bool sets_up_each = may_read_index(join(around.setup, "\n"));
+  return request.parts.empty() && request.retry.until.empty() && request.asks.idle_seconds == 0 && !has_input &&
+         !sets_up_each && around.iterations < 2 && around.extra_args.empty() &&
+         contains(Words{"", "plain", "torch", "jax"}, around.runtime);
 }
 
 /// NAME=%%VALUE%%, for each variable in which a task of an array finds its index.
@@ -45,7 +45,7 @@ Words index_assignments(const Site& site) {
 }
 
 /// The user's command up to its SPEC, with `options` in the place of --array.
-Words command_without_array(const Request& request, const Site& site, const Recipe& recipe, const Words& options) {
+Words command_without_array(const JobRequest& request, const Site& site, const Recipe& recipe, const Words& options) {
   Words words = {"launch"};
   if (!request.was_typed("array")) words = {"env", "-u", "LAUNCH_ARRAY", "launch"};
   append(words, options);
@@ -56,7 +56,7 @@ Words command_without_array(const Request& request, const Site& site, const Reci
   return words;
 }
 
-std::string tasks_in_one_job(const Request& request, const Site& site, const Recipe& recipe, const Resources& task) {
+std::string tasks_in_one_job(const JobRequest& request, const Site& site, const Recipe& recipe, const Resources& task) {
   Words options = {"--tasks", "-"};
   if (task.total_ranks > 1) append(options, {"--ranks-per-task", std::to_string(task.total_ranks)});
   Words words = command_without_array(request, site, recipe, options);
@@ -77,17 +77,17 @@ Words size_options(const Layout& layout) {
 }
 
 /// xargs fills in the token, and fails if any job does.
-std::string job_for_each_task(const Request& request, const Site& site, const Recipe& recipe, const Layout& layout) {
+std::string job_for_each_task(const JobRequest& request, const Site& site, const Recipe& recipe, const Layout& layout) {
   const auto comes_before_flags = [](const SettingText& text) {
     return text.name == "setup" && text.source != Source::flag && may_read_index(join(text.values, "\n"));
   };
   if (std::any_of(recipe.settings.begin(), recipe.settings.end(), comes_before_flags))
     return "give the set-up that reads the index with --setup; launch can then offer a command that runs all the tasks";
-  if (request.work.input.empty() && site.input.has_data_for_us())
+  if (request.around.input.empty() && site.input.has_data_for_us())
     return "give the input as a file, with --input; launch can then offer a command that runs all the tasks";
 
   Words options = size_options(layout);
-  if (!request.work.setup.empty()) append(options, {"--setup", "export " + join(index_assignments(site), " ")});
+  if (!request.around.setup.empty()) append(options, {"--setup", "export " + join(index_assignments(site), " ")});
   // xargs gives up after a status of 255. dash would drop exported functions, such as `module`.
   Words words = {"bash", "-c", "\"$@\" || exit 1", "bash"};
   // xargs holds jobs back only while their commands run.
@@ -105,7 +105,7 @@ std::string job_for_each_task(const Request& request, const Site& site, const Re
 
 }  // namespace
 
-std::string way_to_run_array(const Request& request, const Site& site, const Recipe& recipe, const Layout& layout) {
+std::string way_to_run_array(const JobRequest& request, const Site& site, const Recipe& recipe, const Layout& layout) {
   if (suits_farm(request, site.input)) return tasks_in_one_job(request, site, recipe, layout.resources);
   return job_for_each_task(request, site, recipe, layout);
 }

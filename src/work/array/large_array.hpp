@@ -10,6 +10,6 @@
 namespace launch {
 
 /// The way out for an array that is too large for its site: a command that runs all of its tasks.
-std::string way_to_run_array(const Request& request, const Site& site, const Recipe& recipe, const Layout& layout);
+std::string way_to_run_array(const JobRequest& request, const Site& site, const Recipe& recipe, const Layout& layout);
 
 }  // namespace launch

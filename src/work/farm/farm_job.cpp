@@ -13,7 +13,7 @@
 namespace launch {
 namespace {
 
-const char* source_setting(const Request& request) { return request.tasks.file.empty() ? "grid" : "tasks"; }
+const char* source_setting(const JobRequest& request) { return request.tasks.file.empty() ? "grid" : "tasks"; }
 
 /// A list such as 1-8, which only says how often to run the program. LAUNCH_TASK tells the tasks apart.
 bool only_counts(const Axis& axis) {
@@ -24,7 +24,7 @@ bool only_counts(const Axis& axis) {
 
 /// `used` has all the words in which tokens are filled in.
 void check_use_of_values(const Target& target, const Farm& farm, const std::string& used, Words& warnings) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   if (farm.lines > 0 && !contains(used, value_token))
     warnings.emplace_back("no argument has %%VALUE%%, so a task gets its line only in the variable LAUNCH_VALUE");
   TaskValues trials;
@@ -40,14 +40,14 @@ void check_use_of_values(const Target& target, const Farm& farm, const std::stri
     warnings.push_back(fact);
   }
   // A value that cannot be quoted where its token stands is refused now, and not by a worker.
-  Words command = request.work.wrapper;
+  Words command = request.around.wrapper;
   append(command, request.program);
   for (const auto& trial : trials) command_with_values(command, {trial});
 }
 
 Farm describe_tasks(const Target& target, Words& warnings) {
-  const Request& request = target.request;
-  const Request::Tasks& tasks = request.tasks;
+  const JobRequest& request = target.request;
+  const JobRequest::Tasks& tasks = request.tasks;
   Farm farm{.lines = target.site.task_file.lines,
             .is_shell = tasks.is_shell,
             .task_seconds = tasks.seconds,
@@ -65,10 +65,10 @@ Farm describe_tasks(const Target& target, Words& warnings) {
   from_origin(request.origin_of(tasks.grid.empty() ? "tasks" : "grid"), [&] { return farm.count(); });
 
   Words used = request.program;
-  for (const Words* words : {&request.work.wrapper, &request.work.valgrind_args, &request.work.container.mounts})
+  for (const Words* words : {&request.around.wrapper, &request.around.valgrind_args, &request.around.container.mounts})
     append(used, *words);
-  used.push_back(request.work.container.image);
-  for (const auto& [variable, value] : request.work.env) {
+  used.push_back(request.around.container.image);
+  for (const auto& [variable, value] : request.around.env) {
     const std::string& text = used.emplace_back(value);
     if (std::any_of(names.begin(), names.end(), [&](const auto& name) { return contains(text, token_for(name)); }))
       farm.variables.push_back(variable);
@@ -78,18 +78,18 @@ Farm describe_tasks(const Target& target, Words& warnings) {
 }
 
 Worlds choose_worlds(const Target& target, const Layout& layout) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const int ranks = request.tasks.ranks;
   const bool is_plain = target.runtime == &plain_runtime();
   if (ranks == 1) return is_plain ? Worlds::none : Worlds::on_node;
   if (ranks > layout.resources.ranks_per_node) return Worlds::from_driver;
   if (target.is_here() || target.starter == nullptr || !target.starter->traits.reaches_other_nodes ||
-      target.starter->traits.comes_with_mpi || !is_plain || request.work.mpi.family == MpiFamily::none)
+      target.starter->traits.comes_with_mpi || !is_plain || request.around.mpi.family == MpiFamily::none)
     return Worlds::on_node;
   // Without an mpirun, only the site's starter can make a world.
   const Mpi& mpi = target.site.mpi;
   const bool lacks_mpirun =
-      mpi.needed == MpiFamily::cray || (mpi.family == MpiFamily::none && request.work.setup.empty());
+      mpi.needed == MpiFamily::cray || (mpi.family == MpiFamily::none && request.around.setup.empty());
   return lacks_mpirun ? Worlds::from_driver : Worlds::on_node;
 }
 
@@ -105,7 +105,7 @@ Seating seat_tasks(const Target& target, const Layout& layout, const Farm& farm,
                             count_of(resources.total_ranks, "slot"), target.request.spec.text),
                 "ask for more ranks in SPEC, or fewer for each task");
   if (ranks > 1 && !target.is_here() &&
-      (target.request.work.mpi.cyclic || (farm.worlds == Worlds::from_driver && layout.setup.placement.ranks == 0)))
+      (target.request.around.mpi.cyclic || (farm.worlds == Worlds::from_driver && layout.setup.placement.ranks == 0)))
     throw Error(origin + ": a task needs slots that follow each other on like nodes",
                 "give RANKS as a number, and leave out --distribution");
   Seating seating{.nodes = (ranks + each - 1) / each};
@@ -135,26 +135,26 @@ Seating seat_tasks(const Target& target, const Layout& layout, const Farm& farm,
 /// The job that a worker runs for each task.
 Composition compose_world(Target target, const Layout& slots, const Farm& farm, const Seating& seating,
                           const Booking& booking) {
-  Request& request = target.request;
+  JobRequest& request = target.request;
   const int ranks = farm.ranks_per_task;
   target.role = Role::task;
   request.tasks = {};
-  request.asks.checkpoint = {};
-  request.asks.requeue = request.output.label = request.output.no_wait = false;
+  request.retry = {};
+  request.output.label = request.output.no_wait = false;
   request.asks.scheduler_args.clear();
   request.origins.erase("attempts");
   Layout layout = group_layout(slots, ranks, std::min(ranks, slots.resources.ranks_per_node), seating);
   if (farm.worlds == Worlds::on_node) {
     const bool needs_mpi =
-        ranks > 1 && target.runtime == &plain_runtime() && request.work.mpi.family != MpiFamily::none;
-    target.scheduler = nullptr;
+        ranks > 1 && target.runtime == &plain_runtime() && request.around.mpi.family != MpiFamily::none;
+    target.place = Place(Place::Here{});
     target.machine.scheduler.clear();
     target.starter = needs_mpi ? nullptr : &fork_starter();
-    target.hosts = layout.hosts = {};
+    layout.hosts = {};
     layout.seating.node_groups = 1;
     if (!slots.hosts.empty() || target.site_starter != nullptr) request.where.starter_args.clear();
-    if (request.work.container.engine == Engine::pyxis)
-      request.work.container.engine = layout.setup.engine = Engine::none;
+    if (request.around.container.engine == Engine::pyxis)
+      request.around.container.engine = layout.setup.engine = Engine::none;
   } else if (const StarterTraits& starter = target.starter->traits;
              !starter.takes_nodes && ranks < slots.resources.ranks_per_node) {
     if (!starter.divides_any_node)
@@ -177,21 +177,21 @@ Composition compose_world(Target target, const Layout& slots, const Farm& farm, 
 }
 
 Composition compose_workers(Target target, Layout layout, const Farm& farm, const Booking& booking) {
-  Request& request = target.request;
-  Request::Work& work = request.work;
+  JobRequest& request = target.request;
+  JobRequest::Around& around = request.around;
   target.role = Role::workers;
   request.output.label = false;
-  work.mpi.family = MpiFamily::none;
+  around.mpi.family = MpiFamily::none;
   // A launch inside a task then stays in its slot, and does not start a step on the job's first node.
-  if (!target.is_here() && farm.worlds != Worlds::from_driver) work.env.emplace("LAUNCH_PLATFORM", "local");
+  if (!target.is_here() && farm.worlds != Worlds::from_driver) around.env.emplace("LAUNCH_PLATFORM", "local");
   if (target.starter == nullptr || farm.worlds == Worlds::from_driver) target.starter = &fork_starter();
   if (farm.worlds == Worlds::none) return compose_job(target, layout, booking);
 
   // The tasks' own ranks are bound, and run in the container.
   target.runtime = &plain_runtime();
-  work.wrapper = {};
-  work.valgrind = false;
-  if (work.container.engine != Engine::pyxis || farm.worlds == Worlds::from_driver) work.container = {};
+  around.wrapper = {};
+  around.valgrind = false;
+  if (around.container.engine != Engine::pyxis || farm.worlds == Worlds::from_driver) around.container = {};
   layout.setup = {.size = layout.setup.size, .placement = {.ranks = layout.setup.placement.ranks}, .unbound = true};
   if (farm.worlds == Worlds::from_driver) layout.local_workers = farm.ranks;
   return compose_job(target, layout, booking);
@@ -200,7 +200,7 @@ Composition compose_workers(Target target, Layout layout, const Farm& farm, cons
 }  // namespace
 
 void check_task_options(const Target& target) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   if (!request.tasks.is_farm()) {
     for (const char* setting : {"ranks-per-task", "task-time", "retries", "stop-after"}) {
       if (request.was_typed(setting))
@@ -210,9 +210,9 @@ void check_task_options(const Target& target) {
   }
   const std::string origin = request.origin_of(source_setting(request));
   const std::vector<std::pair<const char*, bool>> others = {
-      {"array", !request.asks.array.empty()},      {"sweep", !request.work.sweep.empty()},
-      {"iterations", request.work.iterations > 1}, {"extra-args", !request.work.extra_args.empty()},
-      {"until", !request.asks.until.empty()},      {"input", !request.work.input.empty()}};
+      {"array", !request.asks.array.empty()},        {"sweep", !request.around.sweep.empty()},
+      {"iterations", request.around.iterations > 1}, {"extra-args", !request.around.extra_args.empty()},
+      {"until", !request.retry.until.empty()},       {"input", !request.around.input.empty()}};
   for (const auto& [setting, is_given] : others) {
     if (is_given)
       throw Error(fmt::format("{} cannot be used with {}", request.origin_of(setting), origin), "give one of them");
@@ -264,7 +264,7 @@ Composition compose_farm(const Target& target, const Layout& layout, const Booki
     std::copy_if(world.notes.begin(), world.notes.end(), std::back_inserter(notes),
                  [&](const auto& note) { return !contains(result.notes, note); });
   }
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   result.job.labels_tasks = request.output.label;
   result.files[job_file_name] = job_file_text(result.job);
   result.files[farm_file::description] = farm_text(farm);

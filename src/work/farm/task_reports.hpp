@@ -26,7 +26,7 @@ void each_task_row(const RunView& view, const std::function<void(const TaskRow&)
 /// Prints what one task has written so far; or with none, what each failed task has, under a heading.
 void print_task_logs(const RunView& view, std::optional<int> task);
 
-/// Of a farm, those that `rerun` leaves out, as Request::Tasks::skipped has them. Nothing where that is all of them.
+/// Of a farm, those that `rerun` leaves out, as JobRequest::Tasks::skipped has them. Nothing where that is all of them.
 std::optional<std::string> tasks_to_skip(const Record& record, bool only_failed);
 
 }  // namespace launch

@@ -109,7 +109,7 @@ int capture_platform(Invocation invocation) {
   if (!followed) return 0;
   if (const int status = conclude(*followed); status != 0) return status;
 
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   NodeType type = target.type;
   if (type.queue.empty()) type.queue = request.asks.queue;
   if (!request.asks.constraint.empty()) type.constraint = request.asks.constraint;

@@ -61,7 +61,7 @@ int nearest_pick(const Tuning& tuning, int nodes) {
 
 }  // namespace
 
-TuningKey tuning_key(const Target& target, const Request& typed) {
+TuningKey tuning_key(const Target& target, const JobRequest& typed) {
   const Words& program = typed.program;
   const auto is_on_path = [&](const std::string& word) { return !sys::on_path(word, target.site.environment).empty(); };
   std::string word =
@@ -72,7 +72,7 @@ TuningKey tuning_key(const Target& target, const Request& typed) {
   } else if (contains(word, "/") && !contains(word, " ")) {
     word = sys::absolute_path(word);  // The set-up may build it.
   }
-  if (const std::string& image = typed.work.container.image; !image.empty())
+  if (const std::string& image = typed.around.container.image; !image.empty())
     word += " in " + (sys::exists(image) ? sys::real_path(image) : image);
   return {word, target.machine.name, node_type_key(target), tuned_cpus(target)};
 }

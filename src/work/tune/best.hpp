@@ -7,7 +7,7 @@
 namespace launch {
 
 /// `typed` still has the tokens of --grid, so that a result for several images is not taken for the first one's.
-TuningKey tuning_key(const Target& target, const Request& typed);
+TuningKey tuning_key(const Target& target, const JobRequest& typed);
 
 /// Whether RANKS in `spec` is "best".
 bool asks_for_best(const std::string& spec);

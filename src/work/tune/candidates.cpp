@@ -19,7 +19,7 @@ constexpr int most_rank_counts = 6;
 constexpr int usual_candidates = 12;
 
 /// Whether so many ranks get cores of their own, and leave no GPU idle or more crowded than another.
-bool suits_node(const Node& node, const Request::Shape& shape, int ranks) {
+bool suits_node(const Node& node, const JobRequest::Shape& shape, int ranks) {
   const int gpus = size_of(node.gpus);
   if (ranks < 1 || ranks > limits::ranks_per_node) return false;
   if (gpus > 0 && !shape.gpus_per_rank && gpus % ranks != 0 && ranks % gpus != 0) return false;
@@ -33,7 +33,7 @@ bool suits_node(const Node& node, const Request::Shape& shape, int ranks) {
 }
 
 /// The counts that follow the hardware, most promising first.
-std::vector<int> natural_counts(const Node& node, const Request::Shape& shape) {
+std::vector<int> natural_counts(const Node& node, const JobRequest::Shape& shape) {
   const int cores = size_of(node.cores);
   const int gpus = size_of(node.gpus);
   std::set<std::pair<int, int>> caches;
@@ -48,7 +48,7 @@ std::vector<int> natural_counts(const Node& node, const Request::Shape& shape) {
           4 * gpus};
 }
 
-std::set<int> rank_counts(const Node& node, const Request::Shape& shape) {
+std::set<int> rank_counts(const Node& node, const JobRequest::Shape& shape) {
   std::set<int> counts = {1};
   for (const int count : natural_counts(node, shape)) {
     if (size_of(counts) < most_rank_counts && suits_node(node, shape, count)) counts.insert(count);
@@ -87,7 +87,7 @@ std::set<int> named_counts(const Node& node, const Words& words) {
 
 /// Each count as it is, and then as many with other threads as make a dozen.
 std::vector<Candidate> placements(const Target& target, const Node& node, const std::set<int>& counts) {
-  const Request& request = target.request;
+  const JobRequest& request = target.request;
   const bool has_threads = request.shape.openmp != false && !target.runtime->traits.sizes_itself;
   // The user's own variables win over both options, which would then change nothing.
   const Environment inherited = job_environment(request, target.site.environment);
@@ -156,15 +156,15 @@ Candidate usual_candidate(const TuneRequest& tune) {
   return candidate;
 }
 
-Request request_for(Request request, const Candidate& candidate) {
+JobRequest request_for(JobRequest request, const Candidate& candidate) {
   request.spec = parse_spec(candidate.spec());
   request.shape.pin_threads = request.shape.pin_threads || candidate.pins_threads;
   if (candidate.threads_per_core > 0) request.shape.threads_per_core = candidate.threads_per_core;
-  Request::Work& work = request.work;
-  for (Words* words : {&request.program, &work.wrapper, &work.legate_args, &work.container.mounts})
+  JobRequest::Around& around = request.around;
+  for (Words* words : {&request.program, &around.wrapper, &around.legate_args, &around.container.mounts})
     *words = command_with_values(*words, candidate.values);
-  work.container.image = with_values(work.container.image, candidate.values);
-  for (auto& [name, value] : work.env) value = with_values(value, candidate.values);
+  around.container.image = with_values(around.container.image, candidate.values);
+  for (auto& [name, value] : around.env) value = with_values(value, candidate.values);
   return request;
 }
 

@@ -27,6 +27,6 @@ std::string users_thread_count(const Environment& environment);
 Candidate usual_candidate(const TuneRequest& tune);
 
 /// The user's request, as it is for one candidate.
-Request request_for(Request request, const Candidate& candidate);
+JobRequest request_for(JobRequest request, const Candidate& candidate);
 
 }  // namespace launch

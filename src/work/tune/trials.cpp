@@ -46,12 +46,12 @@ class TrialRunner {
   }
 
   int run() {
-    const Request usual = request_for(request_, usual_candidate(setup_.tune));
+    const JobRequest usual = request_for(request_, usual_candidate(setup_.tune));
     const Site site = site_for(usual);
     const Target target = choose_target(usual, site);
     // Without a set-up, that was said at submission.
     for (const auto& warning :
-         setup_.request.work.setup.empty() ? Words{} : thread_warnings(request_, site.environment))
+         setup_.request.around.setup.empty() ? Words{} : thread_warnings(request_, site.environment))
       observer_.warn(warning);
     const bool is_known = target.is_here() || target.type.knowledge == Knowledge::described;
     const std::optional<Node> node = is_known ? lay_out(target).plan.node : measure_node(target.request);
@@ -83,18 +83,18 @@ class TrialRunner {
       throw sys::system_error("write " + path(), "make room, or choose another --output-dir", exit_status::failed);
   }
 
-  Site site_for(const Request& request) const {
+  Site site_for(const JobRequest& request) const {
     return gather_site(request, setup_.machine, sys::current_environment(), Purpose::run);
   }
 
   /// A scheduler knows no NUMA domains or caches, and this process may be on a login node.
-  std::optional<Node> measure_node(const Request& usual) {
-    Request request = probe_request(usual, {"--node"});
+  std::optional<Node> measure_node(const JobRequest& usual) {
+    JobRequest request = probe_request(usual, {"--node"});
     request.spec = {};
     request.shape = {.gpu = usual.shape.gpu, .bind = false};
     request.origins.erase("gpus-per-rank");
-    request.work.wrapper.clear();
-    request.work.runtime = plain_runtime().traits.name;
+    request.around.wrapper.clear();
+    request.around.runtime = plain_runtime().traits.name;
     const Site site = site_for(request);
     const Target target = choose_target(request, site);
     constexpr double patience_seconds = 600;
@@ -115,7 +115,7 @@ class TrialRunner {
 
   const Composition& composition_of(int candidate) {
     if (compositions_.contains(candidate)) return compositions_.at(candidate);
-    const Request request = request_for(request_, tuning_.candidates[candidate]);
+    const JobRequest request = request_for(request_, tuning_.candidates[candidate]);
     const Site site = site_for(request);
     const Target target = choose_target(request, site);
     return compositions_[candidate] = compose_job(target, lay_out(target), {directory_of(candidate + 1)});
@@ -193,7 +193,7 @@ class TrialRunner {
 
   TrialsSetup setup_;
   const RunObserver& observer_;
-  const Request request_;
+  const JobRequest request_;
   Tuning& tuning_ = setup_.tuning;
   sys::SignalQueue signals_ = hold_signals();
   InputStream input_ = sys::describe_input(0);

@@ -7,7 +7,7 @@ namespace launch {
 
 /// All that the program of a tuning job is told.
 struct TrialsSetup {
-  Request request;  ///< The user's, with the tokens of --grid still in it.
+  JobRequest request;  ///< The user's, with the tokens of --grid still in it.
   Machine machine;
   TuneRequest tune;
   Tuning tuning;  ///< Without candidates or trials.

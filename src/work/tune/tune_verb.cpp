@@ -70,7 +70,7 @@ void show_dry_run(const Target& target, const Tuning& tuning, int budget_seconds
 }
 
 void check_svg_file(const std::string& path, const Target& target) {
-  if (target.request.output.no_wait && target.mode() == JobMode::batch)
+  if (target.request.output.no_wait && target.place.mode() == JobMode::batch)
     throw Error("--svg needs the result, and --no-wait does not wait for it",
                 "draw it later with launch status --svg FILE");
   if (trim(path).empty() || sys::is_directory(path) || !sys::is_directory(sys::parent_of(sys::absolute_path(path))))
@@ -115,7 +115,7 @@ int tune(const Invocation& invocation, const std::string* svg_file) {
   if (svg_file != nullptr) check_svg_file(*svg_file, usual);
 
   const TuningKey key = tuning_key(usual, config.request);
-  const Request request = tuning_request(
+  const JobRequest request = tuning_request(
       usual, command.tune, {"trials", key.program, key.platform, key.node_type, std::to_string(key.cpus)});
   const Target target = choose_target(request, site);
   if (request.output.dry_run) return show_dry_run(target, foreseen, command.tune.budget_seconds, directory), 0;

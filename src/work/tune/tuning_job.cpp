@@ -13,23 +13,24 @@ namespace {
 
 constexpr int spare_minutes = 2;  ///< For the set-up, and to end the last trial.
 
-void refuse_other_workflows(const Request& request) {
-  const Request::Work& work = request.work;
-  const Request::Asks& asks = request.asks;
+void refuse_other_workflows(const JobRequest& request) {
+  const JobRequest::Around& around = request.around;
+  const JobRequest::Asks& asks = request.asks;
+  const Retry& retry = request.retry;
   const char* use_grid = "give the program's own parameters with --grid NAME=LIST";
   const char* leave_out = "leave it out";
   const std::vector<std::tuple<const char*, bool, const char*>> others = {
       {"tasks", !request.tasks.file.empty(), use_grid},
       {"array", !asks.array.empty(), use_grid},
-      {"sweep", !work.sweep.empty(), use_grid},
-      {"extra-args", !work.extra_args.empty(), use_grid},
-      {"iterations", work.iterations > 1, "leave it out: each candidate runs as often as it needs to"},
-      {"until", !asks.until.empty(), leave_out},
-      {"requeue", asks.requeue && request.was_typed("requeue"), leave_out},
-      {"signal", !asks.checkpoint.signal.empty() && request.was_typed("signal"), leave_out},
+      {"sweep", !around.sweep.empty(), use_grid},
+      {"extra-args", !around.extra_args.empty(), use_grid},
+      {"iterations", around.iterations > 1, "leave it out: each candidate runs as often as it needs to"},
+      {"until", !retry.until.empty(), leave_out},
+      {"requeue", retry.requeue && request.was_typed("requeue"), leave_out},
+      {"signal", !retry.checkpoint.signal.empty() && request.was_typed("signal"), leave_out},
       {"total-ranks", request.shape.total_ranks > 0, "give the ranks for each node with --ranks"},
       {"no-bind", !request.shape.bind, leave_out},
-      {"runtime", work.runtime == no_runtime().traits.name, "name a program that runs as ranks"}};
+      {"runtime", around.runtime == no_runtime().traits.name, "name a program that runs as ranks"}};
   for (const auto& [setting, is_given, way_out] : others) {
     if (is_given) throw Error(request.origin_of(setting) + " cannot be used with launch tune", way_out);
   }
@@ -41,14 +42,14 @@ void refuse_other_workflows(const Request& request) {
 
 }  // namespace
 
-Words thread_warnings(const Request& request, const Environment& environment) {
+Words thread_warnings(const JobRequest& request, const Environment& environment) {
   const std::string threads = users_thread_count(job_environment(request, environment));
   if (threads.empty() || contains(threads, "%%")) return {};
   return {fmt::format("OMP_NUM_THREADS is {}, so every candidate gets that many threads; unset it to tune them too",
                       threads)};
 }
 
-Words check_tunable(const Request& request, const TuneRequest& tune, const Environment& environment) {
+Words check_tunable(const JobRequest& request, const TuneRequest& tune, const Environment& environment) {
   refuse_other_workflows(request);
   Words names;
   for (const auto& text : tune.grid) {
@@ -59,11 +60,11 @@ Words check_tunable(const Request& request, const TuneRequest& tune, const Envir
     names.push_back(name);
     // A value that cannot be quoted where its token stands is refused now, and not in the job.
     for (const auto& value : Axis(text).sample_values()) request_for(request, {.values = {{name, value}}});
-    const Request filled = request_for(request, {.values = {{name, "0"}}});
-    const auto words_of = [](const Request& one) {
-      const Request::Work& work = one.work;
-      return std::tie(one.program, work.env, work.wrapper, work.legate_args, work.container.image,
-                      work.container.mounts);
+    const JobRequest filled = request_for(request, {.values = {{name, "0"}}});
+    const auto words_of = [](const JobRequest& one) {
+      const JobRequest::Around& around = one.around;
+      return std::tie(one.program, around.env, around.wrapper, around.legate_args, around.container.image,
+                      around.container.mounts);
     };
     if (words_of(filled) == words_of(request))
       throw Error(fmt::format("{}: no argument has {}, so its values would make no difference",
@@ -77,18 +78,18 @@ Words check_tunable(const Request& request, const TuneRequest& tune, const Envir
   return warnings;
 }
 
-Request tuning_request(const Target& usual, const TuneRequest& tune, const Words& trials_arguments) {
-  const Request& own = usual.request;
-  Request request{
+JobRequest tuning_request(const Target& usual, const TuneRequest& tune, const Words& trials_arguments) {
+  const JobRequest& own = usual.request;
+  JobRequest request{
       .spec = own.spec,
       .program = own.program,
       .where = own.where,
       .asks = own.asks,
       .shape = {.gpu = own.shape.gpus_per_rank ? std::optional(own.shape.gpus_per_rank > 0) : own.shape.gpu},
-      .work = {.setup = own.work.setup,
-               .input = own.work.input,
-               .runtime = std::string(no_runtime().traits.name),
-               .trials = trials_arguments},
+      .around = {.setup = own.around.setup,
+                 .input = own.around.input,
+                 .runtime = std::string(no_runtime().traits.name),
+                 .trials = trials_arguments},
       .output = own.output,
       .origins = own.origins};
   Words counts;
@@ -96,8 +97,7 @@ Request tuning_request(const Target& usual, const TuneRequest& tune, const Words
   request.spec.text = fmt::format("{} {}", tune_word, join(counts, ","));
   request.origins.erase("gpus-per-rank");
   request.asks.idle_seconds = 0;
-  request.asks.requeue = request.output.label = request.output.measures = false;
-  request.asks.checkpoint = {};
+  request.output.label = request.output.measures = false;
   if (!own.was_typed("time")) {
     request.asks.minutes = usual.submits() ? (tune.budget_seconds + 59) / 60 + spare_minutes : 0;
     request.origins["time"] = {Source::flag, fmt::format("--budget, with {} minutes to spare,", spare_minutes)};
@@ -105,14 +105,15 @@ Request tuning_request(const Target& usual, const TuneRequest& tune, const Words
   return request;
 }
 
-Request trials_request(Request request) {
+JobRequest trials_request(JobRequest request) {
   request.where.new_job = request.where.interactive = false;
   request.asks = {.queue = request.asks.queue,
                   .constraint = request.asks.constraint,
                   .gpu_type = request.asks.gpu_type,
                   .idle_seconds = request.asks.idle_seconds};
-  request.work.setup.clear();
-  request.work.input.clear();
+  request.retry = {};
+  request.around.setup.clear();
+  request.around.input.clear();
   request.output.label = request.output.measures = request.output.no_wait = false;
   return request;
 }
@@ -124,9 +125,9 @@ std::string node_type_key(const Target& target) {
     return count_of(size_of(node.cores), "core") +
            (node.gpus.empty() ? "" : ", " + count_of(size_of(node.gpus), "GPU"));
   }
-  if (target.scheduler == nullptr) return target.hosts.front().name;
+  if (target.place.scheduler() == nullptr) return target.place.hosts().front().name;
   const auto& allocation = target.site.allocation;
-  const Request::Asks& asks = target.request.asks;
+  const JobRequest::Asks& asks = target.request.asks;
   Words traits = {allocation                  ? allocation->partition
                   : target.type.queue.empty() ? asks.queue
                                               : target.type.queue,

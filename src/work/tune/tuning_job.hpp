@@ -6,16 +6,16 @@
 namespace launch {
 
 /// One warning if the user has fixed the number of threads.
-Words thread_warnings(const Request& request, const Environment& environment);
+Words thread_warnings(const JobRequest& request, const Environment& environment);
 
 /// Throws Error for what cannot be tuned. Returns warnings.
-Words check_tunable(const Request& request, const TuneRequest& tune, const Environment& environment);
+Words check_tunable(const JobRequest& request, const TuneRequest& tune, const Environment& environment);
 
 /// The request for the job that holds the trials. `usual` is the target of usual_candidate.
-Request tuning_request(const Target& usual, const TuneRequest& tune, const Words& trials_arguments);
+JobRequest tuning_request(const Target& usual, const TuneRequest& tune, const Words& trials_arguments);
 
 /// The user's request without what the job around the trials has done already.
-Request trials_request(Request request);
+JobRequest trials_request(JobRequest request);
 
 /// The name under which results for this target's nodes are kept.
 std::string node_type_key(const Target& target);
