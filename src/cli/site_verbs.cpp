@@ -41,7 +41,7 @@ int show_platform(const Invocation& invocation) {
   const Configuration config = configure(invocation);
   Machine machine = config.machine;
   if (machine.node_types.empty() &&
-      (machine.scheduler.empty() || !scheduler_named(machine.scheduler).cluster_queries("").empty())) {
+      (machine.scheduler.empty() || scheduler_named(machine.scheduler).cluster_queries() != nullptr)) {
     const Site site = gather_site(config.request, config.machine, config.environment, Purpose::plan);
     const Target target = choose_target(config.request, site);
     machine.queues = target.machine.queues;

@@ -387,7 +387,9 @@ class Composer {
     if (target_.place.scheduler()->traits.reaches_other_clusters) result_.other_cluster = submission.cluster;
     result_.submit =
         target_.place.scheduler()->addressed(target_.place.scheduler()->submit(submission), target_.site.environment);
-    result_.trial = target_.place.scheduler()->trial(submission);
+    if (const AdmissionQueries* admission = target_.place.scheduler()->admission_queries()) {
+      result_.trial = admission->trial(submission);
+    }
     const Words unset = variables_kept_from_job(target_);
     append(result_.submit.env.unset, unset);
     append(result_.trial.env.unset, unset);

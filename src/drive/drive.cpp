@@ -239,7 +239,8 @@ class Attempts {
 
   /// The scheduler ends this process as it takes the job back.
   bool requeue(const Environment& environment) {
-    const Command command = scheduler_->requeue(environment, task_);
+    if (scheduler_->requeueing() == nullptr) return false;
+    const Command command = scheduler_->requeueing()->requeue(environment, task_);
     const Reply reply = tell_scheduler(*scheduler_, command);
     if (reply.status != 0) observer_.warn(fmt::format("{} failed: {}", shell_text(command), trim(reply.errors)));
     const double end = sys::steady_seconds() + (reply.status == 0 ? 60 : 1);

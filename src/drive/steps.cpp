@@ -297,8 +297,8 @@ class StepDriver {
     if (scheduler_ == nullptr) return std::nullopt;
     if (is_at_time_limit(job_, link_.deadline)) return JobReport{.state = State::time_limit};
     const Environment environment = sys::current_environment();
-    const Reply reply = tell_scheduler(*scheduler_, scheduler_->verdict_query(environment));
-    if (auto verdict = scheduler_->parse_verdict(reply, environment); verdict || scheduler_->is_outage(reply))
+    const Reply reply = tell_scheduler(*scheduler_, scheduler_->own_verdict_query(environment));
+    if (auto verdict = scheduler_->parse_own_verdict(reply, environment); verdict || scheduler_->is_outage(reply))
       return verdict;
     const JobReports reports =
         ask_scheduler(*scheduler_, {{scheduler_->own_id(environment)}}).reports.value_or(JobReports{});

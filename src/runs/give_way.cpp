@@ -15,12 +15,13 @@ Concessions ask_for_limits(const RunStart& start, const Scheduler& scheduler) {
   const Composition& refused = start.composition;
   const std::string& partitions = refused.counted_partitions;
   Concessions limits;
-  if (partitions.empty()) return limits;
-  if (const auto query = scheduler.withheld_cpus_query(refused.other_cluster))
-    limits.withheld_cpus = scheduler.parse_withheld_cpus(tell_scheduler(scheduler, *query).output, partitions);
-  const auto query = scheduler.memory_cap_query(refused.other_cluster);
-  if (!query || !refused.extras.contains(Extra::memory)) return limits;
-  const std::int64_t cap = scheduler.parse_memory_cap(tell_scheduler(scheduler, *query).output, partitions);
+  const AdmissionQueries* admission = scheduler.admission_queries();
+  if (partitions.empty() || admission == nullptr) return limits;
+  const Reply nodes = tell_scheduler(scheduler, admission->withheld_cpus_query(refused.other_cluster));
+  limits.withheld_cpus = admission->parse_withheld_cpus(nodes.output, partitions);
+  if (!refused.extras.contains(Extra::memory)) return limits;
+  const Reply caps = tell_scheduler(scheduler, admission->memory_cap_query(refused.other_cluster));
+  const std::int64_t cap = admission->parse_memory_cap(caps.output, partitions);
   // A cap that leaves a job all of its nodes' memory changes nothing.
   if (cap > 0 &&
       start.compose_for(refused.job.run_directory, {.memory_per_cpu_mib = cap}).submit.argv != refused.submit.argv)

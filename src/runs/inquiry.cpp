@@ -222,7 +222,7 @@ Record with_id(Record record) {
 void add_history(const Scheduler& scheduler, const Record& record, const JobId& job, Answer& answer) {
   std::optional<JobReports>& reports = answer.reports;
   const auto is_active = [](const JobReport& report) { return !is_final(report.state); };
-  if (scheduler.history(job).empty() || answer.is_outage ||
+  if (scheduler.accounting() == nullptr || answer.is_outage ||
       (reports && std::any_of(reports->begin(), reports->end(), is_active)))
     return;
   const Answer past_jobs = ask_accounting(scheduler, job);

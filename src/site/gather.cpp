@@ -139,12 +139,12 @@ class SiteGatherer {
     }
     if (site_.allocation && request_.spec.per == RanksPer::numa)
       site_.numa_domains = site_.allocation->may_be_off_its_nodes ? ask_node_for_domains() : count_own_domains();
-    const std::vector<Command> queries = scheduler_->cluster_queries(asked_cluster());
+    const ClusterQueries* queries = scheduler_->cluster_queries();
     const bool counts_suffice =
         site_.allocation && (request_.spec.per == RanksPer::number || request_.spec.per == RanksPer::slot);
-    if (queries.empty() || counts_suffice) return;
+    if (queries == nullptr || counts_suffice) return;
     const bool can_do_without = site_.purpose != Purpose::run || site_.allocation;
-    if (!can_do_without || look_for(queries.front().argv[0]))
+    if (!can_do_without || look_for(queries->describe_cluster(asked_cluster()).front().argv[0]))
       site_.cluster = ask_for_cluster(*scheduler_, asked_cluster(), site_.warnings);
   }
 

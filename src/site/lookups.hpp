@@ -11,6 +11,7 @@ constexpr double tool_patience_seconds = 60;  // Legate's driver imports a lot, 
 void measure_allocation(Allocation& job, bool needs_gpus, bool needs_cpus, const Environment& environment);
 
 /// Nothing, with `warnings`, where the site will not say. Throws for an outage.
+/// `scheduler` must have `cluster_queries`.
 std::optional<Cluster> ask_for_cluster(const Scheduler& scheduler, const std::string& name, Words& warnings);
 
 /// Why the scheduler seems to be in use here; empty where it does not. Throws where that cannot be told.

@@ -76,9 +76,10 @@ Mpi mpirun_of(const MpiLibrary& library, const Environment& environment) {
 MpiLibrary likely_mpi(const Starter& starter, const Environment& environment) {
   const std::string mpirun = sys::on_path("mpirun", environment);
   if (mpirun.empty()) return {};
-  const Scheduler& scheduler = scheduler_named(starter.traits.scheduler);
-  const auto query = scheduler.config_query();
-  if (query && scheduler.has_default_mpi(sys::capture(*query, tool_patience_seconds).output)) return {};
+  if (const ClusterQueries* queries = scheduler_named(starter.traits.scheduler).cluster_queries()) {
+    const Reply config = sys::capture(queries->config_query(), tool_patience_seconds);
+    if (queries->has_default_mpi(config.output)) return {};
+  }
   return {family_of(mpirun)};
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "sys/host.hpp"
 #include "sys/process.hpp"
@@ -18,11 +19,11 @@ bool is_unreadable(const Reply& reply, const JobReports& reports, const std::vec
 }
 
 Answer first_answer(const Scheduler& scheduler, const std::vector<Command>& forms, const std::vector<JobId>& jobs,
-                    std::optional<JobReports> (Scheduler::*parse)(const Reply&) const) {
+                    const std::function<std::optional<JobReports>(const Reply&)>& parse) {
   Answer answer;
   for (const auto& command : forms) {
     const Reply reply = tell_scheduler(scheduler, command);
-    answer.reports = (scheduler.*parse)(reply);
+    answer.reports = parse(reply);
     if (answer.reports && !is_unreadable(reply, *answer.reports, jobs)) break;
     answer.reports.reset();
     answer.is_outage = scheduler.is_outage(reply);
@@ -39,11 +40,14 @@ Answer ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs)
   if (!jobs.empty() && !jobs[0].cluster.empty() && !scheduler.traits.reaches_other_clusters) return {};
   std::vector<Command> forms = scheduler.plainer_queries(jobs);
   forms.insert(forms.begin(), scheduler.query(jobs));
-  return first_answer(scheduler, forms, jobs, &Scheduler::parse_query);
+  return first_answer(scheduler, forms, jobs, [&](const Reply& reply) { return scheduler.parse_query(reply); });
 }
 
 Answer ask_accounting(const Scheduler& scheduler, const JobId& job) {
-  return first_answer(scheduler, scheduler.history(job), {job}, &Scheduler::parse_history);
+  const Accounting* accounting = scheduler.accounting();
+  if (accounting == nullptr) return {};
+  return first_answer(scheduler, accounting->history(job), {job},
+                      [&](const Reply& reply) { return accounting->parse_history(reply); });
 }
 
 Reply tell_scheduler(const Scheduler& scheduler, const Command& command) {

@@ -95,9 +95,10 @@ std::string cluster_name(const Scheduler& scheduler, bool may_ask) {
   std::string path = value_of(environment, signs.config_variables.at(0));
   if (path.empty()) path = config_file_of(signs, sys::on_path(std::string(signs.command), environment));
   std::string name = scheduler.cluster_named_in(sys::try_read(path).value_or(""), sys::list_directory(path));
-  const auto query = scheduler.config_query();
-  if (!name.empty() || !may_ask || !query || (path.empty() && first_existing(signs.sockets).empty())) return name;
-  return scheduler.cluster_named_in(tell_scheduler(scheduler, *query).output, {});
+  const ClusterQueries* queries = scheduler.cluster_queries();
+  if (!name.empty() || !may_ask || queries == nullptr) return name;
+  if (path.empty() && first_existing(signs.sockets).empty()) return name;
+  return scheduler.cluster_named_in(tell_scheduler(scheduler, queries->config_query()).output, {});
 }
 
 }  // namespace launch

@@ -76,7 +76,7 @@ void replies(Bytes text) {
     const Reply reply{0, std::string(text)};
     scheduler->parse_submitted(text);
     scheduler->parse_query(reply);
-    scheduler->parse_history(reply);
+    if (const Accounting* accounting = scheduler->accounting()) accounting->parse_history(reply);
   }
 }
 

@@ -20,7 +20,7 @@ State flux_state(const std::string& status, const std::string& exception) {
   return exception == "node-failure" ? State::node_lost : State::failed;
 }
 
-class Flux : public Scheduler {
+class Flux : public Scheduler, public AllocationQueries {
  public:
   Flux()
       : Scheduler({.name = "flux",
@@ -38,6 +38,8 @@ class Flux : public Scheduler {
       return std::nullopt;
     return Allocation{.scheduler = "flux", .id = ascii_id(value_of(environment, "FLUX_ENCLOSING_ID"))};
   }
+
+  const AllocationQueries* allocation_queries() const override { return this; }
 
   std::optional<Command> hosts_query() const override { return Command{{"flux", "getattr", "hostlist"}}; }
 

@@ -68,7 +68,7 @@ void add_lsf_resources(Command& command, const Submission& job) {
   if (job.extras.contains(Extra::exclusive)) command.add("-x");
 }
 
-class Lsf : public Scheduler {
+class Lsf : public Scheduler, public Requeueing {
  public:
   Lsf()
       : Scheduler({.name = "lsf",
@@ -83,6 +83,8 @@ class Lsf : public Scheduler {
                    .cpu_file_variable = "LSB_AFFINITY_HOSTFILE",
                    .is_late_with_verdicts = true,
                    .has_launch_nodes = true}) {}
+
+  const Requeueing* requeueing() const override { return this; }
 
   Command requeue(const Environment& environment, const std::string& task) const override {
     return {{"brequeue", own_id(environment) + (task.empty() ? "" : "[" + task + "]")}};

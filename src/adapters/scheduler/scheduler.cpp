@@ -39,7 +39,17 @@ Wishes Scheduler::wishes(const JobRequest& request, const SiteRules& rules, cons
   return parse_wishes(arguments, environment, request.where.interactive);
 }
 
-std::optional<JobReport> Scheduler::parse_verdict(const Reply& reply, const Environment& environment) const {
+Command Scheduler::own_verdict_query(const Environment& environment) const {
+  if (const VerdictQuery* special = verdicts()) {
+    return special->verdict_query(environment);
+  }
+  return query({{own_id(environment)}});
+}
+
+std::optional<JobReport> Scheduler::parse_own_verdict(const Reply& reply, const Environment& environment) const {
+  if (const VerdictQuery* special = verdicts()) {
+    return special->parse_verdict(reply, environment);
+  }
   return own_report(parse_query(reply).value_or(JobReports{}), environment);
 }
 

@@ -110,87 +110,133 @@ struct SchedulerTraits {
   bool reaches_other_clusters = false;  ///< Its commands can be sent to the cluster that a JobId names.
 };
 
+// What only some schedulers have. `Scheduler` has an accessor for each, which gives null where it is missing.
+
+/// A service apart from the queue, which remembers jobs longer and knows more about them.
+class Accounting {
+ public:
+  virtual ~Accounting() = default;
+
+  /// The same question in ever plainer forms.
+  virtual std::vector<Command> history(const JobId& job) const = 0;
+  virtual std::optional<JobReports> parse_history(const Reply& reply) const = 0;
+};
+
+/// A job can put itself back in the queue.
+class Requeueing {
+ public:
+  virtual ~Requeueing() = default;
+
+  /// For use inside the job, or inside its array task `task`.
+  virtual Command requeue(const Environment& environment, const std::string& task) const = 0;
+};
+
+/// The scheduler describes its cluster, so a site needs no profile.
+class ClusterQueries {
+ public:
+  virtual ~ClusterQueries() = default;
+
+  /// At least one command. The first has to succeed. `cluster` is empty for the one that we are on.
+  virtual std::vector<Command> describe_cluster(const std::string& cluster) const = 0;
+  virtual Cluster parse_cluster(const Words& outputs) const = 0;
+
+  /// Prints the text of the configuration, where no file has it.
+  virtual Command config_query() const = 0;
+  /// Whether, by such a text, the site has chosen how its starter joins ranks into an MPI world.
+  virtual bool has_default_mpi(std::string_view text) const = 0;
+};
+
+/// Ways to find out why a job was refused, and what would be accepted.
+class AdmissionQueries {
+ public:
+  virtual ~AdmissionQueries() = default;
+
+  /// Asks whether it would take the job, and queues nothing.
+  virtual Command trial(const Submission& submission) const = 0;
+
+  /// Asks how many CPUs of a node no job gets, which `describe_cluster` does not show...
+  virtual Command withheld_cpus_query(const std::string& cluster) const = 0;
+  /// ...and reads the most that a node of `partitions`, a comma list, withholds.
+  virtual int parse_withheld_cpus(std::string_view output, const std::string& partitions) const = 0;
+
+  /// Asks how much memory a job may have for each CPU...
+  virtual Command memory_cap_query(const std::string& cluster) const = 0;
+  /// ...and reads the least that one of `partitions` allows; 0 for no such limit.
+  virtual std::int64_t parse_memory_cap(std::string_view output, const std::string& partitions) const = 0;
+};
+
+/// Facts about the job that we are inside, where its variables do not give them.
+class AllocationQueries {
+ public:
+  virtual ~AllocationQueries() = default;
+
+  /// Prints the job's hosts. Nothing where its variables name them.
+  virtual std::optional<Command> hosts_query() const = 0;
+
+  /// Asks for the fewest GPUs or CPUs that the job has on a node, where they are needed and its variables do not say.
+  virtual std::optional<Command> size_query(const Allocation& job, bool needs_gpus, bool needs_cpus) const = 0;
+  virtual void parse_size(Allocation& job, std::string_view output) const = 0;
+};
+
+/// Nodes may have network addresses that differ from their names.
+class NodeAddresses {
+ public:
+  virtual ~NodeAddresses() = default;
+
+  virtual Command addresses_query(const Words& nodes) const = 0;
+  /// The address for each name.
+  virtual Environment parse_addresses(std::string_view output) const = 0;
+};
+
+/// Inside a job: whether the scheduler has begun to end it, and why, where `Scheduler::query` does not show that.
+class VerdictQuery {
+ public:
+  virtual ~VerdictQuery() = default;
+
+  virtual Command verdict_query(const Environment& environment) const = 0;
+  /// Nothing where there is no answer.
+  virtual std::optional<JobReport> parse_verdict(const Reply& reply, const Environment& environment) const = 0;
+};
+
 /// The commands of one batch system, and the reading of its replies. Nothing here runs anything.
+/// A new scheduler defines the pure functions. The others have defaults that suit most.
 class Scheduler {
  public:
   explicit Scheduler(SchedulerTraits facts) : traits(std::move(facts)) {}
   virtual ~Scheduler() = default;
 
+  // Recognising it.
+
   const SchedulerTraits traits;
 
-  /// Inside a job: its id, as `submit` printed it.
-  std::string own_id(const Environment& environment) const;
-  /// Inside a job, or the array task `task`: puts it back in the queue. No words where a job cannot do that.
-  virtual Command requeue(const Environment& /*environment*/, const std::string& /*task*/) const { return {}; }
-  /// Inside a job: asks whether the scheduler has begun to end it, and why...
-  virtual Command verdict_query(const Environment& environment) const { return query({{own_id(environment)}}); }
-  /// ...and reads the answer. Nothing where there is none.
-  virtual std::optional<JobReport> parse_verdict(const Reply& reply, const Environment& environment) const;
-
-  /// The one of `reports` that is about the job or task that we are inside.
-  std::optional<JobReport> own_report(const JobReports& reports, const Environment& environment) const;
-
-  /// Commands whose output describes the cluster; none where it cannot be asked. The first has to succeed.
-  virtual std::vector<Command> cluster_queries(const std::string& /*cluster*/) const { return {}; }
-  virtual Cluster parse_cluster(const Words& /*outputs*/) const { return {}; }
   /// The cluster that our commands go to: from the text of the config file, or the names in the config directory.
   virtual std::string cluster_named_in(std::string_view /*text*/, const Words& /*file_names*/) const { return {}; }
-  /// Prints such a text, where no file has it.
-  virtual std::optional<Command> config_query() const { return std::nullopt; }
-  /// Whether, by such a text, the site has chosen how its starter joins ranks into an MPI world.
-  virtual bool has_default_mpi(std::string_view /*text*/) const { return false; }
-  /// Asks how many CPUs of a node no job gets, which `cluster_queries` does not show...
-  virtual std::optional<Command> withheld_cpus_query(const std::string& /*cluster*/) const { return std::nullopt; }
-  /// ...and reads the most that a node of `partitions`, a comma list, withholds.
-  virtual int parse_withheld_cpus(std::string_view /*output*/, const std::string& /*partitions*/) const { return 0; }
 
-  /// Asks how much memory a job may have for each CPU...
-  virtual std::optional<Command> memory_cap_query(const std::string& /*cluster*/) const { return std::nullopt; }
-  /// ...and reads the least that one of `partitions` allows; 0 for no such limit.
-  virtual std::int64_t parse_memory_cap(std::string_view /*output*/, const std::string& /*partitions*/) const {
-    return 0;
-  }
+  // Reading the user's own options for it.
 
   /// What the user's and the profile's own words and variables ask for.
   Wishes wishes(const JobRequest& request, const SiteRules& rules, const Environment& environment) const;
   virtual Wishes parse_wishes(const Words& arguments, const Environment& environment, bool interactive) const = 0;
-
-  /// The job that we are inside, if any. `host_file` holds the file that `host_file_variable` names.
-  virtual std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const = 0;
-  virtual void count_cpus(Allocation& /*job*/, std::string_view /*cpu_file*/) const {}
-
-  /// Prints the job's hosts, where its variables do not name them.
-  virtual std::optional<Command> hosts_query() const { return std::nullopt; }
-  /// Asks for the network addresses of nodes, where those may differ from their names.
-  virtual std::optional<Command> addresses_query(const Words& /*nodes*/) const { return std::nullopt; }
-  virtual Environment parse_addresses(std::string_view /*output*/) const { return {}; }
-
-  /// Asks for the fewest GPUs or CPUs that the job has on a node, where they are needed and its variables do not say.
-  virtual std::optional<Command> size_query(const Allocation& /*job*/, bool /*needs_gpus*/, bool /*needs_cpus*/) const {
-    return std::nullopt;
-  }
-  virtual void parse_size(Allocation& /*job*/, std::string_view /*output*/) const {}
-
-  /// Whether a variable describes a job, such as the one around us, and so must not reach a new one.
-  virtual bool describes_job(const std::string& variable, bool is_inside_job) const = 0;
   /// Our setting that does what a word of --scheduler-arg would do behind our back; empty for a harmless word.
   virtual std::string_view setting_instead_of(const std::string& word) const = 0;
 
-  /// Otherwise it is given an array's positions from 0, and for a single task no array at all.
-  virtual bool takes_indices(const TaskArray& /*array*/) const { return true; }
+  // Submitting.
 
   /// Refuses, by name, what this scheduler cannot do.
   virtual Command submit(const Submission& submission) const = 0;
-  /// Asks whether it would take the job, and queues nothing. No words where it cannot be asked.
-  virtual Command trial(const Submission& /*submission*/) const { return {}; }
-  /// Whether a failed `submit` certainly made no job. An interactive one prints no id for `parse_submitted`.
-  virtual bool was_refused(const Reply& reply) const { return reply.status != 0 && !is_outage(reply); }
   /// The id among whatever else was printed.
   virtual std::optional<JobId> parse_submitted(std::string_view output) const = 0;
+  /// Whether a failed `submit` certainly made no job. An interactive one prints no id for `parse_submitted`.
+  virtual bool was_refused(const Reply& reply) const { return reply.status != 0 && !is_outage(reply); }
+  /// Otherwise it is given an array's positions from 0, and for a single task no array at all.
+  virtual bool takes_indices(const TaskArray& /*array*/) const { return true; }
+  /// Whether a variable describes a job, such as the one around us, and so must not reach a new one.
+  virtual bool describes_job(const std::string& variable, bool is_inside_job) const = 0;
+
+  // Querying and cancelling.
 
   /// An id as a user types it.
   virtual std::optional<JobId> parse_id(std::string_view text) const { return parse_submitted(text); }
-
   /// Whether `typed` is a way to write `id`.
   virtual bool spells_id(const std::string& typed, const std::string& id) const { return typed == id; }
 
@@ -201,19 +247,41 @@ class Scheduler {
   /// Reads any of those forms. Nothing where the scheduler did not answer. No report on a job where it answered that it
   /// has none.
   virtual std::optional<JobReports> parse_query(const Reply& reply) const = 0;
-  /// Asks the accounting, where that is a service of its own, which remembers longer and knows more.
-  /// The forms get ever plainer.
-  virtual std::vector<Command> history(const JobId& /*job*/) const { return {}; }
-  virtual std::optional<JobReports> parse_history(const Reply& /*reply*/) const { return std::nullopt; }
+  /// Whether a refused query is so common that it is not worth a message.
+  virtual bool is_routine_refusal(const Reply& /*reply*/) const { return false; }
 
   virtual Command cancel(const JobId& job) const = 0;
 
   /// Whether a command failed because the scheduler could not be reached, and not because it refused.
-  virtual bool is_outage(const Reply& reply) const;
-  /// Whether a refused query is so common that it is not worth a message.
-  virtual bool is_routine_refusal(const Reply& /*reply*/) const { return false; }
+  bool is_outage(const Reply& reply) const;
   /// Makes a command reach the scheduler that holds jobs, even from inside one.
   virtual Command addressed(Command command, const Environment& /*environment*/) const { return command; }
+
+  // Describing the job that we are inside.
+
+  /// Nothing outside a job. `host_file` holds the file that `host_file_variable` names.
+  virtual std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const = 0;
+  /// `cpu_file` holds the file that `cpu_file_variable` names.
+  virtual void count_cpus(Allocation& /*job*/, std::string_view /*cpu_file*/) const {}
+
+  /// Its id, as `submit` printed it.
+  std::string own_id(const Environment& environment) const;
+  /// The one of `reports` that is about this job or task.
+  std::optional<JobReport> own_report(const JobReports& reports, const Environment& environment) const;
+  /// Asks whether the scheduler has begun to end it, and why: with `verdicts` if there is one, or else with `query`...
+  Command own_verdict_query(const Environment& environment) const;
+  /// ...and reads the answer. Nothing where there is none.
+  std::optional<JobReport> parse_own_verdict(const Reply& reply, const Environment& environment) const;
+
+  // What only some have.
+
+  virtual const Accounting* accounting() const { return nullptr; }
+  virtual const Requeueing* requeueing() const { return nullptr; }
+  virtual const ClusterQueries* cluster_queries() const { return nullptr; }
+  virtual const AdmissionQueries* admission_queries() const { return nullptr; }
+  virtual const AllocationQueries* allocation_queries() const { return nullptr; }
+  virtual const NodeAddresses* node_addresses() const { return nullptr; }
+  virtual const VerdictQuery* verdicts() const { return nullptr; }
 };
 
 const Scheduler& slurm_scheduler();

@@ -53,7 +53,14 @@ void add_slurm_resources(Command& command, const Submission& job) {
   if (resources.overcommit) command.add("--overcommit");
 }
 
-class Slurm : public Scheduler {
+class Slurm : public Scheduler,
+              public Accounting,
+              public Requeueing,
+              public ClusterQueries,
+              public AdmissionQueries,
+              public AllocationQueries,
+              public NodeAddresses,
+              public VerdictQuery {
  public:
   Slurm()
       : Scheduler(
@@ -81,6 +88,14 @@ class Slurm : public Scheduler {
              .interactive_stays_on_login_node = true,
              .reaches_other_clusters = true}) {}
 
+  const Accounting* accounting() const override { return this; }
+  const Requeueing* requeueing() const override { return this; }
+  const ClusterQueries* cluster_queries() const override { return this; }
+  const AdmissionQueries* admission_queries() const override { return this; }
+  const AllocationQueries* allocation_queries() const override { return this; }
+  const NodeAddresses* node_addresses() const override { return this; }
+  const VerdictQuery* verdicts() const override { return this; }
+
   Command requeue(const Environment& environment, const std::string& task) const override {
     return {{"scontrol", "requeue", own_id(environment) + (task.empty() ? "" : "_" + task)}};
   }
@@ -97,14 +112,14 @@ class Slurm : public Scheduler {
     return parse_slurm_verdict(reply.output, value_of(environment, "SLURM_JOB_ID"));
   }
 
-  std::vector<Command> cluster_queries(const std::string& cluster) const override {
+  std::vector<Command> describe_cluster(const std::string& cluster) const override {
     return {slurm_nodes_query(cluster), slurm_config_query(cluster)};
   }
   Cluster parse_cluster(const Words& outputs) const override {
     return parse_slurm_cluster(outputs.at(0), outputs.at(1));
   }
 
-  std::optional<Command> config_query() const override { return slurm_config_query(""); }
+  Command config_query() const override { return slurm_config_query(""); }
 
   bool has_default_mpi(std::string_view text) const override {
     return !contains(Words{"", "none", "(null)"}, slurm_setting(text, "MpiDefault"));
@@ -114,17 +129,13 @@ class Slurm : public Scheduler {
     return lower_case(slurm_setting(text, "ClusterName"));
   }
 
-  std::optional<Command> withheld_cpus_query(const std::string& cluster) const override {
-    return slurm_node_details_query(cluster);
-  }
+  Command withheld_cpus_query(const std::string& cluster) const override { return slurm_node_details_query(cluster); }
 
   int parse_withheld_cpus(std::string_view output, const std::string& partitions) const override {
     return parse_specialized_cpus(output, split(partitions, ','));
   }
 
-  std::optional<Command> memory_cap_query(const std::string& cluster) const override {
-    return slurm_partition_details_query(cluster);
-  }
+  Command memory_cap_query(const std::string& cluster) const override { return slurm_partition_details_query(cluster); }
 
   std::int64_t parse_memory_cap(std::string_view output, const std::string& partitions) const override {
     return parse_memory_per_cpu_cap(output, split(partitions, ','));
@@ -171,13 +182,15 @@ class Slurm : public Scheduler {
     return job;
   }
 
-  std::optional<Command> addresses_query(const Words& nodes) const override {
+  Command addresses_query(const Words& nodes) const override {
     Command command = slurm_node_details_query("");
     command.add(fold_host_names(nodes));
     return command;
   }
 
   Environment parse_addresses(std::string_view output) const override { return parse_node_addresses(output); }
+
+  std::optional<Command> hosts_query() const override { return std::nullopt; }
 
   /// The shell that salloc starts is told nothing of them.
   std::optional<Command> size_query(const Allocation& job, bool needs_gpus, bool /*needs_cpus*/) const override {
