@@ -19,7 +19,7 @@ std::vector<Config> read_configs(const Environment& environment, Words& warnings
 struct PlatformSource {
   std::string name;
   std::string origin;
-  std::string text;    ///< Empty for those that need no profile: local, slurm, lsf, pbs and flux.
+  std::string text;    ///< Empty for those that need no profile: local, and one for each scheduler.
   std::string reason;  ///< Why it was detected.
   bool is_built_in = true;
   std::string foreign_scheduler;

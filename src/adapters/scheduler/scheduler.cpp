@@ -62,8 +62,11 @@ std::optional<JobReport> Scheduler::own_report(const JobReports& reports, const 
 }
 
 const std::vector<const Scheduler*>& all_schedulers() {
-  static const std::vector<const Scheduler*> schedulers = {&slurm_scheduler(), &lsf_scheduler(), &pbs_scheduler(),
-                                                           &flux_scheduler()};
+  static const std::vector<const Scheduler*> schedulers = {
+#define LAUNCH_SCHEDULER(function) &function(),
+#include "adapters/scheduler/schedulers.def"
+#undef LAUNCH_SCHEDULER
+  };
   return schedulers;
 }
 

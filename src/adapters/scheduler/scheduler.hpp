@@ -284,12 +284,11 @@ class Scheduler {
   virtual const VerdictQuery* verdicts() const { return nullptr; }
 };
 
-const Scheduler& slurm_scheduler();
-const Scheduler& lsf_scheduler();
-const Scheduler& pbs_scheduler();
-const Scheduler& flux_scheduler();
+#define LAUNCH_SCHEDULER(function) const Scheduler& function();
+#include "adapters/scheduler/schedulers.def"
+#undef LAUNCH_SCHEDULER
 
-/// In the order in which their jobs' variables are looked for.
+/// In the order of schedulers.def.
 const std::vector<const Scheduler*>& all_schedulers();
 Words scheduler_names();
 const Scheduler& scheduler_named(std::string_view name);
