@@ -89,9 +89,16 @@ class Composer {
   /// any case.
   CheckpointSignal checkpoint() const {
     const Retry& retry = request_.retry;
-    const bool goes_on = !retry.until.empty() || (retry.requeue && target_.role == Role::workers);
+    const bool goes_on = !retry.until.empty() || (retry.runs_again() && target_.role == Role::workers);
     if (!retry.checkpoint.signal.empty() || !goes_on || checked_.seconds == 0) return retry.checkpoint;
     return {"TERM", std::min(60, checked_.seconds / 6)};
+  }
+
+  Retry drivers_retry() const {
+    Retry retry{.attempts = request_.retry.attempts, .checkpoint = {.lead_seconds = alarms().lead_seconds}};
+    if (const std::string& until = target_.site.until.path; !until.empty())
+      retry.until = with_value({until}, task_value_)[0];
+    return retry;
   }
 
   void describe_job() {
@@ -106,10 +113,8 @@ class Composer {
             .seating = layout_.seating,
             .shell = request_.around.setup.empty() ? "" : checked_.shell,
             .seconds = !target_.submits() || !checkpoint().signal.empty() ? checked_.seconds : 0,
-            .lead_seconds = alarms().lead_seconds,
             .idle_seconds = asks.idle_seconds,
-            .attempts = request_.retry.attempts(),
-            .until = target_.site.until.path.empty() ? "" : with_value({target_.site.until.path}, task_value_)[0],
+            .retry = drivers_retry(),
             .keep_going = request_.around.keep_going,
             .label = request_.output.label && has_ranks(),
             .terminal = !input_.terminal.empty(),

@@ -234,7 +234,8 @@ void check_workflow(const Target& target, int seconds) {
   if (request.around.mpi.cyclic && request.shape.total_ranks > 0)
     refuse("total-ranks", "ranks that are dealt round leave no last node", "leave out one of it and --distribution");
   if (request.retry.runs_again() && is_interactive)
-    refuse(request.retry.setting(), "an interactive job cannot be requeued", "leave out --interactive");
+    refuse(request.retry.until.empty() ? "requeue" : "until", "an interactive job cannot be requeued",
+           "leave out --interactive");
   if (request.retry.runs_again() && target.submits() && target.place.scheduler()->requeueing() == nullptr) {
     refuse_option(target.place.scheduler()->traits.name, request.retry.until.empty() ? "--requeue" : "--until",
                   "chain jobs with --after-any");

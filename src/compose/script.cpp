@@ -67,7 +67,8 @@ std::string script_text(const Job& job, const Setup& setup, const std::string& d
   }
   text += fmt::format("set -- {} \"$launch_attempt\"\n", drive);
   text += "[ \"$(trap -p)\" != \"$launch_traps\" ] || builtin exec \"$@\"\n";
-  if (!setup.signal.empty()) text += fmt::format("launch_signal={} launch_lead={}\n", setup.signal, job.lead_seconds);
+  if (!setup.signal.empty())
+    text += fmt::format("launch_signal={} launch_lead={}\n", setup.signal, job.retry.checkpoint.lead_seconds);
   return text + "eval \"$(\"$1\" drive --traps)\"\n";
 }
 

@@ -192,7 +192,7 @@ std::string describe(const Submission& submission, const Target& target) {
                        part(resources.memory_mib, memory_mib_of(node))}));
   }
   const int tasks = std::max(1, submission.array.count());
-  const int attempts = std::max(1, target.request.retry.attempts());
+  const int attempts = std::max(1, target.request.retry.attempts);
   const double node_hours = share * resources.nodes * submission.minutes / 60 * tasks * attempts;
   const std::string cost = node_hours < 100 ? fmt::format(": at most {:.3g} node-hours", node_hours)
                                             : fmt::format(": at most {:.0f} node-hours", node_hours);

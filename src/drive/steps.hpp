@@ -24,6 +24,9 @@ constexpr std::string_view sign_of_life = "\n";
 /// Runs the job's steps in this process's environment, and returns the job's status.
 int run_steps(const Job& job, const AttemptLink& link);
 
+/// The same for the job file that suits this node. Also records which commit of `directory` they ran.
+int run_recorded_steps(const Job& job, const AttemptLink& link, const std::string& directory);
+
 /// Where a job, or one task of it, keeps its files.
 std::string task_directory(const Job& job, const std::string& task);
 

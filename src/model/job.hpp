@@ -103,10 +103,8 @@ struct Job {
   bool restores_environment = false;  ///< From environment_file.
   std::string shell;                  ///< Runs job.sh, where there is a set-up; else empty.
   int seconds = 0;                    ///< The time limit, where the driver has to know it.
-  int lead_seconds = 0;               ///< The ranks get --signal so long before it; 0 for no signal.
   int idle_seconds = 0;               ///< It is ended once it has printed nothing for so long; 0 for never.
-  int attempts = 0;                   ///< 0 for a job that is not to be requeued.
-  std::string until;                  ///< It is requeued until this file exists.
+  Retry retry;                        ///< Without the name of its signal, which the watchers have in their flags.
   bool keep_going = false;
   bool label = false;     ///< The driver puts the rank before each line, or the starter does.
   bool terminal = false;  ///< Rank 0 has a terminal of its own, which gets every key.

@@ -30,10 +30,10 @@ void job_fields(Self& job, Field field) {
   field("restores-environment", job.restores_environment);
   field("shell", job.shell);
   field("seconds", job.seconds);
-  field("lead", job.lead_seconds);
+  field("lead", job.retry.checkpoint.lead_seconds);
   field("idle-limit", job.idle_seconds);
-  field("attempts", job.attempts);
-  field("until", job.until);
+  field("attempts", job.retry.attempts);
+  field("until", job.retry.until);
   field("keep-going", job.keep_going);
   field("label", job.label);
   field("terminal", job.terminal);

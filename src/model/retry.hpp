@@ -12,16 +12,11 @@ struct CheckpointSignal {
 
 /// When a job runs again. record/retry_policy.hpp decides by it.
 struct Retry {
-  bool requeue = false;  ///< After `checkpoint`, preemption or a lost node.
-  std::string until;     ///< A file: the job also runs again until it exists.
-  int most_attempts = 5;
+  int attempts = 0;   ///< The most that it gets, after `checkpoint`, preemption or a lost node. 0 where it runs once.
+  std::string until;  ///< A file: the job also runs again until it exists.
   CheckpointSignal checkpoint;
 
-  bool runs_again() const { return requeue || !until.empty(); }
-  /// 0 for a job that does not run again.
-  int attempts() const { return runs_again() ? most_attempts : 0; }
-  /// The setting that has asked for more attempts.
-  const char* setting() const { return requeue ? "requeue" : "until"; }
+  bool runs_again() const { return attempts > 0; }
 };
 
 }  // namespace launch

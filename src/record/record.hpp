@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/tasks.hpp"
-#include "record/outcome.hpp"
+#include "record/judge.hpp"
 #include "record/recipe.hpp"
 #include "work/tune/ranking.hpp"
 

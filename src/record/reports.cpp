@@ -11,10 +11,6 @@
 namespace launch {
 namespace {
 
-RankFailure failure_of(const RankReport& report) {
-  return {report.status, std::to_string(report.rank), report.host, report.signal.empty() ? "-" : report.signal};
-}
-
 std::string lone_mpi_text(const MpiLibrary& library) {
   if (library.family == MpiFamily::none) return "";
   const std::string path = replace_all(replace_all(library.path, "%", "%25"), " ", "%20");
@@ -107,56 +103,6 @@ std::string Tally::missing_ranks() const {
     first = last;
   }
   return text;
-}
-
-StepResult Tally::judge(int starter_status, const std::optional<JobReport>& verdict) const {
-  if (verdict && is_schedulers_doing(verdict->state))
-    return {.status = status_for(verdict->state), .state = verdict->state};
-  if (lone_rank_) {
-    return {.status = exit_status::failed,
-            .detail = fmt::format("the {} library of rank {} on {} started a world of its own; name the program's MPI "
-                                  "with --mpi, or give --mpi none if each rank is to work alone",
-                                  name_of(lone_rank_->lone_mpi.family), lone_rank_->rank, lone_rank_->host)};
-  }
-  // A user may send the ranks a signal and leave the job running. Then it is the program's to handle.
-  const bool is_users_signal =
-      interference_ == Interference::asked && verdict && verdict->state == State::running && !verdict->is_ending;
-  // A starter that a signal from outside ends has a signal's status. With another, it stopped the ranks itself.
-  const bool is_starters_doing =
-      starter_status > 0 && starter_status < exit_status::signal_base && !(verdict && verdict->is_ending);
-  const bool blames_stopped_rank = (is_users_signal && is_complete()) || (is_starters_doing && stopped_failure_ &&
-                                                                          stopped_failure_->status == starter_status);
-  const auto& failure = failure_ || !blames_stopped_rank ? failure_ : stopped_failure_;
-  StepResult result{.status = failure ? failure->status : starter_status};
-  if (failure) result.failure = failure_of(*failure);
-
-  if (out_of_memory_ && result.status != 0) {
-    result.state = State::out_of_memory;
-    if (failure) return result;
-    result.status = exit_status::signal_base + SIGKILL;
-    result.detail =
-        fmt::format("the kernel killed a process of rank {} on {}", out_of_memory_->rank, out_of_memory_->host);
-  } else if (failure) {
-    return result;
-  } else if (repeated_) {
-    result.status = exit_status::failed;
-    result.detail =
-        fmt::format("several processes were each rank {}, so the starter did not make one job of them", *repeated_);
-  } else if (!is_complete()) {
-    result.detail = fmt::format(
-        "the starter exited with status {}, and there is no report from rank{} {}; a rank may have called MPI_Abort, "
-        "been killed or never started, or a node may be lost",
-        starter_status, expected() - reported_ == 1 ? "" : "s", missing_ranks());
-    if (starter_status == 0) result.status = exit_status::failed;
-  } else if (interference_ >= Interference::asked && is_starters_doing) {
-    result.detail =
-        fmt::format("the starter stopped the ranks and exited with status {}; the output says why", starter_status);
-  } else if (interference_ >= Interference::asked && !is_users_signal) {
-    return {.status = exit_status::cancelled,
-            .state = State::cancelled,
-            .detail = "a signal from outside stopped its ranks"};
-  }
-  return result;
 }
 
 }  // namespace launch

@@ -73,12 +73,18 @@ class Tally {
   /// Whether the scheduler may know better than the reports why the step ended.
   bool needs_verdict() const;
 
-  /// `verdict` is the scheduler's on the job around the step; nothing where there is none or it did not answer.
-  StepResult judge(int starter_status, const std::optional<JobReport>& verdict) const;
+  const std::optional<RankReport>& failure() const { return failure_; }
+  /// The first rank that failed after it was stopped from outside.
+  const std::optional<RankReport>& stopped_failure() const { return stopped_failure_; }
+  const std::optional<RankReport>& out_of_memory() const { return out_of_memory_; }
+  /// A rank that has reported twice.
+  std::optional<int> repeated() const { return repeated_; }
+  int count_missing() const { return expected() - reported_; }
+  /// As in "2,5-7".
+  std::string missing_ranks() const;
 
  private:
   int expected() const { return size_may_differ_ && told_size_ > 0 ? told_size_ : ranks_; }
-  std::string missing_ranks() const;
 
   int ranks_;
   bool size_may_differ_;

@@ -53,11 +53,11 @@ class Follower {
     while (pump() && !is_interrupted(0)) continue;
     if (lacks_output()) miss_output();
     if (view_.record.batch && !view_.status_file.status && view_.outcome->status != 0) show_schedulers_words();
-    if (relay_.failure() != 0 && view_.outcome->status == 0) {
-      view_.outcome->state = State::failed;
-      view_.outcome->status = relay_.failure() == EPIPE ? exit_status::signal_base + SIGPIPE : exit_status::failed;
-      view_.outcome->detail = fmt::format("the job succeeded, but its output could not be written to ours: {}",
-                                          std::strerror(relay_.failure()));
+    if (const int failure = relay_.failure(); failure != 0) {
+      view_.outcome = spoiled(
+          *view_.outcome,
+          {State::failed, failure == EPIPE ? exit_status::signal_base + SIGPIPE : exit_status::failed,
+           fmt::format("the job succeeded, but its output could not be written to ours: {}", std::strerror(failure))});
     }
     return {view_, 0};
   }
@@ -75,8 +75,8 @@ class Follower {
         fmt::format("{}/out.txt has not all arrived after {} s", view_.record.directory, file_wait_);
     Outcome& outcome = *view_.outcome;
     if (outcome.status != 0) return observer_.warn(fact);
-    outcome = {State::failed, exit_status::failed,
-               "the job succeeded, but " + fact + "; launch logs shows it once it has", outcome.usage};
+    outcome = spoiled(outcome, {State::failed, exit_status::failed,
+                                "the job succeeded, but " + fact + "; launch logs shows it once it has"});
   }
 
   /// Cancels the job, and waits a little for it to end: our caller may start the same again as soon as we exit.

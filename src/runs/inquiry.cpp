@@ -64,20 +64,12 @@ struct Sighting {
 /// Sets `is_settled` where nothing that could still arrive would change the outcome. `file` is that of `directory`.
 Outcome assess(const Record& record, const std::string& directory, const StatusFile& file, const Sighting& sighting,
                bool& is_settled) {
-  const JobReport* report = sighting.report;
-  is_settled = false;
-  if (report != nullptr && !is_final(report->state)) {
-    const bool has_started = file.attempts > 0 && !file.requeued && record.attempts == 1;
-    return {report->state == State::running || has_started ? State::running : State::pending};
-  }
-  const StatusFile whole = with_killed_steps(directory, file);
-  if (report != nullptr) {
-    is_settled = file.status || file.stopped || is_schedulers_doing(report->state);
-    return judge(whole, *report);
-  }
-  if (!file.status && sighting.answered && was_cancelled(record.directory))
-    return judge(whole, JobReport{.state = State::cancelled});
-  return judge(whole, std::nullopt);
+  JobFacts facts{.account = file, .scheduler_answered = sighting.answered, .may_run_again = record.attempts > 1};
+  if (sighting.report != nullptr) facts.report = *sighting.report;
+  if (!facts.is_active()) facts.account = with_killed_steps(directory, file);
+  facts.was_cancelled = !facts.report && !file.status && was_cancelled(record.directory);
+  is_settled = facts.is_settled();
+  return judge_so_far(facts);
 }
 
 bool is_over(const Outcome& outcome) { return is_final(outcome.state); }

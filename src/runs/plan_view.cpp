@@ -52,7 +52,7 @@ JobRequest probe_request(JobRequest request, const Words& arguments) {
   around.is_probe = true;
   const Runtime* runtime = find_runtime(around.runtime);
   if (runtime == nullptr || !runtime->traits.changes_binding) around.runtime = plain_runtime().traits.name;
-  request.output.no_wait = request.retry.requeue = around.valgrind = false;
+  request.output.no_wait = around.valgrind = false;
   around.iterations = 0;
   around.input.clear();
   around.extra_args.clear();
@@ -62,8 +62,7 @@ JobRequest probe_request(JobRequest request, const Words& arguments) {
   request.asks.array = {};
   request.tasks = {};
   for (const char* setting : {"ranks-per-task", "task-time", "retries", "stop-after"}) request.origins.erase(setting);
-  request.retry.checkpoint = {};
-  request.retry.until.clear();
+  request.retry = {};
   return request;
 }
 

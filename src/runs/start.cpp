@@ -51,7 +51,7 @@ Record record_of(const RunStart& start) {
   for (const auto& step : job.steps) record.step_values.push_back(step.value);
   record.array = start.composition.array;
   record.task_count = start.composition.task_count;
-  record.attempts = std::max(1, job.attempts);
+  record.attempts = std::max(1, job.retry.attempts);
   record.min_poll_seconds = start.site.machine.rules.min_poll_seconds;
   record.cores = start.composition.cores;
   return record;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "adapters/runtime/runtime.hpp"
+#include "base/limits.hpp"
 #include "base/units.hpp"
 #include "cli/log.hpp"
 #include "settings/parts.hpp"
@@ -125,6 +126,15 @@ void drop_unmeant(std::map<std::string, Layer>& given, const Invocation& invocat
   }
 }
 
+/// --attempts counts only with --requeue or --until.
+int attempts_of(const Configuration& config) {
+  const auto value = [&](const char* name, const char* fallback) {
+    return std::string(config.given.contains(name) ? trim(config.given.at(name).back().values.back()) : fallback);
+  };
+  const bool runs_again = parse_switch(value("requeue", "off")) || !config.request.retry.until.empty();
+  return runs_again ? parse_count(value("attempts", "5"), 1, limits::attempts) : 0;
+}
+
 void load_machine(Configuration& config, const std::map<std::string, Layer>& given) {
   JobRequest request;
   const auto named = given.find("platform");
@@ -205,6 +215,7 @@ Configuration configure(const Invocation& invocation, bool needs_platform) {
   }
   if (config.request.output.quiet) log::be_quiet();
   if (!old_in_effect.empty()) log::note("from the environment: " + join(old_in_effect, " "));
+  config.request.retry.attempts = attempts_of(config);
   config.request.program = invocation.program;
   config.request.tasks.skipped = invocation.skipped_tasks;
   const Words for_lines = line_command(invocation.program);

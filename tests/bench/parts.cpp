@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "plan/planner.hpp"
+#include "record/judge.hpp"
 #include "record/reports.hpp"
 #include "sys/host.hpp"
 #include "usage/measures.hpp"
@@ -57,7 +58,7 @@ double judge_ms() {
   return median_ms(5, [&] {
     Tally tally(72000, false);
     for (const auto& lines : nodes) tally.add(lines);
-    if (tally.judge(0, std::nullopt).status != 0) std::abort();
+    if (judge_step(tally, {}).status != 0) std::abort();
   });
 }
 

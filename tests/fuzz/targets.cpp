@@ -17,6 +17,7 @@
 #include "plan/gpu_mask.hpp"
 #include "profile/config.hpp"
 #include "profile/profile.hpp"
+#include "record/judge.hpp"
 #include "record/record.hpp"
 #include "record/report_filter.hpp"
 #include "record/reports.hpp"
@@ -103,7 +104,7 @@ void endings(Bytes text) {
   filter.add(text, lines);
   Tally tally(2, false);
   tally.add(lines);
-  require(tally.judge(0, std::nullopt).status != 0 || std::count(lines.begin(), lines.end(), '\n') >= 2);
+  require(judge_step(tally, {}).status != 0 || std::count(lines.begin(), lines.end(), '\n') >= 2);
 }
 
 /// It adds the checksum, so that changed lines get past it.

@@ -110,9 +110,14 @@ TEST(Compose, RefusesWhatIsSureToFail) {
   const std::vector<std::tuple<const char*, Change, const char*>> cases = {
       {"perlmutter", [](JobRequest& r, Site&) { r.asks.account = ""; }, "needs an account"},
       {"perlmutter", [](JobRequest&, Site& s) { s.program.text = "#!/bin/sh\n#SBATCH -N 2\n"; }, "--runtime none"},
-      {"perlmutter", [](JobRequest& r, Site&) { r.retry.requeue = r.where.interactive = true; }, "cannot be requeued"},
+      {"perlmutter",
+       [](JobRequest& r, Site&) {
+         r.retry.attempts = 5;
+         r.where.interactive = true;
+       },
+       "cannot be requeued"},
       {"perlmutter", [](JobRequest&, Site& s) { s.named_hosts = {{"a"}}; }, "the scheduler picks them"},
-      {"polaris", [](JobRequest& r, Site&) { r.retry.requeue = true; }, "--requeue cannot be used"},
+      {"polaris", [](JobRequest& r, Site&) { r.retry.attempts = 5; }, "--requeue cannot be used"},
       {"local", [](JobRequest&, Site& s) { s.program = {}; }, "was not found"},
       {"local",
        [](JobRequest& r, Site&) {

@@ -3,7 +3,7 @@
 
 #include "adapters/scheduler/slurm_cluster.hpp"
 #include "profile/profile.hpp"
-#include "record/outcome.hpp"
+#include "record/judge.hpp"
 #include "runs/run.hpp"
 #include "support.hpp"
 #include "work/probe/check.hpp"

@@ -172,9 +172,9 @@ TEST(SchedulerFlags, GiveTheirTimeLimitToTheDriver) {
 TEST(SchedulerFlags, LetAnLsfJobRequeueItselfInTime) {
   const Composition made = composed("summit", "1", [](JobRequest& request, Site&) {
     request.asks.scheduler_args = {"-W", "1:30"};
-    request.retry.until = "done";
+    request.retry = {.attempts = 5, .until = "done"};
   });
-  EXPECT_EQ(made.job.lead_seconds, 60);
+  EXPECT_EQ(made.job.retry.checkpoint.lead_seconds, 60);
 }
 
 TEST(Outage, IsNotARefusalWhoseWordsOnlyContainOurs) {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "record/outcome.hpp"
+#include "record/judge.hpp"
 #include "record/report_filter.hpp"
 
 namespace launch {
@@ -17,7 +17,7 @@ Outcome outcome_of(const std::vector<RankReport>& reports, int starter_status,
                    const std::optional<JobReport>& verdict) {
   Tally tally(2, false);
   for (const auto& report : reports) tally.add(report_line(report));
-  const StepResult step = tally.judge(starter_status, tally.needs_verdict() ? verdict : std::nullopt);
+  const StepResult step = judge_step(tally, {starter_status, tally.needs_verdict() ? verdict : std::nullopt});
   return judge(parse_status_file(event::start(1, "n", "7") + event::step(step, 1, 2) + event::end(step.status, 2, 0)),
                std::nullopt);
 }
@@ -70,7 +70,7 @@ TEST(Steps, GoByTheStartersSizeOnlyWhereTheUserMayHaveChangedIt) {
   for (const bool may_differ : {false, true}) {
     Tally tally(4, may_differ);
     tally.add(report_line(ended(0)) + report_line(ended(1)));
-    EXPECT_EQ(tally.judge(0, std::nullopt).status, may_differ ? 0 : 125);
+    EXPECT_EQ(judge_step(tally, {}).status, may_differ ? 0 : 125);
   }
 }
 

@@ -1,7 +1,7 @@
 // The figures of a job with several steps or attempts.
 #include <gtest/gtest.h>
 
-#include "record/outcome.hpp"
+#include "record/judge.hpp"
 #include "usage/stages.hpp"
 
 namespace launch {

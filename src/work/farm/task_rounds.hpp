@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
+#include "drive/step_source.hpp"
 #include "model/job.hpp"
 #include "record/status_file.hpp"
 #include "work/farm/journal.hpp"
@@ -47,5 +49,8 @@ class TaskRounds {
   int unfinished_before_ = 0;
   std::string lost_output_;
 };
+
+/// Starts the workers once, and again only if they have ended well and yet left tasks, which their queues allow.
+std::unique_ptr<StepSource> farm_steps(const StepContext& context);
 
 }  // namespace launch

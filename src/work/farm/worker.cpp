@@ -4,10 +4,10 @@
 
 #include "adapters/runtime/rank_environment.hpp"
 #include "adapters/starter/starter.hpp"
-#include "base/limits.hpp"
 #include "drive/drive.hpp"
 #include "model/job_file.hpp"
 #include "model/tokens.hpp"
+#include "record/retry_policy.hpp"
 #include "sys/descendants.hpp"
 #include "sys/host.hpp"
 #include "sys/terminal.hpp"
@@ -23,25 +23,25 @@ int number_in(const Environment& environment, const char* name) {
 }
 
 /// Which slot a worker has.
-struct Place {
+struct WorkerSlot {
   int slot = 0;
   int group = 0;       ///< Among the tasks that run side by side: on its node, or as steps in the whole job.
   int node_slots = 0;  ///< Where its tasks' ranks start on its own node.
 };
 
 /// Nothing for a slot that belongs to another worker's tasks, or is left over.
-std::optional<Place> find_place(const Farm& farm, const Environment& environment) {
+std::optional<WorkerSlot> find_slot(const Farm& farm, const Environment& environment) {
   const int slot = farm.ranks == 1 ? 0 : number_in(environment, "LAUNCH_RANK");
-  if (farm.worlds != Worlds::on_node) return Place{slot, slot};
+  if (farm.worlds != Worlds::on_node) return WorkerSlot{slot, slot};
   const int local = number_in(environment, "LAUNCH_LOCAL_RANK");
   const int slots = number_in(environment, "LAUNCH_LOCAL_SIZE");
   if (local % farm.ranks_per_task != 0 || local + farm.ranks_per_task > slots) return std::nullopt;
-  return Place{slot, local / farm.ranks_per_task, slots};
+  return WorkerSlot{slot, local / farm.ranks_per_task, slots};
 }
 
 class Worker {
  public:
-  Worker(const Words& program, const Farm& farm, const Place& place, const Environment& environment)
+  Worker(const Words& program, const Farm& farm, const WorkerSlot& place, const Environment& environment)
       : program_(program),
         farm_(farm),
         place_(place),
@@ -92,19 +92,33 @@ class Worker {
     // Killing a job such as `cd x && monitor &` ends only its subshell.
     const bool is_strict = runs_lines_ && !may_kill_own_job(line_);
     const auto scope = is_strict ? sys::Leftovers::Scope::all : sys::Leftovers::Scope::work;
-    for (int tries = todo.tries, saves = 0;;) {
+    TaskTries tries{.failed_before = static_cast<int>(todo.tries)};
+    for (Again again = Again::here; again == Again::here;) {
       signals_.take_saving();
       TaskEvent event = TaskTry(todo.task, scope, journal_, queue_, signals_).run(start, farm_.task_seconds);
       if (farm_.worlds != Worlds::none) take_world_ending(event);
-      if (signals_.take_saving() || signals_.is_ending()) event.kind = TaskEvent::interrupted;
-      const bool has_failed = event.kind == TaskEvent::ended && event.status != 0;
-      if (has_failed && tries++ < farm_.retries) event.kind = TaskEvent::retried;
-      journal_.add(event);
-      if (event.kind == TaskEvent::retried) continue;
-      if (event.kind == TaskEvent::interrupted && !signals_.is_ending() && ++saves < limits::attempts) continue;
-      if (has_failed && farm_.stop_after > 0) queue_.count_failure(farm_.stop_after);
-      return;
+      again = record_try(event, tries);
     }
+  }
+
+  /// Adds the try to the journal and to `tries`, and says whether the task has another.
+  Again record_try(TaskEvent event, TaskTries& tries) {
+    tries.status = event.status;
+    tries.was_asked_to_save = signals_.take_saving();
+    tries.is_worker_ending = signals_.is_ending();
+    const Again again = after_try(farm_.retries, tries);
+
+    if (tries.was_asked_to_save || tries.is_worker_ending) {
+      event.kind = TaskEvent::interrupted;
+      ++tries.saved_before;
+    } else if (again != Again::no) {
+      event.kind = TaskEvent::retried;
+      ++tries.failed_before;
+    }
+    journal_.add(event);
+    const bool has_failed = event.kind == TaskEvent::ended && event.status != 0;
+    if (has_failed && farm_.stop_after > 0) queue_.count_failure(farm_.stop_after);
+    return again;
   }
 
   void take_world_ending(TaskEvent& event) {
@@ -135,7 +149,7 @@ class Worker {
 
   const Words& program_;
   const Farm& farm_;
-  Place place_;
+  WorkerSlot place_;
   bool runs_lines_;  ///< By bash, or by a shell that the user has named.
   std::string run_directory_;
   int round_;
@@ -158,7 +172,7 @@ int run_worker(const Words& program) {
   if (!environment.contains(round_variable))
     throw Error("launch work is for job scripts", "see --tasks in launch help workflow");
   const Farm farm = read_farm(value_of(environment, "LAUNCH_RUN_DIR"));
-  const auto place = find_place(farm, environment);
+  const auto place = find_slot(farm, environment);
   if (!place) return 0;
   // An MPI program in a task must not take itself for a rank of the workers' step.
   sys::close_other_descriptors();

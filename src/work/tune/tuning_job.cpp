@@ -26,7 +26,7 @@ void refuse_other_workflows(const JobRequest& request) {
       {"extra-args", !around.extra_args.empty(), use_grid},
       {"iterations", around.iterations > 1, "leave it out: each candidate runs as often as it needs to"},
       {"until", !retry.until.empty(), leave_out},
-      {"requeue", retry.requeue && request.was_typed("requeue"), leave_out},
+      {"requeue", retry.runs_again() && request.was_typed("requeue"), leave_out},
       {"signal", !retry.checkpoint.signal.empty() && request.was_typed("signal"), leave_out},
       {"total-ranks", request.shape.total_ranks > 0, "give the ranks for each node with --ranks"},
       {"no-bind", !request.shape.bind, leave_out},

@@ -1,4 +1,6 @@
-#include "record/outcome.hpp"
+// The verdict on a run, from its own account and its scheduler's.
+
+#include "record/judge.hpp"
 
 #include <fmt/core.h>
 
@@ -85,28 +87,32 @@ Outcome schedulers_outcome(const StatusFile& file, const JobReport& report) {
   return outcome;
 }
 
+Outcome without_report(const StatusFile& file) {
+  if (file.status) return own_outcome(file);
+  const char* known = "it left no status file";
+  if (file.attempts > 0) known = "it started but recorded no end";
+  if (file.stopped) known = "it was stopped by a signal";
+  return {State::unknown, exit_status::failed, fmt::format("{}, and nothing else knows of it", known)};
+}
+
+/// Without the job's account, its status may be the scheduler's own, as when it could not open the output file.
+Outcome unexplained_failure(const StatusFile& file, const JobReport& report) {
+  std::string detail = "the scheduler reports " + report.state_name;
+  if (!report.reason.empty()) detail += fmt::format(" ({})", report.reason);
+  if (report.status) detail += fmt::format(" with status {}", *report.status);
+  detail += file.status ? ", though the program succeeded"
+                        : ", and the job recorded no end; it was killed, or its disk is full";
+  return {State::failed, exit_status::failed, detail};
+}
+
 Outcome combined(const StatusFile& file, const std::optional<JobReport>& report) {
-  if (!report) {
-    if (file.status) return own_outcome(file);
-    return {State::unknown, exit_status::failed,
-            file.stopped        ? "it was stopped by a signal, and nothing else knows of it"
-            : file.attempts > 0 ? "it started but recorded no end, and nothing else knows of it"
-                                : "it left no status file, and nothing else knows of it"};
-  }
+  if (!report) return without_report(file);
   if (is_schedulers_doing(report->state)) return schedulers_outcome(file, *report);
   if (file.status && (*file.status != 0 || report->state == State::succeeded)) return own_outcome(file);
   if (file.stopped && !file.status) return {State::cancelled, exit_status::cancelled, "it was sent a signal to end"};
-  if (report->state == State::succeeded) {
-    return {State::unknown, exit_status::failed,
-            "the scheduler reports success, but the job's own status file never came"};
-  }
-  // Without the job's account, its status may be the scheduler's own, as when it could not open the output file.
-  return {State::failed, exit_status::failed,
-          fmt::format("the scheduler reports {}{}{}, {}", report->state_name,
-                      report->reason.empty() ? "" : " (" + report->reason + ")",
-                      report->status ? fmt::format(" with status {}", *report->status) : "",
-                      file.status ? "though the program succeeded"
-                                  : "and the job recorded no end; it was killed, or its disk is full")};
+  if (report->state != State::succeeded) return unexplained_failure(file, *report);
+  return {State::unknown, exit_status::failed,
+          "the scheduler reports success, but the job's own status file never came"};
 }
 
 /// The watchers miss what a script starts with srun. A small difference is only the set-up and the starter.
@@ -149,6 +155,53 @@ Outcome judge(const StatusFile& file, const std::optional<JobReport>& report) {
     outcome.detail =
         fmt::format("in attempt {}{}{}", file.attempts, outcome.detail.empty() ? "" : ", ", outcome.detail);
   }
+  return outcome;
+}
+
+bool JobFacts::is_settled() const {
+  if (!report || is_active()) return false;
+  return account.status || account.stopped || is_schedulers_doing(report->state);
+}
+
+Outcome judge_so_far(const JobFacts& facts) {
+  const StatusFile& account = facts.account;
+  if (facts.is_active()) {
+    const bool has_started = account.attempts > 0 && !account.requeued && !facts.may_run_again;
+    return {facts.report->state == State::running || has_started ? State::running : State::pending};
+  }
+  const bool is_gone_without_end = !facts.report && !account.status && facts.scheduler_answered;
+  if (is_gone_without_end && facts.was_cancelled) return judge(account, JobReport{.state = State::cancelled});
+  return judge(account, facts.report);
+}
+
+Outcome judge_interactive(const InteractiveFacts& facts) {
+  const Outcome own = judge(facts.account, facts.verdict);
+  const auto instead = [&](const Outcome& other) {
+    return Outcome{other.state, other.status, other.detail, own.usage};
+  };
+  if (facts.stopped) return instead(*facts.stopped);
+  if (!own.is_known() && facts.account.attempts == 0 && facts.status != 0) {
+    return instead({State::not_started, exit_status::failed,
+                    fmt::format("{} exited with status {}", facts.command, facts.status)});
+  }
+  if (!own.is_known() && facts.account.stopped) {
+    return instead({State::cancelled, exit_status::cancelled, "its driver was sent a signal"});
+  }
+  if (facts.lost_output.empty()) return own;
+  return spoiled(own, {State::failed, exit_status::failed, "the program succeeded, but " + facts.lost_output});
+}
+
+Outcome judge_child(const StatusFile& file, int status) {
+  Outcome outcome = judge(file, std::nullopt);
+  if (outcome.status == status) return outcome;
+  return {State::failed, status == 0 ? exit_status::failed : status, "its status file is incomplete"};
+}
+
+Outcome spoiled(Outcome outcome, const Outcome& fault) {
+  if (outcome.status != 0) return outcome;
+  outcome.state = fault.state;
+  outcome.status = fault.status;
+  outcome.detail = fault.detail;
   return outcome;
 }
 

@@ -1,0 +1,63 @@
+// A farm's part in the driver's loop: its one step is a round of workers after another.
+
+#include "sys/host.hpp"
+#include "work/farm/task_rounds.hpp"
+
+namespace launch {
+namespace {
+
+class FarmSteps : public StepSource {
+ public:
+  explicit FarmSteps(const StepContext& context) : context_(context), rounds_(context.job) {}
+
+  std::variant<Start, StepEnd> next() override {
+    if (!has_advanced_ || !may_go_on()) return verdict();
+    const Environment variables = {{round_variable, std::to_string(rounds_.begin())},
+                                   {deadline_variable, std::to_string(context_.deadline_now())}};
+    sys::change_environment({variables, {}});
+    return Start{};
+  }
+
+  void take(const StepEnd& end) override {
+    workers_ = end;
+    await_journals();
+    has_advanced_ = rounds_.end();
+  }
+
+  void tick() override { rounds_.collect_if_due(); }
+  double tick_seconds() const override { return 0.1; }
+
+ private:
+  bool may_go_on() const {
+    const bool have_ended_well = workers_.result.status == 0 && !workers_.was_warned;
+    return have_ended_well && rounds_.has_work() && !context_.signals.told_to_stop();
+  }
+
+  /// A network file system shows a journal late, and its tasks must not run again.
+  void await_journals() {
+    const Job& job = context_.job;
+    const double end = sys::steady_seconds() + (job.layouts.front().here ? 0 : job.file_wait_seconds);
+    rounds_.collect();
+    while (may_go_on() && sys::steady_seconds() < end) {
+      context_.signals.poll(sys::RunClock::tick_seconds);
+      rounds_.collect();
+    }
+  }
+
+  StepEnd verdict() const {
+    if (!workers_.was_warned || !rounds_.has_work()) return {rounds_.judge(workers_.result)};
+    const std::string detail = "it stopped with " + count_of(rounds_.unfinished(), "task") + " left";
+    return {{.status = exit_status::time_limit, .state = State::time_limit, .detail = detail}, true};
+  }
+
+  const StepContext& context_;
+  TaskRounds rounds_;
+  StepEnd workers_;  ///< Those of the last round.
+  bool has_advanced_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<StepSource> farm_steps(const StepContext& context) { return std::make_unique<FarmSteps>(context); }
+
+}  // namespace launch
