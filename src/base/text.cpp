@@ -12,18 +12,41 @@ namespace {
 
 constexpr std::string_view white_space = " \t\r\n\f\v";
 
+/// The fewest slips that turn `a` into `b`: a letter added, dropped or replaced, or two neighbours swapped.
+/// Row i holds the distances from the first i letters of `a` to each start of `b`; a swap looks two rows back.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
+  std::vector<std::vector<std::size_t>> rows(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  std::iota(rows[0].begin(), rows[0].end(), 0);
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    rows[i][0] = i;
     for (std::size_t j = 1; j <= b.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({row[j] + 1, row[j - 1] + 1, replaced});
+      const std::size_t replaced = rows[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1);
+      rows[i][j] = std::min({rows[i - 1][j] + 1, rows[i][j - 1] + 1, replaced});
+      const bool is_swap = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
+      if (is_swap) rows[i][j] = std::min(rows[i][j], rows[i - 2][j - 2] + 1);
     }
   }
-  return row.back();
+  return rows.back().back();
+}
+
+std::string_view without_leading_dashes(std::string_view word) {
+  return word.substr(std::min(word.find_first_not_of('-'), word.size()));
+}
+
+/// How far `typed` is from `choice`; nothing where it is too far to be a slip. All options share their dashes, so those
+/// do not make two of them alike.
+std::optional<std::size_t> slips_between(std::string_view typed, std::string_view choice) {
+  constexpr std::size_t shortest_abbreviation = 3;
+  constexpr std::size_t letters_for_each_slip = 3;
+  constexpr std::size_t most_slips = 3;
+  typed = without_leading_dashes(typed);
+  choice = without_leading_dashes(choice);
+  if (typed == choice) return 0;
+  if (typed.size() >= shortest_abbreviation && choice.starts_with(typed)) return 1;
+  const std::size_t allowed = std::min(most_slips, std::max(typed.size(), choice.size()) / letters_for_each_slip);
+  const std::size_t slips = edit_distance(typed, choice);
+  if (slips > allowed) return std::nullopt;
+  return slips;
 }
 
 }  // namespace
@@ -131,12 +154,11 @@ std::string in_quotes(std::string_view text) {
 const std::string* nearest_choice(std::string_view typed, const Words& choices) {
   const std::string wanted = lower_case(typed.substr(0, 64));
   const std::string* nearest = nullptr;
-  std::size_t least = std::max<std::size_t>(2, wanted.size() / 3) + 1;
+  std::size_t fewest = SIZE_MAX;
   for (const auto& choice : choices) {
-    const bool abbreviated = wanted.size() > 3 && choice.starts_with(wanted);
-    const std::size_t distance = abbreviated ? 1 : edit_distance(wanted, choice);
-    if (distance < least && distance < wanted.size()) {
-      least = distance;
+    const std::optional<std::size_t> slips = slips_between(wanted, choice);
+    if (slips && *slips < fewest) {
+      fewest = *slips;
       nearest = &choice;
     }
   }

@@ -37,7 +37,8 @@ std::optional<std::int64_t> decimal(std::string_view text);
 std::string count_of(std::int64_t count, std::string_view noun);
 /// `text` in quotes for a message, with control characters made visible and a long text cut short.
 std::string in_quotes(std::string_view text);
-/// The one of `choices`, which are in lower case, that `typed` may be a slip for; null for none.
+/// The one of `choices`, which are in lower case, that `typed` may be a slip for; null for none. It may be the start
+/// of the choice, or differ in one letter of three, and in three at most.
 const std::string* nearest_choice(std::string_view typed, const Words& choices);
 
 /// "did you mean X?" where one of `choices` is close to `typed`; otherwise `fallback`, or the choices.

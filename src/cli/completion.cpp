@@ -1,3 +1,4 @@
+// The completion scripts for bash, zsh and fish. Each offers the settings anywhere, and a verb's flags after that verb.
 #include <fmt/core.h>
 
 #include "adapters/runtime/runtime.hpp"
@@ -5,8 +6,8 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "cli/help.hpp"
+#include "cli/verb_table.hpp"
 #include "settings/settings.hpp"
-#include "work/tune/tune_words.hpp"
 
 namespace launch {
 namespace {
@@ -30,69 +31,103 @@ std::string choices_of(const Option& option) {
 
 std::string bash_script() {
   std::string cases;
-  Words flags = {"--help",       "--version", "--follow", "--last", "--failed",   "--running", "--here",
-                 "--older-than", "--task",    "--csv",    "--svg",  "--no-usage", "--no-gpu",  "--no-openmp"};
-  for (const auto& option : tune_options()) flags.push_back(fmt::format("--{}", option.name));
-  for (const auto& setting : all_settings()) {
+  std::string own_flags;
+  for (const Verb& verb : all_verbs()) {
+    if (!verb.choices.empty()) cases += fmt::format("  {}) choices='{}' ;;\n", verb.name, join(verb.choices, " "));
+    if (verb.flags.empty()) continue;
+    std::string flags;
+    for (const Option& flag : verb.flags) flags += fmt::format(" --{}", flag.name);
+    own_flags += fmt::format("    {}) flags+='{}' ;;\n", verb.name, flags);
+  }
+  Words flags = {"--help", "--version", "--no-usage", "--no-gpu", "--no-openmp"};
+  for (const Setting& setting : all_settings()) {
     flags.push_back(fmt::format("--{}", setting.option.name));
-    if (const std::string choices = choices_of(setting.option); !choices.empty())
+    if (const std::string choices = choices_of(setting.option); !choices.empty()) {
       cases += fmt::format("  {}) choices='{}' ;;\n", flags.back(), choices);
+    }
   }
   return fmt::format(R"sh(_launch() {{
-  local word=${{COMP_WORDS[COMP_CWORD]}} before=${{COMP_WORDS[COMP_CWORD - 1]}} choices=
+  local word=${{COMP_WORDS[COMP_CWORD]}} before=${{COMP_WORDS[COMP_CWORD - 1]}} choices= typed
+  local flags='{flags}'
+  for typed in "${{COMP_WORDS[@]:1:COMP_CWORD-1}}"; do
+    case $typed in
+{own_flags}    esac
+  done
   [[ $before != = ]] || before=${{COMP_WORDS[COMP_CWORD - 2]}}
   case $before in
-  --platform | show) choices=$({}) ;;
-  platform) choices='list show detect capture' ;;
-{}  *) if [[ $word == -* ]]; then choices='{}'; elif ((COMP_CWORD == 1)); then choices='{}'; fi ;;
+  --platform | show) choices=$({platforms}) ;;
+{cases}  *) if [[ $word == -* ]]; then choices=$flags; elif ((COMP_CWORD == 1)); then choices='{verbs}'; fi ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }}
 complete -o default -F _launch launch
 )sh",
-                     platform_names, cases, join(flags, " "), join(verb_names(), " "));
+                     fmt::arg("flags", join(flags, " ")), fmt::arg("own_flags", own_flags),
+                     fmt::arg("platforms", platform_names), fmt::arg("cases", cases),
+                     fmt::arg("verbs", join(verb_names(), " ")));
+}
+
+std::string zsh_action(const Option& option) {
+  if (option.name == "platform") return "_launch_platforms";
+  const std::string choices = choices_of(option);
+  return choices.empty() ? "_files" : "(" + choices + ")";
+}
+
+/// An option as _arguments takes it, quoted.
+std::string zsh_spec(const Option& option) {
+  const std::string help = replace_all(replace_all(replace_all(option.help, "[", "\\["), "]", "\\]"), ":", "\\:");
+  if (option.value.empty()) return shell_word(fmt::format("*--{}[{}]", option.name, help));
+  return shell_word(fmt::format("*--{}=[{}]:value:{}", option.name, help, zsh_action(option)));
 }
 
 std::string zsh_script() {
-  std::string specs;
-  for (const auto& setting : all_settings()) {
-    const Option& option = setting.option;
-    const std::string choices = choices_of(option);
-    const std::string action = option.name == "platform" ? "_launch_platforms"
-                               : choices.empty()         ? "_files"
-                                                         : "(" + choices + ")";
-    const std::string help = replace_all(replace_all(replace_all(option.help, "[", "\\["), "]", "\\]"), ":", "\\:");
-    specs += "  " +
-             shell_word(fmt::format("*--{}{}[{}]{}", option.name, option.value.empty() ? "" : "=", help,
-                                    option.value.empty() ? "" : ":value:" + action)) +
-             " \\\n";
+  std::string text = fmt::format("#compdef launch\n_launch_platforms() {{ compadd $({}) }}\n", platform_names);
+  text += "local -a own\ncase $words[2] in\n";
+  for (const Verb& verb : all_verbs()) {
+    Words specs;
+    for (const Option& flag : verb.flags) specs.push_back(zsh_spec(flag));
+    if (!verb.choices.empty()) specs.push_back(fmt::format("'2:word:({})'", join(verb.choices, " ")));
+    if (!specs.empty()) text += fmt::format("  {}) own=({}) ;;\n", verb.name, join(specs, " "));
   }
-  return fmt::format(
-      "#compdef launch\n_launch_platforms() {{ compadd $({}) }}\n_arguments \\\n{}  '1:SPEC or verb:({})' "
-      "'*:file:_files'\n",
-      platform_names, specs, join(verb_names(), " "));
+  text += "esac\n_arguments \\\n";
+  for (const Setting& setting : all_settings()) text += fmt::format("  {} \\\n", zsh_spec(setting.option));
+  return text + fmt::format("  '1:SPEC or verb:({})' $own '*:file:_files'\n", join(verb_names(), " "));
+}
+
+/// The arguments of `complete` that describe an option.
+std::string fish_option(const Option& option) {
+  const std::string named = fmt::format("-l {} -d {}", option.name, shell_word(option.help));
+  if (option.value.empty()) return named;
+  const std::string choices = option.name == "platform" ? fmt::format("({})", platform_names) : choices_of(option);
+  if (choices.empty()) return named + " -r";
+  return fmt::format("{} -x -a '{}'", named, choices);
 }
 
 std::string fish_script() {
-  std::string text = fmt::format("complete -c launch -n __fish_use_subcommand -a '{}'\n", join(verb_names(), " "));
-  text += fmt::format("complete -c launch -n '__fish_seen_subcommand_from show' -x -a '({})'\n", platform_names);
-  for (const auto& setting : all_settings()) {
-    const Option& option = setting.option;
-    const std::string choices = option.name == "platform" ? fmt::format("({})", platform_names) : choices_of(option);
-    text += fmt::format("complete -c launch -l {}{} -d {}\n", option.name,
-                        option.value.empty() ? ""
-                        : choices.empty()    ? " -r"
-                                             : fmt::format(" -x -a '{}'", choices),
-                        shell_word(option.help));
+  std::string text =
+      fmt::format("complete -c launch -n '__fish_seen_subcommand_from show' -x -a '({})'\n", platform_names);
+  for (const Verb& verb : all_verbs()) {
+    text +=
+        fmt::format("complete -c launch -n __fish_use_subcommand -a {} -d {}\n", verb.name, shell_word(verb.summary));
+    const std::string after_verb = fmt::format("complete -c launch -n '__fish_seen_subcommand_from {}'", verb.name);
+    if (!verb.choices.empty()) text += fmt::format("{} -x -a '{}'\n", after_verb, join(verb.choices, " "));
+    for (const Option& flag : verb.flags) text += fmt::format("{} {}\n", after_verb, fish_option(flag));
   }
+  for (const Setting& setting : all_settings())
+    text += fmt::format("complete -c launch {}\n", fish_option(setting.option));
   return text;
 }
 
 }  // namespace
 
+Words completion_shells() { return {"bash", "zsh", "fish"}; }
+
 std::string completion_script(const std::string& shell) {
-  const int chosen = from_origin("launch completion", [&] { return parse_choice(shell, {"bash", "zsh", "fish"}); });
-  return chosen == 0 ? bash_script() : chosen == 1 ? zsh_script() : fish_script();
+  const Words shells = completion_shells();
+  const std::string& chosen = shells[from_origin("launch completion", [&] { return parse_choice(shell, shells); })];
+  if (chosen == "bash") return bash_script();
+  if (chosen == "zsh") return zsh_script();
+  return fish_script();
 }
 
 }  // namespace launch

@@ -1,19 +1,23 @@
+// Help, the manual page and completion scripts, all from the tables of verbs and of settings.
 #pragma once
 
 #include <string>
 
 #include "base/text.hpp"
 
-/// Help, the manual page and completion scripts, all from the settings table.
 namespace launch {
 
-/// The verbs for users.
-Words verb_names();
+/// What `launch help` takes, besides the verbs.
+Words help_topics();
 
-/// With no topic, the short help. "man" is the manual page, and "markdown" the table in docs/settings.md.
+/// The page of a topic or a verb; with neither, the first page, which fits one screen. "man" is the manual page, and
+/// "markdown" the tables in docs/settings.md.
 std::string help_text(const std::string& topic);
 
-/// For bash, zsh or fish.
+/// Prints that page, and returns the exit status.
+int show_help(const std::string& topic);
+
+Words completion_shells();
 std::string completion_script(const std::string& shell);
 
 }  // namespace launch

@@ -92,7 +92,7 @@ int platform_verb(Invocation invocation, const Words& words) {
       actions[from_origin("launch platform", [&] { return parse_choice(words.empty() ? "list" : words[0], actions); })];
   if (size_of(words) > (action == "show" ? 2 : 1)) {
     throw Error(fmt::format("launch platform {} does not take {}", action, in_quotes(words.back())),
-                action == "capture" ? "it prints the profile: add > NAME.toml" : "see launch --help");
+                action == "capture" ? "it prints the profile: add > NAME.toml" : "see launch platform --help");
   }
   if (action == "list") return list_platforms();
   if (action == "capture") return capture_platform(std::move(invocation));

@@ -37,13 +37,16 @@ Error unknown_option(const std::vector<Option>& options, const std::string& word
       {"-o", "did you mean --output-dir?"},
       {"-c", "did you mean --cores-per-rank?"}};
   const std::string what = fmt::format("unknown option {} on the command line", in_quotes(flag));
+  // The old scripts have few options, and their --help has them all.
+  const bool is_launch = find_option(options, "--version") != nullptr;
   if (habits.contains(flag) && find_option(options, "--queue") != nullptr) return {what, habits.at(flag)};
   Words flags;
   for (const auto& option : options) {
     flags.push_back(fmt::format("--{}", option.name));
     if (option.name == "gpu" || option.name == "openmp") flags.push_back(fmt::format("--no-{}", option.name));
   }
-  const std::string fallback = "--help lists the options; the program's own go after its name";
+  const std::string fallback = fmt::format("{} lists the options; the program's own go after its name",
+                                           is_launch ? "launch help all" : "--help");
   std::string way_out =
       suggest(flag.starts_with("--") ? flag : "-" + flag, flag.size() > 3 ? flags : Words{}, fallback);
   if (find_option(options, "--scheduler-arg") == nullptr) return {what, way_out};
@@ -80,44 +83,58 @@ std::optional<std::string> take_count(Words::const_iterator& word, Words::const_
   return *++word;
 }
 
+/// Adds the option at `word` to `division`, in a form that CLI11 reads as it is meant. Leaves `word` at its last word.
+void take_option(const std::vector<Option>& options, Words::const_iterator& word, Words::const_iterator end,
+                 Division& division) {
+  const auto [flag, attached] = split_once(*word, '=');
+  const Option* option = find_option(options, flag);
+  if (option == nullptr) throw unknown_option(options, *word);
+  division.named.push_back(option);
+  if (option->value.empty()) {
+    // CLI11 would read "-v=0" as three flags, and "--gpu=" as on.
+    if (flag != *word) from_origin(flag, [&text = attached] { return parse_switch(text); });
+    const bool is_long = flag.starts_with("--");
+    division.option_words.push_back(is_long ? *word : fmt::format("--{}{}", option->name, word->substr(2)));
+  } else if (flag != *word) {
+    // CLI11 2.1 would give "--env=" the next word, and "-t=5" the value "=5".
+    append(division.option_words, {flag, attached});
+  } else {
+    division.option_words.push_back(flag);
+    if (word + 1 != end) division.option_words.push_back(*++word);
+  }
+}
+
+bool looks_like_option(const std::string& word) {
+  return word.size() > 1 && word.front() == '-' && !decimal(word.substr(1, 1));
+}
+
+/// `word` is "-m".
+void require_module(Words::const_iterator word, Words::const_iterator end) {
+  if (word + 1 == end || trim(word[1]).empty()) {
+    throw Error("-m needs a module", "write -m MODULE, as you would for python3");
+  }
+}
+
 /// CLI11 must not see the program's words: it would take their options and verbs for ours. To find where they start,
 /// this needs to know only which options take a value.
 Division divide(const std::vector<Option>& options, const Words& words, const StartsProgram& starts_program) {
   Division division;
   auto word = words.begin();
   for (; word != words.end() && *word != "--"; ++word) {
-    if (word->size() < 2 || word->front() != '-' || decimal(word->substr(1, 1))) {
+    if (!looks_like_option(*word)) {
       if (!starts_program || starts_program(division.positionals, *word)) break;
       division.positionals.push_back(*word);
-      continue;
-    }
-    const auto [flag, attached] = split_once(*word, '=');
-    if (starts_program && *word == "-m") {
-      if (word + 1 == words.end() || trim(word[1]).empty())
-        throw Error("-m needs a module", "write -m MODULE, as you would for python3");
+    } else if (starts_program && *word == "-m") {
+      require_module(word, words.end());
       break;
-    }
-    if (const auto count = starts_program ? take_count(word, words.end()) : std::nullopt) {
+    } else if (const auto count = starts_program ? take_count(word, words.end()) : std::nullopt) {
       division.positionals.push_back("-n " + *count);
-      continue;
-    }
-    const Option* option = find_option(options, flag);
-    if (option == nullptr) throw unknown_option(options, *word);
-    division.named.push_back(option);
-    if (option->value.empty()) {
-      // CLI11 would read "-v=0" as three flags, and "--gpu=" as on.
-      if (flag != *word) from_origin(flag, [&text = attached] { return parse_switch(text); });
-      division.option_words.push_back(flag.starts_with("--") ? *word
-                                                             : fmt::format("--{}{}", option->name, word->substr(2)));
-    } else if (flag != *word) {
-      // CLI11 2.1 would give "--env=" the next word, and "-t=5" the value "=5".
-      append(division.option_words, {flag, attached});
     } else {
-      division.option_words.push_back(flag);
-      if (word + 1 != words.end()) division.option_words.push_back(*++word);
+      take_option(options, word, words.end(), division);
     }
   }
-  division.rest.assign(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  if (word != words.end() && *word == "--") ++word;
+  division.rest.assign(word, words.end());
   return division;
 }
 

@@ -84,10 +84,18 @@ def test_each_form_of_an_option(launch, words, name, value):
 
 def test_help_is_short_and_has_examples(launch):
     text = launch("--help").stdout
-    assert "launch 2:4 prog.py" in text and len(text.splitlines()) <= 60
-    assert max(len(line) for line in (text + launch("help", "all").stdout + launch("bind", "--help").stdout).splitlines()) <= 80
-    assert "--transport" in launch("help", "mpi").stdout
+    assert "launch 2:4 prog.py" in text
+    assert len(text.splitlines()) <= 24
+    assert max(len(line) for line in launch("bind", "--help").stdout.splitlines()) <= 80
     assert re.fullmatch(r"launch \d+\.\d+\.\d+\n", launch("--version").stdout)
+
+
+@pytest.mark.parametrize("verb, flag", [("status", "--csv"), ("tune", "--budget"), ("bind", "--cpus")])
+def test_a_verbs_help_is_about_that_verb(launch, verb, flag):
+    text = launch(verb, "--help").stdout
+    assert text.startswith(f"Usage: launch {verb} ")
+    assert flag in text
+    assert launch("help", verb).stdout == text
 
 
 def test_each_source_beats_those_below_it(launch):
@@ -177,6 +185,11 @@ def test_the_man_page_and_completions_load_and_know_the_platforms(launch):
     zsh = ("zmodload zsh/zpty; zpty z zsh -fi; zpty -w z 'fpath=($PWD $fpath); autoload compinit; compinit -uD'; "
            "zpty -w -n z $'launch --platform per\\t'; zpty -r -m z out '*perlmutter*'")
     launch.run("zsh", "-fc", zsh, timeout=30)
+    # A verb's own flags follow that verb.
+    assert launch.run("bash", "-c", bash.replace("--platform per", "logs --fol")).stdout == "--follow\n"
+    assert launch.run("bash", "-c", bash.replace("--platform per", "list --fol")).stdout == "\n"
+    assert launch.run("fish", "--no-config", "-c", "source ./fish; complete -C 'launch logs --fol'").stdout.startswith("--follow")
+    launch.run("zsh", "-fc", zsh.replace("--platform per", "logs --fol").replace("perlmutter", "--follow"), timeout=30)
 
 
 def test_the_manual_lists_the_settings_as_they_are(launch):

@@ -1,0 +1,156 @@
+#include "cli/command_line.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/command.hpp"
+#include "base/error.hpp"
+#include "settings/settings.hpp"
+
+namespace launch {
+namespace {
+
+bool looks_like_spec(const std::string& word) {
+  return word.find_first_of("0123456789-") == 0 || contains(word, ":") || word.starts_with(' ');
+}
+
+Error neither_spec_nor_verb(const std::string& word, const NamesProgram& names_program) {
+  if (word == "watch" || word == "follow") {
+    return {"launch has no verb " + word, "launch logs --follow shows a run's output, and launch status its state"};
+  }
+  const std::string what = fmt::format("{} on the command line is neither a SPEC nor a verb", in_quotes(word));
+  const std::string as_program = "put NODES[:RANKS] before the program, as in: launch 1 " + shell_word(word);
+  const bool is_program = contains(word, "/") || contains(word, ".") || names_program(word);
+  const Words verbs = verb_names();
+  if (const std::string* nearest = nearest_choice(word, verbs)) {
+    const std::string question = fmt::format("did you mean {}?", *nearest);
+    return {what, is_program ? question + " Or " + as_program : question};
+  }
+  if (is_program) return {what, as_program};
+  // Other tools have such a verb, and the program follows it.
+  if (contains(Words{"run", "submit", "start", "exec"}, word)) {
+    return {what, "a job needs no verb: put NODES[:RANKS] before the program, as in: launch 2:4 prog.py"};
+  }
+  return {what, fmt::format("the verbs are {}\n  to run a program, {}", join(verbs, ", "), as_program)};
+}
+
+/// Whether our own words end after `before`, which begins with the verb or the SPEC.
+bool program_follows(const Words& before) {
+  const Verb* verb = find_verb(before.front());
+  if (verb == nullptr || verb->takes == Takes::programs) return true;
+  return verb->takes == Takes::word_then_program && before.size() > 1;
+}
+
+/// Options may stand before the verb, so the flags of all verbs are known here.
+std::vector<Option> every_option() {
+  std::vector<Option> options = {{"help", "", "", 'h'}, {"version", "", "", 'V'}};
+  for (const Verb& verb : all_verbs()) options.insert(options.end(), verb.flags.begin(), verb.flags.end());
+  for (const Setting& setting : all_settings()) options.push_back(setting.option);
+  return options;
+}
+
+ParsedWords parse_own_words(const Words& words, const NamesProgram& names_program) {
+  return parse_words(every_option(), words, [&](const Words& before, const std::string& word) {
+    if (!before.empty()) return program_follows(before);
+    // At once, since the words after it may be a program's options.
+    if (find_verb(word) == nullptr && !looks_like_spec(word)) throw neither_spec_nor_verb(word, names_program);
+    return false;
+  });
+}
+
+/// The verbs for which `given` is a flag of their own. A switch that is turned off asks for nothing, so has none.
+Words owners_of(const SettingText& given, const ParsedWords& parsed) {
+  Words owners;
+  for (const Verb& verb : all_verbs()) {
+    for (const Option& flag : verb.flags) {
+      const bool is_off = flag.value.empty() && !parsed.has(flag.name);
+      if (flag.name == given.name && !is_off) owners.emplace_back(verb.name);
+    }
+  }
+  return owners;
+}
+
+std::string way_out_for_flag(const std::string& name) {
+  if (name == "task") return "did you mean --tasks?";
+  if (name == "ranks") return "ranks go in SPEC: 2:4 is two nodes with four ranks each";
+  return "leave it out";
+}
+
+void refuse_flags_of_other_verbs(const ParsedWords& parsed) {
+  for (const SettingText& given : parsed.options) {
+    const Words owners = owners_of(given, parsed);
+    if (owners.empty() || contains(owners, parsed.positionals.front())) continue;
+    throw Error(fmt::format("--{} is for launch {}", given.name, join(owners, ", ")), way_out_for_flag(given.name));
+  }
+}
+
+Invocation settings_among(const ParsedWords& parsed) {
+  Invocation invocation{.flags = parsed.options};
+  std::erase_if(invocation.flags, [](const SettingText& option) { return find_setting(option.name) == nullptr; });
+  return invocation;
+}
+
+void refuse_wrong_words(const Verb& verb, const Words& words) {
+  if (words.empty() && !verb.needs.empty()) {
+    throw Error(fmt::format("launch {} needs {}", verb.name, verb.needs),
+                fmt::format("write: launch {} {}", verb.name, verb.usage));
+  }
+  if (words.empty() || verb.takes == Takes::programs || verb.takes == Takes::what_handler_accepts) return;
+  const bool has_too_many = verb.takes == Takes::nothing || (verb.takes == Takes::one_word && words.size() > 1);
+  if (has_too_many) {
+    throw Error(fmt::format("launch {} does not take {}", verb.name, in_quotes(words.back())),
+                fmt::format("see launch {} --help", verb.name));
+  }
+  // An empty "$id" must not come to mean the latest run.
+  if (trim(words.front()).empty()) {
+    throw Error(fmt::format("launch {} was given an empty word", verb.name), "check the variable that should hold it");
+  }
+}
+
+VerbCall call_of_verb(const Verb& verb, const ParsedWords& parsed) {
+  VerbCall call{.verb = &verb, .invocation = settings_among(parsed), .parsed = parsed};
+  call.words.assign(parsed.positionals.begin() + 1, parsed.positionals.end());
+  append(call.words, parsed.rest);
+  if (verb.check != nullptr) verb.check(call);
+  refuse_wrong_words(verb, call.words);
+  return call;
+}
+
+/// A second word that says how many ranks to start; empty where there is none.
+std::string second_spec(const ParsedWords& parsed) {
+  if (parsed.positionals.size() > 1) return parsed.positionals[1];
+  if (!parsed.positionals.front().starts_with("-n ") || parsed.rest.empty()) return "";
+  const std::string& program = parsed.rest.front();
+  return decimal(split_once(program, ':').first) ? program : "";
+}
+
+Invocation call_of_job(ParsedWords parsed) {
+  const std::string& spec = parsed.positionals.front();
+  if (const std::string second = second_spec(parsed); !second.empty()) {
+    throw Error(fmt::format("both {} and {} say how many ranks to start", spec, second),
+                "give -n or NODES:RANKS, and not both");
+  }
+  Invocation invocation = settings_among(parsed);
+  invocation.spec = spec;
+  invocation.program = std::move(parsed.rest);
+  return invocation;
+}
+
+}  // namespace
+
+CommandLine read_command_line(const Words& words, const NamesProgram& names_program) {
+  if (words.empty()) throw Error("no SPEC or verb is given", "try: launch 1:2 hostname, or launch --help");
+  ParsedWords parsed = parse_own_words(words, names_program);
+  const Verb* verb = parsed.positionals.empty() ? nullptr : find_verb(parsed.positionals.front());
+  if (parsed.has("help")) return HelpCall{verb == nullptr ? "" : std::string(verb->name)};
+  if (parsed.has("version")) return VersionCall{};
+  if (parsed.positionals.empty()) {
+    throw Error("no SPEC is given", "put NODES[:RANKS] before the program, as in: launch 2:4 prog.py");
+  }
+  refuse_flags_of_other_verbs(parsed);
+  if (verb != nullptr) return call_of_verb(*verb, parsed);
+  return call_of_job(std::move(parsed));
+}
+
+}  // namespace launch
