@@ -140,18 +140,6 @@ std::vector<Verb> make_verbs() {
        .takes = Takes::word_then_program,
        .run = handle_tune},
 
-      {.name = "rerun",
-       .group = VerbGroup::starting,
-       .usage = "[RUN] [SPEC] [OPTIONS]",
-       .summary = "Start an earlier run again",
-       .description = "It runs in the same directory, with the same settings. A SPEC or any option\n"
-                      "that you give replaces the earlier one.\n",
-       .example = "launch rerun 4711 4:4 --time 3h",
-       .flags = {{"failed", "", "Run only the tasks that have not succeeded"}},
-       .settings = {{"dry-run"}, {"no-wait"}},
-       .takes = Takes::what_handler_accepts,
-       .run = [](const VerbCall& call) { return rerun(call.invocation, call.words, call.parsed.has("failed")); }},
-
       {.name = "list",
        .group = VerbGroup::runs,
        .usage = "[OPTIONS]",
@@ -235,6 +223,18 @@ std::vector<Verb> make_verbs() {
        .example = "launch cancel 4711",
        .takes = Takes::one_word,
        .run = [](const VerbCall& call) { return cancel(call.invocation, call.word()); }},
+
+      {.name = "rerun",
+       .group = VerbGroup::runs,
+       .usage = "[RUN] [SPEC] [OPTIONS]",
+       .summary = "Start an earlier run again",
+       .description = "It runs in the same directory, with the same settings. A SPEC or any option\n"
+                      "that you give replaces the earlier one.\n",
+       .example = "launch rerun 4711 4:4 --time 3h",
+       .flags = {{"failed", "", "Run only the tasks that have not succeeded"}},
+       .settings = {{"dry-run"}, {"no-wait"}},
+       .takes = Takes::what_handler_accepts,
+       .run = [](const VerbCall& call) { return rerun(call.invocation, call.words, call.parsed.has("failed")); }},
 
       {.name = "clean",
        .group = VerbGroup::runs,
