@@ -38,14 +38,16 @@ class Alarms {
   }
 
   /// Sends what is due, and returns the seconds until it is to be called again; negative for never.
-  double ring(int pid, const std::vector<int>& spared, double now) {
+  double ring(sys::Children& children, int pid, const std::vector<int>& spared, double now) {
     for (; next_ < due_.size(); ++next_) {
       const double left = due_[next_].first - now;
       if (left > 0) return std::min(left, sys::RunClock::tick_seconds);
       if (next_ == 0) {
         sys::signal_handlers(pid, due_[next_].second, spared);
+      } else if (due_[next_].second == SIGKILL) {
+        children.kill();
       } else {
-        sys::signal_descendants(due_[next_].second);
+        children.signal(due_[next_].second);
       }
     }
     return -1;
@@ -158,8 +160,8 @@ int Watcher::start(const Words& program) {
   if (setup_.one_world && report_.size != 1) guard_.emplace(report_.rank, environment);
   sys::adopt_orphans();
   const bool has_missed_stop = sys::has_pending_end();
-  const int pid = sys::spawn_tied(program, streams);
-  if (has_missed_stop) sys::send_signal(pid, SIGTERM);
+  const int pid = children_.spawn_tied(program, streams);
+  if (has_missed_stop) children_.signal_child(pid, SIGTERM);
   return pid;
 }
 
@@ -168,42 +170,53 @@ sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   monitor_.emplace(setup_, RankIdentity{.rank = report_.rank, .size = report_.size}, std::move(allotment), link_);
   const std::string oom_file = cgroup_oom_file();
   const std::int64_t earlier_kills = oom_kills(oom_file);
-  Alarms alarms(setup_);
-  std::optional<sys::Ending> ending;
-  std::optional<sys::Leftovers> leftovers;
-  bool none_left = false;
-  while (!ending) {
-    const double alarm_in = alarms.ring(pid_, helpers(), clock_.now());
-    const double work_in = monitor_ ? monitor_->poll() : -1;
-    wait(shorter_wait(shorter_wait(alarm_in, work_in), open_input_ ? 1 : -1));
-    // Without its input, the rest of its time would be wasted.
-    if (open_input_ && open_input_->is_used_up()) sys::signal_descendants(SIGKILL);
-    while (const auto child = leftovers ? leftovers->reap(&none_left) : sys::reap(&none_left)) {
-      if (monitor_) monitor_->notice(*child);
-      if (child->pid != pid_) continue;
-      ending = child;
-      leftovers.emplace(sys::Leftovers::Scope::work, helpers());
-    }
-  }
-  if (monitor_) measurements_ = monitor_->finish(!none_left);
-  monitor_.reset();
-  // Slurm sends SIGCONT to a step's processes, and then SIGTERM to one after another. So ours may come after the
-  // program has acted on its own.
-  wait(0);
-  const auto expects_stop = [this] {
-    return continued_at_ && !stopped_at_ && sys::steady_seconds() < *continued_at_ + together_seconds;
-  };
-  while (ending->status() == 0 && expects_stop()) wait(0.05);
-  // A failure cannot wait: Open MPI sends the same two to a rank that calls MPI_Abort. The scheduler will be asked.
-  if (expects_stop()) report_.interference = std::max(report_.interference, Interference::notified);
-  report_.warned = alarms.has_warned();
+  const sys::Ending ending = await_program();
+  sys::Leftovers leftovers(sys::Leftovers::Scope::work, helpers());
+  finish_measuring(leftovers);
+  await_late_stop(ending);
   report_.out_of_memory = oom_kills(oom_file) > earlier_kills;
   if (report_.lone_mpi.family != MpiFamily::none) return {.code = exit_status::failed};
   if (open_input_ && open_input_->is_used_up()) {
     sys::write_all(2, OpenInput::complaint());
     return {.code = exit_status::failed};
   }
-  return finish_leftovers(*leftovers, *ending);
+  return finish_leftovers(leftovers, ending);
+}
+
+sys::Ending Watcher::await_program() {
+  Alarms alarms(setup_);
+  while (true) {
+    const double alarm_in = alarms.ring(children_, pid_, helpers(), clock_.now());
+    report_.warned = alarms.has_warned();
+    const double work_in = monitor_->poll();
+    const double input_in = open_input_ ? 1 : -1;
+    wait(children_.longest_wait(shorter_wait(shorter_wait(alarm_in, work_in), input_in)));
+    // Without its input, the rest of its time would be wasted.
+    if (open_input_ && open_input_->is_used_up()) children_.kill();
+    while (const auto child = children_.reap()) {
+      monitor_->notice(*child);
+      if (child->pid == pid_) return *child;
+    }
+  }
+}
+
+void Watcher::finish_measuring(sys::Leftovers& leftovers) {
+  bool none_left = false;
+  while (const auto child = leftovers.reap(&none_left)) monitor_->notice(*child);
+  measurements_ = monitor_->finish(!none_left);
+  monitor_.reset();
+}
+
+/// Slurm sends SIGCONT to a step's processes, and then SIGTERM to one after another. So ours may come after the program
+/// has acted on its own.
+void Watcher::await_late_stop(const sys::Ending& ending) {
+  wait(0);
+  const auto expects_stop = [this] {
+    return continued_at_ && !stopped_at_ && sys::steady_seconds() < *continued_at_ + together_seconds;
+  };
+  while (ending.status() == 0 && expects_stop()) wait(0.05);
+  // A failure cannot wait: Open MPI sends the same two to a rank that calls MPI_Abort. The scheduler will be asked.
+  if (expects_stop()) report_.interference = std::max(report_.interference, Interference::notified);
 }
 
 std::vector<int> Watcher::helpers() const { return monitor_ ? monitor_->helpers() : std::vector<int>{}; }
@@ -240,7 +253,7 @@ void Watcher::wait(double seconds) {
   while (const auto signal = signals_.next()) notice(*signal);
   if (guard_) report_.lone_mpi = guard_->check();
   if (report_.lone_mpi.family == MpiFamily::none) return;
-  sys::signal_descendants(SIGKILL);
+  children_.kill();
   guard_.reset();
 }
 
@@ -254,7 +267,7 @@ void Watcher::notice(const sys::Signal& signal) {
     report_.interference =
         std::max(report_.interference, signal.ends_ranks() ? Interference::asked : Interference::notified);
     // On its terminal the program is in a session of its own, which a signal to our process group misses.
-    if (terminal_) sys::send_signal(pid_, signal.number);
+    if (terminal_) children_.signal_child(pid_, signal.number);
   }
   if (signal.ends_ranks() && monitor_) monitor_->hurry();
   if (signal.ends_ranks()) stopped_at_ = sys::steady_seconds();

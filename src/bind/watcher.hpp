@@ -11,6 +11,7 @@
 #include "bind/rank_monitor.hpp"
 #include "bind/rank_terminal.hpp"
 #include "bind/world_guard.hpp"
+#include "sys/children.hpp"
 #include "sys/leftovers.hpp"
 #include "sys/process.hpp"
 #include "sys/run_clock.hpp"
@@ -36,6 +37,12 @@ class Watcher {
   void choose_open_mpi_session(const Environment& environment);
   /// The processes that measure the rank.
   std::vector<int> helpers() const;
+  /// Returns once the program has ended, or has been given up after SIGKILL. It reaps no process after that one.
+  sys::Ending await_program();
+  /// Reaps what else has ended, and takes the last measurements.
+  void finish_measuring(sys::Leftovers& leftovers);
+  /// Finds out whether a signal to stop is on its way to us, which the program may have had already.
+  void await_late_stop(const sys::Ending& ending);
   /// Returns how the rank has ended, counting what its program has left running.
   sys::Ending finish_leftovers(sys::Leftovers& leftovers, const sys::Ending& ending);
   /// Waits up to `seconds`, or for ever if that is negative, and notes the signals that came.
@@ -53,6 +60,7 @@ class Watcher {
   std::string steps_session_;          ///< ...or where the step's ranks share it, and no daemon would remove it.
   sys::SignalQueue signals_;
   sys::RunClock clock_;
+  sys::Children children_{sys::Children::Reach::descendants, sys::program_patience_seconds};
   int pid_ = 0;
   sys::Descriptor output_, errors_;
   std::optional<RankTerminal> terminal_;

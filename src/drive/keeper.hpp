@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "sys/process.hpp"
+#include "sys/children.hpp"
 
 namespace launch {
 
@@ -24,14 +24,17 @@ class Keeper {
   /// Readable once the job and all that it started have ended.
   int done_fd() const { return done_.reader.get(); }
   /// Its status is the job's. If the keeper was killed, we end the job in its place.
-  sys::Ending wait() const;
+  sys::Ending wait();
 
  private:
+  /// The keeper's own process.
+  int keep(const std::function<int()>& job, const sys::Streams& streams);
   void order(char what);
 
   bool has_own_group_;
   sys::Channel orders_;
   sys::Channel done_;
+  sys::Children children_{sys::Children::Reach::children};
   int pid_ = 0;
 };
 

@@ -11,7 +11,7 @@
 #include "model/rank_setup.hpp"
 #include "record/report_filter.hpp"
 #include "record/reports.hpp"
-#include "sys/descendants.hpp"
+#include "sys/children.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 #include "sys/terminal.hpp"
@@ -30,17 +30,21 @@ struct OutputSource {
   bool is_holding() const { return (lines && lines->is_holding()) || (filter && filter->is_holding()); }
 };
 
+/// We need four open files for each local rank, and Open MPI about as many. Short of them, it hangs.
+void allow_files_for(int local_ranks) {
+  const std::int64_t files = 64 + 6 * std::int64_t{local_ranks};
+  if (!sys::allow_open_files(files + files / 2) && !sys::allow_open_files(files) && local_ranks > 8) {
+    throw Error(fmt::format("{} need about {} open files, and the hard limit is lower",
+                            count_of(local_ranks, "local rank"), files),
+                "run fewer ranks, or raise ulimit -Hn", exit_status::failed);
+  }
+}
+
 class StepRun {
  public:
   StepRun(const StepProcesses& step, StepSignals& signals)
       : step_(step), signals_(signals), is_watched_(sys::is_terminal(1) || sys::is_terminal(2)) {
-    // We need four for each local rank, and Open MPI about as many. Short of them, it hangs.
-    const std::int64_t files = 64 + 6 * std::int64_t{step.local_ranks};
-    if (!sys::allow_open_files(files + files / 2) && !sys::allow_open_files(files) && step.local_ranks > 8) {
-      throw Error(fmt::format("{} need about {} open files, and the hard limit is lower",
-                              count_of(step.local_ranks, "local rank"), files),
-                  "run fewer ranks, or raise ulimit -Hn", exit_status::failed);
-    }
+    allow_files_for(step.local_ranks);
     if (step.input_window_bytes > 0) input_.emplace(step.input_window_bytes);
     if (!step.log.empty()) log_ = sys::open_to_append(step.log);
     if (!step.log.empty() && !log_) lose_log();
@@ -64,20 +68,13 @@ class StepRun {
     try {
       start();
     } catch (const Error&) {
-      sys::signal_tree(running_, SIGKILL);
+      children_.kill();
       throw;
     }
-    if (sys::has_pending_end()) sys::signal_tree(running_, SIGTERM);
-    std::vector<int> fds;
-    for (const auto& source : sources_) fds.push_back(source.channel.reader.get());
-    fds.insert(fds.end(), {reports_.reader.get(), signals_.fd(), -1});
-    while (!running_.empty()) {
-      if (input_) fds.back() = input_->fd();
-      for (const int ready : sys::wait_to_read(fds, kill_at_ || is_watched_ ? 0.1 : step_.tick_seconds)) {
-        if (ready < size_of(sources_)) forward(sources_[ready]);
-        if (ready == size_of(sources_)) take_reports();
-        if (input_ && ready == size_of(fds) - 1) input_->copy();
-      }
+    if (sys::has_pending_end()) children_.signal(SIGTERM);
+    std::vector<int> fds = fds_to_watch();
+    while (children_.any_running()) {
+      pass_data_on(fds);
       signals_.poll();
       // From here on, Ctrl-C cancels the run again.
       if (mode && contains(ending_.reports, terminal_closed_line)) mode.reset();
@@ -85,17 +82,42 @@ class StepRun {
       if (is_watched_) show_prompts();
       if (step_.tick) step_.tick();
     }
-    // A process that a rank left behind may write for ever, so take no more than a pipe can hold.
-    for (auto& source : sources_) {
-      for (std::size_t taken = 0, last = 1; last > 0 && taken < (std::size_t{1} << 20); taken += last)
-        last = forward(source);
-      flush(source);
-    }
+    for (auto& source : sources_) drain(source);
     take_reports();
     return std::move(ending_);
   }
 
  private:
+  /// The sources, the reports, the signals, and last a place for the input.
+  std::vector<int> fds_to_watch() const {
+    std::vector<int> fds;
+    for (const auto& source : sources_) fds.push_back(source.channel.reader.get());
+    fds.insert(fds.end(), {reports_.reader.get(), signals_.fd(), -1});
+    return fds;
+  }
+
+  /// Waits a tick at most for output, reports or input, and takes what has come.
+  void pass_data_on(std::vector<int>& fds) {
+    if (input_) fds.back() = input_->fd();
+    const double seconds = children_.longest_wait(is_watched_ ? 0.1 : step_.tick_seconds);
+    for (const int ready : sys::wait_to_read(fds, seconds)) {
+      if (ready < size_of(sources_)) forward(sources_[ready]);
+      if (ready == size_of(sources_)) take_reports();
+      if (input_ && ready == size_of(fds) - 1) input_->copy();
+    }
+  }
+
+  /// A process that a rank left behind may write for ever, so this takes no more than a pipe can hold.
+  void drain(OutputSource& source) {
+    constexpr std::size_t most_bytes = 1 << 20;
+    for (std::size_t taken = 0; taken < most_bytes;) {
+      const std::size_t bytes = forward(source);
+      if (bytes == 0) break;
+      taken += bytes;
+    }
+    flush(source);
+  }
+
   void add_sources(const std::optional<LineBuffer>& lines, bool may_have_reports) {
     for (const int stream : {1, 2}) {
       sources_.push_back({sys::open_channel(sys::is_terminal(stream)), stream, lines});
@@ -121,26 +143,29 @@ class StepRun {
       command.env.set[collector_variable] = fmt::format(
           "{}:{}:{}", sys::own_pid(), reports_.writer ? std::to_string(reports_.writer.get()) : "", join(writers, ","));
     }
-    if (step_.copies == 0) running_.push_back(sys::spawn(command, streams_of(step_.local_ranks, true)));
+    if (step_.copies == 0) children_.spawn(command, streams_of(step_.local_ranks, true));
     for (int rank = 0; rank < step_.copies; ++rank) {
       if (step_.copies > 1) {
         command.env.set["LAUNCH_RANK"] = command.env.set["LAUNCH_LOCAL_RANK"] = std::to_string(rank);
         command.env.set["LAUNCH_SIZE"] = command.env.set["LAUNCH_LOCAL_SIZE"] = std::to_string(step_.copies);
       }
-      running_.push_back(sys::spawn(command, streams_of(rank, rank == 0)));
+      children_.spawn(command, streams_of(rank, rank == 0));
     }
   }
 
+  /// The first of our processes to fail gives the step its status, and ends the others.
   void reap() {
     constexpr double grace_seconds = 2;
-    while (const auto ending = sys::reap()) {
-      if (std::erase(running_, ending->pid) == 0 || ending->status() == 0 || ending_.status != 0) continue;
+    while (const auto ending = children_.reap_own()) {
+      if (ending->status() == 0 || ending_.status != 0) continue;
       ending_.status = ending->status();
-      // A signal from outside has reached every rank already, and each may be busy with it.
-      if (!running_.empty() && !signals_.told_to_stop()) sys::signal_tree(running_, SIGTERM);
-      kill_at_ = sys::steady_seconds() + (signals_.told_to_stop() ? 5 : 1) * grace_seconds;
+      if (signals_.told_to_stop()) {
+        // A signal from outside has reached every rank already, and each may be busy with it.
+        children_.end(0, 5 * grace_seconds);
+      } else {
+        children_.end(SIGTERM, grace_seconds);
+      }
     }
-    if (!running_.empty() && kill_at_ && sys::steady_seconds() >= *kill_at_) sys::signal_tree(running_, SIGKILL);
   }
 
   void take_reports() {
@@ -208,8 +233,7 @@ class StepRun {
   sys::Channel reports_;
   std::optional<PacedInput> input_;
   sys::Descriptor log_;
-  std::vector<int> running_;
-  std::optional<double> kill_at_;
+  sys::Children children_{sys::Children::Reach::trees, sys::program_patience_seconds};
   StepEnding ending_;
   std::string buffer_;
   std::string piped_, streamed_;  ///< Reports that are not sorted yet.

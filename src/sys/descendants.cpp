@@ -10,6 +10,7 @@
 #include <csignal>
 #include <map>
 
+#include "sys/children.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 #include "sys/stat_fields.hpp"
@@ -96,12 +97,11 @@ void signal_tree(const std::vector<int>& roots, int signal) {
 }
 
 void kill_descendants() {
-  const double end = steady_seconds() + kill_patience_seconds;
+  Children all(Children::Reach::descendants);
+  all.kill();
   while (true) {
-    signal_descendants(SIGKILL);
-    bool none_left = false;
-    while (reap(&none_left)) continue;
-    if (none_left || steady_seconds() > end) return;
+    while (all.reap()) continue;
+    if (!all.any_left()) return;
     usleep(10'000);
   }
 }

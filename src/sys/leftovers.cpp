@@ -4,7 +4,6 @@
 #include "sys/leftovers.hpp"
 
 #include <fmt/core.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -79,11 +78,9 @@ bool Leftovers::counts_unwatched(const Words& fields) const {
 }
 
 std::optional<Ending> Leftovers::reap(bool* none_left) {
-  siginfo_t child{};
-  const bool has_children = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
-  if (none_left != nullptr) *none_left = !has_children;
-  if (child.si_pid == 0) return std::nullopt;
-  const int pid = child.si_pid;
+  const std::optional<int> child = ended_child(none_left);
+  if (!child) return std::nullopt;
+  const int pid = *child;
   const Words fields = stat_fields(std::to_string(pid));
   const std::string name = process_name(pid);
   const bool is_work = is_candidate(pid, fields) &&

@@ -8,10 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <ctime>
 
+#include "sys/children.hpp"
 #include "sys/host.hpp"
 #include "sys/signals.hpp"
 #include "sys/terminal.hpp"
@@ -32,12 +34,6 @@ Ending collect(int pid, int options) {
   };
   return {ended, WIFEXITED(status) ? WEXITSTATUS(status) : 0, WIFSIGNALED(status) ? WTERMSIG(status) : 0,
           seconds(usage.ru_utime) + seconds(usage.ru_stime), usage.ru_maxrss};
-}
-
-void kill_child(int pid) {
-  kill(pid, SIGKILL);
-  const double end = steady_seconds() + kill_patience_seconds;
-  while (collect(pid, WNOHANG).pid == 0 && steady_seconds() < end) usleep(1000);
 }
 
 /// A program's words, made ready so that starting it allocates nothing.
@@ -85,6 +81,52 @@ void restore_defaults() {
   } catch (const Error& error) {
     write_all(STDERR_FILENO, fmt::format("launch: {}\n", error.what()));
     _exit(error.status());
+  }
+}
+
+/// The two outputs of a captured command.
+class CapturedOutput {
+ public:
+  int writer(int stream) const { return channels_.at(stream - 1).writer.get(); }
+
+  /// Once the command has its own copies.
+  void close_writers() {
+    for (Channel& channel : channels_) {
+      channel.writer = {};
+    }
+  }
+
+  bool is_open() const { return readers_[0] >= 0 || readers_[1] >= 0; }
+
+  /// Adds to `reply` what comes within `seconds`. False where nothing did, not even the end of a stream.
+  bool read(double seconds, Reply& reply) {
+    const std::vector<int> ready = wait_to_read(readers_, seconds);
+    for (const int position : ready) {
+      const std::string_view bytes = read_some(readers_[position], buffer_);
+      std::string& text = position == 0 ? reply.output : reply.errors;
+      text += bytes;
+      if (bytes.empty()) {
+        readers_[position] = -1;
+      }
+    }
+    return !ready.empty();
+  }
+
+  /// A site's wrapper may send the reply through a filter, which ends a moment after the command.
+  void read_rest(Reply& reply) {
+    const double last_call = steady_seconds() + 1;
+    while (is_open() && steady_seconds() < last_call && read(0.3, reply)) continue;
+  }
+
+ private:
+  std::array<Channel, 2> channels_{open_channel(), open_channel()};
+  std::vector<int> readers_{channels_[0].reader.get(), channels_[1].reader.get()};
+  std::string buffer_;
+};
+
+void ignore_terminal_signals() {
+  for (const int number : {SIGINT, SIGHUP, SIGQUIT}) {
+    signal(number, SIG_IGN);
   }
 }
 
@@ -192,61 +234,64 @@ void close_other_descriptors() {
 
 void leave(int status) { _exit(status); }
 
-std::optional<Ending> reap(bool* none_left) {
-  const Ending ending = collect(-1, WNOHANG);
-  if (none_left != nullptr) *none_left = ending.pid < 0;
+std::optional<Ending> reap(bool* none_left) { return reap_child(-1, none_left); }
+
+std::optional<Ending> reap_child(int pid, bool* is_gone) {
+  const Ending ending = collect(pid, WNOHANG);
+  if (is_gone != nullptr) *is_gone = ending.pid < 0;
   return ending.pid > 0 ? std::optional(ending) : std::nullopt;
+}
+
+std::optional<int> ended_child(bool* none_left) {
+  siginfo_t child{};
+  const bool has_children = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
+  if (none_left != nullptr) *none_left = !has_children;
+  return child.si_pid != 0 ? std::optional(child.si_pid) : std::nullopt;
 }
 
 Reply capture(const Command& command, double seconds, const std::function<bool()>& keep_waiting) {
   signal(SIGCHLD, SIG_DFL);
-  Channel output = open_channel();
-  Channel errors = open_channel();
-  const int pid = fork_process();
-  if (pid == 0) {
-    for (const int number : keep_waiting ? std::vector{SIGINT, SIGHUP, SIGQUIT} : std::vector<int>{})
-      signal(number, SIG_IGN);
-    become(command, {open_to_read("/dev/null").get(), output.writer.get(), errors.writer.get()});
-  }
-  output.writer = {};
-  errors.writer = {};
+  CapturedOutput output;
+  Children children(Children::Reach::children);
+  const int pid = children.fork([&]() -> int {
+    if (keep_waiting) {
+      ignore_terminal_signals();
+    }
+    become(command, {open_to_read("/dev/null").get(), output.writer(1), output.writer(2)});
+  });
+  output.close_writers();
 
   Reply reply;
-  std::vector<int> fds = {output.reader.get(), errors.reader.get()};
-  std::string buffer;
-  const auto read_for = [&](double wait_seconds) {
-    const std::vector<int> ready = wait_to_read(fds, wait_seconds);
-    for (const int stream : ready) {
-      const std::string_view bytes = read_some(fds[stream], buffer);
-      (stream == 0 ? reply.output : reply.errors) += bytes;
-      if (bytes.empty()) fds[stream] = -1;
-    }
-    return !ready.empty();
-  };
   const double deadline = steady_seconds() + seconds;
+  double pause_seconds = 5e-5;
   // The command's end counts, and not that of its pipes: a daemon that it starts may hold them for good.
-  Ending ending;
-  for (double pause = 5e-5; (ending = collect(pid, WNOHANG)).pid == 0;) {
-    if (steady_seconds() >= deadline || (keep_waiting && !keep_waiting())) {
-      kill_child(pid);
-      reply.errors += steady_seconds() < deadline
-                          ? "it was interrupted"
-                          : fmt::format("{} did not answer within {} s", command.argv[0], seconds);
-      reply.status = exit_status::time_limit;
-      reply.was_killed = true;
+  while (true) {
+    if (const std::optional<Ending> ending = children.reap(pid)) {
+      output.read_rest(reply);
+      reply.status = ending->status();
+      reply.was_killed = ending->signal != 0;
       return reply;
     }
-    if (fds[0] >= 0 || fds[1] >= 0) {
-      read_for(0.05);
+    if (steady_seconds() >= deadline || (keep_waiting && !keep_waiting())) {
+      break;
+    }
+    if (output.is_open()) {
+      output.read(0.05, reply);
     } else {
-      usleep(static_cast<useconds_t>(1e6 * std::exchange(pause, std::min(0.05, 2 * pause))));
+      usleep(static_cast<useconds_t>(1e6 * pause_seconds));
+      pause_seconds = std::min(0.05, 2 * pause_seconds);
     }
   }
-  // A site's wrapper may send the reply through a filter, which ends a moment later.
-  const double last_call = steady_seconds() + 1;
-  while ((fds[0] >= 0 || fds[1] >= 0) && steady_seconds() < last_call && read_for(0.3)) continue;
-  reply.status = ending.status();
-  reply.was_killed = ending.signal != 0;
+
+  children.kill();
+  children.await(pid);
+  if (steady_seconds() < deadline) {
+    reply.errors += "it was interrupted";
+  } else {
+    reply.errors += fmt::format("{} did not answer within {} s", command.argv[0], seconds);
+  }
+  reply.status = exit_status::time_limit;
+  reply.was_killed = true;
   return reply;
 }
 

@@ -59,13 +59,17 @@ int spawn_tied(const Words& argv, const Streams& streams = {});
 /// Starts one in a process group of its own, with none of our descriptors but `output`. It too is killed if we die.
 int spawn_apart(const Command& command, int output);
 void kill_group(int leader);
-/// Waits for the child `pid`.
+/// Waits for the child `pid` with no bound, so it is only for one that has exited or is about to. See sys::Children.
 Ending wait_for(int pid);
 /// Ends this process at once, as a forked child must.
 [[noreturn]] void leave(int status);
 
 /// Any child that has ended; nothing while all are running. Sets `none_left` where there are no children at all.
 std::optional<Ending> reap(bool* none_left = nullptr);
+/// The same for the child `pid`. Sets `is_gone` where there is no such child.
+std::optional<Ending> reap_child(int pid, bool* is_gone);
+/// As `reap`, but gives only the id and leaves the child a zombie, so that /proc still shows it. `wait_for` reaps it.
+std::optional<int> ended_child(bool* none_left);
 
 /// Runs `command` without input and collects what it says. One that takes too long is killed, and has status 124.
 /// With `keep_waiting` it ignores Ctrl-C and a hang-up, and is killed once that returns false.

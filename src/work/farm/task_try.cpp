@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/units.hpp"
+#include "sys/children.hpp"
 #include "sys/descendants.hpp"
 #include "sys/host.hpp"
 
@@ -77,25 +78,26 @@ TaskEvent TaskTry::run(const std::function<int(const sys::Streams&)>& start, int
 
 sys::Ending TaskTry::watch(int pid, int seconds) {
   constexpr double grace_seconds = 3;
+  sys::Children children(sys::Children::Reach::descendants, sys::program_patience_seconds);
+  children.add(pid);
   const double began = signals_.now();
-  double next_announcement = began + 0.2;
+  next_announcement_ = began + 0.2;
   bool is_late = false;
   std::optional<sys::Ending> ending;
-  while (!ending) {
+  while (true) {
     const double release_in = queue_.release_if_slow();
-    wait(pid, release_in > 0 ? std::min(release_in, 0.2) : 0.2);
-    do {
-      ending = sys::reap();
-    } while (ending && ending->pid != pid);
+    wait(pid, children.longest_wait(release_in > 0 ? std::min(release_in, 0.2) : 0.2));
+    ending = children.reap_own();
     if (ending) break;
+    // The grace time is counted here, on a clock that stands still while the job is suspended.
     const double now = signals_.now();
-    if (seconds > 0 && now >= began + seconds + (is_late ? grace_seconds : 0))
-      sys::signal_descendants(std::exchange(is_late, true) ? SIGKILL : SIGTERM);
-    // For launch logs. A long task does it seldom, since each time adds a line to the journal.
-    if (now < next_announcement || (held_.empty() && event_.output_end == announced_end_)) continue;
-    next_announcement = now + std::clamp((now - began) / 20, 0.2, 10.0);
-    write_output();
-    journal_.add({TaskEvent::printed, event_.task, announced_end_ = event_.output_end});
+    if (is_late && now >= began + seconds + grace_seconds) {
+      children.kill();
+    } else if (!is_late && seconds > 0 && now >= began + seconds) {
+      is_late = true;
+      children.signal(SIGTERM);
+    }
+    announce_output(now, now - began);
   }
   finish_leftovers(!is_late, *ending);
   for (const int stream : {1, 2}) {
@@ -104,6 +106,16 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
   if (!is_late) return explained(*ending);
   add_output(2, fmt::format("launch: task {} reached its --task-time of {}\n", event_.task, format_duration(seconds)));
   return {.code = exit_status::time_limit, .peak_memory_kib = ending->peak_memory_kib};
+}
+
+void TaskTry::announce_output(double now, double run_seconds) {
+  const bool has_news = !held_.empty() || event_.output_end != announced_end_;
+  if (now < next_announcement_ || !has_news) return;
+  // A long task does it seldom, since each time adds a line to the journal.
+  next_announcement_ = now + std::clamp(run_seconds / 20, 0.2, 10.0);
+  write_output();
+  announced_end_ = event_.output_end;
+  journal_.add({TaskEvent::printed, event_.task, announced_end_});
 }
 
 void TaskTry::finish_leftovers(bool is_in_time, sys::Ending& ending) {

@@ -59,6 +59,8 @@ class TaskTry {
 
  private:
   sys::Ending watch(int pid, int seconds);
+  /// Tells the journal of new output now and then, for launch logs.
+  void announce_output(double now, double run_seconds);
   /// Lets the processes that the task has left finish, or kills them. Work among them that does not end well changes
   /// `ending`.
   void finish_leftovers(bool is_in_time, sys::Ending& ending);
@@ -79,6 +81,7 @@ class TaskTry {
   std::string held_;
   int held_stream_ = 1;
   std::int64_t announced_end_ = 0;
+  double next_announcement_ = 0;
 };
 
 }  // namespace launch
