@@ -33,12 +33,6 @@ class Error : public std::runtime_error {
   int status_;
 };
 
-/// An array that its site does not take. Whoever has the user's words adds a command that runs the same tasks.
-class ArrayTooLarge : public Error {
- public:
-  explicit ArrayTooLarge(const std::string& what) : Error(what, "run the tasks in one job, with --tasks or --grid") {}
-};
-
 /// Throws the refusal of an option that `tool`, a scheduler or a starter, has no way to express.
 [[noreturn]] inline void refuse_option(std::string_view tool, std::string_view option, std::string way_out) {
   throw Error(std::string(option) + " cannot be used with " + std::string(tool), std::move(way_out));

@@ -2,10 +2,10 @@
 
 #include "adapters/starter/starter.hpp"
 #include "base/units.hpp"
-#include "cli/log.hpp"
 #include "cli/verbs.hpp"
 #include "model/wrapper_flags.hpp"
 #include "settings/options.hpp"
+#include "sys/log.hpp"
 
 namespace launch {
 namespace {

@@ -39,7 +39,8 @@ Error neither_spec_nor_verb(const std::string& word, const NamesProgram& names_p
 bool program_follows(const Words& before) {
   const Verb* verb = find_verb(before.front());
   if (verb == nullptr || verb->takes == Takes::programs) return true;
-  return verb->takes == Takes::word_then_program && before.size() > 1;
+  const bool takes_program = verb->takes == Takes::spec_then_program || verb->takes == Takes::word_then_program;
+  return takes_program && before.size() > 1;
 }
 
 /// Options may stand before the verb, so the flags of all verbs are known here.
@@ -86,8 +87,10 @@ void refuse_flags_of_other_verbs(const ParsedWords& parsed) {
 }
 
 Invocation settings_among(const ParsedWords& parsed) {
-  Invocation invocation{.flags = parsed.options};
-  std::erase_if(invocation.flags, [](const SettingText& option) { return find_setting(option.name) == nullptr; });
+  Invocation invocation;
+  for (const SettingText& option : parsed.options) {
+    (find_setting(option.name) != nullptr ? invocation.flags : invocation.verb_flags).push_back(option);
+  }
   return invocation;
 }
 

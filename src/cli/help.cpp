@@ -6,10 +6,10 @@
 
 #include "base/error.hpp"
 #include "base/table.hpp"
-#include "cli/log.hpp"
 #include "cli/verb_table.hpp"
 #include "cli/verbs.hpp"
 #include "settings/settings.hpp"
+#include "sys/log.hpp"
 
 namespace launch {
 namespace {

@@ -2,42 +2,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "base/table.hpp"
 #include "base/units.hpp"
-#include "cli/log.hpp"
+#include "cli/reporting.hpp"
 #include "cli/verbs.hpp"
-#include "runs/inquiry.hpp"
 #include "runs/run_directory.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
+#include "sys/log.hpp"
 
 namespace launch {
 namespace {
-
-/// Oldest first.
-std::vector<RunView> views_of(const RunIndex& index, std::vector<Record> records, Words warnings) {
-  std::reverse(records.begin(), records.end());
-  std::vector<RunView> views = inquire_all(index, std::move(records));
-  for (const auto& view : views) {
-    const std::string& complaint = view.scheduler_answered || view.outcome ? view.complaint : view.reason;
-    if (!complaint.empty() && !contains(warnings, complaint)) warnings.push_back(complaint);
-  }
-  log::warnings(warnings);
-  return views;
-}
-
-void keep_those_from_here(std::vector<Record>& records) {
-  const std::string here = sys::current_directory();
-  std::map<std::string, std::string> real;
-  std::erase_if(records, [&](const Record& record) {
-    // The first release did not record it, and by default put the run's directory below it.
-    const std::string& directory = record.working_directory.empty() ? record.directory : record.working_directory;
-    if (!real.contains(directory)) real[directory] = sys::real_path(directory);
-    return !(real[directory] + "/").starts_with(here == "/" ? here : here + "/");
-  });
-}
 
 std::string elapsed_text(const RunView& view) {
   const StatusFile& file = view.status_file;
@@ -98,19 +74,10 @@ std::string list_text(const std::vector<RunView>& views) {
 }  // namespace
 
 int list_runs(const Invocation& invocation, const ListFilter& filter) {
-  const Configuration config = configure(invocation, false);
-  const RunIndex index(config.environment);
-  const bool by_state = filter.failed || filter.running;
-  Words warnings;
-  std::vector<Record> records = index.latest(by_state || filter.here ? INT_MAX : filter.last, warnings);
-  const bool has_any = !records.empty();
-  if (filter.here) keep_those_from_here(records);
-  std::vector<RunView> views = views_of(index, std::move(records), warnings);
-  std::erase_if(views, [&](const RunView& view) {
-    return by_state && (view.outcome ? !filter.failed || view.outcome->status == 0 : !filter.running);
-  });
-  views.erase(views.begin(), views.end() - std::min(filter.last, size_of(views)));
-  if (config.request.output.json) {
+  const Request request = read_request(invocation, false);
+  const auto [views, has_any, warnings] = choose_runs(RunIndex(request.environment), filter);
+  log::warnings(warnings);
+  if (request.job.output.json) {
     log::result(list_json(views));
   } else if (views.empty()) {
     log::note(has_any ? "no run fits those options" : "no run has been started yet");
@@ -128,19 +95,13 @@ int clean(const Invocation& invocation, const std::string* older_than) {
                 fmt::format("write {0}d, {0}h or {0}m", trim(*older_than)));
   const std::int64_t limit =
       sys::now_seconds() - from_origin("--older-than", [&] { return parse_seconds(*older_than); });
-  const Configuration config = configure(invocation, false);
-  const bool only_lists = config.request.output.dry_run;
-  const RunIndex index(config.environment);
-  Words warnings;
-  std::vector<Record> records = index.latest(INT_MAX, warnings);
-  std::erase_if(records, [&](const Record& record) { return record.created > limit; });
-  int runs = 0;
-  for (const auto& view : views_of(index, std::move(records), warnings)) {
+  const Request request = read_request(invocation, false);
+  const bool only_lists = request.job.output.dry_run;
+  const RunIndex index(request.environment);
+  const ChosenRuns old = runs_ended_by(index, limit);
+  log::warnings(old.warnings);
+  for (const RunView& view : old.views) {
     const Record& record = view.record;
-    // A scheduler that does not answer may yet start the job again.
-    if (!view.outcome || !view.scheduler_answered || sys::modified_seconds(record.directory + "/status") > limit)
-      continue;
-    ++runs;
     for (const auto& path : remove_run_files(record, only_lists)) {
       if (only_lists) log::result(path + "\n");
     }
@@ -148,7 +109,7 @@ int clean(const Invocation& invocation, const std::string* older_than) {
     index.forget(record);
     if (sys::exists(record.directory)) log::note(record.directory + " stays, since it has other files");
   }
-  log::note(fmt::format("{} {}", only_lists ? "would remove" : "removed", count_of(runs, "run")));
+  log::note(fmt::format("{} {}", only_lists ? "would remove" : "removed", count_of(size_of(old.views), "run")));
   return 0;
 }
 

@@ -3,11 +3,11 @@
 
 #include "cli/command_line.hpp"
 #include "cli/help.hpp"
-#include "cli/log.hpp"
 #include "cli/old_scripts/old_scripts.hpp"
 #include "cli/verbs.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
+#include "sys/log.hpp"
 #include "sys/process.hpp"
 
 namespace launch {
@@ -21,7 +21,7 @@ bool is_file_or_on_path(const std::string& word) {
 struct CarryOut {
   int operator()(const HelpCall& call) const { return show_help(call.topic); }
   int operator()(const VerbCall& call) const { return call.verb->run(call); }
-  int operator()(const Invocation& job) const { return run_job(job); }
+  int operator()(const Invocation& job) const { return run_work(job); }
   int operator()(const VersionCall& /*call*/) const {
     log::result("launch " LAUNCH_VERSION "\n");
     return 0;
@@ -45,7 +45,7 @@ int dispatch(const Words& argv) {
                                           {"mpi-launch.sh", translate_mpi_launch}}) {
     if (name != script) continue;
     const auto invocation = translate(argv);
-    return invocation ? run_job(*invocation) : 0;
+    return invocation ? run_work(*invocation) : 0;
   }
   return run_as_launch(words);
 }

@@ -3,14 +3,15 @@
 #include "base/hosts.hpp"
 #include "base/table.hpp"
 #include "base/units.hpp"
-#include "cli/log.hpp"
 #include "cli/picture.hpp"
+#include "cli/reporting.hpp"
 #include "cli/verbs.hpp"
 #include "plan/nics.hpp"
 #include "runs/plan_view.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
-#include "work/tune/best.hpp"
+#include "sys/log.hpp"
+#include "work/work.hpp"
 
 namespace launch {
 
@@ -42,39 +43,41 @@ std::string ranks_table(const PlanView& view, int first, int width) {
   return table_text(rows, width);
 }
 
+std::string plan_text(const Target& target, const Layout& layout, const PlanView& view) {
+  const JobRequest& job = target.request;
+  const bool draws = job.origins.contains("picture") ? job.output.picture : sys::output_width() > 0;
+  const int width = draws && sys::output_width() == 0 ? 80 : sys::output_width();
+  const auto picture = [&](const Plan& plan) { return draws ? picture_of(target, plan, width) : ""; };
+  const std::string machine = view.platform + (target.machine.node_types.size() > 1 ? " " + view.node_type : "");
+  const bool has_one_kind_of_node = layout.blocks.empty() || layout.blocks.back().first_node == 0;
+
+  std::string text;
+  if (has_one_kind_of_node) text = heading_of(view, machine, width) + picture(layout.plan);
+  if (view.parts.empty()) return text + ranks_table(view, 0, width);
+  int first = 0;
+  for (int i = 0; i < size_of(view.parts); ++i) {
+    const PlanView& part = view.parts[i];
+    if (i > 0) text += "\n";
+    text += heading_of(part, fmt::format("part {}, {}", i + 1, base_name(job.parts[i].program[0])), width);
+    if (!has_one_kind_of_node) text += picture(*part.plan);
+    text += ranks_table(part, first, width);
+    if (has_one_kind_of_node) first += size_of(part.plan->ranks);
+  }
+  return text;
+}
+
 }  // namespace
 
-int show_plan(Invocation invocation) {
-  const Configuration config = configure_with_best(invocation);
-  const Site site = gather_site(config.request, config.machine, config.environment, Purpose::plan);
-  const Target target = choose_target(config.request, site);
-  const Layout layout = lay_out(target);
-  PlanView view = view_of(target, layout);
-  if (view.estimate)
-    view.notes.emplace_back("this is an estimate; each node makes its own plan, which launch check shows");
-  if (target.request.output.json) {
+int show_plan(const Invocation& invocation) {
+  const Request request = request_for_work(invocation);
+  announce(request);
+  const Planned planned(request, make_work(request, Scope::placement)->job());
+  const PlanView view = planned.view();
+  if (request.job.output.json) {
     log::result(plan_json(view));
     return 0;
   }
-
-  const bool draws =
-      target.request.origins.contains("picture") ? target.request.output.picture : sys::output_width() > 0;
-  const int width = draws && sys::output_width() == 0 ? 80 : sys::output_width();
-  const std::string machine = view.platform + (target.machine.node_types.size() > 1 ? " " + view.node_type : "");
-  const bool has_one_kind_of_node = layout.blocks.empty() || layout.blocks.back().first_node == 0;
-  std::string text;
-  if (has_one_kind_of_node)
-    text = heading_of(view, machine, width) + (draws ? picture_of(target, layout.plan, width) : "");
-  if (view.parts.empty()) text += ranks_table(view, 0, width);
-  for (int i = 0, first = 0; i < size_of(view.parts); ++i) {
-    const PlanView& part = view.parts[i];
-    text += (i > 0 ? "\n" : "") +
-            heading_of(part, fmt::format("part {}, {}", i + 1, base_name(target.request.parts[i].program[0])), width);
-    if (draws && !has_one_kind_of_node) text += picture_of(target, *part.plan, width);
-    text += ranks_table(part, first, width);
-    first += has_one_kind_of_node ? size_of(part.plan->ranks) : 0;
-  }
-  log::result(text);
+  log::result(plan_text(planned.target, planned.layout, view));
   for (const auto& note : view.notes) log::note(note);
   return 0;
 }

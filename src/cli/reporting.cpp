@@ -4,15 +4,12 @@
 
 #include <memory>
 
-#include "base/table.hpp"
 #include "base/units.hpp"
-#include "cli/log.hpp"
 #include "runs/run_directory.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
+#include "sys/log.hpp"
 #include "usage/report/run_usage.hpp"
-#include "work/farm/task_reports.hpp"
-#include "work/farm/task_status.hpp"
 
 namespace launch {
 namespace {
@@ -51,6 +48,46 @@ class Progress {
   std::string last_;
 };
 
+int say_how_to_come_back(const Followed& followed) {
+  const Record& record = followed.view.record;
+  const std::string advice = fmt::format(
+      "no longer following {0}, which goes on\n  come back:  launch logs --follow {1}\n  or end it:  launch cancel {1}",
+      run_name(record), run_word(record));
+  // In: launch ... 2>&1 | tee log, the same key has ended tee.
+  if (followed.by_key && !sys::is_terminal(2)) {
+    sys::write_all(sys::open_to_write("/dev/tty").get(), fmt::format("launch: warning: {}\n", advice));
+  }
+  log::warning(advice);
+  return exit_status::signal_base + followed.signal;
+}
+
+std::string closing_line(const RunView& view) {
+  std::string line = fmt::format("{} {}", run_name(view.record), outcome_text(*view.outcome));
+  const std::string usage = usage_text(view.outcome->usage, view.record.cores);
+  if (!usage.empty()) line += " [" + usage + "]";
+  // The driver's last counts may be old, if it was killed.
+  const auto counts = view.status_file.status ? history_of(view.record).progress(view.record) : std::nullopt;
+  return counts ? line + "; tasks: " + counts_text(*counts, false) : line;
+}
+
+std::string lines_about_files(const RunView& view) {
+  const History& history = history_of(view.record);
+  std::string text;
+  if (!history.has_one_log()) {
+    text = fmt::format("; output in {}/TASK/out.txt", view.record.directory);
+  } else if (view.status_file.attempts > 0) {
+    text = fmt::format("; output in {}/out.txt", view.record.directory);
+  }
+  return view.outcome->status == 0 ? text : text + history.way_forward(view);
+}
+
+int show_id(const Record& record) {
+  // The rest of a chain learns from this id that the job never started, as it would have from the scheduler.
+  if (record.outcome) log::warning(fmt::format("{} {}", run_name(record), outcome_text(*record.outcome)));
+  from_origin(run_name(record) + " is submitted", [&] { log::result(record.job.id + "\n"); });
+  return 0;
+}
+
 }  // namespace
 
 RunObserver terminal_observer() {
@@ -61,100 +98,53 @@ RunObserver terminal_observer() {
           .before_output = [progress](std::string_view bytes) { progress->make_room(bytes.ends_with('\n')); }};
 }
 
-std::string progress_text(const RunView& view) {
-  std::string text = view.state == State::unknown ? "in an unknown state" : name_of(view.state);
-  if (!view.reason.empty()) text += " (" + view.reason + ")";
-  if (!view.expected_start.empty()) text += ", expected to start " + view.expected_start;
-  std::map<std::string, std::size_t> counts;
-  for (const auto& group : view.task_groups) counts[name_of(group.outcome.state)] += group.tasks.size();
-  Words parts;
-  for (const auto& [state, count] : counts) parts.push_back(fmt::format("{} {}", count, state));
-  return parts.empty() ? text : fmt::format("{}: {}", text, join(parts, ", "));
-}
-
-std::string outcome_text(const Outcome& outcome) {
-  static const std::map<State, std::string> phrases = {
-      {State::cancelled, "was cancelled"},           {State::time_limit, "reached its time limit"},
-      {State::out_of_memory, "ran out of memory"},   {State::node_lost, "lost a node"},
-      {State::preempted, "was preempted"},           {State::not_started, "never started"},
-      {State::unknown, "has ended, outcome unknown"}};
-  const auto phrase = phrases.find(outcome.state);
-  std::string text = phrase == phrases.end() ? name_of(outcome.state) : phrase->second;
-  if (outcome.status != 0) text += fmt::format(" (status {})", outcome.status);
-  return outcome.detail.empty() ? text : text + ": " + outcome.detail;
-}
-
-std::string usage_text(const Usage& usage, std::int64_t cores) {
-  Words parts;
-  if (usage.elapsed_seconds > 0) parts.push_back(seconds_text(usage.elapsed_seconds));
-  if (const auto share = cpu_share(usage, cores))
-    parts.push_back(fmt::format("{:.0f}% of {}", 100 * *share, count_of(cores, "core")));
-  if (usage.peak_memory_kib > 0) parts.push_back("peak memory " + memory_text((usage.peak_memory_kib + 1023) / 1024));
-  return join(parts, ", ");
-}
-
-std::string parts_table(const RunView& view) {
-  if (!view.task_groups.empty()) {
-    std::vector<Words> rows = {{"TASKS", "STATE", "STATUS"}};
-    for (const auto& [outcome, tasks] : view.task_groups) {
-      const bool ended = is_final(outcome.state);
-      rows.push_back(
-          {TaskArray::of(tasks).to_string(), name_of(outcome.state), ended ? std::to_string(outcome.status) : "-"});
-    }
-    return table_text(rows, 80);
-  }
-  const Words& values = view.record.step_values;
-  if (values.size() < 2 && (values.empty() || values[0].empty())) return "";
-  std::vector<Words> rows = {{"RUN", "VALUE", "STATUS", "TIME"}};
-  const auto& steps = view.status_file.steps;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const bool ran = i < steps.size();
-    rows.push_back({std::to_string(i), values[i], ran ? std::to_string(steps[i].status) : "-",
-                    ran ? seconds_text(steps[i].seconds) : "-"});
-  }
-  return table_text(rows);
-}
-
 int conclude(const Followed& followed, bool may_tidy) {
-  const Record& record = followed.view.record;
   log::clear_live_line();
-  if (!followed.view.outcome) {
-    const std::string advice = fmt::format(
-        "no longer following {0}, which goes on\n  come back:  launch logs --follow {1}\n  or end it:  launch cancel "
-        "{1}",
-        run_name(record), run_word(record));
-    // In: launch ... 2>&1 | tee log, the same key has ended tee.
-    if (followed.by_key && !sys::is_terminal(2))
-      sys::write_all(sys::open_to_write("/dev/tty").get(), fmt::format("launch: warning: {}\n", advice));
-    log::warning(advice);
-    return exit_status::signal_base + followed.signal;
-  }
-  const Outcome& outcome = *followed.view.outcome;
-  if (const std::string table = parts_table(followed.view); !table.empty())
-    log::note("results\n" + std::string(trim(table)));
-  const std::string usage = usage_text(outcome.usage, record.cores);
-  const std::string log_file = record.array.empty() ? "out.txt" : "TASK/out.txt";
-  std::string line =
-      fmt::format("{} {}{}", run_name(record), outcome_text(outcome), usage.empty() ? "" : " [" + usage + "]");
-  // The driver's last counts may be old, if it was killed.
-  const auto counts = followed.view.status_file.status ? task_progress(record) : std::nullopt;
-  if (counts) line += "; tasks: " + counts_text(*counts, false);
-  const ClosingFinding finding = worst_finding(followed.view);
-  const bool has_files = !may_tidy || outcome.status != record.outcome.value_or(outcome).status || !tidy_up(record);
-  if (has_files && (followed.view.status_file.attempts > 0 || !record.array.empty()))
-    line += fmt::format("; output in {}/{}", record.directory, log_file);
-  const bool has_tasks_left = record.task_count > 0 && !(counts && counts->succeeded == counts->total);
-  if (has_files && has_tasks_left && outcome.status != 0)
-    line += fmt::format("\n  see what failed:  launch logs {0} --failed\n  run what is left: launch rerun {0} --failed",
-                        run_word(record));
+  if (!followed.view.outcome) return say_how_to_come_back(followed);
+  const RunView& view = followed.view;
+  const std::string table = history_of(view.record).results_table(view);
+  if (!table.empty()) log::note("results\n" + std::string(trim(table)));
+
+  const ClosingFinding finding = worst_finding(view);
+  std::string line = closing_line(view);
+  const std::string about_files = lines_about_files(view);
+  const bool has_files = !may_tidy || !tidy_up(view);
+  if (has_files) line += about_files;
   line += finding.text;
-  if (has_files && finding.lacks_command) line += "\n  more: launch usage " + run_word(record);
-  if (outcome.status == 0) {
+  if (has_files && finding.lacks_command) line += "\n  more: launch usage " + run_word(view.record);
+
+  if (view.outcome->status == 0) {
     log::note(line);
   } else {
     log::error(line);
   }
-  return outcome.status;
+  return view.outcome->status;
+}
+
+void announce(const Request& request) {
+  if (request.job.output.quiet) log::be_quiet();
+  log::warnings(request.warnings);
+  for (const auto& note : request.notes) log::note(note);
+}
+
+Request read_request(const Invocation& invocation, bool needs_platform) {
+  Request request = make_request(invocation, needs_platform);
+  announce(request);
+  return request;
+}
+
+int show(RunResult result) {
+  log::clear_live_line();
+  if (result.left_running) return show_id(*result.left_running);
+  try {
+    if (!result.output.empty()) log::result(result.output);
+  } catch (const Error& error) {
+    result.status = error.status();
+    result.fault = error;
+  }
+  if (result.fault) log::error(*result.fault);
+  const int status = result.followed ? conclude(*result.followed, result.status == 0) : 0;
+  return status != 0 ? status : result.status;
 }
 
 }  // namespace launch

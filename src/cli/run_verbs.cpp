@@ -3,21 +3,15 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/table.hpp"
 #include "base/units.hpp"
-#include "cli/log.hpp"
 #include "cli/reporting.hpp"
-#include "cli/rerun.hpp"
 #include "cli/subject.hpp"
 #include "cli/verbs.hpp"
+#include "record/task_csv.hpp"
 #include "runs/inquiry.hpp"
-#include "runs/provenance.hpp"
+#include "runs/rerun.hpp"
 #include "sys/host.hpp"
-#include "work/farm/farm.hpp"
-#include "work/farm/task_reports.hpp"
-#include "work/farm/task_status.hpp"
-#include "work/tune/tuning_report.hpp"
-#include "work/tune/tuning_text.hpp"
+#include "sys/log.hpp"
 
 namespace launch {
 namespace {
@@ -27,7 +21,7 @@ Followed follow_subject(const Subject& subject, bool wants_output) {
   RunObserver observer = terminal_observer();
   observer.wants_output = wants_output;
   observer.merges_streams = true;
-  return follow(subject.index, subject.record, subject.config.request.output.file_wait_seconds, signals, observer);
+  return follow(subject.index, subject.record, subject.request.job.output.file_wait_seconds, signals, observer);
 }
 
 std::string time_text(const RunView& view) {
@@ -38,24 +32,59 @@ std::string time_text(const RunView& view) {
   return format_duration(used) + " used" + (view.record.minutes > 0 ? ", " + format_duration(left) + " left" : "");
 }
 
-/// A name stands for its latest run, but the live one is meant here, and there must be no doubt which.
-Record run_to_cancel(const Subject& subject, const std::string& run) {
-  const Record& found = subject.record;
-  if (found.name != run || found.job.id == run || sys::absolute_path(run) == found.directory) return found;
-  Words warnings;
-  std::vector<RunView> live = inquire_all(subject.index, subject.index.named(run, warnings));
-  std::erase_if(live, [](const RunView& view) { return view.outcome.has_value(); });
-  if (live.size() < 2) return live.empty() ? found : live[0].record;
-  Words ids;
-  for (const auto& view : live) ids.push_back(run_word(view.record));
-  throw Error(fmt::format("{} are called {}, and have not ended", count_of(size_of(live), "run"), in_quotes(run)),
-              "cancel one by its id: " + join(ids, ", "));
+const TaskHistory& tasks_of(const Record& record, const char* flag) {
+  if (const TaskHistory* tasks = history_of(record).tasks()) return *tasks;
+  throw Error(fmt::format("{} is for a run with tasks, and {} has none", flag, run_name(record)),
+              "name a run of --tasks, --grid or --array");
 }
 
-void require_tasks(const Record& record, const char* flag) {
-  if (!has_tasks(record))
-    throw Error(fmt::format("{} is for a run with tasks, and {} has none", flag, run_name(record)),
-                "name a run of --tasks, --grid or --array");
+void print_csv(const RunView& view) {
+  std::string text;
+  bool has_header = false;
+  tasks_of(view.record, "--csv").each_row(view, [&](const TaskRow& row) {
+    if (!std::exchange(has_header, true)) text = csv_header(row);
+    text += csv_line(row);
+    log::result_if_long(text);
+  });
+  log::result(text);
+}
+
+std::string last_output_text(const RunView& view, const RunFacts& facts) {
+  if (view.outcome || view.state != State::running) return "";
+  if (facts.last_output == 0) return "none yet";
+  return "last came " + format_duration(std::max<std::int64_t>(0, sys::now_seconds() - facts.last_output)) + " ago";
+}
+
+std::string command_text(const Record& record, const RunFacts& facts) {
+  if (!facts.command.empty()) return facts.command;
+  return fmt::format("launch {} {}  # its options are not known", record.spec, shell_words(record.program));
+}
+
+std::string status_text(const RunView& view, const RunFacts& facts) {
+  const Record& record = view.record;
+  const History& history = history_of(record);
+  std::string text = fmt::format("{} {}\n", run_name(record),
+                                 view.outcome ? outcome_text(*view.outcome) : "is " + progress_text(view));
+  const auto add = [&](const char* name, const std::string& value) {
+    if (!value.empty()) text += fmt::format("  {:<11}{}\n", name, value);
+  };
+  add("command", command_text(record, facts));
+  add("platform", record.platform + (record.allocation.empty() ? "" : ", in job " + record.allocation));
+  add("created", sys::format_time(record.created, "%Y-%m-%d %H:%M:%S"));
+  add("nodes", facts.nodes);
+  add("time", time_text(view));
+  if (history.has_one_log()) add("output", last_output_text(view, facts));
+  if (facts.revision)
+    add("commit", facts.revision->commit.substr(0, 12) + (facts.revision->is_dirty ? ", with changes" : ""));
+  if (facts.recipe) {
+    add("modules", join(facts.recipe->modules, " "));
+    add("submitted", shell_words(facts.recipe->submit));
+  }
+  if (record.attempts > 1 && history.has_one_log())
+    add("attempt", fmt::format("{} of {}", view.status_file.attempts, record.attempts));
+  if (view.outcome) add("used", usage_text(view.outcome->usage, record.cores));
+  add("directory", record.directory);
+  return text + history.details(view);
 }
 
 }  // namespace
@@ -65,53 +94,17 @@ int show_status(const Invocation& invocation, const std::string& run, bool as_cs
   const RunView view = inquire(subject.index, subject.record);
   if (!view.complaint.empty()) log::warning(view.complaint);
   if (as_csv) {
-    require_tasks(view.record, "--csv");
-    return print_tasks_csv(view), 0;
-  }
-  const bool has_farm =
-      view.record.task_count > 0 && sys::exists(fmt::format("{}/{}", view.record.directory, farm_file::description));
-  RunFacts facts = facts_of(view);
-  if (facts.recipe && (!facts.recipe->program.empty() || has_farm))
-    facts.command = command_of(view.record, *facts.recipe);
-  facts.tuning = tuning_report(view.record, facts.recipe);
-  if (svg_file != nullptr && !facts.tuning)
-    throw Error(fmt::format("--svg: {} has no results of launch tune", run_name(view.record)),
-                "launch usage --svg draws what a run used");
-  if (svg_file != nullptr) write_tuning_svg(*svg_file, *facts.tuning);
-  if (subject.config.request.output.json) {
-    has_farm ? print_tasks_json(view, status_json(view, facts)) : log::result(status_json(view, facts));
+    print_csv(view);
     return 0;
   }
-  const Record& record = view.record;
-  std::string text = fmt::format("{} {}\n", run_name(record),
-                                 view.outcome ? outcome_text(*view.outcome) : "is " + progress_text(view));
-  const auto add = [&](const char* name, const std::string& value) {
-    if (!value.empty()) text += fmt::format("  {:<11}{}\n", name, value);
-  };
-  add("command", !facts.command.empty() ? facts.command
-                                        : fmt::format("launch {} {}  # its options are not known", record.spec,
-                                                      shell_words(record.program)));
-  add("platform", record.platform + (record.allocation.empty() ? "" : ", in job " + record.allocation));
-  add("created", sys::format_time(record.created, "%Y-%m-%d %H:%M:%S"));
-  add("nodes", facts.nodes);
-  add("time", time_text(view));
-  if (!view.outcome && view.state == State::running && record.array.empty())
-    add("output", facts.last_output == 0
-                      ? "none yet"
-                      : "last came " +
-                            format_duration(std::max<std::int64_t>(0, sys::now_seconds() - facts.last_output)) +
-                            " ago");
-  if (facts.revision)
-    add("commit", facts.revision->commit.substr(0, 12) + (facts.revision->is_dirty ? ", with changes" : ""));
-  if (facts.recipe) add("modules", join(facts.recipe->modules, " "));
-  if (facts.recipe) add("submitted", shell_words(facts.recipe->submit));
-  add("attempt", record.attempts > 1 && record.array.empty()
-                     ? fmt::format("{} of {}", view.status_file.attempts, record.attempts)
-                     : "");
-  add("used", view.outcome ? usage_text(view.outcome->usage, record.cores) : "");
-  add("directory", record.directory);
-  if (facts.tuning) text += "\n" + tuning_report_text(*facts.tuning);
-  log::result(text + (has_farm ? tasks_text(view) : parts_table(view)));
+  const History& history = history_of(view.record);
+  const RunFacts facts = facts_with_command(view);
+  if (svg_file != nullptr) history.draw(view, *svg_file);
+  if (subject.request.job.output.json) {
+    history.print_json(view, facts);
+  } else {
+    log::result(status_text(view, facts));
+  }
   return 0;
 }
 
@@ -122,29 +115,30 @@ int show_logs(const Invocation& invocation, const std::string& run, bool follows
     throw Error(fmt::format("the directory of {}, {}, is gone", run_name(record), record.directory),
                 "if it was moved, name it in place of the id", exit_status::failed);
   }
+  const bool has_one_log = history_of(record).has_one_log();
   if (follows) {
-    const Followed followed = follow_subject(subject, record.array.empty());
-    const int status = conclude(followed, record.array.empty());
+    const Followed followed = follow_subject(subject, has_one_log);
+    const int status = conclude(followed, has_one_log);
     if (!followed.view.outcome) return status;
   }
-  if (!follows || !record.array.empty()) print_logs(record);
+  if (!follows || !has_one_log) print_logs(record);
   return 0;
 }
 
 int show_task_logs(const Invocation& invocation, const std::string& run, std::optional<int> task) {
   const Subject subject(invocation, run);
-  require_tasks(subject.record, task ? "--task" : "--failed");
-  print_task_logs(inquire(subject.index, subject.record), task);
+  const TaskHistory& tasks = tasks_of(subject.record, task ? "--task" : "--failed");
+  print_task_logs(tasks, inquire(subject.index, subject.record), task);
   return 0;
 }
 
 int wait_for_run(const Invocation& invocation, const std::string& run) {
   const Followed followed = follow_subject(Subject(invocation, run), false);
-  if (followed.view.outcome && followed.view.record.spec.starts_with(tune_word)) {
+  if (followed.view.outcome) {
     log::clear_live_line();
     try {
-      if (const auto report = tuning_report(followed.view.record, facts_of(followed.view).recipe))
-        log::result(tuning_report_text(*report));
+      const std::string answer = history_of(followed.view.record).answer(followed.view);
+      if (!answer.empty()) log::result(answer);
     } catch (const Error& error) {
       log::warning(error.what());  // The status to give is the run's.
     }
@@ -154,7 +148,7 @@ int wait_for_run(const Invocation& invocation, const std::string& run) {
 
 int cancel(const Invocation& invocation, const std::string& run) {
   const Subject subject(invocation, run);
-  const RunView before = cancel_run(subject.index, run_to_cancel(subject, run));
+  const RunView before = cancel_run(subject.index, run_to_cancel(subject.index, subject.record, run));
   if (!before.scheduler_answered || !before.complaint.empty())
     log::warning(before.complaint.empty() ? before.reason : before.complaint);
   if (before.outcome) {

@@ -2,13 +2,14 @@
 
 #include "base/table.hpp"
 #include "base/units.hpp"
-#include "cli/log.hpp"
+#include "cli/reporting.hpp"
 #include "cli/verbs.hpp"
 #include "compose/target.hpp"
 #include "profile/profile.hpp"
 #include "settings/settings.hpp"
+#include "site/site.hpp"
 #include "sys/host.hpp"
-#include "work/probe/probe_jobs.hpp"
+#include "sys/log.hpp"
 
 namespace launch {
 namespace {
@@ -38,12 +39,12 @@ std::string queue_text(const Queue& queue) {
 }
 
 int show_platform(const Invocation& invocation) {
-  const Configuration config = configure(invocation);
-  Machine machine = config.machine;
+  const Request request = read_request(invocation);
+  Machine machine = request.machine;
   if (machine.node_types.empty() &&
       (machine.scheduler.empty() || scheduler_named(machine.scheduler).cluster_queries() != nullptr)) {
-    const Site site = gather_site(config.request, config.machine, config.environment, Purpose::plan);
-    const Target target = choose_target(config.request, site);
+    const Site site = gather_site(request.job, request.machine, request.environment, Purpose::plan);
+    const Target target = choose_target(request.job, site);
     machine.queues = target.machine.queues;
     if (target.type.knowledge != Knowledge::guessed) machine.node_types = {target.type};
   }
@@ -95,29 +96,32 @@ int platform_verb(Invocation invocation, const Words& words) {
                 action == "capture" ? "it prints the profile: add > NAME.toml" : "see launch platform --help");
   }
   if (action == "list") return list_platforms();
-  if (action == "capture") return capture_platform(std::move(invocation));
+  if (action == "capture") {
+    invocation.verb = action;
+    return run_work(invocation);
+  }
   if (words.size() == 2) invocation.flags.push_back({"platform", {words[1]}, "launch platform show"});
   if (action == "show") {
     // The whole machine is meant, also from inside a job.
     invocation.flags.push_back({"new-job", {"true"}, "launch platform show"});
     return show_platform(invocation);
   }
-  const Configuration config = configure(invocation);
-  log::result(config.machine.name + "\n");
-  log::note(config.platform_reason);
+  const Request request = read_request(invocation);
+  log::result(request.machine.name + "\n");
+  log::note(request.platform_reason);
   return 0;
 }
 
 int show_config(const Invocation& invocation) {
-  const Configuration config = configure(invocation);
+  const Request request = read_request(invocation);
   std::vector<Words> rows = {{"SETTING", "VALUE", "FROM"}};
   for (const auto& setting : all_settings()) {
     const std::string name(setting.option.name);
-    const auto given = config.given.find(name);
-    if (given != config.given.end()) {
+    const auto given = request.given.find(name);
+    if (given != request.given.end()) {
       for (const auto& text : given->second) rows.push_back({name, shell_words(text.values), text.origin});
     } else if (name == "platform") {
-      rows.push_back({name, config.machine.name, "detected: " + config.platform_reason});
+      rows.push_back({name, request.machine.name, "detected: " + request.platform_reason});
     } else {
       rows.push_back({name, setting.fallback.empty() ? "-" : std::string(setting.fallback), "default"});
     }

@@ -1,21 +1,22 @@
 #pragma once
 
-#include "cli/log.hpp"
+#include "cli/reporting.hpp"
 #include "runs/index.hpp"
-#include "settings/configuration.hpp"
+#include "settings/request.hpp"
+#include "sys/log.hpp"
 
 namespace launch {
 
 /// What every verb about one run starts from.
 struct Subject {
   Subject(const Invocation& invocation, const std::string& run)
-      : config(configure(invocation, false)), index(config.environment) {
+      : request(read_request(invocation, false)), index(request.environment) {
     Words warnings;
     record = index.find(run, warnings);
     log::warnings(warnings);
   }
 
-  Configuration config;
+  const Request request;
   RunIndex index;
   Record record;
 };

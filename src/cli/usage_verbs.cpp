@@ -26,10 +26,10 @@ struct Examined {
 /// Without `task`, an array's first task that `suits`, or else its first.
 Examined examine(const RunView& view, std::optional<int> task, const std::function<bool(const StatusFile&)>& suits) {
   const Record& record = view.record;
-  const std::vector<int> tasks = record.array.indices();
+  const std::vector<int> tasks = history_of(record).separate_tasks(record);
   if (task && std::find(tasks.begin(), tasks.end(), *task) == tasks.end()) {
     throw Error(fmt::format("--task: {} has no array task {}", run_name(record), *task),
-                tasks.empty() ? "leave it out" : "name one of " + record.array.ranges_text());
+                tasks.empty() ? "leave it out" : "name one of " + TaskArray::of(tasks).ranges_text());
   }
   if (tasks.empty()) return {run_name(record), record.directory, view.status_file};
   const auto of_task = [&](int index) {
@@ -84,7 +84,7 @@ std::string usage_heading(const RunView& view, const Examined& examined, const R
 int show_usage(const Invocation& invocation, const std::string& run, std::optional<int> task,
                const std::string* svg_file) {
   const Subject subject(invocation, run);
-  const JobRequest& request = subject.config.request;
+  const JobRequest& request = subject.request.job;
   const RunView view = inquire(subject.index, subject.record);
   const Examined examined = examine(view, task, [](const StatusFile& file) {
     return file.running || !file.steps.empty() || file.used.peak_memory_kib > 0;
@@ -95,7 +95,7 @@ int show_usage(const Invocation& invocation, const std::string& run, std::option
   if (!usage) throw nothing_measured(view, examined);
   UsageSummary summary = summarize(usage->stored.use, usage->shape);
   UnseenUse unseen;
-  if (view.record.array.empty()) unseen = inner_runs_of(subject.index, view.record).unseen_use(view.record);
+  if (history_of(view.record).has_one_log()) unseen = inner_runs_of(subject.index, view.record).unseen_use(view.record);
   summary.cpu_seconds += unseen.cpu_seconds;
   if (unseen.peak_memory_kib > 0)
     summary.largest_process_kib = std::fmax(summary.largest_process_kib, static_cast<double>(unseen.peak_memory_kib));
@@ -110,7 +110,7 @@ int show_usage(const Invocation& invocation, const std::string& run, std::option
 int show_stacks(const Invocation& invocation, const std::string& run, std::optional<int> task) {
   constexpr double start_seconds = 3;  // A step is announced only once it has lasted a moment.
   const Subject subject(invocation, run);
-  if (subject.config.request.was_typed("json")) throw Error("launch stacks has no --json", "leave it out");
+  if (subject.request.job.was_typed("json")) throw Error("launch stacks has no --json", "leave it out");
   const RunView view = inquire(subject.index, subject.record);
   if (view.outcome)
     throw Error(fmt::format("{} {}", run_name(view.record), outcome_text(*view.outcome)),

@@ -5,11 +5,10 @@
 
 #include "base/units.hpp"
 #include "cli/help.hpp"
-#include "cli/log.hpp"
 #include "cli/old_scripts/old_scripts.hpp"
 #include "cli/verbs.hpp"
 #include "settings/parts.hpp"
-#include "work/tune/tune_words.hpp"
+#include "sys/log.hpp"
 
 namespace launch {
 namespace {
@@ -35,11 +34,7 @@ Invocation with_spec_and_program(const VerbCall& call) {
   return invocation_with(call, call.word(), {call.words.begin() + 1, call.words.end()});
 }
 
-int handle_together(const VerbCall& call) { return run_job(invocation_with(call, together_word, call.words)); }
-
-int handle_tune(const VerbCall& call) {
-  return tune(invocation_with(call, tune_word, tune_words(call.parsed, call.words)), call.parsed.find("svg"));
-}
+int handle_together(const VerbCall& call) { return run_work(invocation_with(call, together_word, call.words)); }
 
 void check_list_call(const VerbCall& call) {
   if (call.word().starts_with("-n ")) {
@@ -78,15 +73,9 @@ int handle_completion(const VerbCall& call) {
   return 0;
 }
 
-std::vector<Option> tune_flags() {
-  std::vector<Option> flags = tune_options();
-  flags.push_back({"svg", "FILE", "Draw the result"});
-  return flags;
-}
-
 constexpr VerbSetting prints_json = {"json", "Print it as JSON"};
 
-std::vector<Verb> make_verbs() {
+std::vector<Verb> common_verbs() {
   return {
       {.name = "plan",
        .group = VerbGroup::starting,
@@ -97,21 +86,9 @@ std::vector<Verb> make_verbs() {
        .example = "launch plan 2:4 --platform perlmutter",
        .settings =
            {{"platform"}, {"node-type"}, {"cores-per-rank"}, {"gpus-per-rank"}, {"topology"}, {"picture"}, prints_json},
-       .takes = Takes::word_then_program,
+       .takes = Takes::spec_then_program,
        .needs = "a SPEC, such as 2:4",
        .run = [](const VerbCall& call) { return show_plan(with_spec_and_program(call)); }},
-
-      {.name = "check",
-       .group = VerbGroup::starting,
-       .usage = "SPEC [OPTIONS] [PROGRAM [ARG...]]",
-       .summary = "Run a probe job, and compare the kernel with the plan",
-       .description = "Each rank reports where it really is. The exit status is 1 if that differs from\n"
-                      "the plan. It takes the options of a run, but does not run PROGRAM.\n",
-       .example = "launch check 2:4 --account m1234 --time 5m",
-       .settings = {{"account"}, {"queue"}, {"time"}, {"deadline"}, prints_json},
-       .takes = Takes::word_then_program,
-       .needs = "a SPEC, such as 2:4",
-       .run = [](const VerbCall& call) { return check_binding(with_spec_and_program(call)); }},
 
       {.name = together_word,
        .group = VerbGroup::starting,
@@ -124,21 +101,6 @@ std::vector<Verb> make_verbs() {
        .takes = Takes::programs,
        .needs = "programs",
        .run = handle_together},
-
-      {.name = tune_word,
-       .group = VerbGroup::starting,
-       .usage = "NODES[,NODES...] [OPTIONS] [--] PROGRAM [ARG...]",
-       .summary = "Find the best numbers of ranks and threads",
-       .description = "Tries PROGRAM with several numbers of ranks and threads, all in one job, and\n"
-                      "names the fastest and the cheapest. Give it a short input. Afterwards a SPEC\n"
-                      "such as 8:best uses the result. Most options of an ordinary run work too.\n",
-       .example = "launch tune 1,2,4 --budget 30m ./app short.in",
-       .flags = tune_flags(),
-       .settings = {{"grid", "Also try each of these values for %%NAME%%"},
-                    {"dry-run", "List the candidates, and the most they can cost"},
-                    prints_json},
-       .takes = Takes::word_then_program,
-       .run = handle_tune},
 
       {.name = "list",
        .group = VerbGroup::runs,
@@ -307,9 +269,17 @@ std::vector<Verb> make_verbs() {
   };
 }
 
-}  // namespace
+int handle_work(const VerbCall& call) { return run_work(invocation_of_work(call)); }
 
-std::string VerbCall::word() const { return words.empty() ? "" : words.front(); }
+std::vector<Verb> make_verbs() {
+  std::vector<Verb> of_kinds = verbs_of_kinds();
+  for (Verb& verb : of_kinds) verb.run = handle_work;
+  std::vector<Verb> verbs = common_verbs();
+  verbs.insert(verbs.begin() + 1, of_kinds.begin(), of_kinds.end());
+  return verbs;
+}
+
+}  // namespace
 
 const std::vector<Verb>& all_verbs() {
   static const std::vector<Verb> verbs = make_verbs();

@@ -1,28 +1,22 @@
 #pragma once
 
 #include "model/rank_setup.hpp"
-#include "settings/configuration.hpp"
+#include "runs/choice.hpp"
+#include "settings/request.hpp"
 
 /// What each verb does. Each returns the exit status.
 namespace launch {
 
-int run_job(Invocation invocation);
-/// `invocation` has tune_words for its program.
-int tune(const Invocation& invocation, const std::string* svg_file);
-int show_plan(Invocation invocation);
-int check_binding(Invocation invocation);
+int run_work(const Invocation& invocation);
+int show_plan(const Invocation& invocation);
 int show_config(const Invocation& invocation);
 /// `words` follow the verb: list, show [NAME], detect or capture.
 int platform_verb(Invocation invocation, const Words& words);
 
-struct ListFilter {
-  int last = 0;
-  bool failed = false, running = false, here = false;
-};
 int list_runs(const Invocation& invocation, const ListFilter& filter);
 int clean(const Invocation& invocation, const std::string* older_than);
 /// `words` follow the verb: [RUN] [SPEC].
-int rerun(Invocation invocation, const Words& words, bool only_failed);
+int rerun(const Invocation& invocation, const Words& words, bool only_failed);
 int show_status(const Invocation& invocation, const std::string& run, bool as_csv, const std::string* svg_file);
 int show_logs(const Invocation& invocation, const std::string& run, bool follows);
 /// One task's output, or without `task` that of the failed ones.
@@ -37,11 +31,8 @@ int cancel(const Invocation& invocation, const std::string& run);
 /// Reads the wrapper's arguments, and hands them to `run`.
 int bind_verb(const Words& arguments, int (*run)(const RankSetup&));
 
-/// The program of a tuning job. `words` are its TuningKey.
-int trials_verb(const Words& words);
-
-/// `launch bind`, and the verbs that job scripts call: drive, watch, work, trials and report. Nothing for any other
-/// word.
+/// `launch bind`, and the verbs that only jobs call: drive, watch, and those of the kinds of work. Nothing for any
+/// other word.
 std::optional<int> run_helper(const std::string& verb, const Words& words);
 
 }  // namespace launch

@@ -4,11 +4,11 @@
 
 #include "adapters/runtime/container.hpp"
 #include "adapters/runtime/open_mpi.hpp"
-#include "adapters/runtime/runs.hpp"
 #include "compose/domain_count.hpp"
 #include "compose/input.hpp"
 #include "compose/job_variables.hpp"
 #include "compose/preflight.hpp"
+#include "compose/program_words.hpp"
 #include "compose/run_shape.hpp"
 #include "compose/script.hpp"
 #include "compose/setup_check.hpp"
@@ -16,8 +16,6 @@
 #include "model/job_file.hpp"
 #include "model/wrapper_flags.hpp"
 #include "plan/gpu_mask.hpp"
-#include "work/farm/farm.hpp"
-#include "work/farm/farm_job.hpp"
 
 namespace launch {
 namespace {
@@ -36,6 +34,7 @@ class Composer {
   Composer(const Target& target, const Layout& layout, const Booking& booking)
       : target_(target),
         request_(target.request),
+        traits_(target.request.traits),
         layout_(layout),
         booking_(booking),
         checked_(preflight(target, layout, booking.run_directory)),
@@ -59,7 +58,7 @@ class Composer {
     const Start start = describe_start();
     set_variables(start);
     job_.layouts.push_back(step_layout(start));
-    const std::vector<Run> runs = runs_of(request_);
+    const std::vector<Run>& runs = request_.runs;
     for (const auto& run : runs) {
       job_.steps.push_back(step_for(
           run, start, runs.size() > 1 ? fmt::format("{}/{}", task_directory(), job_.steps.size()) : task_directory()));
@@ -81,15 +80,14 @@ class Composer {
 
   /// Whether the driver picks this step's nodes from the job's.
   bool picks_nodes() const {
-    return starter_.traits.takes_nodes && !target_.is_here() &&
-           (layout_.seating.node_groups > 1 || target_.role == Role::task);
+    return starter_.traits.takes_nodes && !target_.is_here() && (layout_.seating.node_groups > 1 || traits_.is_inner);
   }
 
-  /// Under --until, and in a farm, the ranks must end in time for the job to requeue itself. So they get a signal in
-  /// any case.
+  /// Under --until, and for work that resumes, the ranks must end in time for the job to requeue itself. So they get a
+  /// signal in any case.
   CheckpointSignal checkpoint() const {
     const Retry& retry = request_.retry;
-    const bool goes_on = !retry.until.empty() || (retry.runs_again() && target_.role == Role::workers);
+    const bool goes_on = !retry.until.empty() || (retry.runs_again() && traits_.resumes);
     if (!retry.checkpoint.signal.empty() || !goes_on || checked_.seconds == 0) return retry.checkpoint;
     return {"TERM", std::min(60, checked_.seconds / 6)};
   }
@@ -105,24 +103,25 @@ class Composer {
     const JobRequest::Asks& asks = request_.asks;
     job_ = {.run_directory = booking_.run_directory,
             .working_directory = target_.site.working_directory,
+            .work = request_.work,
             .mode = target_.place.mode(),
             .scheduler = target_.machine.scheduler,
             .mpi = request_.around.mpi.family,
             .array = !asks.array.empty(),
-            .is_farm = target_.role == Role::workers,
+            .rereads_code = !traits_.runner.empty() || request_.runs.size() > 1 || !asks.array.empty(),
             .seating = layout_.seating,
             .shell = request_.around.setup.empty() ? "" : checked_.shell,
             .seconds = !target_.submits() || !checkpoint().signal.empty() ? checked_.seconds : 0,
             .idle_seconds = asks.idle_seconds,
             .retry = drivers_retry(),
-            .keep_going = request_.around.keep_going,
+            .keep_going = request_.keep_going,
             .label = request_.output.label && has_ranks(),
             .terminal = !input_.terminal.empty(),
             .file_wait_seconds = request_.output.file_wait_seconds,
             .node_binary = checked_.rank_binary == target_.site.node_binary.path ? checked_.rank_binary : ""};
     if (target_.submits()) describe_queueing();
     const int threshold = target_.machine.rules.broadcast_nodes;
-    const bool is_large = job_.mode == JobMode::batch && target_.role == Role::job && threshold > 0 &&
+    const bool is_large = job_.mode == JobMode::batch && traits_.runner.empty() && !traits_.is_inner && threshold > 0 &&
                           layout_.resources.nodes > threshold;
     if (is_large && starter_.broadcast("", "", 0) && !runtime_starts() &&
         request_.around.container.engine != Engine::pyxis)
@@ -154,7 +153,7 @@ class Composer {
                 .label = request_.output.label && !target_.is_here(),
                 .overlap = (allocation && allocation->inside_step) ||
                            (layout_.seating.slots > 0 && layout_.seating.groups > layout_.seating.node_groups),
-                .partial = (allocation || target_.role == Role::task) && !layout_.resources.whole_nodes,
+                .partial = (allocation || traits_.is_inner) && !layout_.resources.whole_nodes,
                 .names_gpus = allocation ? !layout_.resources.whole_nodes || allocation->has_loose_gpus
                                          : target_.wishes.gpus && target_.wishes.gpus->per == Wishes::Gpus::task,
                 .gres_only = target_.machine.rules.gres_only == true,
@@ -172,7 +171,7 @@ class Composer {
     if (target_.submits() && starter_.reads_hostfile(start)) start.hosts_come_later = true;
     const Environment& own = request_.around.env;
     for (const auto& [name, value] : own) {
-      if (request_.around.sweep.empty() || !contains(value, value_token))
+      if (!request_.has_run_values() || !contains(value, value_token))
         start.exports[name] = with_value({value}, task_value_)[0];
     }
     if (!target_.is_here() && !value_of(target_.site.environment, "LD_LIBRARY_PATH").empty() &&
@@ -215,7 +214,7 @@ class Composer {
     watch.starts_steps = watch.input_is_piped && !has_ranks() && may_read_idle_pipe(target_);
     watch.terminal = input_.terminal;
     // A task is measured as part of its slot.
-    watch.is_unmeasured = !request_.output.measures || target_.role == Role::task;
+    watch.is_unmeasured = !request_.output.measures || traits_.is_inner;
     watch.one_world = has_ranks() && layout_.resources.total_ranks > 1 && request_.around.mpi.family != MpiFamily::none;
     return watch;
   }
@@ -232,10 +231,7 @@ class Composer {
         .wrapper = {checked_.rank_binary, has_ranks() ? "bind" : "watch", "--launcher", is_alone ? "local" : name},
         .forwards_environment = needs_telling};
     if (start.hosts_come_later && starter.reads_hostfile(start)) {
-      start.hostfile = command.hostfile =
-          target_.role == Role::task
-              ? fmt::format("{}/{}/hosts.{}.{}", task_directory(), farm_file::directory, blank::node, blank::slot)
-              : task_directory() + "/hosts";
+      start.hostfile = command.hostfile = task_directory() + "/" + traits_.hostfile;
       command.ranks_per_node = start.resources.ranks_per_node;
     } else if (std::string hosts = starter.hostfile_text(start); !hosts.empty()) {
       start.hostfile = booking_.run_directory + "/" + hostfile_name;
@@ -279,8 +275,10 @@ class Composer {
                     .here = target_.is_here() || !starter_.traits.reaches_other_nodes,
                     .has_ranks = has_ranks()};
     if (layout_.local_workers > 0) return workers_layout();
-    step.size_may_differ = !request_.where.starter_args.empty() ||
-                           (runtime_starts() && !(around.legate_args.empty() && around.extra_args.empty()));
+    const auto has_extra_args = [](const Run& run) { return !run.extra_args.empty(); };
+    const bool has_words_for_runtime =
+        !around.legate_args.empty() || std::any_of(request_.runs.begin(), request_.runs.end(), has_extra_args);
+    step.size_may_differ = !request_.where.starter_args.empty() || (runtime_starts() && has_words_for_runtime);
     if (runtime_starts()) {
       step.starts = {{.starter = runtime_.starter}};
       return step;
@@ -350,7 +348,7 @@ class Composer {
       append(words.wrapper,
              valgrind_words(target_.site.valgrind.suppressions, with_value(around.valgrind_args, value)));
     if (runtime_starts()) {
-      if (around.is_probe) append(words.wrapper, observer_words());
+      if (traits_.reports_binding) append(words.wrapper, observer_words());
       Words watcher = {checked_.rank_binary, "watch", "--launcher", runtime_.starter};
       append(watcher, wrapper_words({.watch = watch_setup()}));
       append(watcher, shield_words(words.wrapper));
@@ -368,7 +366,8 @@ class Composer {
       append(program.argv, shield_words(own));
     }
     if (!layout_.parts.empty()) return step;
-    Words argv = target_.role == Role::workers ? Words{checked_.rank_binary, "work"} : Words{};
+    Words argv = traits_.runner;
+    if (!argv.empty()) argv.insert(argv.begin(), checked_.rank_binary);
     append(argv, container_words(container(), container_context()));
     append(argv, target_.runtime->wrap(words, context_));
     step.programs.push_back({.argv = std::move(argv)});
@@ -428,6 +427,7 @@ class Composer {
 
   const Target& target_;
   const JobRequest& request_;
+  const JobTraits& traits_;
   const Layout& layout_;
   const Booking& booking_;
   const Preflight checked_;
@@ -443,10 +443,8 @@ class Composer {
 }  // namespace
 
 Composition compose_job(const Target& target, const Layout& layout, const Booking& booking) {
-  if (target.role == Role::job) check_task_options(target);
   const auto compose = [&](const Target& whose, const Layout& how) { return Composer(whose, how, booking).run(); };
   if (lacks_domain_count(target)) return compose_for_any_domains(target, layout, compose);
-  if (target.role == Role::job && target.request.tasks.is_farm()) return compose_farm(target, layout, booking);
   return compose(target, layout);
 }
 

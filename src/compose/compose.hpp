@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "compose/layout.hpp"
 #include "model/job.hpp"
 
@@ -14,6 +16,9 @@ struct Booking {
 
 /// Touches nothing, so a dry run and a real one get the same. Throws Error for a job that is sure to fail.
 Composition compose_job(const Target& target, const Layout& layout, const Booking& booking);
+
+/// As compose_job. A kind of work may add to what that gives, or make its job in another way.
+using Compose = std::function<Composition(const Target&, const Layout&, const Booking&)>;
 
 /// Shell text that starts the job as `launch` would.
 std::string pasteable_text(const Composition& composition);

@@ -23,7 +23,7 @@ Composition compose_for_any_domains(const Target& target, const Layout& layout,
   const JobRequest& request = target.request;
   // Any other needs the count before its driver starts, to size its request or its files.
   const bool can_stay_open = target.place.mode() == JobMode::batch && layout.resources.whole_nodes &&
-                             !request.around.is_probe && !request.tasks.is_farm() && request.shape.total_ranks == 0;
+                             !request.traits.reports_binding && request.shape.total_ranks == 0;
   if (!can_stay_open) throw unknown_domain_count(request.spec);
   Composition result = compose(target, layout);
   result.shape.takes_advice = false;

@@ -5,23 +5,19 @@
 #include "adapters/scheduler/scheduler.hpp"
 #include "model/own_files.hpp"
 #include "record/recipe.hpp"
-#include "work/farm/farm.hpp"
 
 namespace launch {
-namespace {
 
-/// What a driver writes in `directory`, which is a job's, a task's or a trial's.
-void add_attempt_files(Words& patterns, const std::string& directory, bool has_streams, bool has_hosts, int steps) {
+Words attempt_patterns(const std::string& directory, bool has_streams, bool has_hosts, int steps) {
   Words names = {"status", "out.txt", "usage", "reports." + std::string(12, '?') + "/", ".said.*"};
   if (has_streams) names.emplace_back("streams");
   if (has_hosts) append(names, {"hosts", "hosts.*"});
   for (int step = 0; steps > 1 && step < steps; ++step) names.push_back(std::to_string(step) + "/out.txt");
-  for (const auto& name : names) patterns.push_back(directory + name);
+  for (auto& name : names) name.insert(0, directory);
+  return names;
 }
 
-}  // namespace
-
-std::string ignore_file_text(const Composition& composition, bool is_tuning) {
+std::string ignore_file_text(const Composition& composition) {
   const Job& job = composition.job;
   const bool is_batch = job.mode == JobMode::batch;
   Words patterns = {ignore_file, "job.sh",      "job.json",  ".job.json.*",
@@ -33,19 +29,13 @@ std::string ignore_file_text(const Composition& composition, bool is_tuning) {
   if (job.restores_environment) patterns.emplace_back(environment_file);
   if (is_batch) patterns.emplace_back(scheduler_output_file);
   if (composition.binary_copy == job.run_directory + "/launch") patterns.emplace_back("launch");
-  if (job.is_farm) {
-    append(patterns, {farm_file::description, farm_file::lines, farm_file::skipped, farm_file::world,
-                      farm_file::progress, "farm/.progress.*", "farm/hosts.*", "farm/[0-9]*/"});
-  }
+  append(patterns, composition.ignore_patterns);
+
   const std::vector<StartCommand>& starts = job.layouts.front().starts;
   const bool has_hosts =
       std::any_of(starts.begin(), starts.end(), [](const auto& start) { return !start.hostfile.empty(); });
-  add_attempt_files(patterns, job.array ? "[0-9]*/" : "", is_batch || job.seating.groups > 0, has_hosts,
-                    size_of(job.steps));
-  if (is_tuning) {
-    patterns.emplace_back("tuning");
-    add_attempt_files(patterns, "trials/[0-9]*/", true, true, 1);
-  }
+  append(patterns, attempt_patterns(job.array ? "[0-9]*/" : "", is_batch || job.seating.groups > 0, has_hosts,
+                                    size_of(job.steps)));
   return std::string(ignore_file_header) + "/" + join(patterns, "\n/") + "\n";
 }
 

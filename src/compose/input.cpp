@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "adapters/runtime/runs.hpp"
 #include "base/limits.hpp"
 
 namespace launch {
@@ -74,15 +73,15 @@ bool may_read_idle_pipe(const Target& target) {
 }
 
 InputRoute route_input(const Target& target, const std::string& run_directory) {
-  if (target.role != Role::job) return {};
   const JobRequest& request = target.request;
+  const InputUse use = request.traits.input;
+  if (use == InputUse::refused || use == InputUse::ignored) return {};
   const Input& input = target.site.input;
   const std::string copy_path = fmt::format("{}/{}", run_directory, input_copy_file);
   const bool is_named = !request.around.input.empty();
   if (target.place.mode() == JobMode::batch || (target.submits() && is_named))
     return route_to_queued_job(target, copy_path);
-  const bool is_read_again = runs_of(request).size() > 1 || !request.asks.array.empty() || request.retry.runs_again() ||
-                             !request.around.trials.empty();
+  const bool is_read_again = use == InputUse::repeated || request.runs.size() > 1 || request.retry.runs_again();
   if (!is_named) {
     if (auto route = route_pipe_to_own_job(target, copy_path, is_read_again)) return *route;
     const std::string terminal = request.where.interactive ? input.terminal : "";

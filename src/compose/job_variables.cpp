@@ -84,10 +84,7 @@ JobVariables job_variables(const Target& target, const RuntimeContext& context) 
   // The watcher of a rank around us has set these, and would take a world of ours for its rank's.
   if (value_of(target.site.environment, "OMPI_MCA_mpi_show_mca_params_file").starts_with("/proc/"))
     variables.unset.emplace_back("OMPI_MCA_mpi_show_mca_params*");
-  // A launch inside the job would take these for its own.
-  for (const char* name : {"LAUNCH_INPUT", "LAUNCH_UNTIL", "LAUNCH_TASKS", "LAUNCH_GRID"}) {
-    if (target.site.environment.contains(name)) variables.unset.emplace_back(name);
-  }
+  append(variables.unset, around.withheld_variables);
   for (const auto& [name, value] : around.env) variables.exports[name] = value;
   return variables;
 }

@@ -239,13 +239,13 @@ class Divider {
                      .reserved_cores = request_.shape.reserved_cores.value_or(0),
                      .preload = request_.around.preload,
                      .engine = request_.around.container.engine,
-                     .report = request_.around.is_probe,
+                     .report = request_.traits.reports_binding,
                      .debug = request_.output.debug};
     layout_.setup.share_cores = share_cores_;
     // A probe has to start, so that `launch check` can show what is missing.
-    if (!request_.around.is_probe && request_.was_asked("gpus-per-rank")) {
+    if (!request_.traits.reports_binding && request_.was_asked("gpus-per-rank")) {
       layout_.setup.asked_gpus = gpus_asked_for(request_);
-    } else if (!request_.around.is_probe && request_.spec.per == RanksPer::gpu) {
+    } else if (!request_.traits.reports_binding && request_.spec.per == RanksPer::gpu) {
       layout_.setup.asked_gpus = 1;
     }
     layout_.setup.leaves_ucx = target_.site.nic_configs.ucx;

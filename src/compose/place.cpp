@@ -82,10 +82,6 @@ Place Place::with_hosts(std::vector<Host> hosts) const {
 
 Place choose_place(const JobRequest& request, const Site& site) {
   check_foreign_scheduler(request, site);
-  if (!request.where.hosts.empty() && !request.where.hostfile.empty()) {
-    throw Error(fmt::format("both {} and {} name hosts", request.origin_of("hosts"), request.origin_of("hostfile")),
-                "give one of them");
-  }
   const Scheduler* scheduler = scheduler_or_none(site.machine.scheduler);
   if (!site.named_hosts.empty()) return on_named_hosts(request, site, scheduler);
   if (scheduler == nullptr) return Place(Place::Here{});

@@ -38,7 +38,7 @@ Words program_words(const Target& target, const Resources& resources, const Prog
 
   // Other hosts may have programs that this one lacks, but they share its working directory.
   const bool is_certain = !request.output.dry_run && !sees_more(request) && !contains(name, "%%") &&
-                          !name.starts_with('-') && target.role != Role::task &&
+                          !name.starts_with('-') && !request.traits.is_inner &&
                           (target.is_here() || ((is_script || contains(name, "/")) && !name.starts_with('/')));
   if (is_certain && file.path.empty()) {
     throw Error(fmt::format("the program {} was not found", in_quotes(name)),
@@ -53,6 +53,13 @@ Words program_words(const Target& target, const Resources& resources, const Prog
   return program;
 }
 
+void choose_programs(const Target& target, const Resources& resources, Preflight& checked) {
+  checked.program = program_words(target, resources, target.site.program);
+  for (int i = 0; i < size_of(target.request.parts); ++i) {
+    checked.part_programs.push_back(program_words(part_target(target, i), resources, target.site.part_programs.at(i)));
+  }
+}
+
 /// bash where there is one, since other shells drop exported functions such as `module`.
 std::string choose_shell(const Target& target) {
   if (!target.site.bash.empty()) return target.site.bash;
@@ -63,8 +70,8 @@ std::string choose_shell(const Target& target) {
 void check_tools(const Target& target) {
   const JobRequest& request = target.request;
   if (request.output.dry_run || !target.is_here() ||
-      (target.role == Role::task && !target.site.machine.scheduler.empty()) || !request.around.setup.empty() ||
-      request.around.is_probe)
+      (request.traits.is_inner && !target.site.machine.scheduler.empty()) || !request.around.setup.empty() ||
+      request.traits.reports_binding)
     return;
   const bool is_inside = request.around.container.engine != Engine::none;
   Words needed;
@@ -87,23 +94,23 @@ void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) 
   if (!may_use_mpirun && (checked.starter->traits.reaches_other_nodes || !has_several)) return;
 
   checked.mpi = target.site.mpi;
-  // The workers are no MPI program, whatever their tasks are.
-  if (target.role == Role::workers) checked.mpi.needed = MpiFamily::none;
+  // A runner is no MPI program, whatever it starts.
+  if (!request.traits.runner.empty()) checked.mpi.needed = MpiFamily::none;
   const bool is_linked = checked.mpi.needed != MpiFamily::none;
   const std::string needs = request.around.mpi.family
                                 ? fmt::format("{} names {}", request.origin_of("mpi"), name_of(checked.mpi.needed))
                                 : fmt::format("{} is linked with {}", request.program[0], name_of(checked.mpi.needed));
   if (!may_use_mpirun && is_linked) {
     throw Error(needs + ", and under fork each rank would be a world of its own",
-                std::string(target.role == Role::task && target.runtime != &plain_runtime() ? "give --runtime plain"
-                                                                                            : "leave out --starter") +
+                std::string(request.traits.is_inner && target.runtime != &plain_runtime() ? "give --runtime plain"
+                                                                                          : "leave out --starter") +
                     "; or give --mpi none, if each rank is to work alone");
   }
   if (!may_use_mpirun) return;
 
   const bool has_setup = !request.around.setup.empty();
   checked.starter_is_late =
-      has_setup || (!is_linked && has_several && !request.around.mpi.family && !request.around.is_probe);
+      has_setup || (!is_linked && has_several && !request.around.mpi.family && request.traits.own_words.empty());
   const bool is_missing = checked.mpi.family == MpiFamily::none;
   if (checked.mpi.needed == MpiFamily::cray)
     throw Error(needs + ", which has no mpirun", "start it with the site's srun or PALS, or choose another --mpi");
@@ -225,14 +232,6 @@ void check_workflow(const Target& target, int seconds) {
     throw Error(fmt::format("{}: {}", request.origin_of(setting), why), std::move(way_out));
   };
   const bool is_interactive = request.where.interactive && target.submits();
-  if (!request.asks.array.empty() && !request.around.sweep.empty())
-    refuse("array", "an array and a sweep would both fill in %%VALUE%%", "give one of them");
-  if (!request.asks.array.empty() && is_interactive)
-    refuse("array", "an array cannot be interactive", "leave out --interactive");
-  if (request.was_typed("attempts") && !request.retry.runs_again())
-    refuse("attempts", "the job is not to be requeued", "add --requeue or --until");
-  if (request.around.mpi.cyclic && request.shape.total_ranks > 0)
-    refuse("total-ranks", "ranks that are dealt round leave no last node", "leave out one of it and --distribution");
   if (request.retry.runs_again() && is_interactive)
     refuse(request.retry.until.empty() ? "requeue" : "until", "an interactive job cannot be requeued",
            "leave out --interactive");
@@ -264,21 +263,18 @@ Preflight preflight(const Target& target, const Layout& layout, const std::strin
   checked.seconds = 60 * (checked.submission ? checked.submission->minutes : request.asks.minutes);
   check_workflow(target, checked.seconds);
   check_output_directory(target, checked);
-  checked.program = request.around.is_probe || !request.around.trials.empty()
-                        ? request.program
-                        : program_words(target, layout.resources, target.site.program);
-  for (int i = 0; !request.around.is_probe && i < size_of(request.parts); ++i)
-    checked.part_programs.push_back(
-        program_words(part_target(target, i), layout.resources, target.site.part_programs.at(i)));
+  const Words& own_words = request.traits.own_words;
+  if (own_words.empty()) choose_programs(target, layout.resources, checked);
   checked.shell = choose_shell(target);
   check_tools(target);
   choose_mpi(target, layout, checked);
-  if (layout.local_workers == 0 && request.around.trials.empty()) check_login_node(target, checked);
+  if (layout.local_workers == 0 && !request.traits.starts_steps) check_login_node(target, checked);
   choose_binaries(target, run_directory, checked);
-  if (!request.around.trials.empty()) checked.program = request.around.trials;
-  if (request.around.is_probe || !request.around.trials.empty())
-    checked.program.insert(checked.program.begin(), checked.rank_binary);
-  if (request.around.is_probe) checked.part_programs.assign(request.parts.size(), checked.program);
+  if (!own_words.empty()) {
+    checked.program = {checked.rank_binary};
+    append(checked.program, own_words);
+    checked.part_programs.assign(request.parts.size(), checked.program);
+  }
   return checked;
 }
 

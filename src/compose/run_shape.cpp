@@ -33,25 +33,24 @@ RunShape shape_of(const Target& target, const Layout& layout, const Job& job) {
   const auto narrowed = [](std::int64_t mib) { return static_cast<int>(std::min<std::int64_t>(mib, INT_MAX)); };
   const bool knows_node = target.type.knowledge != Knowledge::guessed;
   const bool has_shares = !rules.whole_nodes_only && (rules.shared_queue.empty() || !request.was_asked("queue"));
-  RunShape shape{
-      .takes_advice = target.role == Role::job && job.steps.size() == 1 && layout.parts.empty() && !layout.sets &&
-                      runtime.has_ranks && !runtime.sizes_itself && !request.around.is_probe &&
-                      !request.around.valgrind && request.shape.threads_per_core < 2,
-      .findings_seconds = request.output.findings_seconds,
-      .nodes = resources.nodes,
-      .ranks_per_node = resources.ranks_per_node,
-      .ranks = resources.total_ranks,
-      .memory_mib = narrowed(resources.memory_mib),
-      .is_shared = target.submits() && !resources.whole_nodes,
-      .node_cores = knows_node ? size_of(target.type.node.cores) : 0,
-      .node_memory_mib = knows_node ? narrowed(memory_mib_of(target.type.node)) : 0,
-      .can_share = !target.submits() || !resources.whole_nodes || has_shares,
-      .can_ask_memory = target.submits() && rules.schedules_memory != false,
-      .asks_memory = request.asks.memory_mib > 0 || request.asks.memory_per_cpu_mib > 0,
-      .pins_threads = request.shape.pin_threads,
-      .shows_all_gpus = layout.setup.placement.interleave,
-      .has_binder = !request.around.wrapper.empty() &&
-                    contains(Words{"numactl", "taskset", "hwloc-bind"}, base_name(request.around.wrapper.front()))};
+  RunShape shape{.takes_advice = request.traits.is_plain() && job.steps.size() == 1 && layout.parts.empty() &&
+                                 !layout.sets && runtime.has_ranks && !runtime.sizes_itself &&
+                                 !request.around.valgrind && request.shape.threads_per_core < 2,
+                 .findings_seconds = request.output.findings_seconds,
+                 .nodes = resources.nodes,
+                 .ranks_per_node = resources.ranks_per_node,
+                 .ranks = resources.total_ranks,
+                 .memory_mib = narrowed(resources.memory_mib),
+                 .is_shared = target.submits() && !resources.whole_nodes,
+                 .node_cores = knows_node ? size_of(target.type.node.cores) : 0,
+                 .node_memory_mib = knows_node ? narrowed(memory_mib_of(target.type.node)) : 0,
+                 .can_share = !target.submits() || !resources.whole_nodes || has_shares,
+                 .can_ask_memory = target.submits() && rules.schedules_memory != false,
+                 .asks_memory = request.asks.memory_mib > 0 || request.asks.memory_per_cpu_mib > 0,
+                 .pins_threads = request.shape.pin_threads,
+                 .shows_all_gpus = layout.setup.placement.interleave,
+                 .has_binder = !request.around.wrapper.empty() && contains(Words{"numactl", "taskset", "hwloc-bind"},
+                                                                           base_name(request.around.wrapper.front()))};
   set_node_limits(shape, target);
   return shape;
 }

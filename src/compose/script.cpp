@@ -7,7 +7,6 @@
 #include "compose/setup_check.hpp"
 #include "compose/setup_rules.hpp"
 #include "model/own_files.hpp"
-#include "work/farm/farm.hpp"
 
 namespace launch {
 namespace {
@@ -90,10 +89,10 @@ std::string pasteable_text(const Composition& composition) {
         path.empty() ? "cat" : fmt::format("tail -c +{} <{}", input->stream.offset + 1, shell_word(path));
     text += fmt::format("{} | install -m 600 /dev/stdin {}\n", source, shell_word(directory + "/" + input_copy_file));
   }
-  if (const TaskFile& tasks = composition.task_file; tasks.lines > 0)
-    text += shell_words({"install", "-m", "600", tasks.is_kept ? "/dev/stdin" : tasks.path,
-                         directory + "/" + farm_file::lines}) +
-            "\n";
+  for (const FileCopy& copy : composition.copies) {
+    const std::string source = copy.is_our_input ? "/dev/stdin" : copy.source;
+    text += shell_words({"install", "-m", "600", source, directory + "/" + copy.name}) + "\n";
+  }
   if (!composition.submit.argv.empty()) return text + shell_text(composition.submit) + "\n";
   Command script;
   script.append({composition.shell, directory + "/job.sh"});

@@ -110,21 +110,22 @@ std::optional<RankStarter> find_starter_in(const JobRequest& request, const Prog
 
 }  // namespace
 
+void refuse_directives_in_commands(const std::string& text, const std::string& origin) {
+  refuse_directives_in(text, origin, "say what it says with SPEC and options, and remove the line");
+}
+
 void refuse_directives(const Target& target, const ProgramFile& file) {
   const JobRequest& request = target.request;
-  constexpr const char* as_options = "say what it says with SPEC and options, and remove the line";
   refuse_directives_in(
       file.text, in_quotes(file.text_path),
       "say what its directives say with SPEC and options, and remove them; --runtime none then runs the "
       "script once");
-  for (const auto& text : request.around.setup) refuse_directives_in(text, request.origin_of("setup"), as_options);
-  if (request.tasks.is_shell)
-    refuse_directives_in(target.site.task_file.head, in_quotes(request.tasks.file), as_options);
+  for (const auto& text : request.around.setup) refuse_directives_in_commands(text, request.origin_of("setup"));
 }
 
 void refuse_starter_as_program(const Target& target, const Resources& resources, const ProgramFile& file) {
   // A task of one process may start ranks in its slot.
-  if (!target.runtime->traits.has_ranks || target.role == Role::workers) return;
+  if (!target.runtime->traits.has_ranks || !target.request.traits.runner.empty()) return;
   const auto starter = find_starter_in(target.request, file);
   if (!starter) return;
   // Inside a step of one rank, a scheduler's starter would wait for that very step, or see just one slot.

@@ -6,8 +6,10 @@
 /// Parts of a batch script that people bring along, and that would not do here what they did there.
 namespace launch {
 
-/// Refuses scheduler directives in the program, the set-up or a file of commands, since no scheduler would read them.
+/// Refuses scheduler directives in the program or the set-up, since no scheduler would read them.
 void refuse_directives(const Target& target, const ProgramFile& file);
+/// The same for other shell text of the user's.
+void refuse_directives_in_commands(const std::string& text, const std::string& origin);
 
 /// Refuses a program that starts ranks itself, as mpirun does, where each of our ranks would run it.
 void refuse_starter_as_program(const Target& target, const Resources& resources, const ProgramFile& file);

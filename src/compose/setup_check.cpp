@@ -85,8 +85,8 @@ class LocalWrites {
 }  // namespace
 
 bool sets_up_one_of_several(const Target& target, const Resources& resources) {
-  const bool has_ranks = target.runtime->traits.has_ranks || !target.request.around.trials.empty();
-  return has_ranks && resources.nodes > 1 && target.role != Role::task;
+  const bool has_ranks = target.runtime->traits.has_ranks || target.request.traits.starts_steps;
+  return has_ranks && resources.nodes > 1 && !target.request.traits.is_inner;
 }
 
 void refuse_node_local_setup(const Target& target, const Resources& resources) {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/insertions.hpp"
+#include "base/line_kills.hpp"
 #include "base/pipe_stages.hpp"
 #include "base/shell_syntax.hpp"
-#include "work/farm/line_kills.hpp"
 
 namespace launch {
 namespace {

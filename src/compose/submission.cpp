@@ -117,9 +117,8 @@ Extras extras_of(const Target& target, const Resources& resources) {
 
 std::string job_name_of(const JobRequest& request) {
   if (!request.asks.job_name.empty()) return request.asks.job_name;
-  const std::string tasks = "tasks";
-  const std::string& program = request.tasks.is_shell ? (request.tasks.file == "-" ? tasks : request.tasks.file)
-                                                      : request.program.at(is_module(request.program) ? 1 : 0);
+  std::string program = request.traits.name_source;
+  if (program.empty()) program = request.program.at(is_module(request.program) ? 1 : 0);
   std::string name = program.substr(program.rfind('/') + 1, 64);
   for (char& c : name) c = is_variable_name(std::string("_") + c) || c == '.' || c == '-' ? c : '_';
   return is_variable_name(name.substr(0, 1)) ? name : "job" + name;
@@ -161,10 +160,6 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
     if (!request.output.dry_run) throw Error(missing);
     warnings.push_back(fmt::format("{}; {}", missing.what(), missing.way_out()));
     submission.account = "YOUR_ACCOUNT";
-  }
-  if (rules.max_array_index > 0 && request.asks.array.highest() > rules.max_array_index) {
-    throw ArrayTooLarge(fmt::format("{}: index {} is above this site's limit of {}", request.origin_of("array"),
-                                    request.asks.array.highest(), rules.max_array_index));
   }
   return submission;
 }

@@ -31,7 +31,7 @@ void note_runtime(Target& target) {
 }
 
 /// Words that other tools would read in another way.
-void check_habits(Target& target) {
+void check_habits(const Target& target) {
   const JobRequest& request = target.request;
   const Words& program = request.program;
   const auto is_mpiruns = [](const std::string& word, const std::string& next) {
@@ -43,26 +43,11 @@ void check_habits(Target& target) {
                 "write: launch together SPEC PROGRAM... : SPEC PROGRAM...\n  if they are its arguments, put the "
                 "command in sh -c");
   }
-  for (const auto& value : request.around.sweep) {
-    const auto [first, last] = split_once(value, '-');
-    if (!decimal(first) || !decimal(last) || decimal(first) >= decimal(last)) continue;
-    const std::string fact = fmt::format("{}: {} is one value, and not a range", request.origin_of("sweep"), value);
-    const std::string way_out = fmt::format("--array {} runs each number", value);
-    // Among others of its kind it is meant, as in a sweep over lists of CPUs.
-    const auto is_number = [](const std::string& other) { return decimal(other).has_value(); };
-    if (request.around.sweep.size() == 1 ||
-        std::any_of(request.around.sweep.begin(), request.around.sweep.end(), is_number))
-      throw Error(fact, way_out);
-    target.warnings.push_back(fact + "; " + way_out);
-    break;
-  }
 }
 
 void choose_engine(Target& target) {
   Container& container = target.request.around.container;
   if (container.image.empty()) {
-    if (!container.mounts.empty() && target.request.was_typed("mount"))
-      throw Error("--mount is for a container", "give --image too");
     container.engine = Engine::none;
     return;
   }
@@ -132,7 +117,7 @@ void choose_parts_starter(Target& target) {
         request.origin_of("starter") + ": this MPI's mpirun cannot share several of the scheduler's nodes among parts",
         "leave out --starter, or give each part its own nodes");
   if (target.place.scheduler() == nullptr || target.starter == nullptr || !target.starter->traits.reaches_other_nodes ||
-      target.starter->traits.numbers_programs || request.around.is_probe)
+      target.starter->traits.numbers_programs || request.traits.reports_binding)
     return;
   if (!hydra_hangs && !request.was_asked("starter") && target.place.scheduler()->traits.starts_mpirun_daemons &&
       mpi.needed != MpiFamily::none && mpi.family != MpiFamily::none) {
@@ -222,6 +207,7 @@ Target choose_target(const JobRequest& request, const Site& site) {
                                    [&](const std::string& tool) { return contains(site.installed, tool); });
   target.request.shape = target.runtime->shape(request, site.runtime_build);
   target.warnings = site.warnings;
+  append(target.warnings, request.warnings);
   take_wishes(target);
   note_runtime(target);
   check_habits(target);

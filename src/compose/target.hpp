@@ -12,9 +12,6 @@
 
 namespace launch {
 
-/// A farm has a job whose ranks are workers, and may have one that they run for each task.
-enum class Role { job, workers, task };
-
 /// Where a job goes, and what runs it: the choices that follow from a request at a site.
 struct Target {
   const Site& site;
@@ -28,7 +25,6 @@ struct Target {
   const Starter* starter = nullptr;       ///< Null where that depends on finding an mpirun.
   const Starter* site_starter = nullptr;  ///< The one that the profile's starter_args are for.
   bool leaves_queue_open = false;         ///< The site may pick another than the one that the job is sized for.
-  Role role = Role::job;
   Words notes;
   Words warnings;
 

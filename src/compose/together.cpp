@@ -122,7 +122,7 @@ Target part_target(const Target& target, int part) {
   request.spec = own.spec;
   request.shape = own.shape;
   request.origins = own.origins;
-  if (!request.around.is_probe) request.program = own.program;
+  if (request.traits.own_words.empty()) request.program = own.program;
   result.machine.rules.whole_nodes_only = true;
   result.machine.queues.clear();
   // The job has checked that they are enough, and deals them out.

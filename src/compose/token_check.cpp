@@ -8,7 +8,6 @@
 
 #include "base/error.hpp"
 #include "model/tokens.hpp"
-#include "work/farm/grid.hpp"
 
 namespace launch {
 namespace {
@@ -27,11 +26,7 @@ const Words& rank_names() {
 
 class TokenCheck {
  public:
-  TokenCheck(const JobRequest& request, const Words& grid) : request_(request) {
-    for (const auto& axis : grid) values_.push_back(Axis(axis).name());
-    const bool has_lines = !request.tasks.file.empty();
-    if (has_lines || !request.around.sweep.empty() || !request.asks.array.empty()) values_.emplace_back("VALUE");
-  }
+  explicit TokenCheck(const JobRequest& request) : request_(request), values_(request.traits.tokens) {}
 
   void run() const {
     for (const TokenPlace& place : places()) {
@@ -47,14 +42,15 @@ class TokenCheck {
     Words in_commands = values_;
     append(in_commands, rank_names());
     // A sweep is one job, which has one container and one set of options for its starter.
-    const Words in_job = around.sweep.empty() ? values_ : Words{};
+    const Words in_job = request_.has_run_values() ? Words{} : values_;
     const Words in_array = request_.asks.array.empty() ? Words{} : values_;
     std::vector<TokenPlace> places;
     const auto add = [&](const char* setting, const Words& words, const Words& filled) {
       places.push_back({request_.origin_of(setting), join(words, " "), filled});
     };
     const auto add_program = [&](const JobRequest& whose) {
-      if (!whose.tasks.is_shell) places.push_back({"the program's arguments", join(whose.program, " "), in_commands});
+      if (!whose.traits.has_own_tokens)
+        places.push_back({"the program's arguments", join(whose.program, " "), in_commands});
       for (const auto& [name, value] : whose.around.env) add("env", {value}, values_);
     };
     add_program(request_);
@@ -62,7 +58,9 @@ class TokenCheck {
     add("wrapper", around.wrapper, in_commands);
     add("valgrind-args", around.valgrind_args, in_commands);
     add("legate-arg", around.legate_args, in_commands);
-    for (const auto& group : around.extra_args) add("extra-args", group, in_commands);
+    for (const Run& run : request_.runs) {
+      if (!run.extra_args.empty()) add("extra-args", run.extra_args, in_commands);
+    }
     Words in_container = in_job;
     append(in_container, rank_names());
     add("image", {around.container.image}, in_container);
@@ -140,7 +138,7 @@ void restore_literals(JobRequest& request) {
   std::vector<Words*> lists = {
       &request.program,         &around.wrapper, &around.valgrind_args,       &around.legate_args,
       &around.container.mounts, &around.setup,   &request.where.starter_args, &request.asks.scheduler_args};
-  for (auto& group : around.extra_args) lists.push_back(&group);
+  for (Run& run : request.runs) lists.push_back(&run.extra_args);
   for (Words* words : lists) {
     for (auto& word : *words) word = with_literal_tokens(word);
   }
@@ -153,8 +151,8 @@ void restore_literals(JobRequest& request) {
 
 }  // namespace
 
-JobRequest with_checked_tokens(JobRequest request, const Words& grid) {
-  TokenCheck(request, grid).run();
+JobRequest with_checked_tokens(JobRequest request) {
+  TokenCheck(request).run();
   restore_literals(request);
   return request;
 }

@@ -52,10 +52,9 @@ int run_recorded_steps(const Job& job, const AttemptLink& link, const std::strin
                    event::milestone(Milestone::set_up) +
                        event::outcome({State::failed, status, fmt::format("{}; {}", error.what(), error.way_out())}));
   }
-  const bool has_read_code_again = job.is_farm || job.steps.size() > 1 || job.array;
   // The time that git takes would show in a short local run.
   const bool is_worth_asking = job.is_submitted() || sys::steady_seconds() > began + time_for_an_edit_seconds;
-  if (has_read_code_again && is_worth_asking && !sys::has_stop_signal()) record_revision(job, directory);
+  if (job.rereads_code && is_worth_asking && !sys::has_stop_signal()) record_revision(job, directory);
   return status;
 }
 

@@ -7,13 +7,13 @@
 
 #include <utility>
 
+#include "drive/driving.hpp"
 #include "drive/step_environment.hpp"
 #include "drive/step_runner.hpp"
 #include "record/retry_policy.hpp"
 #include "sys/host.hpp"
 #include "sys/shared_files.hpp"
 #include "sys/streams.hpp"
-#include "work/farm/task_rounds.hpp"
 
 namespace launch {
 namespace {
@@ -31,7 +31,7 @@ class StepLoop {
     record(event::milestone(Milestone::set_up));
     try {
       enter_job(job_, runner_.blanks(), link_.group);
-      const int status = run_all(*(job_.is_farm ? farm_steps(context_) : std::make_unique<StepSource>()));
+      const int status = run_all(*driving_of(job_).steps(context_));
       runner_.broadcast().remove_everywhere();
       return status;
     } catch (const Error& error) {

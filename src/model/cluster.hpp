@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "model/job_request.hpp"
 #include "model/machine.hpp"
-#include "model/request.hpp"
 
 /// A site that has no profile, as its scheduler describes it.
 namespace launch {

@@ -7,10 +7,10 @@
 
 #include "base/input_stream.hpp"
 #include "base/task_range.hpp"
+#include "model/job_request.hpp"
 #include "model/layout.hpp"
 #include "model/mpi.hpp"
 #include "model/rank_setup.hpp"
-#include "model/request.hpp"
 #include "model/run_shape.hpp"
 #include "model/site.hpp"
 #include "model/variables.hpp"
@@ -91,11 +91,12 @@ const Words& names_of(JobMode);
 struct Job {
   std::string run_directory;
   std::string working_directory;
+  std::string work;  ///< The name of its kind.
   JobMode mode = JobMode::local;
   std::string scheduler;         ///< That holds the job, or the allocation that it is a step of.
   std::optional<MpiFamily> mpi;  ///< As the user named it.
   bool array = false;
-  bool is_farm = false;  ///< Its one step starts workers, which run the tasks in the farm's files.
+  bool rereads_code = false;  ///< It starts the program several times, so a later edit may take effect.
   bool labels_tasks = false;
   Seating seating;        ///< Of an array's tasks, or of the copies of this job that a farm's workers run.
   std::string task_list;  ///< Where not empty, the scheduler numbers the tasks by their places in this, from 0.
@@ -135,6 +136,13 @@ struct InputCopy {
   InputStream stream;
 };
 
+/// A file that is kept in the run's directory as it is.
+struct FileCopy {
+  std::string name;  ///< There.
+  std::string source;
+  bool is_our_input = false;  ///< `source` holds what our standard input had, and is gone when we exit.
+};
+
 /// How a request gives way to a site that has refused it.
 struct Concessions {
   Extras left_out;
@@ -152,7 +160,9 @@ struct Composition {
   Job job;
   std::string script;                        ///< job.sh
   std::map<std::string, std::string> files;  ///< Besides job.sh, by name in the run directory.
-  std::string shell;                         ///< Runs it where nothing is submitted.
+  std::vector<FileCopy> copies;
+  Words ignore_patterns;  ///< For git: the files that the work writes there later.
+  std::string shell;      ///< Runs it where nothing is submitted.
   std::string own_binary;
   std::string binary_copy;  ///< Where the job expects a copy of it; empty if nowhere.
   Environment environment;  ///< For environment_file.
@@ -167,8 +177,7 @@ struct Composition {
   std::string counted_partitions;  ///< Where the scheduler's own counts have sized the request, those of its nodes.
   std::string other_cluster;       ///< That the job is sent to, if it is not the one that we are on.
   TaskArray array;
-  TaskFile task_file;
-  int task_count = 0;  ///< Of a farm.
+  int task_count = 0;  ///< Of work that runs its tasks inside the job.
   RunShape shape;
   WatchSetup alarms;  ///< The part of its watchers' setup that is about the time limit.
 

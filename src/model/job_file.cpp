@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "model/request.hpp"
+#include "model/job_request.hpp"
 
 namespace launch {
 namespace {
@@ -20,7 +20,8 @@ void job_fields(Self& job, Field field) {
   field("directory", job.working_directory);
   field("mpi", job.mpi);
   field("array", job.array);
-  field("farm", job.is_farm);
+  field("work", job.work);
+  field("rereads-code", job.rereads_code);
   field("label-tasks", job.labels_tasks);
   field("groups", job.seating.groups);
   field("node-groups", job.seating.node_groups);

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "model/job_request.hpp"
 #include "model/plan.hpp"
-#include "model/request.hpp"
 
 namespace launch {
 

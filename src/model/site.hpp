@@ -50,15 +50,6 @@ struct UntilFile {
   std::string found;  ///< The file, or that of an array's task, if it exists already.
 };
 
-/// The file that --tasks names.
-struct TaskFile {
-  std::string path;      ///< Where this process can read it from its start.
-  bool is_kept = false;  ///< It could be read only once, so `path` is a copy in our memory.
-  int lines = 0;         ///< Those that are tasks.
-  Words sample_lines;    ///< Between them they have every character of the file. Only where lines land in code.
-  std::string head;      ///< The file's beginning.
-};
-
 /// What the job would read: the file that --input names, or our standard input.
 struct Input {
   InputStream stream;
@@ -112,7 +103,6 @@ struct Site {
   OutputDirectory output;
   NodeBinary node_binary;
   UntilFile until;
-  TaskFile task_file;
   Input input;
   Words warnings;  ///< About what could not be found out.
 };

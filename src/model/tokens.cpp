@@ -11,7 +11,7 @@
 #include "base/error.hpp"
 #include "base/shell_syntax.hpp"
 #include "model/code_text.hpp"
-#include "model/request.hpp"
+#include "model/job_request.hpp"
 
 namespace launch {
 namespace {

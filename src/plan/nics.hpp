@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "model/job_request.hpp"
 #include "model/plan.hpp"
-#include "model/request.hpp"
 
 namespace launch {
 

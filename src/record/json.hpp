@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "work/tune/ranking.hpp"
+#include "record/record.hpp"
 
-// Only for the files of this part that read or write JSON.
+// Only for the files that read or write JSON.
 namespace launch {
 
 using Json = nlohmann::ordered_json;
@@ -14,6 +14,7 @@ inline std::string json_text(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-void add_tuning(Json& json, const TuningReport& report);
+/// What status_json prints, for a kind of work that adds to it.
+Json status_document(const RunView& view, const RunFacts& facts);
 
 }  // namespace launch

@@ -1,6 +1,6 @@
 #include "record/plan_json.hpp"
 
-#include "model/request.hpp"
+#include "model/job_request.hpp"
 #include "record/json.hpp"
 
 namespace launch {

@@ -37,6 +37,15 @@ Outcome outcome_from(const Stored& json) {
 
 TaskArray array_from(const std::string& text) { return text.empty() ? TaskArray{} : TaskArray::parse(text); }
 
+/// Releases up to 0.2.0 did not store the kind, and had just these.
+const char* work_of_unnamed(const Record& record) {
+  if (record.task_count > 0) return "farm";
+  if (!record.array.empty()) return "array";
+  if (record.spec.starts_with("tune")) return "tune";
+  const bool has_one_plain_step = record.step_values.empty() || record.step_values == Words{""};
+  return has_one_plain_step ? "once" : "series";
+}
+
 Record record_from(const Stored& json) {
   const Stored& owner = json.at("owner"s);
   Record record{
@@ -64,6 +73,8 @@ Record record_from(const Stored& json) {
       .minutes = json.value("minutes"s, 0),
       .cores = json.at("cores"s),
       .min_poll_seconds = json.at("min_poll_seconds"s)};
+  record.work = json.value("work"s, "");
+  if (record.work.empty()) record.work = work_of_unnamed(record);
   if (record.batch) scheduler_named(record.scheduler);
   if (json.contains("directory_bytes"s)) {
     const std::vector<unsigned char> bytes = json.at("directory_bytes"s);
@@ -126,6 +137,7 @@ std::string record_json(const Record& record) {
       {"keep_files", name_of(record.keep_files)},
       {"files", record.files},
       {"created", record.created},
+      {"work", record.work},
       {"name", record.name},
       {"platform", record.platform},
       {"spec", record.spec},
@@ -173,7 +185,7 @@ Record parse_record(std::string_view text, const std::string& origin) {
   }
 }
 
-std::string status_json(const RunView& view, const RunFacts& facts) {
+Json status_document(const RunView& view, const RunFacts& facts) {
   Json json = {{"schema", 1}};
   json.update(run_json(view));
   json["attempt"] = view.status_file.attempts;
@@ -197,9 +209,10 @@ std::string status_json(const RunView& view, const RunFacts& facts) {
                              {"status", step.status},
                              {"seconds", step.seconds}});
   }
-  if (facts.tuning) add_tuning(json, *facts.tuning);
-  return json_text(json);
+  return json;
 }
+
+std::string status_json(const RunView& view, const RunFacts& facts) { return json_text(status_document(view, facts)); }
 
 std::string task_json(const TaskRow& row) {
   Json values = Json::object();

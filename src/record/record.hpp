@@ -7,7 +7,6 @@
 #include "model/tasks.hpp"
 #include "record/judge.hpp"
 #include "record/recipe.hpp"
-#include "work/tune/ranking.hpp"
 
 namespace launch {
 
@@ -27,6 +26,7 @@ struct Record {
   KeepFiles keep_files = KeepFiles::always;
   Words files;  ///< Those in its directory that not every run has, such as a copy of its input.
   std::int64_t created = 0;
+  std::string work;  ///< The name of its kind.
   std::string name, platform, spec;
   Words program;
   std::string scheduler;        ///< Empty for a local run.
@@ -45,6 +45,8 @@ struct Record {
   int min_poll_seconds = 0;
   std::optional<Outcome> outcome;  ///< Once final and known.
   std::vector<TaskGroup> task_groups;
+
+  bool is_of_first_release() const { return working_directory.empty(); }
 };
 
 /// "job 4711", or "run local-88".
@@ -63,7 +65,6 @@ struct RunFacts {
   std::optional<Revision> revision;
   std::string nodes;
   std::int64_t last_output = 0;  ///< Seconds since the epoch.
-  std::optional<TuningReport> tuning;
 };
 
 /// A run as `list` and `status` show it.

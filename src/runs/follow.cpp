@@ -7,16 +7,29 @@
 #include "runs/inquiry.hpp"
 #include "runs/run.hpp"
 #include "sys/host.hpp"
-#include "work/farm/task_reports.hpp"
 
 namespace launch {
 namespace {
+
+std::size_t count_tasks(const RunView& view, bool have_ended) {
+  std::size_t tasks = 0;
+  for (const auto& group : view.task_groups) {
+    if (is_final(group.outcome.state) == have_ended) tasks += group.tasks.size();
+  }
+  return tasks;
+}
+
+void require_written(const Relay& relay) {
+  errno = relay.failure();
+  if (errno != 0) throw sys::system_error("write the output", "check where it goes", exit_status::failed);
+}
 
 class Follower {
  public:
   Follower(const RunIndex& index, const Record& record, int file_wait_seconds, sys::SignalQueue& signals,
            const RunObserver& observer)
       : index_(index),
+        history_(history_of(record)),
         file_wait_(file_wait_seconds),
         signals_(signals),
         observer_(observer),
@@ -26,43 +39,55 @@ class Follower {
         view_{.record = record, .state = State::pending} {}
 
   Followed run() {
-    double last_activity = sys::steady_seconds();
     while (true) {
       // Listing a directory makes NFS forget that it found no such file there.
-      if (view_.record.array.empty()) sys::list_directory(view_.record.directory);
+      if (history_.has_one_log()) sys::list_directory(view_.record.directory);
       const bool had_output = pump();
       const double now = sys::steady_seconds();
-      if (read_files() || had_output) last_activity = now;
-      const bool is_settled = view_.outcome && view_.record.outcome;
-      if (!is_settled && (!view_.record.batch || polls_.is_due(now))) ask();
-      view_.task_counts = task_progress(view_.record);
-      if (observer_.progress && !view_.outcome) observer_.progress(view_);
-      if (is_finished(now)) break;
+      if (read_files() || had_output) last_activity_ = now;
+      update_view(now);
+      if (is_finished(now)) return finish();
       give_up_if_unanswered(now);
-      if (observer_.has_seen_enough && view_.status_file.attempts > 0 && !has_cancelled_ &&
-          observer_.has_seen_enough()) {
-        has_cancelled_ = true;
-        cancel_run(index_, view_.record);
-      }
-      if (is_interrupted(had_output ? 0 : std::clamp((now - last_activity) / 10, 0.05, 1.0))) {
-        if (is_to_cancel_) return {end_job()};
-        view_.outcome.reset();
-        return {view_, signal_, by_key_};
-      }
+      cancel_if_seen_enough();
+      const double pause_seconds = had_output ? 0 : std::clamp((now - last_activity_) / 10, 0.05, 1.0);
+      if (is_interrupted(pause_seconds)) return leave();
     }
+  }
+
+ private:
+  void update_view(double now) {
+    const bool is_settled = view_.outcome && view_.record.outcome;
+    if (!is_settled && (!view_.record.batch || polls_.is_due(now))) ask();
+    view_.task_counts = history_.progress(view_.record);
+    if (observer_.progress && !view_.outcome) observer_.progress(view_);
+  }
+
+  void cancel_if_seen_enough() {
+    const bool may_cancel = observer_.has_seen_enough && view_.status_file.attempts > 0 && !has_cancelled_;
+    if (!may_cancel || !observer_.has_seen_enough()) return;
+    has_cancelled_ = true;
+    cancel_run(index_, view_.record);
+  }
+
+  Followed leave() {
+    if (is_to_cancel_) return {end_job()};
+    view_.outcome.reset();
+    return {view_, signal_, by_key_};
+  }
+
+  Followed finish() {
     while (pump() && !is_interrupted(0)) continue;
     if (lacks_output()) miss_output();
     if (view_.record.batch && !view_.status_file.status && view_.outcome->status != 0) show_schedulers_words();
     if (const int failure = relay_.failure(); failure != 0) {
-      view_.outcome = spoiled(
-          *view_.outcome,
-          {State::failed, failure == EPIPE ? exit_status::signal_base + SIGPIPE : exit_status::failed,
-           fmt::format("the job succeeded, but its output could not be written to ours: {}", std::strerror(failure))});
+      const int status = failure == EPIPE ? exit_status::signal_base + SIGPIPE : exit_status::failed;
+      const std::string detail =
+          fmt::format("the job succeeded, but its output could not be written to ours: {}", std::strerror(failure));
+      view_.outcome = spoiled(*view_.outcome, {State::failed, status, detail});
     }
     return {view_, 0};
   }
 
- private:
   bool pump() {
     return observer_.wants_output && tail_.pump([this](int stream, std::string_view bytes) {
       relay_.write(observer_.merges_streams ? 1 : stream, bytes);
@@ -133,15 +158,11 @@ class Follower {
   }
 
   void ask() {
-    const auto count_over = [](const RunView& view) {
-      std::size_t tasks = 0;
-      for (const auto& group : view.task_groups) tasks += is_final(group.outcome.state) ? group.tasks.size() : 0;
-      return tasks;
-    };
     RunView fresh = inquire(index_, view_.record);
     polls_.asked(sys::steady_seconds());
     // Near the end of an array, the rest is likely to follow soon.
-    if (count_over(fresh) > count_over(view_) && view_.record.array.count() - count_over(fresh) < 8) polls_.hurry();
+    const bool has_progressed = count_tasks(fresh, true) > count_tasks(view_, true);
+    if (has_progressed && count_tasks(fresh, false) < 8) polls_.hurry();
     if (!fresh.complaint.empty() && !std::exchange(has_complained_, true)) observer_.warn(fresh.complaint);
     view_ = std::move(fresh);
   }
@@ -163,7 +184,7 @@ class Follower {
   }
 
   bool lacks_output() const {
-    if (!observer_.wants_output || !view_.record.batch || !view_.record.array.empty()) return false;
+    if (!observer_.wants_output || !view_.record.batch || !history_.has_one_log()) return false;
     return tail_.offset() < view_.status_file.output_bytes || (view_.status_file.attempts > 0 && !tail_.exists());
   }
 
@@ -192,6 +213,7 @@ class Follower {
   }
 
   const RunIndex& index_;
+  const History& history_;
   int file_wait_;
   sys::SignalQueue& signals_;
   const RunObserver& observer_;
@@ -201,6 +223,7 @@ class Follower {
   RunView view_;
   std::tuple<bool, bool, bool, bool> signs_;
   std::optional<double> ending_since_;
+  double last_activity_ = sys::steady_seconds();
   double answered_at_ = sys::steady_seconds();
   bool has_complained_ = false;
   bool has_cancelled_ = false;
@@ -231,14 +254,20 @@ void print_logs(const Record& record) {
       continue;
   };
   print(record.directory);
-  for (const int task : record.array.indices()) {
+  for (const int task : history_of(record).separate_tasks(record)) {
     const std::string directory = fmt::format("{}/{}", record.directory, task);
     if (!sys::exists(directory)) continue;
     relay.write(1, fmt::format("==> task {} <==\n", task));
     print(directory);
   }
-  errno = relay.failure();
-  if (errno != 0) throw sys::system_error("write the output", "check where it goes", exit_status::failed);
+  require_written(relay);
+}
+
+void print_task_logs(const TaskHistory& tasks, const RunView& view, std::optional<int> task) {
+  const RunObserver everyone;
+  Relay relay(everyone, {});
+  tasks.print_logs(view, task, relay);
+  require_written(relay);
 }
 
 }  // namespace launch

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "drive/step_files.hpp"
+#include "runs/history.hpp"
 #include "runs/whole_run.hpp"
 #include "site/queries.hpp"
 #include "site/site.hpp"
@@ -55,83 +56,6 @@ std::string silence_of(const Record& record, const std::string& complaint) {
          (complaint.empty() ? "" : ": " + complaint);
 }
 
-/// One job or task as the scheduler sees it.
-struct Sighting {
-  const JobReport* report = nullptr;
-  bool answered = true;
-};
-
-/// Sets `is_settled` where nothing that could still arrive would change the outcome. `file` is that of `directory`.
-Outcome assess(const Record& record, const std::string& directory, const StatusFile& file, const Sighting& sighting,
-               bool& is_settled) {
-  JobFacts facts{.account = file, .scheduler_answered = sighting.answered, .may_run_again = record.attempts > 1};
-  if (sighting.report != nullptr) facts.report = *sighting.report;
-  if (!facts.is_active()) facts.account = with_killed_steps(directory, file);
-  facts.was_cancelled = !facts.report && !file.status && was_cancelled(record.directory);
-  is_settled = facts.is_settled();
-  return judge_so_far(facts);
-}
-
-bool is_over(const Outcome& outcome) { return is_final(outcome.state); }
-
-/// Returns whether the view is settled.
-bool view_array(RunView& view, const JobReports& reports) {
-  std::map<int, const JobReport*> by_task;
-  const JobReport* on_all = nullptr;
-  const TaskArray& array = view.record.array;
-  const std::vector<int> indices = array.indices();
-  const bool is_by_place = view.record.batch && !scheduler_named(view.record.scheduler).takes_indices(array);
-  for (const auto& report : reports) {
-    if (report.tasks.empty()) on_all = &report;
-    try {
-      for (const int task : report.tasks.empty() ? std::vector<int>{} : TaskArray::parse(report.tasks).indices())
-        by_task[is_by_place && task < size_of(indices) ? indices[task] : task] = &report;
-    } catch (const Error&) {
-      on_all = &report;  // A list that the scheduler cut short.
-    }
-  }
-  // The scheduler may forget how a task ended long before the last one has, so the record keeps what no file tells.
-  std::map<int, Outcome> remembered;
-  for (const auto& [outcome, tasks] : view.record.task_groups) {
-    for (const int task : tasks) remembered[task] = outcome;
-  }
-  bool all_settled = true;
-  for (const int task : indices) {
-    if (remembered.contains(task)) {
-      fold_task(view.task_groups, task, remembered[task]);
-      continue;
-    }
-    const auto found = by_task.find(task);
-    const JobReport* report = found == by_task.end() ? on_all : found->second;
-    const bool may_have_ended = report == nullptr || is_final(report->state) || found == by_task.end();
-    const std::string directory = fmt::format("{}/{}", view.record.directory, task);
-    const StatusFile file = may_have_ended ? read_status_file(directory) : StatusFile{};
-    if (found == by_task.end() && file.status && !(is_by_place && indices.size() == 1)) report = nullptr;
-    // The task may have ended before the array was cancelled, or been taken off the queue without a trace.
-    const JobReport finished{.state = file.status == 0 ? State::succeeded : State::failed};
-    const JobReport removed{.state = State::cancelled};
-    if (report != nullptr && report->state == State::cancelled && file.status && file.is_set_up) report = &finished;
-    if (report == nullptr && !reports.empty() && file.attempts == 0) report = &removed;
-    bool is_settled = false;
-    Outcome outcome = assess(view.record, directory, file, {report, view.scheduler_answered}, is_settled);
-    if (outcome.state == State::running && report == on_all && file.attempts == 0) outcome.state = State::pending;
-    fold_task(view.task_groups, task, outcome);
-    if (is_settled && is_schedulers_doing(report->state) && view.record.attempts == 1)
-      fold_task(view.record.task_groups, task, outcome);
-    all_settled = all_settled && is_settled;
-  }
-  const auto has = [&](State state) {
-    return std::any_of(view.task_groups.begin(), view.task_groups.end(),
-                       [&](const TaskGroup& g) { return g.outcome.state == state; });
-  };
-  if (has(State::running) || has(State::pending)) {
-    view.state = has(State::running) ? State::running : State::pending;
-  } else {
-    view.outcome = judge_array(view.task_groups);
-  }
-  return all_settled;
-}
-
 RunView stored_view(Record record) {
   RunView view{.state = record.outcome->state, .outcome = record.outcome, .task_groups = record.task_groups};
   view.record = std::move(record);
@@ -147,16 +71,7 @@ RunView view_of(const RunIndex& index, const Record& record, const Answer& answe
                .complaint = answer.complaint,
                .is_outage = answer.is_outage};
   const JobReport* report = reports && !reports->empty() ? &reports->back() : nullptr;
-  bool is_settled = false;
-  if (!record.array.empty()) {
-    is_settled = view_array(view, reports.value_or(JobReports{}));
-  } else if (Outcome outcome =
-                 assess(record, record.directory, view.status_file, {report, view.scheduler_answered}, is_settled);
-             is_over(outcome)) {
-    view.outcome = std::move(outcome);
-  } else {
-    view.state = outcome.state;
-  }
+  const bool is_settled = history_of(record).assess(view, reports.value_or(JobReports{}));
   if (report != nullptr) view.scheduler_state = report->state;
   if (report != nullptr && view.state == State::pending) {
     view.reason = report->reason;
@@ -210,6 +125,37 @@ Record with_id(Record record) {
   return record;
 }
 
+/// The accounting learns of a job's end a moment after the queue does.
+std::optional<JobReports> await_accounting(const Scheduler& scheduler, const JobId& job,
+                                           std::optional<JobReports> history) {
+  const auto lags = [](const JobReport& report) { return !is_final(report.state) || report.has_open_step; };
+  for (const double pause : {0.3, 0.7, 1.5, 2.5}) {
+    if (!history || std::none_of(history->begin(), history->end(), lags)) break;
+    sys::wait_to_read({}, pause);
+    history = ask_accounting(scheduler, job).reports;
+  }
+  return history;
+}
+
+/// Callers use the last report, so the queue's come last and override the accounting.
+JobReports with_accounting(JobReports queued, const JobReports& history) {
+  std::map<std::string, JobReport> by_tasks;
+  for (const auto& report : history) by_tasks[report.tasks] = report;
+  for (auto& report : queued) {
+    const auto past = by_tasks.find(report.tasks);
+    if (past == by_tasks.end()) continue;
+    if (is_final(past->second.state)) report.usage = past->second.usage;
+    if (past->second.state == State::out_of_memory) report.state = State::out_of_memory;
+    by_tasks.erase(past);
+  }
+  JobReports all;
+  for (auto& [tasks, report] : by_tasks) {
+    if (is_final(report.state)) all.push_back(std::move(report));
+  }
+  all.insert(all.end(), queued.begin(), queued.end());
+  return all;
+}
+
 /// The accounting also knows of steps that ran out of memory, and of jobs that the queue has forgotten.
 void add_history(const Scheduler& scheduler, const Record& record, const JobId& job, Answer& answer) {
   std::optional<JobReports>& reports = answer.reports;
@@ -223,34 +169,13 @@ void add_history(const Scheduler& scheduler, const Record& record, const JobId& 
   // Where the queue refuses every question, the accounting is all that we have.
   if (!reports && history && !about(record.job, *history).empty()) reports = about(record.job, *history);
   if (!reports) return;
-  // The accounting learns of a job's end a moment after the queue does.
-  const auto lags = [&](const JobReport& report) { return is_active(report) || report.has_open_step; };
-  for (const double pause : {0.3, 0.7, 1.5, 2.5}) {
-    if (!history || reports->empty() || record.min_poll_seconds > 0 ||
-        std::none_of(history->begin(), history->end(), lags))
-      break;
-    sys::wait_to_read({}, pause);
-    history = ask_accounting(scheduler, job).reports;
-  }
+  if (!reports->empty() && record.min_poll_seconds == 0) history = await_accounting(scheduler, job, history);
   answer.is_outage = past_jobs.is_outage && reports->empty();
-  if (answer.is_outage) reports.reset();
-  if (!history) return;
-  std::map<std::string, JobReport> merged;
-  for (const auto& report : about(record.job, *history)) merged[report.tasks] = report;
-  for (auto& report : *reports) {
-    const auto past = merged.find(report.tasks);
-    if (past == merged.end()) continue;
-    if (is_final(past->second.state)) report.usage = past->second.usage;
-    if (past->second.state == State::out_of_memory) report.state = State::out_of_memory;
-    merged.erase(past);
+  if (answer.is_outage) {
+    reports.reset();
+  } else if (history) {
+    reports = with_accounting(*reports, about(record.job, *history));
   }
-  // Callers use the last report, so the queue overrides the accounting.
-  JobReports all;
-  for (auto& [tasks, report] : merged) {
-    if (is_final(report.state)) all.push_back(std::move(report));
-  }
-  all.insert(all.end(), reports->begin(), reports->end());
-  reports = std::move(all);
 }
 
 RunView own_view(const RunIndex& index, const Record& known) {

@@ -1,7 +1,9 @@
 #include "runs/plan_view.hpp"
 
 #include "bind/bind.hpp"
+#include "compose/layout.hpp"
 #include "plan/gpu_mask.hpp"
+#include "site/site.hpp"
 
 namespace launch {
 
@@ -45,50 +47,16 @@ PlanView view_of_part(Target target, const Layout& layout, int part) {
   return view;
 }
 
-JobRequest probe_request(JobRequest request, const Words& arguments) {
-  request.program = {"report"};
-  append(request.program, arguments);
-  JobRequest::Around& around = request.around;
-  around.is_probe = true;
-  const Runtime* runtime = find_runtime(around.runtime);
-  if (runtime == nullptr || !runtime->traits.changes_binding) around.runtime = plain_runtime().traits.name;
-  request.output.no_wait = around.valgrind = false;
-  around.iterations = 0;
-  around.input.clear();
-  around.extra_args.clear();
-  around.sweep.clear();
-  around.legate_args.clear();
-  around.container = {};
-  request.asks.array = {};
-  request.tasks = {};
-  for (const char* setting : {"ranks-per-task", "task-time", "retries", "stop-after"}) request.origins.erase(setting);
-  request.retry = {};
-  return request;
-}
+Planned::Planned(const Request& request, const JobRequest& job)
+    : site(gather_site(job, request.machine, request.environment, Purpose::plan)),
+      target(choose_target(job, site)),
+      layout(lay_out(target)) {}
 
-Expectation expectation_of(const Target& target, const Layout& layout) {
-  const Plan& plan = layout.plan;
-  const bool loose = target.request.shape.oversubscribe || !target.request.shape.bind;
-  Expectation expectation{
-      .ranks = layout.resources.total_ranks,
-      .ranks_per_node = layout.resources.ranks_per_node,
-      .exact = target.type.knowledge == Knowledge::this_machine,
-      .may_share_cpus = loose || (plan.shares_cores && target.type.knowledge != Knowledge::guessed),
-      .may_share_gpus = loose || layout.setup.placement.interleave || size_of(plan.ranks) > size_of(plan.node.gpus)};
-  for (const auto& part : layout.parts) {
-    const bool is_loose = part.setup.placement.oversubscribe || part.setup.unbound;
-    expectation.may_share_cpus = expectation.may_share_cpus || is_loose || part.plan.shares_cores;
-    expectation.may_share_gpus = (&part != layout.parts.data() && expectation.may_share_gpus) || is_loose ||
-                                 part.setup.placement.interleave ||
-                                 (!part.plan.node.gpus.empty() && part.plan.ranks.size() > part.plan.node.gpus.size());
-  }
-  // Each part's ranks are held to their own intent.
-  if (!target.request.shape.bind || !layout.parts.empty()) return expectation;
-  if (!layout.is_estimate) expectation.cpus = layout.setup.table.cpus;
-  expectation.same_numbers = layout.resources.whole_nodes;
-  expectation.needs_gpus = gpus_asked_for(target.request) > 0;
-  expectation.gpus = layout.is_estimate ? gpus_asked_for(target.request) : size_of(plan.ranks.front().gpus);
-  return expectation;
+PlanView Planned::view() const {
+  PlanView shown = view_of(target, layout);
+  if (shown.estimate)
+    shown.notes.emplace_back("this is an estimate; each node makes its own plan, which launch check shows");
+  return shown;
 }
 
 }  // namespace launch

@@ -2,9 +2,9 @@
 
 #include "compose/layout.hpp"
 #include "record/plan_json.hpp"
-#include "work/probe/check.hpp"
+#include "settings/request.hpp"
 
-/// A layout, as it is shown and as it is checked.
+/// A layout, as it is shown.
 namespace launch {
 
 /// The result refers to `layout`.
@@ -12,9 +12,17 @@ PlanView view_of(const Target& target, const Layout& layout);
 
 PlanView view_of_part(Target target, const Layout& layout, int part);
 
-/// `request` as a job whose program is `launch report ARGUMENTS`. What it says of how to run a real program is dropped.
-JobRequest probe_request(JobRequest request, const Words& arguments);
+/// A job as far as it can be settled without running anything.
+struct Planned {
+  Planned(const Request& request, const JobRequest& job);
+  Planned(const Planned&) = delete;
+  Planned& operator=(const Planned&) = delete;
 
-Expectation expectation_of(const Target& target, const Layout& layout);
+  PlanView view() const;
+
+  const Site site;
+  const Target target;
+  const Layout layout;
+};
 
 }  // namespace launch

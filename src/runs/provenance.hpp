@@ -19,7 +19,7 @@ void record_submission(const Composition& composition);
 /// Those that Lmod or Environment Modules has loaded.
 Words loaded_modules(const Environment& environment);
 
-/// All but its `command` and `tuning`.
+/// All but its `command`.
 RunFacts facts_of(const RunView& view);
 
 }  // namespace launch

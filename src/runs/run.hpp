@@ -6,6 +6,7 @@
 
 #include "drive/observer.hpp"
 #include "model/job.hpp"
+#include "runs/history.hpp"
 #include "runs/index.hpp"
 
 namespace launch {
@@ -27,6 +28,8 @@ Followed follow(const RunIndex& index, const Record& record, int file_wait_secon
 
 /// Prints the output so far: for an array, each task's in turn.
 void print_logs(const Record& record);
+/// As TaskHistory::print_logs. Throws Error where the output cannot be written.
+void print_task_logs(const TaskHistory& tasks, const RunView& view, std::optional<int> task);
 
 /// When to ask the scheduler next. Times are in seconds on any clock.
 class PollSchedule {

@@ -29,5 +29,7 @@ bool has_own_file(const Record& record, const std::string& name);
 
 /// Does that where --keep-files asks for it, and says whether it did.
 bool tidy_up(const Record& record);
+/// The same, unless the view has another status than the record, as where output was lost on its way to us.
+bool tidy_up(const RunView& view);
 
 }  // namespace launch

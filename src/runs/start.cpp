@@ -6,6 +6,7 @@
 
 #include "base/limits.hpp"
 #include "drive/drive.hpp"
+#include "drive/driving.hpp"
 #include "drive/run_files.hpp"
 #include "model/own_files.hpp"
 #include "record/plan_json.hpp"
@@ -19,8 +20,6 @@
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 #include "sys/streams.hpp"
-#include "work/array/local_array.hpp"
-#include "work/farm/task_reports.hpp"
 
 namespace launch {
 namespace {
@@ -36,6 +35,7 @@ Record record_of(const RunStart& start) {
     if (!layout.starts.front().hostfile.empty()) record.files.emplace_back("hosts");
   }
   if (contains(record.files, open_input_file)) record.files.emplace_back(input_copy_file);
+  record.work = job.work;
   record.name = start.composition.name;
   record.platform = start.site.machine.name;
   record.spec = start.request.spec.text;
@@ -135,29 +135,23 @@ void submit_or_give_way(RunStart& start, const RunIndex& index, Record& record, 
   if (!refusal) return;
   index.forget(record);
   remove_job(start.composition);
-  const std::string fact = fmt::format("{} did not take the job: {}", start.composition.submit.argv[0], *refusal);
-  const std::string said = lower_case(*refusal);
-  if (!record.array.empty() && (contains(said, "array") || contains(said, "maxsubmit"))) throw ArrayTooLarge(fact);
-  throw Error(fact, "--dry-run shows what was asked of it, and --leave-out drops what launch adds");
+  throw JobRefused(start.composition.submit.argv[0], *refusal);
 }
 
 /// Runs a job that no scheduler holds for us: a local one, a step or an interactive one.
 Outcome run_attached(RunStart& start, Record& record, sys::SignalQueue& signals, const RunObserver& observer) {
   const Job& job = start.composition.job;
   RunObserver counting = observer;
-  if (record.task_count > 0 && observer.progress) {
+  if (observer.progress) {
     counting.tick = [&] {
-      if (const auto counts = task_progress(record))
+      if (const auto counts = history_of(record).progress(record))
         observer.progress({.record = record, .state = State::running, .task_counts = counts});
     };
   }
   if (job.mode == JobMode::interactive) return run_interactive(start, record, signals, counting);
-  if (record.array.empty()) return drive_job(job, "", signals, counting);
-  const double began = sys::steady_seconds();
-  record.task_groups = run_local_array(job, record.array, signals, observer);
-  Outcome outcome = judge_array(record.task_groups);
-  if (job.seating.groups > 1) outcome.usage.elapsed_seconds = sys::steady_seconds() - began;
-  return outcome;
+  AttachedEnd end = driving_of(job).run_attached(job, record, signals, counting);
+  record.task_groups = std::move(end.task_groups);
+  return end.outcome;
 }
 
 /// A program that ends its launch takes the job for ended too, and may start the same again. A person means to detach.
@@ -226,18 +220,18 @@ void save_ending(const Record& record, const RunIndex& index, const RunObserver&
 }
 
 /// Data that had come by the start was refused then. Keys that somebody types into ssh neither end nor fill a pipe.
-Followed with_late_input_judged(Followed followed, const Input& input, const RunIndex& index,
+Followed with_late_input_judged(Followed followed, const RunStart& start, const RunIndex& index,
                                 const RunObserver& observer) {
+  const Input& input = start.site.input;
   std::optional<Outcome>& outcome = followed.view.outcome;
   const bool may_have_come =
-      followed.view.record.task_count > 0 && input.stream.kind == InputStream::pipe && !input.is_shared;
+      start.request.traits.input == InputUse::refused && input.stream.kind == InputStream::pipe && !input.is_shared;
   if (!may_have_come || !outcome || outcome->status != 0 || sys::unread_bytes(0) == 0) return followed;
   if (!sys::await_last_writer(0, 0) && !sys::is_pipe_full(0)) return followed;
-  outcome->state = State::failed;
-  outcome->status = exit_status::failed;
-  outcome->detail =
-      "the tasks succeeded, but data came on standard input that none of them got; have each task read a file, or give "
-      "</dev/null";
+  outcome = spoiled(*outcome, {State::failed, exit_status::failed,
+                               "the tasks succeeded, but data came on standard input that none of them got; have each "
+                               "task read a file, or give "
+                               "</dev/null"});
   followed.view.state = outcome->state;
   followed.view.record.outcome = outcome;
   save_ending(followed.view.record, index, observer);
@@ -265,13 +259,13 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
                        ? start.dependencies.blocked
                        : await_dependencies(start.dependencies, index, output.file_wait_seconds, signals, observer);
   if (record.batch && !record.outcome)
-    return with_late_input_judged(submit_and_follow(start, index, record, pipe, signals, observer), start.site.input,
-                                  index, observer);
+    return with_late_input_judged(submit_and_follow(start, index, record, pipe, signals, observer), start, index,
+                                  observer);
 
   if (std::exchange(record.batch, false)) record.job.id = fmt::format("unsubmitted-{}", sys::own_pid());
   if (!record.outcome) record.outcome = run_with_input(start, record, signals, observer);
   save_ending(record, index, observer);
-  return with_late_input_judged({inquire(index, record)}, start.site.input, index, observer);
+  return with_late_input_judged({inquire(index, record)}, start, index, observer);
 }
 
 }  // namespace launch

@@ -7,6 +7,20 @@
 
 namespace launch {
 
+/// A scheduler has refused the job, and nothing is left of it.
+class JobRefused : public Error {
+ public:
+  JobRefused(const std::string& command, const std::string& reply)
+      : Error(command + " did not take the job: " + reply,
+              "--dry-run shows what was asked of it, and --leave-out drops what launch adds"),
+        reply_(reply) {}
+
+  const std::string& reply() const { return reply_; }
+
+ private:
+  std::string reply_;
+};
+
 /// All that a run starts from.
 struct RunStart {
   const JobRequest& request;

@@ -6,8 +6,8 @@
 
 #include "drive/run_files.hpp"
 #include "drive/step_files.hpp"
+#include "runs/history.hpp"
 #include "sys/shared_files.hpp"
-#include "work/farm/task_list.hpp"
 
 namespace launch {
 namespace {
@@ -18,46 +18,12 @@ Outcome figures_of_inner_run(const Record& record) {
   return judge(with_killed_steps(record.directory, read_status_file(record.directory)), std::nullopt);
 }
 
-/// Nothing measures the ranks of a task that takes several nodes.
-bool has_unmeasured_tasks(const Record& record) {
-  if (record.task_count == 0) return false;
-  try {
-    return read_farm(record.directory).worlds == Worlds::from_driver;
-  } catch (const Error&) {
-    return false;  // Its files are gone.
-  }
-}
-
 void add_unseen_use(Outcome& outcome, const UnseenUse& unseen) {
   Usage& usage = outcome.usage;
   const bool was_measured = usage.cpu_seconds > 0;
   if (outcome.is_accounted || !was_measured) return;
   usage.cpu_seconds = known_or(usage.cpu_seconds + unseen.cpu_seconds, 0);
   usage.peak_memory_kib = std::max(usage.peak_memory_kib, unseen.peak_memory_kib);
-}
-
-std::optional<std::string> stored_reason_for_no_answer(const std::string& directory) {
-  try {
-    return reason_for_no_answer(parse_tuning(sys::try_read_now(directory + "/" + tuning_file).value_or("")));
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
-/// The program of a tuning job is ours, so its exit status is not one that the user's program had.
-void explain_failed_tuning(Outcome& outcome, const Record& record) {
-  const bool is_tuning = split_once(record.spec, ' ').first == tune_word;
-  if (!is_tuning || outcome.state != State::failed) return;
-  const StatusFile file = read_status_file(record.directory);
-  const bool have_trials_failed = !file.outcome && !file.steps.empty() && file.steps.front().failure;
-  if (!have_trials_failed) return;
-  const RankFailure& failure = *file.steps.front().failure;
-  if (failure.signal != "-") {
-    outcome.detail = fmt::format("the process that runs the trials was killed by {}", failure.signal);
-    return;
-  }
-  outcome.detail =
-      stored_reason_for_no_answer(record.directory).value_or("the trials could not go on; the output says why");
 }
 
 }  // namespace
@@ -70,7 +36,7 @@ void InnerRuns::add(const Record& record) {
 
 UnseenUse InnerRuns::unseen_use(const Record& outer) const {
   UnseenUse unseen;
-  if (has_unmeasured_tasks(outer)) unseen.cpu_seconds = unknown_figure;
+  if (history_of(outer).has_unmeasured_ranks(outer)) unseen.cpu_seconds = unknown_figure;
   const auto [first, end] = by_outer_directory_.equal_range(outer.directory);
   for (auto entry = first; entry != end; ++entry) {
     const Record& inner = entry->second;
@@ -98,7 +64,7 @@ InnerRuns inner_runs_of(const RunIndex& index, const Record& outer) {
 void complete_outcome(RunView& view, const InnerRuns& inner) {
   if (!view.outcome) return;
   add_unseen_use(*view.outcome, inner.unseen_use(view.record));
-  explain_failed_tuning(*view.outcome, view.record);
+  view.outcome->detail = history_of(view.record).explain(view.record, *view.outcome);
 }
 
 }  // namespace launch

@@ -4,7 +4,7 @@
 
 #include "runs/index.hpp"
 
-/// What a run's own status file cannot tell: what the runs inside it used, and why a tuning run has no answer.
+/// What a run's own status file cannot tell: what the runs inside it used, and what its kind of work knows.
 namespace launch {
 
 /// What a job used beyond the processes that its own watchers see.

@@ -49,11 +49,6 @@ void read_parts(JobRequest& request, const Words& words) {
   std::vector<Words> groups(1);
   for (const auto& word : words) word == ":" ? void(groups.emplace_back()) : groups.back().push_back(word);
   if (groups.size() < 2) throw Error("launch together needs at least two parts, with a : between them", parts_form);
-  for (const char* setting : {"total-ranks", "distribution", "mem-per-cpu"}) {
-    if (request.origins.contains(setting))
-      throw Error(request.origin_of(setting) + " cannot be used with launch together", "leave it out");
-  }
-
   const bool same_nodes = request.where.same_nodes;
   std::vector<JobRequest> parts;
   Spec all{.nodes = 0, .ranks = 0, .text = together_word};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/request.hpp"
+#include "model/job_request.hpp"
 
 namespace launch {
 

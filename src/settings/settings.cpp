@@ -6,14 +6,12 @@
 #include <tuple>
 
 #include "adapters/runtime/container.hpp"
-#include "adapters/runtime/runs.hpp"
 #include "adapters/runtime/runtime.hpp"
 #include "adapters/runtime/upcxx.hpp"
 #include "adapters/starter/starter.hpp"
 #include "base/limits.hpp"
 #include "base/units.hpp"
 #include "sys/signals.hpp"
-#include "work/farm/grid.hpp"
 
 namespace launch {
 namespace {
@@ -23,8 +21,8 @@ using Text = const std::string&;
 /// A field of whichever group of the request it belongs to.
 template <typename Group, typename Value>
 Value& field(JobRequest& request, Value Group::*member) {
-  return std::get<Group&>(std::tie(request.where, request.asks, request.shape, request.around, request.retry,
-                                   request.tasks, request.output)).*
+  return std::get<Group&>(
+             std::tie(request.where, request.asks, request.shape, request.around, request.retry, request.output)).*
          member;
 }
 
@@ -135,14 +133,14 @@ constexpr auto single = Setting::word;
 constexpr auto pathname = Setting::path;
 constexpr auto adds = Setting::list;
 constexpr bool in_brief = true;
+constexpr bool not_in_brief = false;
+constexpr bool what_to_run = true;
 constexpr int most_ranks = limits::ranks_per_node;
 using R = JobRequest;
 
-}  // namespace
-
 // clang-format off
-const std::vector<Setting>& all_settings() {
-  static const std::vector<Setting> settings = {
+std::vector<Setting> common_settings() {
+  return {
     {"job", {"platform", "NAME|FILE", "The machine; see launch platform list"}, "PLATFORM", "detected",
      set_text<&R::Where::platform>, pathname},
     {"job", {"node-type", "NAME", "One of the platform's kinds of node"}, "", "the profile's first",
@@ -164,7 +162,8 @@ const std::vector<Setting>& all_settings() {
      add_word<&R::Around::setup>, adds, in_brief},
     {"job", {"env", "NAME=VALUE", "Set a variable for the job"}, "", "",
      [](R& r, Text v) { const auto parts = assignment(v); r.around.env[parts.first] = parts.second; }, adds},
-    {"job", {"input", "FILE", "A file for rank 0 to read; - reads a pipe"}, "", "standard input", set_text<&R::Around::input>, pathname},
+    {"job", {"input", "FILE", "A file for rank 0 to read; - reads a pipe"}, "", "standard input",
+     set_text<&R::Around::input>, pathname, not_in_brief, what_to_run},
     {"job", {"interactive", "", "Run attached, with a terminal for rank 0"}, "INTERACTIVE", "off",
      set_switch<&R::Where::interactive>},
     {"job", {"no-wait", "", "Submit, print the job's id and return"}, "NOWAIT", "off",
@@ -218,35 +217,15 @@ const std::vector<Setting>& all_settings() {
     {"placement", {"deadline", "TIME", "How long launch check waits for reports"}, "", "1m",
      [](R& r, Text v) { r.output.check_seconds = parse_seconds(v); }},
 
-    {"workflow", {"tasks", "FILE", "Run a task for each line; - is standard input"}, "", "",
-     set_text<&R::Tasks::file>, pathname, in_brief},
-    {"workflow", {"grid", "NAME=LIST", "A task for each %%NAME%%: lr=0.1,0.01 or seed=1-4"}, "", "",
-     [](R& r, Text v) { r.tasks.grid.push_back(Axis(v).text()); }, adds},
-    {"workflow", {"ranks-per-task", "N", "Give each task N slots, as one MPI or torch world"}, "", "1",
-     set_count<&R::Tasks::ranks, 1, limits::total_ranks>},
-    {"workflow", {"task-time", "TIME", "End a task that runs longer than this"}, "", "",
-     [](R& r, Text v) { r.tasks.seconds = parse_seconds(v); }},
-    {"workflow", {"retries", "N", "Run a failed task again, up to N times"}, "", "0",
-     set_count<&R::Tasks::retries, 0, limits::retries>},
-    {"workflow", {"stop-after", "N", "Start no more tasks once N have failed"}, "", "",
-     set_count<&R::Tasks::stop_after, 1, limits::tasks>},
-    {"workflow", {"array", "RANGE", "A task for each index: 1-15%4, 0-20:5, 1,7"}, "", "",
-     [](R& r, Text v) { r.asks.array = TaskArray::parse(v); }, single, in_brief},
     {"workflow", {"after", "RUN", "Start once that run has succeeded"}, "", "", add_runs<&R::Asks::after>, adds, in_brief},
     {"workflow", {"after-any", "RUN", "Start once that run has ended"}, "", "", add_runs<&R::Asks::after_any>, adds},
     {"workflow", {"signal", "SIG@TIME", "Signal every rank before the time limit: USR1@5m"}, "", "", set_checkpoint},
     {"workflow", {"requeue", "", "Requeue after --signal, preemption or node failure"}, "", "off",
      [](R&, Text v) { parse_switch(v); }},
-    {"workflow", {"until", "FILE", "Run again and again, until this file exists"}, "", "", set_text<&Retry::until>, pathname},
+    {"workflow", {"until", "FILE", "Run again and again, until this file exists"}, "", "",
+     set_text<&Retry::until>, pathname, not_in_brief, what_to_run},
     {"workflow", {"attempts", "N", "The most runs under --requeue or --until"}, "", "5",
      [](R&, Text v) { parse_count(v, 1, limits::attempts); }},
-    {"workflow", {"sweep", "LIST", "One step for each %%VALUE%%: 8,64 or 32..4096"}, "", "",
-     [](R& r, Text v) { r.around.sweep = parse_sweep(v); }},
-    {"workflow", {"iterations", "N", "Run the program this many times in one job"}, "ITERATIONS", "1, or one per group",
-     set_count<&R::Around::iterations, 1, limits::runs>},
-    {"workflow", {"extra-args", "GROUPS", "Arguments for each iteration, joined by ;"}, "EXTRA_ARGS", "",
-     [](R& r, Text v) { r.around.extra_args = split_shell_groups(v); }},
-    {"workflow", {"keep-going", "", "Go on with the next step after a failure"}, "", "off", set_switch<&R::Around::keep_going>},
 
     {"runtime", {"runtime", "NAME", "plain, torch, jax, ray, legate, upcxx or none"}, "NODRIVER", "auto",
      [](R& r, Text v) { r.around.runtime = name_or_auto(v, runtime_names()); }},
@@ -312,9 +291,22 @@ const std::vector<Setting>& all_settings() {
     {"output", {"verbose", "", "Show the commands as they are run", 'v'}, "", "off", set_switch<&R::Output::verbose>},
     {"output", {"debug", "", "Have each rank say how it was bound"}, "", "off", set_switch<&R::Output::debug>},
   };
-  return settings;
 }
 // clang-format on
+
+std::vector<Setting> with_those_of_kinds(std::vector<Setting> settings) {
+  const auto is_workflow = [](const Setting& setting) { return setting.topic == "workflow"; };
+  const std::vector<Setting> more = settings_of_kinds();
+  settings.insert(std::find_if(settings.begin(), settings.end(), is_workflow), more.begin(), more.end());
+  return settings;
+}
+
+}  // namespace
+
+const std::vector<Setting>& all_settings() {
+  static const std::vector<Setting> settings = with_those_of_kinds(common_settings());
+  return settings;
+}
 
 const Setting* find_setting(std::string_view name) {
   const auto& settings = all_settings();

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/request.hpp"
+#include "model/job_request.hpp"
 #include "settings/options.hpp"
 
 namespace launch {
@@ -21,13 +21,24 @@ struct Setting {
   Option option;
   std::string_view old_variable;
   std::string_view fallback;  ///< The default, in words.
+  /// Throws Error for a bad value. That is all it does for a setting of a kind of work, which reads Request::values.
   void (*apply)(JobRequest& request, const std::string& value);
   Kind kind = word;
-  bool is_common = false;  ///< Shown in the short help.
+  bool is_common = false;         ///< Shown in the short help.
+  bool says_what_to_run = false;  ///< So a launch inside the job must not inherit it, by a variable or a config file.
+  bool numbers_tasks = false;     ///< Another value would give a task's number to another task.
 
   std::string variable() const;
 };
 
+/// As Setting::apply, for a setting that its kind of work reads.
+template <auto Parse>
+void only_check(JobRequest& /*request*/, const std::string& value) {
+  Parse(value);
+}
+
+/// Those of the kinds of work, from the table of kinds.
+std::vector<Setting> settings_of_kinds();
 const std::vector<Setting>& all_settings();
 const Setting* find_setting(std::string_view name);
 

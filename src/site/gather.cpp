@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <bitset>
-#include <climits>
 #include <utility>
 
 #include "adapters/runtime/runtime.hpp"
@@ -21,8 +19,6 @@
 #include "sys/process.hpp"
 #include "sys/streams.hpp"
 #include "sys/terminal.hpp"
-#include "work/farm/line_scanner.hpp"
-#include "work/farm/task_list.hpp"
 
 namespace launch {
 namespace {
@@ -36,35 +32,6 @@ std::string place_for_binary(const std::string& output_directory) {
       return fmt::format("{}/launch-{}", directory, sys::build_id().substr(0, 16));
   }
   return "";
-}
-
-/// The beginning of a text file; empty for anything else.
-std::string head_of_text(const std::string& path) {
-  if (!sys::is_regular_file(path)) return "";
-  std::string buffer;
-  const std::string_view head = sys::read_some(sys::open_to_read(path).get(), buffer);
-  return std::string(head.find('\0') == std::string_view::npos ? head : "");
-}
-
-/// For each character in a task file, the first line that has it.
-Words find_sample_lines(const std::string& path) {
-  Words lines;
-  std::bitset<UCHAR_MAX + 1> seen;
-  bool has_leading_equals = false;
-  LineScanner scanner([&](std::string_view line, std::int64_t /*offset*/) {
-    bool is_news = false;
-    for (const char character : line) {
-      const auto code = static_cast<unsigned char>(character);
-      is_news = is_news || !seen[code];
-      seen[code] = true;
-    }
-    // An = is special only at the start.
-    if (line.starts_with('=') && !std::exchange(has_leading_equals, true)) is_news = true;
-    if (is_news) lines.emplace_back(line);
-  });
-  scanner.add(sys::MappedFile(path).bytes());
-  scanner.finish();
-  return lines;
 }
 
 class SiteGatherer {
@@ -86,16 +53,16 @@ class SiteGatherer {
       site_.nic_configs = find_nic_configs(job_environment(request_, site_.environment));
     if (site_.purpose == Purpose::plan) return std::move(site_);
     find_files();
-    if (!request_.around.is_probe) site_.program = find_program(request_.program);
+    if (runs_users_program()) site_.program = find_program(request_.program);
     for (const auto& part : request_.parts) site_.part_programs.push_back(find_program(part.program));
-    if (!request_.tasks.file.empty()) find_tasks();
-    const bool is_task_list = contains(Words{"-", "/dev/stdin", "/dev/fd/0"}, request_.tasks.file);
-    if (!request_.around.is_probe && !is_task_list) find_input();
+    if (request_.traits.input != InputUse::ignored) find_input();
     look_for_mpi();
     return std::move(site_);
   }
 
  private:
+  bool runs_users_program() const { return request_.traits.own_words.empty(); }
+
   bool look_for(const std::string& tool) {
     if (!contains(site_.installed, tool) && !sys::on_path(tool, site_.environment).empty())
       site_.installed.push_back(tool);
@@ -214,16 +181,6 @@ class SiteGatherer {
     }
   }
 
-  void find_tasks() {
-    TaskFile& file = site_.task_file;
-    file = from_origin(request_.origin_of("tasks"), [&] { return look_at_task_file(request_.tasks.file); });
-    file.head = head_of_text(file.path);
-    Words command = request_.around.wrapper;
-    append(command, request_.program);
-    const bool has_code = !find_shell_texts(command).empty() || !find_code_texts(command).empty();
-    if (has_code && !request_.tasks.is_shell) file.sample_lines = find_sample_lines(file.path);
-  }
-
   void find_input() {
     const std::string& named = request_.around.input;
     Input& input = site_.input;
@@ -248,7 +205,8 @@ class SiteGatherer {
     input.is_shared = sys::parent_shares_input();
     if (input.stream.kind == InputStream::file) return;
     // It is worth a wait only where the answer decides something, and a writer is known to be at work.
-    const bool is_worth_waiting = input.is_shared ? sys::unread_bytes(0) > 0 : request_.tasks.is_farm();
+    const bool is_worth_waiting =
+        input.is_shared ? sys::unread_bytes(0) > 0 : request_.traits.input == InputUse::refused;
     input.has_ended = sys::await_last_writer(0, is_worth_waiting ? limits::pipe_wait_seconds : 0);
     input.piped_bytes = sys::unread_bytes(0);
   }
@@ -266,7 +224,7 @@ class SiteGatherer {
     const std::string script = program_word(words, [](const std::string& word) { return sys::is_regular_file(word); });
     file.text_path = script == name ? file.path : script;
     if (script != name && !sys::exists(script)) file.text_path = sys::on_path(script, site_.environment);
-    file.text = head_of_text(file.text_path);
+    file.text = sys::head_of_text(file.text_path);
     return file;
   }
 
@@ -277,13 +235,12 @@ class SiteGatherer {
     const bool may_have_several = spec.nodes > 1 || spec.ranks > 1 || spec.count > 1 || spec.per != RanksPer::number;
     const bool may_use_mpirun = starter == nullptr
                                     ? may_have_several
-                                    : starter->traits.comes_with_mpi || request_.tasks.ranks > 1 ||
+                                    : starter->traits.comes_with_mpi || request_.traits.starts_worlds ||
                                           (!request_.parts.empty() && starter->traits.reaches_other_nodes);
     const bool may_fork = starter != nullptr && !starter->traits.reaches_other_nodes && may_have_several;
     if (!runtime_.traits.has_ranks || (!may_use_mpirun && !may_fork)) return;
     const auto named = request_.around.mpi.family;
-    const MpiEvidence evidence =
-        mpi_of(request_.around.is_probe ? Words{} : request_.program, site_.environment, named);
+    const MpiEvidence evidence = mpi_of(runs_users_program() ? request_.program : Words{}, site_.environment, named);
     site_.mpi = may_use_mpirun ? find_mpirun(evidence, site_.environment)
                                : Mpi{.needed = evidence.is_certain ? evidence.library.family : MpiFamily::none};
     if (request_.around.mpi.transport != Transport::automatic && request_.around.setup.empty() &&

@@ -371,4 +371,11 @@ FileSystem file_system_of(std::string path) {
                            (on_disk && (place.starts_with("/tmp/") || place.starts_with("/var/tmp/")))};
 }
 
+std::string head_of_text(const std::string& path) {
+  if (!is_regular_file(path)) return "";
+  std::string buffer;
+  const std::string_view head = read_some(open_to_read(path).get(), buffer);
+  return std::string(head.find('\0') == std::string_view::npos ? head : "");
+}
+
 }  // namespace launch::sys

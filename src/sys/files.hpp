@@ -151,4 +151,7 @@ struct FileSystem {
 };
 FileSystem file_system_of(std::string path);
 
+/// The beginning of a text file; empty for anything else.
+std::string head_of_text(const std::string& path);
+
 }  // namespace launch::sys

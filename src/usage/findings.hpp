@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/request.hpp"
+#include "model/job_request.hpp"
 #include "model/run_shape.hpp"
 #include "model/state.hpp"
 #include "usage/measures.hpp"

@@ -7,7 +7,6 @@
 
 #include "adapters/runtime/container.hpp"
 #include "adapters/runtime/legate.hpp"
-#include "adapters/runtime/runs.hpp"
 #include "adapters/runtime/upcxx.hpp"
 #include "adapters/scheduler/slurm_cluster.hpp"
 #include "base/units.hpp"
@@ -26,6 +25,8 @@
 #include "usage/summary.hpp"
 #include "work/farm/task_line.hpp"
 #include "work/probe/check.hpp"
+#include "work/series/series.hpp"
+#include "work/tune/ranking.hpp"
 
 namespace launch {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/id_set.hpp"
 #include "base/task_range.hpp"
 #include "base/units.hpp"
-#include "model/request.hpp"
+#include "model/job_request.hpp"
 #include "support.hpp"
 
 namespace launch {

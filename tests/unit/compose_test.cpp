@@ -76,7 +76,7 @@ TEST(Compose, RoutesInput) {
     const Composition made = composed(c.platform, "1", [&](JobRequest& request, Site& site) {
       site.input.stream = c.stream;
       request.around.input = c.named;
-      request.around.iterations = c.iterations;
+      request.runs.resize(c.iterations);
     });
     Words flags = made.job.layouts.at(0).flags;
     append(flags, {"--", "app"});
@@ -134,7 +134,7 @@ TEST(Compose, RefusesWhatIsSureToFail) {
 TEST(Compose, MakesAStepOfEachValueAndLeavesTheMpiOpenUntilAfterTheSetup) {
   const Composition made = composed("local", "1:2", [](JobRequest& request, Site&) {
     request.program = {"./app", "n=%%VALUE%%"};
-    request.around.sweep = {"8", "a b"};
+    request.runs = {{"8"}, {"a b"}};
     request.around.setup = {"module load mpi"};
   });
   ASSERT_EQ(made.job.steps.size(), 2U);

@@ -35,14 +35,9 @@ TEST(Directives, AreNotCommentsOrScriptsThatAScriptWrites) {
     EXPECT_EQ(refusal_of_script(text), "") << text;
 }
 
-TEST(Directives, AreRefusedInTheSetupAndInAFileOfCommands) {
+TEST(Directives, AreRefusedInTheSetup) {
   const auto in_setup = [](JobRequest& request, Site&) { request.around.setup = {"#SBATCH -t 5\nmodule load x"}; };
-  const auto in_tasks = [](JobRequest& request, Site& site) {
-    request.tasks = {.file = "list", .is_shell = true};
-    site.task_file = {.lines = 1, .head = "#SBATCH -t 5\ntrue"};
-  };
   EXPECT_TRUE(contains(refusal_of("local", "1", in_setup), "line 1"));
-  EXPECT_TRUE(contains(refusal_of("local", "1", in_tasks), "'list', line 1"));
 }
 
 std::string refusal_of_program(const std::string& spec, const Words& program) {
@@ -233,8 +228,6 @@ TEST(RanksPerNuma, IsRefusedWhereTheCountIsNeededAtSubmission) {
   };
   EXPECT_TRUE(contains(said("1/2:numa", {}), "does not say how many NUMA domains"));
   EXPECT_TRUE(
-      contains(said("1:numa", [](JobRequest& r, Site&) { r.tasks.grid = {"n=1-2"}; }), "does not say how many"));
-  EXPECT_TRUE(
       contains(said("1:numa", [](JobRequest& r, Site&) { r.where.interactive = true; }), "does not say how many"));
 }
 
@@ -245,23 +238,12 @@ TEST(Warnings, ThatStoodForAWrongResultAreRefusals) {
          r.program = {"./app", ":", "-n", "2", "./other"};
        },
        "launch together"},
-      {"local", [](JobRequest& r, Site&) { r.around.sweep = {"1-4"}; }, "--array 1-4"},
-      {"local", [](JobRequest& r, Site&) { r.tasks.grid = {"lr=0.1,0.01"}; }, "no argument has %%lr%%"},
       {"local", [](JobRequest&, Site& s) { s.machine.foreign_scheduler = "Torque"; }, "--platform local"},
       {"perlmutter", [](JobRequest& r, Site&) { r.around.setup = {"export CUDA_VISIBLE_DEVICES=0"}; },
        "would overwrite"},
       {"perlmutter", [](JobRequest&, Site& s) { s.machine.rules.read_only_paths = {"/out"}; }, "cannot write to /out"}};
   for (const auto& [platform, change, saying] : cases)
     EXPECT_TRUE(contains(refusal_of(platform, "1", change), saying)) << saying;
-}
-
-TEST(Warnings, DoNotCallNoWaitUselessForAFarmThatIsQueued) {
-  const Composition made = composed("perlmutter", "1:2", [](JobRequest& request, Site&) {
-    request.tasks = {.grid = {"n=1-4"}, .ranks = 2};
-    request.output.no_wait = true;
-    request.origins["no-wait"] = {Source::flag, "--no-wait"};
-  });
-  EXPECT_FALSE(contains(join(made.notes, "\n"), "--no-wait"));
 }
 
 TEST(Dependencies, MayBuildTheProgramAndWriteTheInput) {

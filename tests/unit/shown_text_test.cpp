@@ -3,8 +3,8 @@
 
 #include "base/text.hpp"
 #include "base/unicode.hpp"
+#include "record/task_csv.hpp"
 #include "usage/chart.hpp"
-#include "work/farm/csv.hpp"
 
 namespace launch {
 namespace {

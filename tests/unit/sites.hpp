@@ -27,7 +27,8 @@ inline Site made_up_site(const std::string& platform) {
 }
 
 /// The job that runs ./app, after `change` has had its way with the request and the site.
-inline Composition composed(const std::string& platform, const std::string& spec, const Change& change = {}) {
+inline Composition composed(const std::string& platform, const std::string& spec, const Change& change = {},
+                            const Compose& compose = compose_job) {
   Site site = made_up_site(platform);
   JobRequest request{.spec = parse_spec(spec), .program = {"./app"}, .asks = {.account = "x"}};
   for (const auto& setting : site.machine.settings) {
@@ -35,7 +36,7 @@ inline Composition composed(const std::string& platform, const std::string& spec
   }
   if (change) change(request, site);
   const Target target = choose_target(request, site);
-  return compose_job(target, lay_out(target), {"/out/run"});
+  return compose(target, lay_out(target), {"/out/run"});
 }
 
 inline std::string submit_text(const Composition& made) { return join(made.submit.argv, " "); }

@@ -4,10 +4,10 @@
 
 #include <gtest/gtest.h>
 
+#include "base/line_kills.hpp"
 #include "base/shell_syntax.hpp"
 #include "model/tokens.hpp"
 #include "sys/process.hpp"
-#include "work/farm/line_kills.hpp"
 
 namespace launch {
 namespace {

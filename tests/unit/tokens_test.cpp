@@ -108,18 +108,20 @@ TEST(UndefinedTokens, AreNotFormatsOrPatterns) {
     EXPECT_EQ(undefined_tokens(text, {}), Words{}) << text;
 }
 
-std::string token_refusal(const JobRequest& request, const Words& grid = {}) {
-  return refusal([&] { with_checked_tokens(request, grid); });
+std::string token_refusal(JobRequest request, const Words& tokens = {}) {
+  request.traits.tokens = tokens;
+  return refusal([&] { with_checked_tokens(request); });
 }
 
 TEST(TokenCheck, NamesTheNearestTokenAndTheEscape) {
-  const std::string said = token_refusal({.program = {"echo", "%%sed%%"}}, {"lr=1", "seed=1"});
+  const std::string said = token_refusal({.program = {"echo", "%%sed%%"}}, {"lr", "seed"});
   EXPECT_TRUE(contains(said, "did you mean %%seed%%?")) << said;
   EXPECT_TRUE(contains(said, "write %%:sed%%")) << said;
 }
 
 TEST(TokenCheck, TurnsAnEscapeIntoText) {
-  EXPECT_EQ(with_checked_tokens({.program = {"echo", "a%%:sed%%b"}}, {"seed=1"}).program.back(), "a%%sed%%b");
+  EXPECT_EQ(with_checked_tokens({.program = {"echo", "a%%:sed%%b"}, .traits = {.tokens = {"seed"}}}).program.back(),
+            "a%%sed%%b");
 }
 
 TEST(TokenCheck, RefusesOurOwnNamesInARunWithoutValues) {
@@ -133,16 +135,16 @@ TEST(TokenCheck, LeavesOtherWordsOfARunWithoutValues) {
 
 TEST(TokenCheck, LeavesTheTokensOfAnInnerLaunch) {
   EXPECT_EQ(token_refusal({.program = {"sh", "-c", "launch 1 --sweep 1,2 echo %%VALUE%%"}}), "");
-  EXPECT_EQ(token_refusal({.program = {"launch", "1", "--grid", "b=1,2", "echo", "%%a%%", "%%b%%"}}, {"a=1"}), "");
+  EXPECT_EQ(token_refusal({.program = {"launch", "1", "--grid", "b=1,2", "echo", "%%a%%", "%%b%%"}}, {"a"}), "");
 }
 
 TEST(TokenCheck, RefusesATokenWhereItIsNotFilledIn) {
   const TaskArray array = TaskArray::parse("1-2");
-  EXPECT_TRUE(
-      contains(token_refusal({.asks = {.array = array}, .around = {.setup = {"mkdir %%VALUE%%"}}}), "$LAUNCH_TASK"));
+  EXPECT_TRUE(contains(token_refusal({.asks = {.array = array}, .around = {.setup = {"mkdir %%VALUE%%"}}}, {"VALUE"}),
+                       "$LAUNCH_TASK"));
   EXPECT_TRUE(contains(token_refusal({.around = {.env = {{"LOG", "%%RANK%%"}}}}), "$LAUNCH_RANK"));
-  EXPECT_TRUE(
-      contains(token_refusal({.around = {.sweep = {"a"}, .container = {.image = "%%VALUE%%.sif"}}}), "not filled in"));
+  EXPECT_TRUE(contains(token_refusal({.runs = {{"a"}}, .around = {.container = {.image = "%%VALUE%%.sif"}}}, {"VALUE"}),
+                       "not filled in"));
 }
 
 }  // namespace

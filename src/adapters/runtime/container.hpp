@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "model/job_request.hpp"
 #include "model/plan.hpp"
-#include "model/request.hpp"
 
 namespace launch {
 

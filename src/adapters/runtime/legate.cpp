@@ -66,7 +66,7 @@ std::optional<std::int64_t> framebuffer_mb(const Plan& plan, bool measured) {
 /// The user's flags come last and win, but cannot change what the job was given.
 void check_users_flags(const JobRequest& request, int gpus, Words& notes) {
   Words all = request.around.legate_args;
-  for (const auto& group : request.around.extra_args) {
+  for (const auto& [value, group] : request.runs) {
     append(all, group);
     const auto asked = gpus_in_legate_flags(group);
     if (asked > gpus && !gpus_in_legate_flags(request.around.legate_args)) {

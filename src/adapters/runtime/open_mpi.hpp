@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "model/job_request.hpp"
 #include "model/machine.hpp"
-#include "model/request.hpp"
 
 namespace launch {
 

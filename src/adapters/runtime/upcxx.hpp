@@ -1,7 +1,7 @@
 #pragma once
 
+#include "model/job_request.hpp"
 #include "model/layout.hpp"
-#include "model/request.hpp"
 
 namespace launch {
 

@@ -6,9 +6,9 @@
 
 #include "adapters/scheduler/wishes.hpp"
 #include "model/cluster.hpp"
+#include "model/job_request.hpp"
 #include "model/layout.hpp"
 #include "model/machine.hpp"
-#include "model/request.hpp"
 #include "model/state.hpp"
 
 namespace launch {

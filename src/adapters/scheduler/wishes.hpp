@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "model/request.hpp"
+#include "model/job_request.hpp"
 
 namespace launch {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/units.hpp"
-#include "cli/log.hpp"
 #include "cli/old_scripts/old_scripts.hpp"
 #include "settings/options.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
+#include "sys/log.hpp"
 
 namespace launch {
 namespace {

@@ -6,10 +6,11 @@
 
 #include "base/limits.hpp"
 #include "base/units.hpp"
-#include "cli/log.hpp"
 #include "settings/options.hpp"
+#include "site/site.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
+#include "sys/log.hpp"
 
 namespace launch {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "settings/configuration.hpp"
+#include "settings/request.hpp"
 
 /// The scripts that `launch` stands in for when it is called by their names. Each only translates its words.
 namespace launch {

@@ -32,7 +32,7 @@ bool suits_farm(const JobRequest& request, const Input& input) {
   // A farm runs its set-up once for all tasks.
   const bool sets_up_each = may_read_index(join(around.setup, "\n"));
   return request.parts.empty() && request.retry.until.empty() && request.asks.idle_seconds == 0 && !has_input &&
-         !sets_up_each && around.iterations < 2 && around.extra_args.empty() &&
+         !sets_up_each && request.runs.size() == 1 && request.runs.front().extra_args.empty() &&
          contains(Words{"", "plain", "torch", "jax"}, around.runtime);
 }
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "model/job_request.hpp"
 #include "model/layout.hpp"
-#include "model/request.hpp"
 #include "model/site.hpp"
 #include "record/recipe.hpp"
 

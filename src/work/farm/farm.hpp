@@ -1,8 +1,8 @@
 #pragma once
 
+#include "model/grid.hpp"
 #include "model/tasks.hpp"
 #include "model/tokens.hpp"
-#include "work/farm/grid.hpp"
 
 /// A farm is a run of --tasks or --grid: each rank of SPEC is a slot, and tasks run in the slots.
 namespace launch {

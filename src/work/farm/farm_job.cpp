@@ -5,15 +5,16 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "compose/domain_count.hpp"
+#include "compose/script_check.hpp"
 #include "compose/seats.hpp"
 #include "model/job_file.hpp"
 #include "model/wrapper_flags.hpp"
 #include "work/farm/farm.hpp"
+#include "work/farm/worker.hpp"
 
 namespace launch {
 namespace {
-
-const char* source_setting(const JobRequest& request) { return request.tasks.file.empty() ? "grid" : "tasks"; }
 
 /// A list such as 1-8, which only says how often to run the program. LAUNCH_TASK tells the tasks apart.
 bool only_counts(const Axis& axis) {
@@ -23,12 +24,13 @@ bool only_counts(const Axis& axis) {
 }
 
 /// `used` has all the words in which tokens are filled in.
-void check_use_of_values(const Target& target, const Farm& farm, const std::string& used, Words& warnings) {
+void check_use_of_values(const Target& target, const Farm& farm, const TaskFile& file, const std::string& used,
+                         Words& warnings) {
   const JobRequest& request = target.request;
   if (farm.lines > 0 && !contains(used, value_token))
     warnings.emplace_back("no argument has %%VALUE%%, so a task gets its line only in the variable LAUNCH_VALUE");
   TaskValues trials;
-  for (const auto& line : target.site.task_file.sample_lines) trials.emplace_back("VALUE", line);
+  for (const auto& line : file.sample_lines) trials.emplace_back("VALUE", line);
   for (const Axis& axis : farm.grid) {
     for (const auto& value : axis.sample_values()) trials.emplace_back(axis.name(), value);
     if (contains(used, token_for(axis.name()))) continue;
@@ -45,10 +47,9 @@ void check_use_of_values(const Target& target, const Farm& farm, const std::stri
   for (const auto& trial : trials) command_with_values(command, {trial});
 }
 
-Farm describe_tasks(const Target& target, Words& warnings) {
+Farm describe_tasks(const Target& target, const TaskOptions& tasks, const TaskFile& file, Words& warnings) {
   const JobRequest& request = target.request;
-  const JobRequest::Tasks& tasks = request.tasks;
-  Farm farm{.lines = target.site.task_file.lines,
+  Farm farm{.lines = file.lines,
             .is_shell = tasks.is_shell,
             .task_seconds = tasks.seconds,
             .retries = tasks.retries,
@@ -73,13 +74,12 @@ Farm describe_tasks(const Target& target, Words& warnings) {
     if (std::any_of(names.begin(), names.end(), [&](const auto& name) { return contains(text, token_for(name)); }))
       farm.variables.push_back(variable);
   }
-  if (!farm.is_shell) check_use_of_values(target, farm, join(used, "\n"), warnings);
+  if (!farm.is_shell) check_use_of_values(target, farm, file, join(used, "\n"), warnings);
   return farm;
 }
 
-Worlds choose_worlds(const Target& target, const Layout& layout) {
+Worlds choose_worlds(const Target& target, const Layout& layout, int ranks) {
   const JobRequest& request = target.request;
-  const int ranks = request.tasks.ranks;
   const bool is_plain = target.runtime == &plain_runtime();
   if (ranks == 1) return is_plain ? Worlds::none : Worlds::on_node;
   if (ranks > layout.resources.ranks_per_node) return Worlds::from_driver;
@@ -137,12 +137,13 @@ Composition compose_world(Target target, const Layout& slots, const Farm& farm, 
                           const Booking& booking) {
   JobRequest& request = target.request;
   const int ranks = farm.ranks_per_task;
-  target.role = Role::task;
-  request.tasks = {};
+  request.work.clear();
+  request.traits = {.is_inner = true,
+                    .input = InputUse::ignored,
+                    .hostfile = fmt::format("{}/hosts.{}.{}", farm_file::directory, blank::node, blank::slot)};
   request.retry = {};
   request.output.label = request.output.no_wait = false;
   request.asks.scheduler_args.clear();
-  request.origins.erase("attempts");
   Layout layout = group_layout(slots, ranks, std::min(ranks, slots.resources.ranks_per_node), seating);
   if (farm.worlds == Worlds::on_node) {
     const bool needs_mpi =
@@ -179,7 +180,8 @@ Composition compose_world(Target target, const Layout& slots, const Farm& farm, 
 Composition compose_workers(Target target, Layout layout, const Farm& farm, const Booking& booking) {
   JobRequest& request = target.request;
   JobRequest::Around& around = request.around;
-  target.role = Role::workers;
+  request.traits.runner = {worker_word};
+  request.traits.resumes = true;
   request.output.label = false;
   around.mpi.family = MpiFamily::none;
   // A launch inside a task then stays in its slot, and does not start a step on the job's first node.
@@ -197,80 +199,76 @@ Composition compose_workers(Target target, Layout layout, const Farm& farm, cons
   return compose_job(target, layout, booking);
 }
 
-}  // namespace
-
-void check_task_options(const Target& target) {
-  const JobRequest& request = target.request;
-  if (!request.tasks.is_farm()) {
-    for (const char* setting : {"ranks-per-task", "task-time", "retries", "stop-after"}) {
-      if (request.was_typed(setting))
-        throw Error(fmt::format("--{} is for --tasks and --grid", setting), "give one of those, or leave it out");
-    }
-    return;
-  }
-  const std::string origin = request.origin_of(source_setting(request));
-  const std::vector<std::pair<const char*, bool>> others = {
-      {"array", !request.asks.array.empty()},        {"sweep", !request.around.sweep.empty()},
-      {"iterations", request.around.iterations > 1}, {"extra-args", !request.around.extra_args.empty()},
-      {"until", !request.retry.until.empty()},       {"input", !request.around.input.empty()}};
-  for (const auto& [setting, is_given] : others) {
-    if (is_given)
-      throw Error(fmt::format("{} cannot be used with {}", request.origin_of(setting), origin), "give one of them");
-  }
-  if (request.asks.idle_seconds > 0)
-    throw Error(fmt::format("{} cannot be used with {}, where output comes only as tasks end",
-                            request.origin_of("idle-limit"), origin),
-                "bound each task with --task-time");
+/// What depends on the site. settings/rules.cpp has the rest.
+void check_farm(const Target& target, const FarmTasks& tasks) {
+  const std::string origin = target.request.origin_of(tasks.options.source());
   if (target.site.input.has_data_for_us()) {
     throw Error(fmt::format("standard input has data, and the tasks of {} would not get it", origin),
                 "have each task read a file, as in sh -c './app <in.dat'; give </dev/null if the data is not for them");
   }
-  if (!request.parts.empty())
-    throw Error(origin + " cannot be used with launch together", "give each task one program");
-  if (!target.runtime->traits.runs_tasks)
+  if (!target.runtime->traits.runs_tasks) {
     throw Error(fmt::format("{} cannot be used with the runtime {}", origin, target.runtime->traits.name),
                 "give --runtime plain, torch or jax");
+  }
+  // The number of slots sizes the farm's files.
+  if (lacks_domain_count(target)) throw unknown_domain_count(target.request.spec);
+  if (tasks.options.is_shell) refuse_directives_in_commands(tasks.file.head, in_quotes(tasks.options.file));
 }
 
-Composition compose_farm(const Target& target, const Layout& layout, const Booking& booking) {
+/// Adds the job file that the workers run for each task.
+void add_world(Composition world, const Farm& farm, Composition& workers) {
+  // Its own watchers warn its ranks: srun would not pass the signal on, and Open MPI's mpirun would kill them.
+  StepLayout& layout = world.job.layouts.front();
+  append(layout.flags, wrapper_words({.watch = workers.alarms}));
+  layout.flags.pop_back();
+  // A queued job runs its own copy of launch.
+  if (farm.worlds == Worlds::on_node) {
+    for (auto& start : layout.starts) start.wrapper.at(0) = workers.job.layouts.front().starts.front().wrapper.at(0);
+  }
+  workers.files[farm_file::world] = job_file_text(world.job);
+}
+
+void add_files(const Farm& farm, const FarmTasks& tasks, Composition& workers) {
+  workers.files[job_file_name] = job_file_text(workers.job);
+  workers.files[farm_file::description] = farm_text(farm);
+  if (!tasks.options.skipped.empty()) workers.files[farm_file::skipped] = tasks.options.skipped;
+  if (tasks.file.lines > 0) workers.copies = {{farm_file::lines, tasks.file.path, tasks.file.is_kept}};
+  workers.ignore_patterns = {farm_file::description, farm_file::lines,   farm_file::skipped, farm_file::world,
+                             farm_file::progress,    "farm/.progress.*", "farm/hosts.*",     "farm/[0-9]*/"};
+}
+
+}  // namespace
+
+Composition compose_farm(const Target& target, const Layout& layout, const Booking& booking, const FarmTasks& tasks) {
+  check_farm(target, tasks);
   Words notes;
   Words warnings;
-  Farm farm = describe_tasks(target, warnings);
-  farm.worlds = choose_worlds(target, layout);
+  Farm farm = describe_tasks(target, tasks.options, tasks.file, warnings);
+  farm.worlds = choose_worlds(target, layout, farm.ranks_per_task);
   const Seating seating = seat_tasks(target, layout, farm, notes);
-  farm.ranks = farm.worlds == Worlds::from_driver ? seating.groups : layout.resources.total_ranks;
-  farm.queues = farm.worlds == Worlds::from_driver ? 1 : layout.resources.nodes;
-  if (farm.count() < seating.groups && target.submits())
+  const bool is_from_driver = farm.worlds == Worlds::from_driver;
+  farm.ranks = is_from_driver ? seating.groups : layout.resources.total_ranks;
+  farm.queues = is_from_driver ? 1 : layout.resources.nodes;
+  if (farm.count() < seating.groups && target.submits()) {
     notes.push_back(fmt::format("there is room for {} tasks at once, but the run has only {}; ask for less",
                                 seating.groups, farm.count()));
+  }
 
   Composition result = compose_workers(target, layout, farm, booking);
   farm.signal = result.alarms.signal;
   if (farm.worlds != Worlds::none) {
-    Composition world = compose_world(target, layout, farm, seating, booking);
-    // Its own watchers warn its ranks: srun would not pass the signal on, and Open MPI's mpirun would kill them.
-    Words& flags = world.job.layouts.front().flags;
-    append(flags, wrapper_words({.watch = result.alarms}));
-    flags.pop_back();
-    // A queued job runs its own copy of launch.
-    if (farm.worlds == Worlds::on_node) {
-      for (auto& start : world.job.layouts.front().starts)
-        start.wrapper.at(0) = result.job.layouts.front().starts.front().wrapper.at(0);
-    }
-    result.files[farm_file::world] = job_file_text(world.job);
-    if (farm.worlds == Worlds::from_driver && target.request.names_hosts())
-      result.files[named_hosts_file] = mpirun_starter().hostfile_text(
-          {.hosts = layout.hosts, .hosts_come_later = true, .mpi = {target.site.mpi.family}});
+    const Composition world = compose_world(target, layout, farm, seating, booking);
+    add_world(world, farm, result);
     std::copy_if(world.notes.begin(), world.notes.end(), std::back_inserter(notes),
                  [&](const auto& note) { return !contains(result.notes, note); });
   }
-  const JobRequest& request = target.request;
-  result.job.labels_tasks = request.output.label;
-  result.files[job_file_name] = job_file_text(result.job);
-  result.files[farm_file::description] = farm_text(farm);
-  if (!request.tasks.skipped.empty()) result.files[farm_file::skipped] = request.tasks.skipped;
-  result.task_file = target.site.task_file;
+  if (is_from_driver && target.request.names_hosts()) {
+    result.files[named_hosts_file] = mpirun_starter().hostfile_text(
+        {.hosts = layout.hosts, .hosts_come_later = true, .mpi = {target.site.mpi.family}});
+  }
+  result.job.labels_tasks = target.request.output.label;
   result.task_count = farm.count();
+  add_files(farm, tasks, result);
   append(result.notes, notes);
   append(result.warnings, warnings);
   return result;

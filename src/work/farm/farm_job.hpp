@@ -1,13 +1,17 @@
 #pragma once
 
 #include "compose/compose.hpp"
+#include "work/farm/task_list.hpp"
+#include "work/farm/task_options.hpp"
 
 namespace launch {
 
-/// Refuses options that are only for a farm in any other run, and those that a farm cannot take.
-void check_task_options(const Target& target);
+struct FarmTasks {
+  TaskOptions options;
+  TaskFile file;
+};
 
 /// A job whose ranks are workers. Where a task has ranks of its own, a second job, in the farm's files, starts those.
-Composition compose_farm(const Target& target, const Layout& layout, const Booking& booking);
+Composition compose_farm(const Target& target, const Layout& layout, const Booking& booking, const FarmTasks& tasks);
 
 }  // namespace launch

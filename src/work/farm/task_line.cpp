@@ -10,11 +10,11 @@
 #include "base/command.hpp"
 #include "base/command_words.hpp"
 #include "base/insertions.hpp"
+#include "base/line_kills.hpp"
 #include "base/pipe_stages.hpp"
 #include "base/shell_syntax.hpp"
 #include "model/tokens.hpp"
 #include "work/farm/line_functions.hpp"
-#include "work/farm/line_kills.hpp"
 
 namespace launch {
 namespace {

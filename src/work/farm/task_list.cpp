@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <bitset>
+#include <climits>
 #include <cstring>
 
 #include "sys/host.hpp"
@@ -47,7 +49,28 @@ TaskFile look_at_task_file(const std::string& named) {
       throw Error("it has no tasks: it is empty, or has only blank lines and # comments",
                   "write one task on each line");
   });
+  found.head = sys::head_of_text(found.path);
   return found;
+}
+
+Words find_sample_lines(const std::string& path) {
+  Words lines;
+  std::bitset<UCHAR_MAX + 1> seen;
+  bool has_leading_equals = false;
+  LineScanner scanner([&](std::string_view line, std::int64_t /*offset*/) {
+    bool is_news = false;
+    for (const char character : line) {
+      const auto code = static_cast<unsigned char>(character);
+      is_news = is_news || !seen[code];
+      seen[code] = true;
+    }
+    // An = is special only at the start.
+    if (line.starts_with('=') && !std::exchange(has_leading_equals, true)) is_news = true;
+    if (is_news) lines.emplace_back(line);
+  });
+  scanner.add(sys::MappedFile(path).bytes());
+  scanner.finish();
+  return lines;
 }
 
 Farm read_farm(const std::string& run_directory) {

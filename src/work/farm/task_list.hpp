@@ -8,8 +8,19 @@
 /// The list of a run's tasks, from the user's file to the slot that runs one. It is never held in memory.
 namespace launch {
 
+/// The file that --tasks names.
+struct TaskFile {
+  std::string path;      ///< Where this process can read it from its start.
+  bool is_kept = false;  ///< It could be read only once, so `path` is a copy in our memory.
+  int lines = 0;         ///< Those that are tasks.
+  Words sample_lines;    ///< Between them they have every character of the file. Only where lines land in code.
+  std::string head;      ///< The file's beginning.
+};
+
 /// Counts the tasks of a file, or with "-" of standard input. One that can be read only once is kept until we exit.
 TaskFile look_at_task_file(const std::string& named);
+/// For each character in a task file, the first line that has it.
+Words find_sample_lines(const std::string& path);
 
 /// Throws Error, with status 125, where the run's files are gone or damaged.
 Farm read_farm(const std::string& run_directory);

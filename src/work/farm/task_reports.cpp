@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "drive/observer.hpp"
-#include "drive/run_files.hpp"
 #include "sys/shared_files.hpp"
 #include "work/farm/journal.hpp"
 #include "work/farm/task_list.hpp"
@@ -18,27 +16,6 @@ std::string state_name(Ledger::State state, bool is_live) {
   return name_of(state == Ledger::running  ? State::running
                  : state == Ledger::failed ? State::failed
                                            : State::succeeded);
-}
-
-std::map<int, const Outcome*> array_outcomes(const RunView& view) {
-  std::map<int, const Outcome*> outcomes;
-  for (const auto& group : view.task_groups) {
-    for (const int task : group.tasks) outcomes[task] = &group.outcome;
-  }
-  return outcomes;
-}
-
-void each_array_row(const RunView& view, const std::function<void(const TaskRow&)>& take) {
-  for (const auto& [task, outcome] : array_outcomes(view)) {
-    const StatusFile file = read_status_file(fmt::format("{}/{}", view.record.directory, task));
-    take({.task = task,
-          .values = {{"VALUE", std::to_string(task)}},
-          .state = name_of(outcome->state),
-          .status = is_final(outcome->state) ? std::optional(outcome->status) : std::nullopt,
-          .seconds = judge(file, std::nullopt).usage.elapsed_seconds,
-          .host = file.hosts,
-          .tries = file.attempts});
-  }
 }
 
 /// The figures of some tasks that follow each other. A window at a time keeps the memory bounded.
@@ -84,66 +61,88 @@ class TaskWindow {
   Ledger ledger_;
 };
 
-void print_farm_logs(const RunView& view, int wanted, Relay& relay) {
-  const std::string& directory = view.record.directory;
-  const Farm farm = read_farm(directory);
-  const Ledger ledger = read_ledger(directory, farm, !view.outcome);
-  if (wanted > ledger.size() || (wanted > 0 && ledger.state(wanted) == Ledger::skipped))
-    throw Error(fmt::format("--task {}: {} has no such task", wanted, run_name(view.record)),
-                wanted > ledger.size() ? fmt::format("its tasks are 1 to {}", ledger.size())
-                                       : "it succeeded in the run that this one repeats");
-  const auto is_wanted = [&](int task) {
-    if (wanted > 0) return task == wanted;
-    return ledger.state(task) == Ledger::failed || (view.outcome && ledger.state(task) == Ledger::waiting);
-  };
-  Words journals;
-  std::multimap<int, std::pair<int, std::int64_t>> tries;
-  read_ledger(directory, farm, !view.outcome, [&](const TaskEvent& event, const std::string& journal) {
-    if (!is_wanted(event.task)) return;
-    if (journals.empty() || journals.back() != journal) journals.push_back(journal);
-    if (event.kind == TaskEvent::started || !tries.contains(event.task)) tries.emplace(event.task, std::pair{0, 0});
-    std::prev(tries.upper_bound(event.task))->second = {size_of(journals) - 1, event.output_end};
-  });
-  OutputReader output;
-  bool ends_line = true;
-  const auto print = [&](int /*stream*/, std::string_view bytes) {
-    relay.write(1, bytes);
-    ends_line = bytes.ends_with('\n');
-  };
-  each_task(directory, farm, [&](int task, std::string_view line, std::int64_t /*offset*/) {
-    if (!tries.contains(task) || relay.failure() != 0) return;
-    if (wanted == 0)
-      print(1,
-            fmt::format(
-                "{}==> task {}, {}, {} <==\n", ends_line ? "" : "\n", task, task_label(farm.values(task, line)),
-                ledger.state(task) == Ledger::failed ? fmt::format("status {}", ledger.status(task)) : "unfinished"));
-    for (auto one = tries.lower_bound(task); one != tries.upper_bound(task); ++one) {
-      const std::string& journal = journals[one->second.first];
-      if (!output.read(journal, one->second.second, print))
-        throw Error(fmt::format("the output of task {} cannot be read from {}.out", task, journal),
-                    "the file is damaged or gone; launch logs may still have that output", exit_status::failed);
-    }
-  });
-}
+/// Prints the output of one task, or of each that failed, from the workers' files.
+class LogPrinter {
+ public:
+  LogPrinter(const RunView& view, std::optional<int> wanted, Relay& relay)
+      : view_(view),
+        wanted_(wanted),
+        relay_(relay),
+        farm_(read_farm(view.record.directory)),
+        ledger_(read_ledger(view.record.directory, farm_, !view.outcome)) {}
 
-void print_array_logs(const RunView& view, int wanted, Relay& relay) {
-  const auto outcomes = array_outcomes(view);
-  if (wanted >= 0 && !outcomes.contains(wanted))
-    throw Error(fmt::format("--task {}: {} has no such task", wanted, run_name(view.record)),
-                "its tasks are " + view.record.array.ranges_text());
-  for (const auto& [task, outcome] : outcomes) {
-    if (wanted >= 0 ? task != wanted : !is_final(outcome->state) || outcome->status == 0) continue;
-    if (wanted < 0) relay.write(1, fmt::format("==> task {}, status {} <==\n", task, outcome->status));
-    LogReader log(fmt::format("{}/{}", view.record.directory, task));
-    while (log.pump([&](int /*stream*/, std::string_view bytes) { relay.write(1, bytes); }) && relay.failure() == 0)
-      continue;
+  void run() {
+    if (wanted_) check_wanted(*wanted_);
+    const std::string& directory = view_.record.directory;
+    read_ledger(directory, farm_, !view_.outcome,
+                [this](const TaskEvent& event, const std::string& journal) { add(event, journal); });
+    each_task(directory, farm_, [this](int task, std::string_view line, std::int64_t /*offset*/) {
+      if (!tries_.contains(task) || relay_.failure() != 0) return;
+      if (!wanted_) print_heading(task, line);
+      print_tries(task);
+    });
   }
-}
+
+ private:
+  struct Try {
+    int journal = 0;
+    std::int64_t output_end = 0;
+  };
+
+  void check_wanted(int task) const {
+    const std::string fact = fmt::format("--task {}: {} has no such task", task, run_name(view_.record));
+    if (task > ledger_.size()) throw Error(fact, fmt::format("its tasks are 1 to {}", ledger_.size()));
+    if (ledger_.state(task) == Ledger::skipped) throw Error(fact, "it succeeded in the run that this one repeats");
+  }
+
+  bool is_wanted(int task) const {
+    if (wanted_) return task == wanted_;
+    return ledger_.state(task) == Ledger::failed || (view_.outcome && ledger_.state(task) == Ledger::waiting);
+  }
+
+  void add(const TaskEvent& event, const std::string& journal) {
+    if (!is_wanted(event.task)) return;
+    if (journals_.empty() || journals_.back() != journal) journals_.push_back(journal);
+    if (event.kind == TaskEvent::started || !tries_.contains(event.task)) tries_.emplace(event.task, Try{});
+    std::prev(tries_.upper_bound(event.task))->second = {size_of(journals_) - 1, event.output_end};
+  }
+
+  void print(std::string_view bytes) {
+    relay_.write(1, bytes);
+    ends_line_ = bytes.ends_with('\n');
+  }
+
+  void print_heading(int task, std::string_view line) {
+    std::string state = "unfinished";
+    if (ledger_.state(task) == Ledger::failed) state = fmt::format("status {}", ledger_.status(task));
+    print(fmt::format("{}==> task {}, {}, {} <==\n", ends_line_ ? "" : "\n", task, task_label(farm_.values(task, line)),
+                      state));
+  }
+
+  void print_tries(int task) {
+    const auto take = [this](int /*stream*/, std::string_view bytes) { print(bytes); };
+    for (auto one = tries_.lower_bound(task); one != tries_.upper_bound(task); ++one) {
+      const std::string& journal = journals_[one->second.journal];
+      if (output_.read(journal, one->second.output_end, take)) continue;
+      throw Error(fmt::format("the output of task {} cannot be read from {}.out", task, journal),
+                  "the file is damaged or gone; launch logs may still have that output", exit_status::failed);
+    }
+  }
+
+  const RunView& view_;
+  std::optional<int> wanted_;
+  Relay& relay_;
+  const Farm farm_;
+  const Ledger ledger_;
+  Words journals_;
+  std::multimap<int, Try> tries_;
+  OutputReader output_;
+  bool ends_line_ = true;
+};
 
 }  // namespace
 
 std::optional<TaskCounts> task_progress(const Record& record) {
-  if (record.task_count == 0) return std::nullopt;
   const std::string path = fmt::format("{}/{}", record.directory, farm_file::progress);
   sys::forget_lookup(path);
   return parse_progress(sys::read_line(path));
@@ -163,7 +162,6 @@ TaskSummary summarize_tasks(const RunView& view, int most_failures) {
 }
 
 void each_task_row(const RunView& view, const std::function<void(const TaskRow&)>& take) {
-  if (view.record.task_count == 0) return each_array_row(view, take);
   const Farm farm = read_farm(view.record.directory);
   std::optional<TaskWindow> window;
   each_task(view.record.directory, farm, [&](int task, std::string_view line, std::int64_t /*offset*/) {
@@ -176,19 +174,12 @@ void each_task_row(const RunView& view, const std::function<void(const TaskRow&)
   });
 }
 
-void print_task_logs(const RunView& view, std::optional<int> task) {
-  const RunObserver everyone;
-  Relay relay(everyone, {});
-  if (view.record.task_count > 0 && task == 0)
-    throw Error("--task 0: tasks are numbered from 1", "launch status --csv lists them");
-  view.record.task_count > 0 ? print_farm_logs(view, task.value_or(0), relay)
-                             : print_array_logs(view, task.value_or(-1), relay);
-  errno = relay.failure();
-  if (errno != 0) throw sys::system_error("write the output", "check where it goes", exit_status::failed);
+void print_farm_logs(const RunView& view, std::optional<int> task, Relay& relay) {
+  if (task == 0) throw Error("--task 0: tasks are numbered from 1", "launch status --csv lists them");
+  LogPrinter(view, task, relay).run();
 }
 
-std::optional<std::string> tasks_to_skip(const Record& record, bool only_failed) {
-  if (!only_failed) return sys::try_read(fmt::format("{}/{}", record.directory, farm_file::skipped)).value_or("");
+std::optional<std::string> tasks_to_skip(const Record& record) {
   const Ledger ledger = read_ledger(record.directory, read_farm(record.directory), false);
   if (ledger.counts().succeeded == ledger.counts().total) return std::nullopt;
   return ledger.finished_ranges();

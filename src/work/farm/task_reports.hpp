@@ -2,12 +2,11 @@
 
 #include <functional>
 
+#include "drive/observer.hpp"
 #include "record/record.hpp"
 
-/// What has become of the tasks of a farm or an array.
+/// What has become of the tasks of a farm.
 namespace launch {
-
-inline bool has_tasks(const Record& record) { return record.task_count > 0 || !record.array.empty(); }
 
 /// As a farm's driver last counted them. It costs one small file.
 std::optional<TaskCounts> task_progress(const Record& record);
@@ -17,16 +16,16 @@ struct TaskSummary {
   std::vector<TaskRow> failures;  ///< The lowest ones, with their values and statuses.
 };
 
-/// For a farm, from its journals.
+/// From its journals.
 TaskSummary summarize_tasks(const RunView& view, int most_failures);
 
 /// Every task of the run, in order.
 void each_task_row(const RunView& view, const std::function<void(const TaskRow&)>& take);
 
 /// Prints what one task has written so far; or with none, what each failed task has, under a heading.
-void print_task_logs(const RunView& view, std::optional<int> task);
+void print_farm_logs(const RunView& view, std::optional<int> task, Relay& relay);
 
-/// Of a farm, those that `rerun` leaves out, as JobRequest::Tasks::skipped has them. Nothing where that is all of them.
-std::optional<std::string> tasks_to_skip(const Record& record, bool only_failed);
+/// Those that have succeeded, as TaskOptions::skipped has them. Nothing where that is all of them.
+std::optional<std::string> tasks_to_skip(const Record& record);
 
 }  // namespace launch

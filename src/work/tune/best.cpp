@@ -6,11 +6,12 @@
 #include <cmath>
 
 #include "base/units.hpp"
-#include "cli/log.hpp"
 #include "model/program_word.hpp"
 #include "settings/settings.hpp"
+#include "site/site.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
+#include "sys/log.hpp"
 #include "work/tune/ranking.hpp"
 #include "work/tune/tuning_job.hpp"
 #include "work/tune/tuning_store.hpp"
@@ -28,10 +29,10 @@ std::string place_text(const TuningKey& key) {
                      key.cpus > 0 ? ", with " + count_of(key.cpus, "CPU") + " of each node" : "");
 }
 
-Tuning stored_result(const Target& target, const Configuration& config, const std::string& spec) {
-  const TuningKey key = tuning_key(target, config.request);
+Tuning stored_result(const Target& target, const Request& request, const std::string& spec) {
+  const TuningKey key = tuning_key(target, request.job);
   Words warnings;
-  std::vector<Tuning> all = TuningStore(config.environment).all(warnings);
+  std::vector<Tuning> all = TuningStore(request.environment).all(warnings);
   log::warnings(warnings);
   std::string elsewhere;
   for (auto& tuning : all) {
@@ -44,8 +45,8 @@ Tuning stored_result(const Target& target, const Configuration& config, const st
   }
   throw Error(fmt::format("SPEC {}: there is no tuning result for {} on {}{}", spec, in_quotes(key.program),
                           place_text(key), elsewhere),
-              fmt::format("tune it first, with a short input: launch tune {} {}", config.request.spec.nodes,
-                          shell_words(config.request.program)));
+              fmt::format("tune it first, with a short input: launch tune {} {}", request.job.spec.nodes,
+                          shell_words(request.job.program)));
 }
 
 /// The pick for the node count that is nearest by ratio.
@@ -57,6 +58,21 @@ int nearest_pick(const Tuning& tuning, int nodes) {
   return std::min_element(rows.rbegin(), rows.rend(),
                           [&](const auto& a, const auto& b) { return distance(a) < distance(b); })
       ->candidate;
+}
+
+/// Adds those of a result's options that the user has not typed, and returns their words.
+Words add_options(const Words& stored, std::vector<SettingText>& flags) {
+  std::vector<Option> options;
+  for (const auto& setting : all_settings()) options.push_back(setting.option);
+  Words added;
+  for (SettingText text : parse_words(options, stored).options) {
+    const auto is_namesake = [&](const SettingText& flag) { return flag.name == text.name; };
+    if (std::any_of(flags.begin(), flags.end(), is_namesake)) continue;
+    text.origin = fmt::format("--{} of the tuning result", text.name);
+    append(added, flag_words(text));
+    flags.push_back(std::move(text));
+  }
+  return added;
 }
 
 }  // namespace
@@ -77,43 +93,37 @@ TuningKey tuning_key(const Target& target, const JobRequest& typed) {
   return {word, target.machine.name, node_type_key(target), tuned_cpus(target)};
 }
 
-bool asks_for_best(const std::string& spec) { return lower_case(trim(split_once(spec, ':').second)) == "best"; }
-
-Configuration configure_with_best(Invocation& invocation) {
-  if (!asks_for_best(invocation.spec)) return configure(invocation);
+Invocation with_best(Invocation invocation) {
   const std::string typed = invocation.spec;
-  const std::string nodes = invocation.spec = split_once(typed, ':').first;
-  Configuration config = configure(invocation);
-  if (config.request.spec.node_divisor > 1)
+  const auto [nodes, ranks] = split_once(typed, ':');
+  if (lower_case(trim(ranks)) != "best") return invocation;
+
+  invocation.spec = nodes;
+  const Request request = make_request(invocation);
+  if (request.job.spec.node_divisor > 1) {
     throw Error(fmt::format("SPEC {}: a tuning result is for whole nodes", typed),
                 "give whole nodes, or a number of ranks");
-  if (invocation.program.empty())
+  }
+  if (invocation.program.empty()) {
     throw Error(fmt::format("SPEC {} depends on the program, and none follows it", typed),
                 "name the program that was tuned");
-  const Site site = gather_site(config.request, config.machine, config.environment, Purpose::plan);
-  const Tuning tuning = stored_result(choose_target(config.request, site), config, typed);
-  const int pick = nearest_pick(tuning, config.request.spec.nodes);
-  const Candidate& candidate = tuning.candidates[pick];
-  invocation.spec = fmt::format("{}:{}", trim(nodes), candidate.ranks);
-  config.request.spec = parse_spec(invocation.spec);
-
-  std::vector<Option> options;
-  for (const auto& setting : all_settings()) options.push_back(setting.option);
-  Words shown = {invocation.spec};
-  for (SettingText text : parse_words(options, placement_options(tuning, pick)).options) {
-    const auto is_namesake = [&](const SettingText& flag) { return flag.name == text.name; };
-    if (std::any_of(invocation.flags.begin(), invocation.flags.end(), is_namesake)) continue;
-    text.origin = fmt::format("--{} of the tuning result", text.name);
-    override_setting(config, text);
-    invocation.flags.push_back(text);
-    append(shown, flag_words(text));
   }
-  log::note(fmt::format("{} is {}, tuned {} ago on {} with: {}", typed, join(shown, " "),
-                        age_text(sys::now_seconds() - tuning.began_microseconds / 1'000'000),
-                        count_of(candidate.nodes, "node"), shell_words(tuning.program)));
-  if (tuning.end != TuningEnd::settled)
-    log::note("that search ended before its answer was clear; launch tune with a larger --budget may find better");
-  return config;
+  const Site site = gather_site(request.job, request.machine, request.environment, Purpose::plan);
+  const Tuning tuning = stored_result(choose_target(request.job, site), request, typed);
+  const int pick = nearest_pick(tuning, request.job.spec.nodes);
+  const Candidate& candidate = tuning.candidates[pick];
+
+  invocation.spec = fmt::format("{}:{}", trim(nodes), candidate.ranks);
+  Words shown = {invocation.spec};
+  append(shown, add_options(placement_options(tuning, pick), invocation.flags));
+  invocation.notes.push_back(fmt::format("{} is {}, tuned {} ago on {} with: {}", typed, join(shown, " "),
+                                         age_text(sys::now_seconds() - tuning.began_microseconds / 1'000'000),
+                                         count_of(candidate.nodes, "node"), shell_words(tuning.program)));
+  if (tuning.end != TuningEnd::settled) {
+    invocation.notes.emplace_back(
+        "that search ended before its answer was clear; launch tune with a larger --budget may find better");
+  }
+  return invocation;
 }
 
 }  // namespace launch

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "drive/drive.hpp"
 #include "drive/run_files.hpp"
 #include "model/job_file.hpp"
 #include "sys/host.hpp"
@@ -20,29 +19,26 @@ bool is_told_to_stop(sys::SignalQueue& signals) {
 
 }  // namespace
 
-TrialEnding run_trial_job(const Composition& composition, double most_seconds, sys::SignalQueue& signals) {
+JobTurn prepare_trial(const Composition& composition, double most_seconds) {
   const std::string& directory = composition.job.run_directory;
   sys::make_directories(directory);
   for (const char* name : {"status", "out.txt", "streams"}) sys::remove_file(fmt::format("{}/{}", directory, name));
   for (const auto& [name, content] : composition.files) {
     if (name != job_file_name) sys::write_atomically(fmt::format("{}/{}", directory, name), content, 0600);
   }
-  TrialEnding ending;
-  const double began = sys::steady_seconds();
-  const RunObserver observer{
-      .warn = [](const std::string& /*text*/) {},
-      .has_seen_enough = [&] { return ending.ran_out = sys::steady_seconds() > began + most_seconds; }};
-  ending.outcome = drive_job(composition.job, "", signals, observer, 0);
-  const State state = ending.outcome.state;
-  ending.ran_out = ending.ran_out && state == State::cancelled && contains(ending.outcome.detail, "deadline");
-  const std::vector<StepResult> steps = read_status_file(directory).steps;
-  ending.seconds = ending.ran_out  ? most_seconds
-                   : steps.empty() ? sys::steady_seconds() - began
-                                   : steps.front().seconds;
+  return {.job = &composition.job, .shows_output = false, .most_seconds = most_seconds};
+}
+
+TrialEnding ending_of(const JobTurn& turn, const JobEnd& end, double began, sys::SignalQueue& signals) {
+  if (end.ran_out) return {.outcome = end.outcome, .seconds = turn.most_seconds, .ran_out = true};
+  TrialEnding ending{end.outcome};
+  const std::vector<StepResult> steps = read_status_file(turn.job->run_directory).steps;
+  ending.seconds = steps.empty() ? sys::steady_seconds() - began : steps.front().seconds;
+
+  const State state = end.outcome.state;
   const bool was_ended =
       state == State::cancelled || state == State::time_limit || state == State::preempted || state == State::node_lost;
-  ending.is_over =
-      !ending.ran_out && (was_ended || (ending.outcome.status > exit_status::signal_base && is_told_to_stop(signals)));
+  ending.is_over = was_ended || (end.outcome.status > exit_status::signal_base && is_told_to_stop(signals));
   return ending;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "drive/observer.hpp"
-#include "model/job.hpp"
+#include "drive/jobs.hpp"
 
 namespace launch {
 
@@ -12,7 +11,10 @@ struct TrialEnding {
   bool is_over = false;  ///< The job around it is ending, so the outcome says nothing of the program.
 };
 
-/// Runs a job for at most that long, and leaves just its own output in its out.txt.
-TrialEnding run_trial_job(const Composition& composition, double most_seconds, sys::SignalQueue& signals);
+/// Readies a job's directory, so that its out.txt will have just the output of this turn.
+JobTurn prepare_trial(const Composition& composition, double most_seconds);
+
+/// `began` is when the turn was handed out, on the steady clock.
+TrialEnding ending_of(const JobTurn& turn, const JobEnd& end, double began, sys::SignalQueue& signals);
 
 }  // namespace launch

@@ -6,14 +6,15 @@
 
 #include "base/units.hpp"
 #include "compose/compose.hpp"
+#include "compose/layout.hpp"
 #include "plan/planner.hpp"
 #include "profile/profile.hpp"
-#include "runs/plan_view.hpp"
 #include "site/site.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 #include "sys/streams.hpp"
 #include "work/probe/capture.hpp"
+#include "work/probe/probe_job.hpp"
 #include "work/tune/metric.hpp"
 #include "work/tune/ranking.hpp"
 #include "work/tune/search.hpp"
@@ -32,7 +33,33 @@ std::string last_line(std::string_view output) {
   return lines.empty() ? "" : lines.back();
 }
 
-class TrialRunner {
+/// Runs the source's jobs in turn. What goes wrong in one is told with its result.
+void run_quietly(JobSource& source, sys::SignalQueue& signals) {
+  drive_jobs(source, 1, signals, {.warn = [](const std::string& /*text*/) {}});
+}
+
+/// One job, run as a trial is.
+class SingleJob : public JobSource {
+ public:
+  SingleJob(JobTurn turn, sys::SignalQueue& signals) : turn_(std::move(turn)), signals_(signals) {}
+
+  TrialEnding run() {
+    run_quietly(*this, signals_);
+    return ending_;
+  }
+
+ private:
+  std::optional<JobTurn> next() override { return std::exchange(turn_, std::nullopt); }
+  void take(const JobTurn& turn, const JobEnd& end) override {
+    ending_ = ending_of(turn, end, sys::steady_seconds(), signals_);
+  }
+
+  std::optional<JobTurn> turn_;
+  sys::SignalQueue& signals_;
+  TrialEnding ending_;
+};
+
+class TrialRunner : public JobSource {
  public:
   TrialRunner(TrialsSetup setup, const RunObserver& observer)
       : setup_(std::move(setup)), observer_(observer), request_(trials_request(setup_.request)) {
@@ -61,7 +88,9 @@ class TrialRunner {
     sys::write_atomically(path(), tuning_text(tuning_), 0600);
     observer_.note(fmt::format("trying {}, for at most {}", count_of(size_of(tuning_.candidates), "candidate"),
                                format_duration(setup_.tune.budget_seconds)));
-    tuning_.end = search();
+    budget_end_ = sys::steady_seconds() + setup_.tune.budget_seconds;
+    search_.emplace(static_cast<unsigned>(tuning_.began_microseconds));
+    run_quietly(*this, signals_);
     record(end_line(tuning_.end));
     // A node may be unable to write there. Whoever shows the result tries again.
     TuningStore(site.environment).keep(tuning_);
@@ -89,7 +118,8 @@ class TrialRunner {
 
   /// A scheduler knows no NUMA domains or caches, and this process may be on a login node.
   std::optional<Node> measure_node(const JobRequest& usual) {
-    JobRequest request = probe_request(usual, {"--node"});
+    JobRequest request = usual;
+    run_report_instead(request, {"--node"});
     request.spec = {};
     request.shape = {.gpu = usual.shape.gpu, .bind = false};
     request.origins.erase("gpus-per-rank");
@@ -98,9 +128,12 @@ class TrialRunner {
     const Site site = site_for(request);
     const Target target = choose_target(request, site);
     constexpr double patience_seconds = 600;
-    const TrialEnding ending =
-        run_trial_job(compose_job(target, lay_out(target), {directory_of(0)}), patience_seconds, signals_);
-    if (ending.is_over) return stop_status_ = ending.outcome.status, std::nullopt;
+    const Composition probe = compose_job(target, lay_out(target), {directory_of(0)});
+    const TrialEnding ending = SingleJob(prepare_trial(probe, patience_seconds), signals_).run();
+    if (ending.is_over) {
+      stop_status_ = ending.outcome.status;
+      return std::nullopt;
+    }
     const std::string log = directory_of(0) + "/out.txt";
     if (ending.outcome.status != 0)
       throw Error("the step that looks at the first node failed: " + ending.outcome.detail, "its output is in " + log,
@@ -121,30 +154,76 @@ class TrialRunner {
     return compositions_[candidate] = compose_job(target, lay_out(target), {directory_of(candidate + 1)});
   }
 
-  /// Nothing where the budget or the job ended first.
-  std::optional<Trial> attempt(const NextTrial& next, double seconds_left) {
-    Trial trial{next.candidate, next.is_warm_up ? TrialKind::warm_up : TrialKind::measured};
-    const bool may_be_cut = next.most_seconds > 0 && next.most_seconds < seconds_left;
-    try {
-      if (input_.kind == InputStream::file) sys::seek(0, input_.offset);
-      const TrialEnding ending =
-          run_trial_job(composition_of(next.candidate), may_be_cut ? next.most_seconds : seconds_left, signals_);
-      if (ending.is_over) stop_status_ = ending.outcome.status;
-      if (ending.is_over || (ending.ran_out && !may_be_cut)) return std::nullopt;
-      trial.figure = trial.seconds = std::max(ending.seconds, 1e-6);
-      if (ending.ran_out) {
-        trial.kind = TrialKind::cut;
-        if (metric_) trial.figure = 0;
-      } else if (ending.outcome.status != 0) {
-        throw Error(ending.outcome.detail.empty() ? name_of(ending.outcome.state) : ending.outcome.detail, "",
-                    ending.outcome.status);
-      } else if (metric_) {
-        trial.figure = metric_->figure_in(sys::MappedFile(directory_of(next.candidate + 1) + "/out.txt").bytes());
+  std::optional<JobTurn> next() override {
+    while (tuning_.end == TuningEnd::none) {
+      const std::optional<NextTrial> wanted = search_->next(tuning_);
+      const double seconds_left = budget_end_ - sys::steady_seconds();
+      if (!wanted) {
+        tuning_.end = TuningEnd::settled;
+      } else if (seconds_left <= 0) {
+        tuning_.end = TuningEnd::budget;
+      } else if (auto turn = begin(*wanted, seconds_left)) {
+        return turn;
       }
-    } catch (const Error& error) {
-      trial = {next.candidate, TrialKind::failed, 0, trial.seconds, error.status(), error.what()};
     }
-    return trial;
+    return std::nullopt;
+  }
+
+  /// Nothing for a candidate that cannot even start. That counts as its trial.
+  std::optional<JobTurn> begin(const NextTrial& wanted, double seconds_left) {
+    trial_ = {wanted.candidate, wanted.is_warm_up ? TrialKind::warm_up : TrialKind::measured};
+    may_be_cut_ = wanted.most_seconds > 0 && wanted.most_seconds < seconds_left;
+    try {
+      const JobTurn turn =
+          prepare_trial(composition_of(wanted.candidate), may_be_cut_ ? wanted.most_seconds : seconds_left);
+      began_ = sys::steady_seconds();
+      return turn;
+    } catch (const Error& error) {
+      fail(error.status(), error.what());
+    }
+    keep_trial();
+    return std::nullopt;
+  }
+
+  void take(const JobTurn& turn, const JobEnd& end) override {
+    const TrialEnding ending = ending_of(turn, end, began_, signals_);
+    if (ending.is_over) {
+      stop_status_ = ending.outcome.status;
+      tuning_.end = TuningEnd::stopped;
+    } else if (ending.ran_out && !may_be_cut_) {
+      tuning_.end = TuningEnd::budget;
+    } else {
+      measure(ending);
+      keep_trial();
+    }
+  }
+
+  void measure(const TrialEnding& ending) {
+    const Outcome& outcome = ending.outcome;
+    trial_.figure = trial_.seconds = std::max(ending.seconds, 1e-6);
+    if (ending.ran_out) {
+      trial_.kind = TrialKind::cut;
+      if (metric_) trial_.figure = 0;
+      return;
+    }
+    if (outcome.status != 0)
+      return fail(outcome.status, outcome.detail.empty() ? name_of(outcome.state) : outcome.detail);
+    if (!metric_) return;
+    try {
+      trial_.figure = metric_->figure_in(sys::MappedFile(directory_of(trial_.candidate + 1) + "/out.txt").bytes());
+    } catch (const Error& error) {
+      fail(error.status(), error.what());
+    }
+  }
+
+  void fail(int status, const std::string& reason) {
+    trial_ = {trial_.candidate, TrialKind::failed, 0, trial_.seconds, status, reason};
+  }
+
+  void keep_trial() {
+    tuning_.trials.push_back(trial_);
+    record(trial_line(trial_));
+    tell(trial_);
   }
 
   void tell(const Trial& trial) const {
@@ -154,20 +233,6 @@ class TrialRunner {
     observer_.note(fmt::format(
         "{}, {}: {}", trial.kind == TrialKind::warm_up ? "warm-up" : fmt::format("trial {}", count_trials(tuning_)),
         tuning_.candidates[trial.candidate].label(), result));
-  }
-
-  TuningEnd search() {
-    const double end = sys::steady_seconds() + setup_.tune.budget_seconds;
-    Search search(static_cast<unsigned>(tuning_.began_microseconds));
-    while (const auto next = search.next(tuning_)) {
-      if (sys::steady_seconds() >= end) return TuningEnd::budget;
-      const auto trial = attempt(*next, end - sys::steady_seconds());
-      if (!trial) return stop_status_ != 0 ? TuningEnd::stopped : TuningEnd::budget;
-      tuning_.trials.push_back(*trial);
-      record(trial_line(*trial));
-      tell(*trial);
-    }
-    return TuningEnd::settled;
   }
 
   void check_answer() const {
@@ -200,6 +265,11 @@ class TrialRunner {
   std::optional<Metric> metric_;
   std::map<int, Composition> compositions_;
   int stop_status_ = 0;
+  std::optional<Search> search_;
+  double budget_end_ = 0;
+  Trial trial_;  ///< The one that is running, with the next two.
+  double began_ = 0;
+  bool may_be_cut_ = false;
 };
 
 }  // namespace

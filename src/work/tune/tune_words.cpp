@@ -8,8 +8,9 @@
 #include "base/limits.hpp"
 #include "base/units.hpp"
 #include "compose/token_check.hpp"
-#include "work/farm/farm.hpp"
-#include "work/farm/grid.hpp"
+#include "model/grid.hpp"
+#include "runs/launching.hpp"
+#include "settings/settings.hpp"
 #include "work/tune/metric.hpp"
 
 namespace launch {
@@ -55,8 +56,8 @@ Words rank_words(const std::string& text) {
 }
 
 /// The other settings are for the job around the trials, or are read before any value is known.
-void refuse_misplaced_tokens(const Configuration& config, const Words& grid) {
-  for (const auto& [name, texts] : config.given) {
+void refuse_misplaced_tokens(const Request& request, const Words& grid) {
+  for (const auto& [name, texts] : request.given) {
     if (contains(Words{"grid", "env", "wrapper", "legate-arg", "image", "mount"}, name)) continue;
     for (const auto& axis : grid) {
       const std::string token = token_for(Axis(axis).name());
@@ -67,6 +68,19 @@ void refuse_misplaced_tokens(const Configuration& config, const Words& grid) {
       }
     }
   }
+}
+
+bool is_on(const Invocation& invocation, std::string_view flag) {
+  const std::string* value = invocation.verb_flag(flag);
+  return value != nullptr && parse_switch(*value);
+}
+
+int budget_seconds(const Request& request) {
+  if (const std::string* budget = request.invocation.verb_flag("budget")) {
+    return from_origin("--budget", [&] { return parse_seconds(*budget); });
+  }
+  // The last tenth of a time limit is for the set-up.
+  return request.job.was_typed("time") ? request.job.asks.minutes * 54 : default_budget_seconds;
 }
 
 }  // namespace
@@ -80,51 +94,61 @@ const std::vector<Option>& tune_options() {
   return options;
 }
 
-Words tune_words(const ParsedWords& parsed, const Words& words) {
-  if (words.empty()) throw Error("launch tune needs NODES and a program", tune_form);
-  node_counts(words[0]);
-  if (words.size() < 2) throw Error("no program follows NODES " + words[0], tune_form);
-  Words own = {words[0]};
-  for (const auto& option : tune_options()) {
-    const std::string flag = fmt::format("--{}", option.name);
-    if (const std::string* value = parsed.find(option.name); value != nullptr && !option.value.empty()) {
-      append(own, {flag, *value});
-    } else if (parsed.has(option.name)) {
-      own.push_back(flag);
-    }
-  }
-  own.emplace_back("--");
-  own.insert(own.end(), words.begin() + 1, words.end());
-  return own;
-}
-
-Words tuned_program(const Words& words) {
-  return parse_words(tune_options(), {words.begin() + 1, words.end()}).program();
-}
-
-TuneCommand configure_tuning(Invocation invocation) {
-  const ParsedWords parsed = parse_words(tune_options(), {invocation.program.begin() + 1, invocation.program.end()});
-  TuneRequest tune{.nodes = node_counts(invocation.program[0]), .maximize = parsed.has("maximize")};
-  if (const std::string* ranks = parsed.find("ranks")) tune.ranks = rank_words(*ranks);
-  if (const std::string* metric = parsed.find("metric")) {
+TuneRequest read_tune(const Request& request) {
+  const Invocation& invocation = request.invocation;
+  if (invocation.verb_words.empty()) throw Error("launch tune needs NODES and a program", tune_form);
+  TuneRequest tune{.nodes = node_counts(invocation.verb_words[0]), .maximize = is_on(invocation, "maximize")};
+  if (invocation.program.empty()) throw Error("no program follows NODES " + invocation.verb_words[0], tune_form);
+  if (const std::string* ranks = invocation.verb_flag("ranks")) tune.ranks = rank_words(*ranks);
+  if (const std::string* metric = invocation.verb_flag("metric")) {
     tune.metric = *metric;
     from_origin("--metric", [&] { return Metric(*metric); });
   }
-  if (tune.maximize && tune.metric.empty())
+  if (tune.maximize && tune.metric.empty()) {
     throw Error("--maximize would look for the slowest way, since the figure is the time",
                 "give --metric with a pattern for a rate that the program prints");
-  invocation.spec.clear();
-  invocation.program = parsed.program();
-  Configuration config = configure(invocation);
-  tune.grid = std::exchange(config.request.tasks.grid, {});
-  refuse_misplaced_tokens(config, tune.grid);
-  config.request = with_checked_tokens(config.request, tune.grid);
-  const std::string* budget = parsed.find("budget");
-  // The rest of a time limit is for the set-up.
-  tune.budget_seconds = budget != nullptr ? from_origin("--budget", [&] { return parse_seconds(*budget); })
-                        : config.request.was_typed("time") ? config.request.asks.minutes * 54
-                                                           : default_budget_seconds;
-  return {std::move(config), std::move(tune)};
+  }
+  for (const auto& axis : request.list("grid")) tune.grid.push_back(Axis(axis).text());
+  refuse_misplaced_tokens(request, tune.grid);
+  tune.budget_seconds = budget_seconds(request);
+  return tune;
+}
+
+JobRequest tuned_job(const Request& request, const TuneRequest& tune) {
+  JobRequest job = request.job;
+  for (const auto& axis : tune.grid) job.traits.tokens.push_back(Axis(axis).name());
+  return with_checked_tokens(std::move(job));
+}
+
+Words given_placement(const Request& request) {
+  Words words;
+  for (const char* name : {"cores-per-rank", "gpus-per-rank", "gpu", "gpu-visibility", "openmp", "reserved-cores",
+                           "pin-threads", "threads-per-core", "strict-memory", "oversubscribe", "distribution"}) {
+    if (request.job.was_asked(name)) append(words, flag_words(request.given.at(name).back()));
+  }
+  return words;
+}
+
+Recipe tune_recipe(const Request& request) {
+  const Invocation& invocation = request.invocation;
+  Recipe recipe = recipe_of(request);
+  recipe.spec = tune_word;
+  recipe.program = invocation.verb_words;
+  for (const Option& option : tune_options()) {
+    const std::string flag = fmt::format("--{}", option.name);
+    const std::string* value = invocation.verb_flag(option.name);
+    if (value != nullptr && !option.value.empty()) append(recipe.program, {flag, *value});
+    if (option.value.empty() && is_on(invocation, option.name)) recipe.program.push_back(flag);
+  }
+  recipe.program.emplace_back("--");
+  append(recipe.program, invocation.program);
+  return recipe;
+}
+
+Invocation tune_invocation(const Recipe& recipe) {
+  const Words& words = recipe.program;
+  const ParsedWords parsed = parse_words(tune_options(), {words.begin() + 1, words.end()});
+  return {.verb = tune_word, .verb_words = {words.front()}, .verb_flags = parsed.options, .program = parsed.program()};
 }
 
 }  // namespace launch

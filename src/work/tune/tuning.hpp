@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "model/request.hpp"
+#include "model/job_request.hpp"
 #include "model/tasks.hpp"
 
 /// What `launch tune` tries, and what came of it.

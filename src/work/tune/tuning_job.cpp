@@ -6,39 +6,13 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "work/farm/farm.hpp"
+#include "model/grid.hpp"
+#include "model/tokens.hpp"
 
 namespace launch {
 namespace {
 
 constexpr int spare_minutes = 2;  ///< For the set-up, and to end the last trial.
-
-void refuse_other_workflows(const JobRequest& request) {
-  const JobRequest::Around& around = request.around;
-  const JobRequest::Asks& asks = request.asks;
-  const Retry& retry = request.retry;
-  const char* use_grid = "give the program's own parameters with --grid NAME=LIST";
-  const char* leave_out = "leave it out";
-  const std::vector<std::tuple<const char*, bool, const char*>> others = {
-      {"tasks", !request.tasks.file.empty(), use_grid},
-      {"array", !asks.array.empty(), use_grid},
-      {"sweep", !around.sweep.empty(), use_grid},
-      {"extra-args", !around.extra_args.empty(), use_grid},
-      {"iterations", around.iterations > 1, "leave it out: each candidate runs as often as it needs to"},
-      {"until", !retry.until.empty(), leave_out},
-      {"requeue", retry.runs_again() && request.was_typed("requeue"), leave_out},
-      {"signal", !retry.checkpoint.signal.empty() && request.was_typed("signal"), leave_out},
-      {"total-ranks", request.shape.total_ranks > 0, "give the ranks for each node with --ranks"},
-      {"no-bind", !request.shape.bind, leave_out},
-      {"runtime", around.runtime == no_runtime().traits.name, "name a program that runs as ranks"}};
-  for (const auto& [setting, is_given, way_out] : others) {
-    if (is_given) throw Error(request.origin_of(setting) + " cannot be used with launch tune", way_out);
-  }
-  for (const char* setting : {"ranks-per-task", "task-time", "retries", "stop-after", "attempts"}) {
-    if (request.was_typed(setting))
-      throw Error(fmt::format("--{} cannot be used with launch tune", setting), leave_out);
-  }
-}
 
 }  // namespace
 
@@ -50,7 +24,9 @@ Words thread_warnings(const JobRequest& request, const Environment& environment)
 }
 
 Words check_tunable(const JobRequest& request, const TuneRequest& tune, const Environment& environment) {
-  refuse_other_workflows(request);
+  if (request.around.runtime == no_runtime().traits.name) {
+    throw Error(request.origin_of("runtime") + " cannot be used with launch tune", "name a program that runs as ranks");
+  }
   Words names;
   for (const auto& text : tune.grid) {
     const std::string name = Axis(text).name();
@@ -83,13 +59,15 @@ JobRequest tuning_request(const Target& usual, const TuneRequest& tune, const Wo
   JobRequest request{
       .spec = own.spec,
       .program = own.program,
+      .work = tune_word,
+      .traits = {.own_words = trials_arguments, .starts_steps = true, .input = InputUse::repeated},
       .where = own.where,
       .asks = own.asks,
       .shape = {.gpu = own.shape.gpus_per_rank ? std::optional(own.shape.gpus_per_rank > 0) : own.shape.gpu},
       .around = {.setup = own.around.setup,
                  .input = own.around.input,
                  .runtime = std::string(no_runtime().traits.name),
-                 .trials = trials_arguments},
+                 .withheld_variables = own.around.withheld_variables},
       .output = own.output,
       .origins = own.origins};
   Words counts;

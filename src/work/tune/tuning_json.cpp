@@ -29,7 +29,8 @@ Json candidate_json(const Tuning& tuning, int candidate, const Standing& standin
 
 }  // namespace
 
-void add_tuning(Json& json, const TuningReport& report) {
+std::string tuning_status_json(const RunView& view, const RunFacts& facts, const TuningReport& report) {
+  Json json = status_document(view, facts);
   const Tuning& tuning = report.tuning;
   const auto json_of = [&](std::optional<int> candidate) {
     return candidate ? candidate_json(tuning, *candidate, report.ranking.standings[*candidate]) : Json();
@@ -48,6 +49,7 @@ void add_tuning(Json& json, const TuningReport& report) {
   }
   json["fastest"] = json_of(report.ranking.fastest);
   json["cheapest"] = json_of(report.ranking.cheapest);
+  return json_text(json);
 }
 
 std::string tuning_plan_json(const Tuning& tuning, const TuningCost& cost, bool is_estimate, const Words& submit) {

@@ -2,13 +2,17 @@
 
 #include <fmt/core.h>
 
-#include "cli/log.hpp"
-#include "cli/rerun.hpp"
+#include "drive/run_files.hpp"
+#include "runs/provenance.hpp"
+#include "runs/rerun.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
+#include "sys/log.hpp"
 #include "sys/shared_files.hpp"
 #include "work/farm/farm.hpp"
+#include "work/tune/tuning_json.hpp"
 #include "work/tune/tuning_store.hpp"
+#include "work/tune/tuning_text.hpp"
 
 namespace launch {
 namespace {
@@ -26,11 +30,72 @@ Recipe recipe_for(Recipe recipe, const Tuning& tuning, const Candidate& candidat
   return recipe;
 }
 
+std::optional<std::string> stored_reason_for_no_answer(const std::string& directory) {
+  try {
+    return reason_for_no_answer(parse_tuning(sys::try_read_now(directory + "/" + tuning_file).value_or("")));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+class TuneHistory : public History {
+ public:
+  void remove_files(const Record& record, RunFiles& files) const override {
+    const std::string all = fmt::format("{}/{}", record.directory, trials_directory);
+    for (const int number : sys::is_link(all) ? std::vector<int>{} : sys::numbered_entries(all)) {
+      const std::string directory = fmt::format("{}/{}", all, number);
+      files.remove_attempts(directory);
+      files.remove_named(directory, {"hosts", "hosts.*"});
+      files.remove_directory(directory);
+    }
+    files.remove_directory(all);
+    files.remove_named(record.directory, {tuning_file});
+  }
+
+  /// The job's program is ours, so its exit status is not one that the user's program had.
+  std::string explain(const Record& record, const Outcome& outcome) const override {
+    if (outcome.state != State::failed) return outcome.detail;
+    const StatusFile file = read_status_file(record.directory);
+    const bool have_trials_failed = !file.outcome && !file.steps.empty() && file.steps.front().failure;
+    if (!have_trials_failed) return outcome.detail;
+    const std::string& signal = file.steps.front().failure->signal;
+    if (signal != "-") return "the process that runs the trials was killed by " + signal;
+    return stored_reason_for_no_answer(record.directory).value_or("the trials could not go on; the output says why");
+  }
+
+  std::string answer(const RunView& view) const override {
+    const auto report = tuning_report(view.record);
+    return report ? tuning_report_text(*report) : "";
+  }
+
+  std::string details(const RunView& view) const override {
+    const std::string text = answer(view);
+    return text.empty() ? "" : "\n" + text;
+  }
+
+  void print_json(const RunView& view, const RunFacts& facts) const override {
+    const auto report = tuning_report(view.record);
+    log::result(report ? tuning_status_json(view, facts, *report) : status_json(view, facts));
+  }
+
+  void draw(const RunView& view, const std::string& path) const override {
+    const auto report = tuning_report(view.record);
+    if (!report) return History::draw(view, path);
+    write_tuning_svg(path, *report);
+  }
+};
+
 }  // namespace
 
-std::optional<TuningReport> tuning_report(const Record& record, const std::optional<Recipe>& recipe) {
+const History& tune_history() {
+  static const TuneHistory history;
+  return history;
+}
+
+std::optional<TuningReport> tuning_report(const Record& record) {
+  const std::optional<Recipe> recipe = facts_of({.record = record}).recipe;
   const std::string path = fmt::format("{}/{}", record.directory, tuning_file);
-  const auto text = recipe && recipe->spec == tune_word ? sys::try_read_now(path) : std::nullopt;
+  const auto text = recipe ? sys::try_read_now(path) : std::nullopt;
   if (!text) return std::nullopt;
   TuningReport report{from_origin(path, [&] { return parse_tuning(*text); })};
   const Tuning& tuning = report.tuning;

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "record/record.hpp"
+#include "runs/index.hpp"
+
+/// Which runs a verb means.
+namespace launch {
+
+struct ChosenRuns {
+  std::vector<RunView> views;  ///< Oldest first.
+  bool has_any = false;        ///< There are runs, whether or not one was chosen.
+  Words warnings;
+};
+
+struct ListFilter {
+  int last = 0;
+  bool failed = false;
+  bool running = false;
+  bool here = false;  ///< Started in or below our working directory.
+};
+
+ChosenRuns choose_runs(const RunIndex& index, const ListFilter& filter);
+
+/// Those that are sure to have ended by that time, in seconds since the epoch.
+ChosenRuns runs_ended_by(const RunIndex& index, std::int64_t limit);
+
+/// `found` is what the word `run` usually stands for. A name stands for its latest run, but the live one is meant here.
+/// Throws Error where there is doubt which.
+Record run_to_cancel(const RunIndex& index, const Record& found, const std::string& run);
+
+}  // namespace launch

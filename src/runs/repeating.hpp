@@ -1,0 +1,35 @@
+#pragma once
+
+#include "record/record.hpp"
+#include "settings/request.hpp"
+
+namespace launch {
+
+/// A kind of work's part in launch rerun, and in the command that launch status shows. As it stands, it repeats all of
+/// the run with its recorded words.
+class Repeating {
+ public:
+  virtual ~Repeating() = default;
+
+  /// False for a run that the user gave nothing to run.
+  virtual bool can_repeat(const Recipe& recipe) const { return !recipe.program.empty(); }
+  /// The run's verb, SPEC and program. `spec` is the user's new one, or empty. Throws Error where it takes none.
+  virtual Invocation words_of(const Record& record, const Recipe& recipe, const std::string& spec) const;
+  /// Points a setting at the run's own copy of the file that it names.
+  virtual void use_own_copy(const Record& /*record*/, SettingText& /*setting*/) const {}
+  virtual bool reads_input() const { return true; }
+  /// What the recorded words do not say, for a comment after them.
+  virtual std::string left_out(const Record& /*record*/) const { return ""; }
+
+  /// Makes `invocation` run the same tasks as that run had.
+  virtual void choose_same(const Record& /*record*/, Invocation& /*invocation*/) const {}
+  /// Makes it run what has not succeeded, of a run that has ended. False where that is nothing.
+  virtual bool choose_failed(const RunView& view, Invocation& /*invocation*/) const {
+    return view.outcome->status != 0;
+  }
+};
+
+/// That of the run's kind, from the table of kinds.
+const Repeating& repeating_of(const Record& record);
+
+}  // namespace launch

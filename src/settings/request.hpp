@@ -1,0 +1,50 @@
+#pragma once
+
+#include "model/job_request.hpp"
+#include "model/machine.hpp"
+
+namespace launch {
+
+/// A command line, in our own words or translated from an old script's or from an earlier run.
+struct Invocation {
+  std::string verb;                     ///< One that starts work of its own kind, such as tune; else empty.
+  Words verb_words;                     ///< Those that it takes in place of SPEC.
+  std::vector<SettingText> verb_flags;  ///< Its own, which are no settings.
+  std::string spec;
+  Words program;
+  std::vector<SettingText> flags;
+  std::vector<SettingText>
+      defaults;  ///< An old script's or a verb's. They rank above config files and below variables.
+  std::optional<std::vector<SettingText>> recorded;  ///< An earlier run's, in place of config files and variables.
+  std::string recorded_platform;                     ///< Where that run was.
+  std::string carried;            ///< What its kind of work takes over from it, in a form of its own.
+  std::string script;             ///< The old script's name.
+  std::string variables_runtime;  ///< See JobRequest::Around.
+  Words notes;                    ///< On how its words were read.
+
+  /// The last value of one of `verb_flags`; null where there is none.
+  const std::string* verb_flag(std::string_view name) const;
+};
+
+/// All that the user asked for, from every source of settings. It is const once it is made.
+struct Request {
+  Invocation invocation;
+  JobRequest job;  ///< As far as the settings describe it that every kind of work has.
+  Machine machine;
+  std::string platform_reason;
+  std::map<std::string, std::vector<SettingText>> given;  ///< By setting: the text that took effect.
+  std::map<std::string, Words> values;                    ///< Likewise, ready to use. Each has been checked.
+  Environment environment;
+  Words notes;
+  Words warnings;
+
+  /// The one in effect, or `fallback`.
+  std::string value(const std::string& setting, const std::string& fallback = "") const;
+  /// All of them, for a setting that adds to a list.
+  Words list(const std::string& setting) const;
+};
+
+/// With `needs_platform` off, no profile is detected or read: a verb about past runs must work wherever it is typed.
+Request make_request(const Invocation& invocation, bool needs_platform = true);
+
+}  // namespace launch

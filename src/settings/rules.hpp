@@ -1,0 +1,27 @@
+#pragma once
+
+#include "settings/request.hpp"
+
+/// The one table of which settings go together. What depends on the site is refused in compose.
+namespace launch {
+
+/// Which rules count.
+enum class Scope {
+  placement,  ///< Those on where the ranks go. They also hold for a plan and a probe, which ignore the other settings.
+  all
+};
+
+/// The kind of work that a request has turned out to be.
+struct ChosenKind {
+  std::string_view name;
+  std::string origin;  ///< For messages: what asked for it, such as "--tasks" or "launch tune".
+};
+
+/// Throws Error for the first rule that the request breaks.
+void check_rules(const Request& request, const ChosenKind& kind, Scope scope);
+
+/// Whether `flag`, given to launch rerun, takes the place of a setting of the earlier run that has another name or adds
+/// to a list.
+bool replaces(const SettingText& flag, const SettingText& recorded);
+
+}  // namespace launch

@@ -1,0 +1,124 @@
+// A farm as a kind of work: --tasks and --grid.
+
+#include <fmt/core.h>
+
+#include "base/command_words.hpp"
+#include "model/code_text.hpp"
+#include "work/farm/farm_history.hpp"
+#include "work/farm/farm_job.hpp"
+#include "work/farm/task_line.hpp"
+#include "work/farm/task_reports.hpp"
+#include "work/farm/task_rounds.hpp"
+#include "work/farm/worker.hpp"
+#include "work/kind.hpp"
+
+namespace launch {
+namespace {
+
+class FarmWork : public Work {
+ public:
+  explicit FarmWork(const Request& request) : Work(request), options_(task_options_of(request)) {}
+
+  RunResult run(const RunObserver& observer) const override {
+    const JobRequest workers = job();
+    if (workers.program.empty()) {
+      throw Error("no program follows SPEC " + request().invocation.spec,
+                  "--grid needs one, as in: launch 1:4 --grid seed=1-8 ./app %%seed%%");
+    }
+    const FarmTasks tasks{options_, read_task_file(workers)};
+    return run_job(request(), workers, observer,
+                   [&](const Target& target, const Layout& layout, const Booking& booking) {
+                     return compose_farm(target, layout, booking, tasks);
+                   });
+  }
+
+ protected:
+  void shape(JobRequest& job) const override {
+    JobTraits& traits = job.traits;
+    traits.starts_worlds = options_.ranks > 1;
+    const bool is_input_the_list = contains(Words{"-", "/dev/stdin", "/dev/fd/0"}, options_.file);
+    traits.input = is_input_the_list ? InputUse::ignored : InputUse::refused;
+    for (const auto& axis : options_.grid) traits.tokens.push_back(Axis(axis).name());
+    if (!options_.file.empty()) traits.tokens.emplace_back("VALUE");
+    if (!options_.is_shell) return;
+    job.program = line_command(request().invocation.program);
+    traits.has_own_tokens = true;
+    traits.name_source = options_.file == "-" ? "tasks" : options_.file;
+  }
+
+ private:
+  TaskFile read_task_file(const JobRequest& job) const {
+    if (options_.file.empty()) return {};
+    TaskFile file = from_origin(job.origin_of("tasks"), [&] { return look_at_task_file(options_.file); });
+    Words command = job.around.wrapper;
+    append(command, job.program);
+    const bool has_code = !find_shell_texts(command).empty() || !find_code_texts(command).empty();
+    if (has_code && !options_.is_shell) file.sample_lines = find_sample_lines(file.path);
+    return file;
+  }
+
+  TaskOptions options_;
+};
+
+class FarmDriving : public Driving {
+ public:
+  std::unique_ptr<StepSource> steps(const StepContext& context) const override { return farm_steps(context); }
+};
+
+class FarmRepeating : public Repeating {
+ public:
+  bool can_repeat(const Recipe& /*recipe*/) const override { return true; }
+  bool reads_input() const override { return false; }
+
+  void use_own_copy(const Record& record, SettingText& setting) const override {
+    if (setting.name == "tasks") setting.values = {path_of(record, farm_file::lines)};
+  }
+
+  std::string left_out(const Record& record) const override {
+    return sys::exists(path_of(record, farm_file::skipped)) ? "without the tasks that had succeeded before" : "";
+  }
+
+  void choose_same(const Record& record, Invocation& invocation) const override {
+    invocation.carried = sys::try_read(path_of(record, farm_file::skipped)).value_or("");
+  }
+
+  bool choose_failed(const RunView& view, Invocation& invocation) const override {
+    const std::optional<std::string> done = tasks_to_skip(view.record);
+    invocation.carried = done.value_or("");
+    return done.has_value();
+  }
+
+ private:
+  static std::string path_of(const Record& record, const char* name) { return record.directory + "/" + name; }
+};
+
+std::string farm_asked_by(const Request& request) {
+  for (const char* setting : {"tasks", "grid"}) {
+    if (request.given.contains(setting)) return request.job.origin_of(setting);
+  }
+  return "";
+}
+
+std::optional<int> worker_verb(const Words& words) {
+  if (words.empty()) return std::nullopt;
+  return run_worker(words);
+}
+
+}  // namespace
+
+const Kind& farm_kind() {
+  static const FarmDriving driving;
+  static const FarmRepeating repeating;
+  static const Kind kind{.name = "farm",
+                         .asked_by = farm_asked_by,
+                         .build = build_work<FarmWork>,
+                         .settings = farm_settings,
+                         .driving = &driving,
+                         .history = &farm_history(),
+                         .repeating = &repeating,
+                         .own_verb = worker_word,
+                         .run_own_verb = worker_verb};
+  return kind;
+}
+
+}  // namespace launch

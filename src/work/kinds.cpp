@@ -1,0 +1,79 @@
+// Looks things up in the table of kinds, for the parts that declare these functions. None of them names a kind.
+
+#include <array>
+
+#include "work/kind.hpp"
+
+namespace launch {
+namespace {
+
+const auto& all_kinds() {
+  static const std::array kinds = {
+#define LAUNCH_KIND(function) &function(),
+#include "work/kinds.def"
+#undef LAUNCH_KIND
+  };
+  return kinds;
+}
+
+/// The plain part stands in where the kind has none of its own, or is of a later release.
+template <typename Part>
+const Part& part_of(std::string_view name, const Part* Kind::*member) {
+  static const Part plain{};
+  for (const Kind* kind : all_kinds()) {
+    if (kind->name == name && kind->*member != nullptr) return *(kind->*member);
+  }
+  return plain;
+}
+
+template <typename Item>
+std::vector<Item> gathered(std::vector<Item> (*Kind::*member)()) {
+  std::vector<Item> all;
+  for (const Kind* kind : all_kinds()) {
+    if (kind->*member == nullptr) continue;
+    const std::vector<Item> own = (kind->*member)();
+    all.insert(all.end(), own.begin(), own.end());
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<Setting> settings_of_kinds() { return gathered(&Kind::settings); }
+
+std::vector<Verb> verbs_of_kinds() { return gathered(&Kind::verbs); }
+
+const Driving& driving_of(const Job& job) { return part_of(job.work, &Kind::driving); }
+
+const History& history_of(const Record& record) { return part_of(record.work, &Kind::history); }
+
+const Repeating& repeating_of(const Record& record) { return part_of(record.work, &Kind::repeating); }
+
+Request request_for_work(Invocation invocation) {
+  // From the last to the first, so that the kind that wins has the last word.
+  for (auto kind = all_kinds().rbegin(); kind != all_kinds().rend(); ++kind) {
+    if ((*kind)->complete != nullptr) invocation = (*kind)->complete(std::move(invocation));
+  }
+  return make_request(invocation);
+}
+
+std::unique_ptr<const Work> make_work(const Request& request, Scope scope) {
+  for (const Kind* kind : all_kinds()) {
+    const std::string origin = kind->asked_by(request);
+    if (origin.empty()) continue;
+    check_rules(request, {kind->name, origin}, std::min(scope, kind->scope));
+    std::unique_ptr<Work> work = kind->build(request);
+    work->kind_ = kind->name;
+    return work;
+  }
+  throw std::logic_error("no kind of work takes this request");
+}
+
+std::optional<int> run_verb_of_kind(const std::string& verb, const Words& words) {
+  for (const Kind* kind : all_kinds()) {
+    if (kind->run_own_verb != nullptr && kind->own_verb == verb) return kind->run_own_verb(words);
+  }
+  return std::nullopt;
+}
+
+}  // namespace launch
