@@ -19,12 +19,6 @@ std::string checksum_of(std::string_view text) {
 
 }  // namespace
 
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view taken = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), taken.size() + 1));
-  return taken;
-}
-
 std::string figure_text(double figure) { return is_known(figure) ? fmt::format("{:.7g}", figure) : "?"; }
 
 std::optional<double> parse_figure(std::string_view word) {

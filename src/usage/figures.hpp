@@ -4,11 +4,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/lines.hpp"
+
 /// The pieces of the lines in which measurements travel.
 namespace launch {
-
-/// Removes and returns the text up to the first `separator`, or all of it.
-std::string_view take_until(std::string_view& text, char separator);
 
 std::string figure_text(double figure);
 /// "?" is an unknown figure. Nothing for any other word that is not a plausible number.
