@@ -1,9 +1,8 @@
 #include "bind/input_receiver.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "base/lines.hpp"
 #include "record/input_receipts.hpp"
 #include "sys/host.hpp"
 #include "sys/signals.hpp"
@@ -37,7 +36,7 @@ void InputReceiver::pump() {
 
   // A starter forwards blocks. Behind the program's own output, a receipt could be cut in two.
   if (!owes_receipt() || sys::unread_bytes(2) > 0) return;
-  sys::write_all(2, fmt::format("{}{}{}\n", mark_, input_receipt_start, handed_bytes_));
+  sys::write_all(2, mark_ + LineWriter().word(input_receipt_kind).number(handed_bytes_).line());
   told_bytes_ = handed_bytes_;
 }
 

@@ -1,5 +1,6 @@
 #include "drive/paced_input.hpp"
 
+#include "base/lines.hpp"
 #include "record/input_receipts.hpp"
 #include "sys/streams.hpp"
 
@@ -24,9 +25,10 @@ void PacedInput::copy() {
 }
 
 bool PacedInput::take_receipt(std::string_view line) {
-  if (!line.starts_with(input_receipt_start)) return false;
+  LineReader fields(line, ' ');
+  if (fields.word() != input_receipt_kind || fields.at_end()) return false;
   if (line == input_unwanted_line) pipe_.writer = {};
-  received_bytes_ = decimal(trim(line.substr(input_receipt_start.size()))).value_or(received_bytes_);
+  received_bytes_ = decimal(trim(fields.rest())).value_or(received_bytes_);
   return true;
 }
 

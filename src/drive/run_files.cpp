@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/lines.hpp"
 #include "sys/shared_files.hpp"
 
 namespace launch {
@@ -45,7 +46,8 @@ bool LogWriter::add_to_index(int stream) {
   // Otherwise the program has saved a result under that name.
   indexed_ = sys::file_size(index.get()) == index_bytes_;
   if (!indexed_) return false;
-  const bool is_added = sys::write_all(index.get(), fmt::format("{} {}\n", sys::file_size(file_.get()), stream));
+  const std::string line = LineWriter().number(sys::file_size(file_.get())).number(stream).line();
+  const bool is_added = sys::write_all(index.get(), line);
   index_bytes_ = sys::file_size(index.get());
   return is_added;
 }
@@ -67,14 +69,14 @@ void LogReader::read_changes(std::int64_t up_to) {
   const sys::Descriptor index = sys::open_to_read(directory_ + "/streams");
   while (index && (changes_.empty() || changes_.back().first < up_to)) {
     sys::seek(index.get(), index_offset_);
-    std::string_view lines = sys::read_some(index.get(), index_buffer_);
-    lines = lines.substr(0, lines.rfind('\n') + 1);
+    std::string_view lines = whole_lines(sys::read_some(index.get(), index_buffer_));
     if (lines.empty()) return;
     index_offset_ += size_of(lines);
-    for (const auto& line : split(lines, '\n')) {
-      const auto [offset, stream] = split_once(line, ' ');
-      if (decimal(offset) && (stream == "1" || stream == "2"))
-        changes_.emplace_back(*decimal(offset), stream == "1" ? 1 : 2);
+    while (const auto line = take_whole_line(lines)) {
+      LineReader fields(*line, ' ');
+      const auto offset = fields.number();
+      const std::string stream = fields.rest();
+      if (offset && (stream == "1" || stream == "2")) changes_.emplace_back(*offset, stream == "1" ? 1 : 2);
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lines.hpp"
 #include "drive/step_files.hpp"
 #include "sys/host.hpp"
 
@@ -30,7 +31,7 @@ void ReportDirectory::read_into(Tally& tally, StepUsage& usage) {
       continue;
     }
     std::size_t& done = bytes_read_[name];
-    const std::size_t whole = text.rfind('\n') + 1;
+    const std::size_t whole = whole_lines(text).size();
     if (whole > done) {
       tally.add(std::string_view(text).substr(done, whole - done));
       usage.add(std::string_view(text).substr(done, whole - done));

@@ -13,7 +13,7 @@ namespace launch {
 constexpr std::string_view paced_input_name = "-";
 
 /// A receipt is a line of this and the number of all bytes so far.
-constexpr std::string_view input_receipt_start = "input ";
+constexpr std::string_view input_receipt_kind = "input";
 
 /// The last receipt: the program has ended, so the driver is to end the input.
 constexpr std::string_view input_unwanted_line = "input unwanted\n";

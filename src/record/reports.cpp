@@ -7,63 +7,80 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "base/lines.hpp"
 
 namespace launch {
 namespace {
 
-std::string lone_mpi_text(const MpiLibrary& library) {
-  if (library.family == MpiFamily::none) return "";
-  const std::string path = replace_all(replace_all(library.path, "%", "%25"), " ", "%20");
-  return fmt::format("{}{}:{:d}:{}", lone_mpi_mark, name_of(library.family), library.needs_pmix,
-                     split_on_space(path).size() == 1 ? path : "");
+/// As in "mpi:openmpi:1:/usr/lib/libmpi.so".
+std::string lone_mpi_word(const MpiLibrary& library) {
+  const std::string path = escape_spaces(library.path);
+  const bool is_one_word = split_on_space(path).size() == 1;
+  LineWriter parts(':');
+  parts.word(name_of(library.family)).flag(library.needs_pmix).word(is_one_word ? path : "");
+  return std::string(trim(lone_mpi_mark)) + parts.text();
 }
 
-MpiLibrary parse_lone_mpi(const std::string& word) {
-  const auto [name, rest] = split_once(split_once(word, ':').second, ':');
+MpiLibrary parse_lone_mpi(std::string_view word) {
+  LineReader parts(word, ':');
+  parts.skip();
   const Words& names = names_of(MpiFamily{});
-  const auto family = std::find(names.begin(), names.end(), name);
-  if (family == names.end()) return {};
-  return {static_cast<MpiFamily>(family - names.begin()),
-          replace_all(replace_all(split_once(rest, ':').second, "%20", " "), "%25", "%"), rest.starts_with('1')};
+  const auto family = std::find(names.begin(), names.end(), parts.word());
+  if (family == names.end()) {
+    return {};
+  }
+  const bool needs_pmix = parts.word().starts_with('1');
+  return {static_cast<MpiFamily>(family - names.begin()), unescape_spaces(parts.rest()), needs_pmix};
 }
 
 }  // namespace
 
 std::string report_line(const RankReport& report) {
-  const auto word = [](const std::string& text) { return trim(text).empty() ? "-" : join(split_on_space(text), "-"); };
-  return fmt::format("{} {} {} {} {:d} {:d} {} {}{} .\n", report.rank, report.size, report.status,
-                     static_cast<int>(report.interference), report.warned, report.out_of_memory, word(report.signal),
-                     word(report.host), lone_mpi_text(report.lone_mpi));
+  LineWriter fields;
+  fields.number(report.rank).number(report.size).number(report.status);
+  fields.number(static_cast<int>(report.interference)).flag(report.warned).flag(report.out_of_memory);
+  fields.name(report.signal).name(report.host);
+  if (report.lone_mpi.family != MpiFamily::none) {
+    fields.word(lone_mpi_word(report.lone_mpi));
+  }
+  return fields.closed_line();
 }
 
 std::optional<RankReport> parse_report(std::string_view line) {
-  // The last word shows that the line is whole, and that it is no measurement.
-  const Words words = trim(line).ends_with('.') ? split_on_space(line) : Words{};
-  if (words.size() < 9 || words.size() > 10 || words.back() != ".") return std::nullopt;
-  bool is_valid = true;
-  const auto number = [&](int position, int most) {
-    const std::int64_t value = decimal(words[position]).value_or(-1);
-    is_valid = is_valid && value >= 0 && value <= most;
-    return is_valid ? static_cast<int>(value) : 0;
-  };
-  RankReport report{.rank = number(0, limits::total_ranks),
-                    .size = number(1, limits::total_ranks),
-                    .status = number(2, 255),
-                    .signal = words[6] == "-" ? "" : words[6],
-                    .interference = static_cast<Interference>(number(3, static_cast<int>(Interference::forced))),
-                    .warned = number(4, 1) == 1,
-                    .out_of_memory = number(5, 1) == 1,
-                    .host = words[7],
-                    .lone_mpi = parse_lone_mpi(words[8])};
-  return is_valid ? std::optional(std::move(report)) : std::nullopt;
+  // That it is closed also shows that it is no measurement.
+  std::optional<LineReader> fields = LineReader::closed(line);
+  if (!fields) {
+    return std::nullopt;
+  }
+  const auto rank = fields->number_up_to(limits::total_ranks);
+  const auto size = fields->number_up_to(limits::total_ranks);
+  const auto status = fields->number_up_to(255);
+  const auto interference = fields->number_up_to(static_cast<int>(Interference::forced));
+  const auto warned = fields->number_up_to(1);
+  const auto out_of_memory = fields->number_up_to(1);
+  const std::string_view signal = fields->word();
+  const std::string_view host = fields->word();
+  const std::string_view lone_mpi = fields->word();
+  const bool has_numbers = rank && size && status && interference && warned && out_of_memory;
+  if (!has_numbers || host.empty() || !fields->at_end()) {
+    return std::nullopt;
+  }
+  return RankReport{.rank = *rank,
+                    .size = *size,
+                    .status = *status,
+                    .signal = std::string(signal == "-" ? "" : signal),
+                    .interference = static_cast<Interference>(*interference),
+                    .warned = *warned == 1,
+                    .out_of_memory = *out_of_memory == 1,
+                    .host = std::string(host),
+                    .lone_mpi = parse_lone_mpi(lone_mpi)};
 }
 
 std::string report_mark(std::string_view reports) { return fmt::format("launch-{}: ", base_name(reports)); }
 
 void Tally::add(std::string_view lines) {
-  for (auto end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {
-    const auto report = parse_report(lines.substr(0, end));
-    lines.remove_prefix(end + 1);
+  while (const auto line = take_whole_line(lines)) {
+    const auto report = parse_report(*line);
     if (!report) continue;
     if (reported_ == 0) told_size_ = report->size;
     if (report->rank >= size_of(seen_)) seen_.resize(report->rank + 1);

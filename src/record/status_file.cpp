@@ -8,12 +8,15 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "base/lines.hpp"
 #include "base/units.hpp"
 
 namespace launch {
 namespace {
 
 constexpr int status_format = 2;
+constexpr int time_decimals = 6;
+constexpr int cpu_time_decimals = 3;
 
 struct MilestoneEvent {
   std::string_view name;
@@ -31,57 +34,167 @@ const std::vector<MilestoneEvent>& milestone_events() {
 
 std::string state_word(State state) { return replace_all(name_of(state), " ", "-"); }
 
-std::string single_line(const std::string& text) { return join(split_on_space(text), " "); }
+State read_state(LineReader& fields) { return state_named(replace_all(fields.word(), "-", " ")); }
 
-/// The words of one line. Those that it lacks are empty.
-class EventLine {
+std::optional<int> read_status(LineReader& fields) { return fields.number_up_to(255); }
+
+int read_count(LineReader& fields) {
+  return static_cast<int>(std::min<std::int64_t>(fields.number().value_or(0), limits::total_ranks));
+}
+
+/// In format 1 bash wrote the time with the locale's decimal mark, or BusyBox's date left a %N in it.
+double seconds_in(std::string_view word) { return fraction(replace_all(take_until(word, '%'), ",", ".")).value_or(0); }
+
+/// Builds a StatusFile from its lines. One whose status cannot be read is skipped; other fields may be missing.
+class StatusReader {
  public:
-  explicit EventLine(std::string_view line) : words_(split_on_space(line)) {}
+  void add(std::string_view line) {
+    LineReader fields(line);
+    const std::string_view kind = fields.word();
+    if (kind == "format") {
+      is_later_format_ = fields.number() > status_format;
+    } else if (kind == "start") {
+      read_start(fields);
+    } else if (kind == "failed") {
+      read_failed(fields);
+    } else if (kind == "cause") {
+      read_cause(fields);
+    } else if (kind == "step") {
+      read_step(fields);
+    } else if (kind == "running") {
+      read_running(fields);
+    } else if (kind == "used") {
+      read_used(fields);
+    } else if (kind == "silent") {
+      file_.silent_seconds = read_count(fields);
+    } else if (kind == "outcome") {
+      read_outcome(fields);
+    } else if (kind == "end") {
+      read_end(fields);
+    } else if (kind == "hosts") {
+      file_.hosts = fields.word();
+    } else if (kind == "setup") {
+      file_.setup_status = read_status(fields);
+    } else {
+      note_milestone(kind);
+    }
+  }
 
-  std::string word(int i) const { return i < size_of(words_) ? words_[i] : ""; }
-  std::string rest(int i) const { return join({words_.begin() + std::min(i, size_of(words_)), words_.end()}, " "); }
-  State state(int i) const { return state_named(replace_all(word(i), "-", " ")); }
-  std::optional<int> status(int i) const {
-    const std::int64_t value = decimal(word(i)).value_or(256);
-    return value < 256 ? std::optional(static_cast<int>(value)) : std::nullopt;
+  StatusFile finish() {
+    if (is_later_format_) {
+      file_.outcome = {State::unknown, exit_status::failed, "a later launch wrote its status file; upgrade launch"};
+    }
+    return std::move(file_);
   }
-  int count(int i) const {
-    return static_cast<int>(std::min<std::int64_t>(decimal(word(i)).value_or(0), limits::total_ranks));
-  }
-  /// In format 1 bash wrote the time with the locale's decimal mark, or BusyBox's date left a %N in it.
-  double time(int i) const { return fraction(replace_all(split_once(word(i), '%').first, ",", ".")).value_or(0); }
 
  private:
-  Words words_;
+  /// Only the figures of an attempt are kept once the next one starts.
+  void read_start(LineReader& fields) {
+    const StatusFile last = std::exchange(file_, {});
+    file_.attempts = last.attempts + 1;
+    file_.started = seconds_in(fields.word());
+    fields.skip();  // The host.
+    file_.job_id = fields.word();
+    file_.used_earlier = last.used_earlier;
+    add_usage(file_.used_earlier, last.used);
+    file_.lacks_cpu_time = last.lacks_cpu_time;
+    file_.remote_cpu_seconds = last.remote_cpu_seconds;
+    file_.killed_steps = last.killed_steps;
+    if (last.running) {
+      file_.killed_steps.push_back(*last.running);
+    }
+    step_ = {};
+  }
+
+  void read_failed(LineReader& fields) {
+    fields.skip();  // The step's number.
+    if (const std::optional<int> status = read_status(fields)) {
+      step_.failure =
+          RankFailure{.status = *status, .rank = fields.text(), .host = fields.text(), .signal = fields.text()};
+    }
+  }
+
+  void read_cause(LineReader& fields) {
+    fields.skip();  // The step's number.
+    step_.state = read_state(fields);
+    step_.detail = fields.rest();
+  }
+
+  void read_step(LineReader& fields) {
+    fields.skip();  // The step's number.
+    const std::optional<int> status = read_status(fields);
+    if (!status) {
+      return;
+    }
+    const double began = seconds_in(fields.word());
+    const double ended = seconds_in(fields.word());
+    step_.number = size_of(file_.steps);
+    step_.status = *status;
+    step_.seconds = ended - began;
+    file_.steps.push_back(std::exchange(step_, {}));
+    file_.running.reset();
+    note_event_time(ended);
+  }
+
+  void read_running(LineReader& fields) {
+    const RunningStep step{.number = read_count(fields), .name = fields.text(), .ranks = read_count(fields)};
+    // The name becomes part of a path.
+    if (!contains(step.name, "/")) {
+      file_.running = step;
+    }
+  }
+
+  void read_used(LineReader& fields) {
+    const std::string_view cpu_time = fields.word();
+    if (!fraction(cpu_time)) {
+      file_.lacks_cpu_time = true;
+    }
+    Usage& used = file_.used;
+    used.cpu_seconds = file_.lacks_cpu_time ? 0 : used.cpu_seconds + seconds_in(cpu_time);
+    used.peak_memory_kib = std::max(used.peak_memory_kib, fields.number().value_or(0));
+    note_event_time(seconds_in(fields.word()));
+    file_.remote_cpu_seconds += seconds_in(fields.word());
+    file_.running.reset();
+  }
+
+  void read_outcome(LineReader& fields) {
+    const State state = read_state(fields);
+    const int status = read_status(fields).value_or(0);
+    if (status != 0) {
+      file_.outcome = {state, status, fields.rest()};
+    }
+  }
+
+  void read_end(LineReader& fields) {
+    const std::optional<int> status = read_status(fields);
+    if (!status) {
+      return;
+    }
+    file_.status = status;
+    file_.ended = seconds_in(fields.word());
+    file_.output_bytes = fields.number().value_or(0);
+    note_event_time(file_.ended);
+  }
+
+  void note_milestone(std::string_view kind) {
+    for (const auto& [name, field] : milestone_events()) {
+      if (kind == name) {
+        file_.*field = true;
+      }
+    }
+  }
+
+  void note_event_time(double time) {
+    const bool is_known = file_.started > 0 && time > file_.started;
+    file_.used.elapsed_seconds = is_known ? time - file_.started : 0;
+  }
+
+  StatusFile file_;
+  StepResult step_;  ///< What is known so far of the step whose "step" line has yet to come.
+  bool is_later_format_ = false;
 };
 
-/// Only the figures of an attempt are kept once the next one starts.
-StatusFile next_attempt(const StatusFile& last, const EventLine& start) {
-  StatusFile next{.attempts = last.attempts + 1,
-                  .started = start.time(1),
-                  .job_id = start.word(3),
-                  .used_earlier = last.used_earlier,
-                  .lacks_cpu_time = last.lacks_cpu_time,
-                  .remote_cpu_seconds = last.remote_cpu_seconds,
-                  .killed_steps = last.killed_steps};
-  add_usage(next.used_earlier, last.used);
-  if (last.running) next.killed_steps.push_back(*last.running);
-  return next;
-}
-
-void note_event_time(StatusFile& file, double time) {
-  const bool is_known = file.started > 0 && time > file.started;
-  file.used.elapsed_seconds = is_known ? time - file.started : 0;
-}
-
-void note_used(StatusFile& file, const EventLine& line) {
-  if (!fraction(line.word(1))) file.lacks_cpu_time = true;
-  file.used.cpu_seconds = file.lacks_cpu_time ? 0 : file.used.cpu_seconds + line.time(1);
-  file.used.peak_memory_kib = std::max(file.used.peak_memory_kib, decimal(line.word(2)).value_or(0));
-  note_event_time(file, line.time(3));
-  file.remote_cpu_seconds += line.time(4);
-  file.running.reset();
-}
+LineWriter status_line(std::string_view kind) { return LineWriter().word(kind); }
 
 }  // namespace
 
@@ -92,96 +205,67 @@ void add_usage(Usage& total, const Usage& more) {
 }
 
 StatusFile parse_status_file(std::string_view text) {
-  StatusFile file;
-  StepResult step;
-  bool is_later_format = false;
-  for (const auto& text_line : split(text.substr(0, text.rfind('\n') + 1), '\n')) {
-    const EventLine line(text_line);
-    const std::string kind = line.word(0);
-    if (kind == "format") {
-      is_later_format = decimal(line.word(1)) > status_format;
-    } else if (kind == "start") {
-      file = next_attempt(file, line);
-      step = {};
-    } else if (kind == "failed" && line.status(2)) {
-      step.failure = {*line.status(2), line.word(3), line.word(4), line.word(5)};
-    } else if (kind == "cause") {
-      step.state = line.state(2);
-      step.detail = line.rest(3);
-    } else if (kind == "step" && line.status(2)) {
-      step.number = size_of(file.steps);
-      step.status = *line.status(2);
-      step.seconds = line.time(4) - line.time(3);
-      file.steps.push_back(std::exchange(step, {}));
-      file.running.reset();
-      note_event_time(file, line.time(4));
-    } else if (kind == "running" && !contains(line.word(2), "/")) {
-      file.running = {line.count(1), line.word(2), line.count(3)};
-    } else if (kind == "used") {
-      note_used(file, line);
-    } else if (kind == "silent") {
-      file.silent_seconds = line.count(1);
-    } else if (kind == "outcome" && line.status(2) > 0) {
-      file.outcome = {line.state(1), *line.status(2), line.rest(3)};
-    } else if (kind == "end" && line.status(1)) {
-      file.status = line.status(1);
-      file.ended = line.time(2);
-      note_event_time(file, file.ended);
-      file.output_bytes = decimal(line.word(3)).value_or(0);
-    } else if (kind == "hosts") {
-      file.hosts = line.word(1);
-    } else if (kind == "setup") {
-      file.setup_status = line.status(1);
-    }
-    for (const auto& [name, field] : milestone_events()) file.*field = file.*field || kind == name;
+  StatusReader reader;
+  while (const auto line = take_whole_line(text)) {
+    reader.add(*line);
   }
-  if (is_later_format)
-    file.outcome = {State::unknown, exit_status::failed, "a later launch wrote its status file; upgrade launch"};
-  return file;
+  return reader.finish();
 }
 
 namespace event {
 
 std::string start(double time, const std::string& host, const std::string& job_id) {
   // The first line end closes a line that an earlier attempt may have left unfinished.
-  return fmt::format("\nformat {}\nstart {:.6f} {} {}\n", status_format, time, host.empty() ? "-" : host, job_id);
+  std::string lines = "\n";
+  lines += status_line("format").number(status_format).line();
+  lines += status_line("start").fixed(time, time_decimals).word(host.empty() ? "-" : host).word(job_id).line();
+  return lines;
 }
 
 std::string milestone(Milestone milestone) {
-  return fmt::format("{}\n", milestone_events().at(static_cast<std::size_t>(milestone)).name);
+  return status_line(milestone_events().at(static_cast<std::size_t>(milestone)).name).line();
 }
 
-std::string hosts(const std::string& folded) { return fmt::format("hosts {}\n", folded); }
+std::string hosts(const std::string& folded) { return status_line("hosts").word(folded).line(); }
 
-std::string setup_failed(int status) { return fmt::format("setup {}\n", status); }
+std::string setup_failed(int status) { return status_line("setup").number(status).line(); }
 
 std::string step(const StepResult& result, double began, double ended) {
+  const auto about_step = [&](std::string_view kind) -> LineWriter { return status_line(kind).number(result.number); };
   std::string lines;
-  if (const auto& failure = result.failure)
-    lines += fmt::format("failed {} {} {} {} {}\n", result.number, failure->status, failure->rank, failure->host,
-                         failure->signal);
-  if (result.state != State::failed || !result.detail.empty())
-    lines += fmt::format("cause {} {} {}\n", result.number, state_word(result.state), single_line(result.detail));
-  return lines + fmt::format("step {} {} {:.6f} {:.6f}\n", result.number, result.status, began, ended);
+  if (const auto& failure = result.failure) {
+    lines += about_step("failed").number(failure->status).words({failure->rank, failure->host, failure->signal}).line();
+  }
+  if (result.state != State::failed || !result.detail.empty()) {
+    lines += about_step("cause").word(state_word(result.state)).rest(result.detail).line();
+  }
+  lines += about_step("step").number(result.status).fixed(began, time_decimals).fixed(ended, time_decimals).line();
+  return lines;
 }
 
 std::string running(const RunningStep& step) {
-  return fmt::format("running {} {} {}\n", step.number, step.name, step.ranks);
+  return status_line("running").number(step.number).word(step.name).number(step.ranks).line();
 }
 
 std::string used(double cpu_seconds, double peak_memory_kib, double time, double remote_cpu_seconds) {
-  const std::string cpu = cpu_seconds >= 0 ? fmt::format("{:.3f}", cpu_seconds) : "-";
-  return fmt::format("used {} {:.0f} {:.6f} {:.3f}\n", cpu, peak_memory_kib, time, remote_cpu_seconds);
+  LineWriter fields = status_line("used");
+  if (cpu_seconds >= 0) {
+    fields.fixed(cpu_seconds, cpu_time_decimals);
+  } else {
+    fields.word("-");
+  }
+  fields.fixed(peak_memory_kib, 0).fixed(time, time_decimals).fixed(remote_cpu_seconds, cpu_time_decimals);
+  return fields.line();
 }
 
-std::string silent(double seconds) { return fmt::format("silent {:.0f}\n", seconds); }
+std::string silent(double seconds) { return status_line("silent").fixed(seconds, 0).line(); }
 
 std::string outcome(const Outcome& outcome) {
-  return fmt::format("outcome {} {} {}\n", state_word(outcome.state), outcome.status, single_line(outcome.detail));
+  return status_line("outcome").word(state_word(outcome.state)).number(outcome.status).rest(outcome.detail).line();
 }
 
 std::string end(int status, double time, std::int64_t output_bytes) {
-  return fmt::format("end {} {:.6f} {}\n", status, time, output_bytes);
+  return status_line("end").number(status).fixed(time, time_decimals).number(output_bytes).line();
 }
 
 }  // namespace event

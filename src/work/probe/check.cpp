@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/hosts.hpp"
+#include "base/lines.hpp"
 #include "bind/bind.hpp"
 #include "sys/affinity.hpp"
 #include "sys/files.hpp"
@@ -66,7 +67,7 @@ std::string rank_report() {
   for (std::size_t i = first_fact; i < fields.size(); ++i) {
     if (fields[i] == fields[i - holding_count]) fields[i] = "=";
   }
-  return fmt::format("{}{} .\n", marker, join(fields, " "));
+  return std::string(marker) + LineWriter().words(fields).closed_line();
 }
 
 ReportFolder::ReportFolder(Expectation expectation) : expectation_(std::move(expectation)), seen_(expectation_.ranks) {
@@ -89,11 +90,11 @@ std::string ReportFolder::add(std::string_view bytes) {
 }
 
 void ReportFolder::add_report(std::string_view line) {
-  Words f = split(line, ' ');
+  std::optional<LineReader> fields = LineReader::closed(line, ' ');
+  if (!fields) return;
+  Words f = fields->words();
   const auto rank = decimal(f[0]);
-  // The last field shows that the line is whole.
-  if (f.size() != 12 || f.back() != "." || !rank || decimal(f[1]).value_or(expectation_.ranks) >= expectation_.ranks)
-    return;
+  if (f.size() != 11 || !rank || decimal(f[1]).value_or(expectation_.ranks) >= expectation_.ranks) return;
   if (*rank >= expectation_.ranks || seen_[*rank]) {
     if (repeated_.size() < most_problems) repeated_.insert(static_cast<int>(std::min<std::int64_t>(*rank, INT32_MAX)));
     return;
