@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "base/error.hpp"
+#include "base/lines.hpp"
 #include "base/units.hpp"
 
 namespace launch {
@@ -61,9 +62,9 @@ void read_recipe_line(Recipe& recipe, const std::string& kind, const Words& word
 }  // namespace
 
 std::string recipe_text(const Recipe& recipe) {
-  std::string text = fmt::format("{}\n", recipe_format);
+  std::string text = LineWriter().word(recipe_format).line();
   const auto add = [&](const char* kind, const Words& words) {
-    if (!join(words, "").empty()) text += fmt::format("{} {}\n", kind, shell_words(words));
+    if (!join(words, "").empty()) text += LineWriter().word(kind).quoted(words).line();
   };
   add("directory", {recipe.working_directory});
   add("spec", {recipe.spec});
@@ -85,11 +86,10 @@ std::string recipe_text(const Recipe& recipe) {
 
 std::optional<Recipe> parse_recipe(std::string_view text) {
   try {
-    std::vector<Words> lines = split_shell_lines(text);
-    std::erase(lines, Words{});
-    if (lines.empty() || lines.front() != Words{recipe_format} || lines.back() != Words{"end"}) return std::nullopt;
+    const std::vector<QuotedLine> lines = read_quoted_lines(text);
+    if (lines.empty() || !lines.front().is_just(recipe_format) || !lines.back().is_just("end")) return std::nullopt;
     Recipe recipe;
-    for (const auto& line : lines) read_recipe_line(recipe, line[0], {line.begin() + 1, line.end()});
+    for (const auto& [kind, words] : lines) read_recipe_line(recipe, kind, words);
     return recipe;
   } catch (const Error&) {
     return std::nullopt;

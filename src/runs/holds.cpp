@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lines.hpp"
 #include "runs/index.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
@@ -15,6 +16,16 @@ namespace {
 
 /// No later process has the same.
 std::string holder_name(int pid) { return fmt::format("{}.{}.{}", pid, sys::start_ticks(pid), sys::boot_id()); }
+
+/// Two lines: the CPUs, and the GPUs.
+std::string hold_text(const Hold& hold) {
+  return LineWriter().word(hold.cpus.to_string()).line() + LineWriter().words(hold.gpus).line();
+}
+
+Hold parse_hold(std::string_view text) {
+  const std::string_view cpus = take_until(text, '\n');
+  return {IdSet::parse(cpus), LineReader(text).words()};
+}
 
 /// By the holder's name. Removes the files of runs that were killed.
 std::map<std::string, std::string> read_holds(const std::string& directory) {
@@ -44,12 +55,9 @@ HeldPart::HeldPart(const Environment& environment, const std::function<Hold(cons
     const auto before = read_holds(directory);
     try {
       std::vector<Hold> others;
-      for (const auto& [name, text] : before) {
-        const auto [cpus, gpus] = split_once(text, '\n');
-        others.push_back({IdSet::parse(cpus), split_on_space(gpus)});
-      }
-      const Hold own = choose(others);
-      sys::write_atomically(path_, fmt::format("{}\n{}\n", own.cpus.to_string(), join(own.gpus, " ")), 0600);
+      others.reserve(before.size());
+      for (const auto& [name, text] : before) others.push_back(parse_hold(text));
+      sys::write_atomically(path_, hold_text(choose(others)), 0600);
     } catch (const Error&) {
       return;  // Sharing cores is slower, but no reason to refuse the run.
     }

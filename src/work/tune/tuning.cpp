@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "base/lines.hpp"
 #include "base/units.hpp"
 
 namespace launch {
@@ -21,7 +22,7 @@ const Words& kind_names() {
   return names;
 }
 
-std::string line_of(const char* kind, const Words& words) { return fmt::format("{} {}\n", kind, shell_words(words)); }
+std::string line_of(const char* kind, const Words& words) { return LineWriter().word(kind).quoted(words).line(); }
 
 Error damaged() { return {"it is damaged", "run launch tune again", exit_status::failed}; }
 
@@ -102,7 +103,7 @@ std::string figure_text(const Tuning& tuning, double figure) {
 }
 
 std::string tuning_text(const Tuning& tuning) {
-  std::string text = fmt::format("{}\n", tuning_format);
+  std::string text = LineWriter().word(tuning_format).line();
   text +=
       line_of("key", {tuning.key.program, tuning.key.platform, tuning.key.node_type, std::to_string(tuning.key.cpus)});
   text += line_of("began", {std::to_string(tuning.began_microseconds)});
@@ -133,9 +134,7 @@ Tuning parse_tuning(std::string_view text) {
                 exit_status::failed);
   Tuning tuning;
   try {
-    for (const auto& line : split_shell_lines(text.substr(0, text.rfind('\n') + 1))) {
-      if (!line.empty()) read_tuning_line(tuning, line[0], {line.begin() + 1, line.end()});
-    }
+    for (const auto& [kind, words] : read_quoted_lines(whole_lines(text))) read_tuning_line(tuning, kind, words);
   } catch (const Error&) {
     throw damaged();
   }
