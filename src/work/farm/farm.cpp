@@ -7,6 +7,7 @@
 
 #include "base/command.hpp"
 #include "base/error.hpp"
+#include "base/lines.hpp"
 #include "base/units.hpp"
 
 namespace launch {
@@ -49,30 +50,33 @@ TaskValues Farm::values(int task, std::string_view line) const {
 }
 
 std::string farm_text(const Farm& farm) {
-  std::string text = farm_format;
+  LineWriter header;
+  header.word(farm_format);
   each_number(farm,
-              [&](const char* name, auto value) { text += fmt::format(" {}={}", name, static_cast<int>(value)); });
-  for (const auto& axis : farm.grid) text += "\ngrid " + shell_word(axis.text());
-  for (const auto& name : farm.variables) text += "\nfill " + name;
-  if (!farm.signal.empty()) text += "\nsignal " + farm.signal;
-  return text + "\nend\n";
+              [&](const char* name, auto value) { header.word(fmt::format("{}={}", name, static_cast<int>(value))); });
+  std::string text = header.line();
+  for (const auto& axis : farm.grid) text += LineWriter().word("grid").quoted({axis.text()}).line();
+  for (const auto& name : farm.variables) text += LineWriter().word("fill").word(name).line();
+  if (!farm.signal.empty()) text += LineWriter().word("signal").word(farm.signal).line();
+  return text + "end\n";
 }
 
 Farm parse_farm(std::string_view text) {
-  const std::vector<Words> lines = split_shell_lines(text);
+  const std::vector<QuotedLine> lines = read_quoted_lines(text);
   if (!text.starts_with(std::string(farm_format) + " ") || !text.ends_with("\nend\n"))
     throw Error(fmt::format("it is damaged, or not in the format {}", farm_format), "upgrade launch, or run it again");
   Environment numbers;
-  for (const auto& word : lines.front()) numbers.insert(split_once(word, '='));
+  for (const auto& word : lines.front().words) numbers.insert(split_once(word, '='));
   Farm farm;
   each_number(farm, [&](const char* name, auto& value) {
     value = static_cast<std::remove_reference_t<decltype(value)>>(parse_count(value_of(numbers, name), 0, INT_MAX));
   });
   if (std::min({farm.ranks_per_task, farm.ranks, farm.queues}) == 0) throw Error("it is damaged", "run it again");
-  for (const auto& line : lines) {
-    if (line.size() == 2 && line[0] == "grid") farm.grid.emplace_back(line[1]);
-    if (line.size() == 2 && line[0] == "signal") farm.signal = line[1];
-    if (line.size() == 2 && line[0] == "fill") farm.variables.push_back(line[1]);
+  for (const auto& [kind, words] : lines) {
+    if (words.size() != 1) continue;
+    if (kind == "grid") farm.grid.emplace_back(words[0]);
+    if (kind == "signal") farm.signal = words[0];
+    if (kind == "fill") farm.variables.push_back(words[0]);
   }
   return farm;
 }
@@ -84,12 +88,13 @@ std::string task_label(const TaskValues& values) {
 }
 
 std::string progress_line(const TaskCounts& counts) {
-  return fmt::format("{} {} {} {} {}\n", counts.total, counts.succeeded, counts.failed, counts.running,
-                     counts.seconds_left);
+  LineWriter fields;
+  fields.number(counts.total).number(counts.succeeded).number(counts.failed).number(counts.running);
+  return fields.number(counts.seconds_left).line();
 }
 
 std::optional<TaskCounts> parse_progress(std::string_view line) {
-  const Words words = split_on_space(line);
+  const Words words = LineReader(line).words();
   if (words.size() != 5) return std::nullopt;
   const auto number = [&](int position) { return static_cast<int>(decimal(words[position]).value_or(0)); };
   return TaskCounts{number(0), number(1), number(2), number(3), number(4)};

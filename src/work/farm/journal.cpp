@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lines.hpp"
 #include "work/farm/task_list.hpp"
 
 namespace launch {
@@ -56,24 +57,27 @@ void JournalReader::read(const Take& take) {
   for (const auto& shard : sys::list_directory(directory_)) {
     for (const auto& name : decimal(shard) ? sys::list_directory(fmt::format("{}/{}", directory_, shard)) : Words{}) {
       if (!name.ends_with(".log")) continue;
-      const std::string journal = fmt::format("{}/{}/{}", directory_, shard, name.substr(0, name.size() - 4));
-      const sys::Descriptor file = sys::open_to_read(journal + ".log");
-      // Without an end fixed here, a busy node could keep us from the others. And a later line may point to output
-      // that NFS does not show to whoever has already opened the .out file.
-      const std::int64_t size = sys::file_size(file.get());
-      for (std::int64_t& offset = offsets_[journal]; offset < size;) {
-        sys::seek(file.get(), offset);
-        std::string_view lines = sys::read_some(file.get(), buffer_).substr(0, size - offset);
-        // A crash can leave a long run of NUL bytes.
-        const std::size_t whole =
-            lines.size() == buffer_.size() && !contains(lines, "\n") ? lines.size() : lines.rfind('\n') + 1;
-        if (whole == 0) break;
-        offset += static_cast<std::int64_t>(whole);
-        for (auto end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {
-          if (const auto event = parse_event(lines.substr(0, end))) take(*event, journal);
-          lines.remove_prefix(end + 1);
-        }
-      }
+      read_journal(fmt::format("{}/{}/{}", directory_, shard, name.substr(0, name.size() - 4)), take);
+    }
+  }
+}
+
+void JournalReader::read_journal(const std::string& journal, const Take& take) {
+  const sys::Descriptor file = sys::open_to_read(journal + ".log");
+  // Without an end fixed here, a busy node could keep us from the others. And a later line may point to output
+  // that NFS does not show to whoever has already opened the .out file.
+  const std::int64_t size = sys::file_size(file.get());
+  for (std::int64_t& offset = offsets_[journal]; offset < size;) {
+    sys::seek(file.get(), offset);
+    const std::string_view bytes = sys::read_some(file.get(), buffer_).substr(0, size - offset);
+    std::string_view lines = whole_lines(bytes);
+    // A crash can leave a long run of NUL bytes.
+    const bool is_too_long = lines.empty() && bytes.size() == buffer_.size();
+    const std::size_t taken = is_too_long ? bytes.size() : lines.size();
+    if (taken == 0) break;
+    offset += static_cast<std::int64_t>(taken);
+    while (const auto line = take_whole_line(lines)) {
+      if (const auto event = parse_event(*line)) take(*event, journal);
     }
   }
 }

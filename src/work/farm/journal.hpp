@@ -38,6 +38,8 @@ class JournalReader {
   void read(const Take& take);
 
  private:
+  void read_journal(const std::string& journal, const Take& take);
+
   std::string directory_;
   std::map<std::string, std::int64_t> offsets_;
   std::string buffer_;

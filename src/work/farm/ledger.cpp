@@ -1,46 +1,70 @@
 #include "work/farm/ledger.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
-#include <charconv>
 
 #include "base/limits.hpp"
+#include "base/lines.hpp"
 #include "base/text.hpp"
 
 namespace launch {
+namespace {
+
+std::optional<TaskEvent::Kind> event_kind(std::string_view word) {
+  for (const auto kind :
+       {TaskEvent::started, TaskEvent::printed, TaskEvent::retried, TaskEvent::interrupted, TaskEvent::ended}) {
+    if (word.size() == 1 && word.front() == kind) {
+      return kind;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 std::string event_line(const TaskEvent& event) {
   const char kind = event.kind;
-  if (!event.ends_try()) return fmt::format("\n{} {} {} .\n", kind, event.task, event.output_end);
-  return fmt::format("\n{} {} {} {} {} {} .\n", kind, event.task, event.output_end, event.status, event.milliseconds,
-                     event.peak_memory_kib);
+  LineWriter fields;
+  fields.word({&kind, 1}).number(event.task).number(event.output_end);
+  if (event.ends_try()) {
+    fields.number(event.status).number(event.milliseconds).number(event.peak_memory_kib);
+  }
+  return "\n" + fields.closed_line();
 }
 
 std::optional<TaskEvent> parse_event(std::string_view line) {
-  if (!line.ends_with(" .") || std::string_view("sprie").find(line[0]) == std::string_view::npos) return std::nullopt;
-  TaskEvent event{static_cast<TaskEvent::Kind>(line[0])};
-  std::array<std::int64_t, 5> numbers{};
-  const char* at = line.data() + 1;
-  const char* end = line.data() + line.size() - 2;
-  for (int i = 0; i < (event.ends_try() ? 5 : 2); ++i) {
-    if (at >= end || *at != ' ') return std::nullopt;
-    const auto [next, error] = std::from_chars(at + 1, end, numbers[i]);
-    if (error != std::errc() || numbers[i] < 0) return std::nullopt;
-    at = next;
+  std::optional<LineReader> fields = LineReader::closed(line, ' ');
+  const auto kind = fields ? event_kind(fields->word()) : std::nullopt;
+  if (!kind) {
+    return std::nullopt;
   }
-  if (at != end || numbers[0] > limits::tasks || numbers[2] > UINT8_MAX) return std::nullopt;
-  return TaskEvent{event.kind, static_cast<int>(numbers[0]), numbers[1], static_cast<int>(numbers[2]), numbers[3],
-                   numbers[4]};
+  bool is_valid = true;
+  const auto number = [&](std::int64_t most) {
+    const std::int64_t value = fields->signed_number().value_or(-1);
+    is_valid = is_valid && value >= 0 && value <= most;
+    return value;
+  };
+  TaskEvent event{*kind};
+  event.task = static_cast<int>(number(limits::tasks));
+  event.output_end = number(INT64_MAX);
+  if (event.ends_try()) {
+    event.status = static_cast<int>(number(UINT8_MAX));
+    event.milliseconds = number(INT64_MAX);
+    event.peak_memory_kib = number(INT64_MAX);
+  }
+  if (!is_valid || !fields->at_end()) {
+    return std::nullopt;
+  }
+  return event;
 }
 
 void Ledger::skip(std::string_view ranges) {
-  for (auto end = ranges.find('\n'); end != std::string_view::npos; end = ranges.find('\n')) {
-    const auto [first, last] = split_once(ranges.substr(0, end), '-');
-    ranges.remove_prefix(end + 1);
-    const std::int64_t stop = std::min<std::int64_t>(decimal(last).value_or(0), size());
-    for (auto task = std::max<std::int64_t>(1, decimal(first).value_or(INT64_MAX)); task <= stop; ++task)
+  while (const auto line = take_whole_line(ranges)) {
+    LineReader fields(*line, '-');
+    const auto first = fields.number();
+    const auto last = fields.number();
+    if (!first || !last || !fields.at_end()) continue;
+    const std::int64_t stop = std::min<std::int64_t>(*last, size());
+    for (auto task = std::max<std::int64_t>(1, *first); task <= stop; ++task)
       counts_.total -= std::exchange(entries_[task - 1].state, skipped) == skipped ? 0 : 1;
   }
 }
@@ -54,7 +78,7 @@ std::string Ledger::finished_ranges() const {
     if (!is_finished(task)) continue;
     const int first = task;
     while (is_finished(task + 1)) ++task;
-    text += fmt::format("{}-{}\n", first, task);
+    text += LineWriter('-').number(first).number(task).line();
   }
   return text;
 }
