@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/limits.hpp"
+#include "base/lines.hpp"
 #include "record/reports.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
@@ -12,7 +13,7 @@
 namespace launch {
 namespace {
 
-constexpr std::string_view stages_prefix = "stages ";
+constexpr std::string_view stages_kind = "stages";
 
 StepUse read_reported_use(const std::string& directory, const RunningStep& step) {
   const std::string reports = reports_directory(directory, step.name);
@@ -50,7 +51,7 @@ void StoredUse::append(int next_step, const StepUse& next) {
 }
 
 std::string usage_header(int step, int stages) {
-  return fmt::format("{} {}\n{}{}\n", usage_format, step, stages_prefix, stages);
+  return LineWriter().word(usage_format).number(step).line() + LineWriter().word(stages_kind).number(stages).line();
 }
 
 StoredUse read_stored_usage(const std::string& directory) {
@@ -62,13 +63,14 @@ StoredUse read_stored_usage(const std::string& directory) {
   bool is_first = true;
   sys::forget_lookup(path);
   sys::each_line(path, [&](std::string_view line) {
+    LineReader fields(line, ' ');
+    const std::string_view kind = fields.word();
     if (std::exchange(is_first, false)) {
-      const auto [format, step] = split_once(line, ' ');
-      if (format.starts_with("launch-usage-") && format != usage_format)
+      if (kind.starts_with("launch-usage-") && kind != usage_format)
         throw Error(path + " was written by a later launch", "upgrade launch", exit_status::failed);
-      stored.step = count_in(step);
-    } else if (line.starts_with(stages_prefix)) {
-      stored.stages = count_in(line.substr(stages_prefix.size()));
+      stored.step = count_in(fields.rest());
+    } else if (kind == stages_kind && !fields.at_end()) {
+      stored.stages = count_in(fields.rest());
     } else {
       stored.use.add(line);
     }

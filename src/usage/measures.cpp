@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
+#include "base/lines.hpp"
 #include "usage/figures.hpp"
 
 namespace launch {
@@ -25,10 +26,10 @@ void each_use_field(Use& use, Fields fields) {
   }
 }
 
-std::string use_word(int count) { return std::to_string(count); }
-std::string use_word(double figure) { return figure_text(std::round(figure * 100) / 100); }
-std::string use_word(const Series& series) { return series.text(); }
-std::string use_word(const std::string& text) { return trim(text).empty() ? "-" : join(split_on_space(text), "-"); }
+void write_use_word(LineWriter& fields, int count) { fields.number(count); }
+void write_use_word(LineWriter& fields, double figure) { fields.word(figure_text(std::round(figure * 100) / 100)); }
+void write_use_word(LineWriter& fields, const Series& series) { fields.word(series.text()); }
+void write_use_word(LineWriter& fields, const std::string& text) { fields.name(text); }
 
 template <typename Value>
 bool read_use_word(Value& value, std::string_view word) {
@@ -52,19 +53,20 @@ bool read_use_word(Value& value, std::string_view word) {
 
 template <typename Use>
 std::string line_of(std::string_view kind, const Use& use) {
-  std::string text(trim(kind));
-  each_use_field(use, [&](const auto&... values) { ((text += " " + use_word(values)), ...); });
-  return sealed(text);
+  LineWriter fields;
+  fields.word(trim(kind));
+  each_use_field(use, [&](const auto&... values) { (write_use_word(fields, values), ...); });
+  return fields.sealed_line();
 }
 
 template <typename Use>
 std::optional<Use> parse_use(std::string_view kind, std::string_view line) {
-  auto text = line.starts_with(kind) ? unsealed(line) : std::nullopt;
-  if (!text || !text->starts_with(kind)) return std::nullopt;
-  text->remove_prefix(kind.size());
+  auto fields = line.starts_with(kind) ? LineReader::sealed(line, ' ') : std::nullopt;
+  if (!fields) return std::nullopt;
+  fields->skip();
   Use use;
   bool is_valid = false;
-  each_use_field(use, [&](auto&... values) { is_valid = (read_use_word(values, take_until(*text, ' ')) && ...); });
+  each_use_field(use, [&](auto&... values) { is_valid = (read_use_word(values, fields->word()) && ...); });
   return is_valid && is_known(use.seconds) ? std::optional(std::move(use)) : std::nullopt;
 }
 
@@ -90,6 +92,7 @@ std::string_view use_subject(std::string_view line) {
 
 void StepUse::add(std::string_view lines) {
   while (!lines.empty()) {
+    // Its checksum shows that a line is whole, even without a line end.
     const std::string_view line = take_until(lines, '\n');
     if (auto use = parse_use<RankUse>(rank_kind, line); use && use->thread_variable < size_of(thread_variables())) {
       RankUse& kept = ranks[use->rank];

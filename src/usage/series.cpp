@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/lines.hpp"
 #include "base/text.hpp"
 #include "usage/figures.hpp"
 

@@ -9,7 +9,7 @@
 #include "base/hosts.hpp"
 #include "base/id_set.hpp"
 #include "base/limits.hpp"
-#include "usage/figures.hpp"
+#include "base/lines.hpp"
 
 namespace launch {
 namespace {
@@ -147,26 +147,27 @@ Words frames_in(const StackTool& tool, std::string_view output) {
 }
 
 std::string stack_line(const RankStack& stack) {
-  Words fields = {std::to_string(stack.request),
-                  std::to_string(stack.rank),
-                  stack.host,
-                  printable(stack.program),
-                  stack.state,
-                  stack.problem};
-  append(fields, stack.frames);
-  return sealed(std::string(stack_kind) + join(fields, "\t"));
+  LineWriter fields('\t');
+  fields.word(trim(stack_kind)).number(stack.request).number(stack.rank);
+  fields.word(stack.host).word(printable(stack.program)).word(stack.state).word(stack.problem);
+  return fields.words(stack.frames).sealed_line();
 }
 
 std::optional<RankStack> parse_stack(std::string_view line) {
-  const auto text = line.starts_with(stack_kind) ? unsealed(line) : std::nullopt;
-  const Words fields = split(text.value_or(""), '\t');
-  if (fields.size() < 7) return std::nullopt;
-  const std::int64_t request = decimal(fields[1]).value_or(-1);
-  const std::int64_t rank = decimal(fields[2]).value_or(-1);
-  if (std::min(request, rank) < 0 || std::max(request, rank) > limits::total_ranks) return std::nullopt;
-  return RankStack{
-      static_cast<int>(request),         static_cast<int>(rank), fields[3], fields[4], fields[5], fields[6],
-      {fields.begin() + 7, fields.end()}};
+  auto fields = line.starts_with(stack_kind) ? LineReader::sealed(line, '\t') : std::nullopt;
+  if (!fields) return std::nullopt;
+  fields->skip();
+  const auto request = fields->number_up_to(limits::total_ranks);
+  const auto rank = fields->number_up_to(limits::total_ranks);
+  if (!request || !rank) return std::nullopt;
+  RankStack stack{*request, *rank};
+  stack.host = fields->word();
+  stack.program = fields->word();
+  stack.state = fields->word();
+  if (fields->at_end()) return std::nullopt;
+  stack.problem = fields->word();
+  stack.frames = fields->words();
+  return stack;
 }
 
 double stack_poll_seconds(int ranks) { return std::clamp(ranks / 500.0, 1.0, 60.0); }
