@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "sys/descendants.hpp"
+#include "sys/host.hpp"
 #include "sys/signals.hpp"
 
 namespace launch {
