@@ -12,39 +12,91 @@ namespace {
 
 bool is_alphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
 
-std::vector<Words> split_shell_text(std::string_view text, char separator, bool has_blanks = false) {
-  std::vector<Words> groups(1);
-  bool in_word = false;
-  char quote = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    const bool continues = has_blanks && text.substr(i).starts_with("\\\n");
-    if (quote == 0 && (trim({&c, 1}).empty() || continues || (separator != 0 && c == separator))) {
-      in_word = false;
-      if (continues) ++i;
-      if (c == separator) groups.emplace_back();
-      continue;
+/// Splits text into groups of words, one character at a time, with the quotes and backslashes of a shell.
+class ShellSplitter {
+ public:
+  /// `separator` ends a group; 0 for none. With `has_blanks`, a backslash continues a line, and a $ outside quotes
+  /// becomes a NUL.
+  ShellSplitter(std::string_view text, char separator, bool has_blanks)
+      : text_(text), rest_(text), separator_(separator), has_blanks_(has_blanks) {}
+
+  std::vector<Words> split() && {
+    while (!rest_.empty()) {
+      const char c = take();
+      if (quote_ == 0) {
+        read_unquoted(c);
+      } else {
+        read_quoted(c);
+      }
     }
-    if (!in_word) groups.back().emplace_back();
-    in_word = true;
-    const bool escapes =
-        c == '\\' && i + 1 < text.size() && (quote == 0 || (quote == '"' && contains("\"\\$`", text.substr(i + 1, 1))));
-    if (escapes) {
-      groups.back().back() += text[++i];
-    } else if (quote == 0 && (c == '\'' || c == '"')) {
-      quote = c;
-    } else if (quote != 0 && c == quote) {
-      quote = 0;
+    if (quote_ != 0) {
+      throw Error(fmt::format("{} has a {} that is never closed", in_quotes(text_), quote_),
+                  "close the quote, or put a backslash before it");
+    }
+    if (groups_.size() > 1 && groups_.back().empty()) groups_.pop_back();
+    return std::move(groups_);
+  }
+
+ private:
+  char take() {
+    const char c = rest_.front();
+    rest_.remove_prefix(1);
+    return c;
+  }
+
+  std::string& word() { return groups_.back().back(); }
+
+  void read_unquoted(char c) {
+    const bool continues_line = has_blanks_ && c == '\\' && rest_.starts_with('\n');
+    if (continues_line) {
+      rest_.remove_prefix(1);
+      in_word_ = false;
+    } else if (separator_ != 0 && c == separator_) {
+      groups_.emplace_back();
+      in_word_ = false;
+    } else if (trim({&c, 1}).empty()) {
+      in_word_ = false;
     } else {
-      groups.back().back() += has_blanks && quote == 0 && c == '$' ? '\0' : c;
+      read_in_word(c);
     }
   }
-  if (quote != 0) {
-    throw Error(fmt::format("{} has a {} that is never closed", in_quotes(text), quote),
-                "close the quote, or put a backslash before it");
+
+  void read_in_word(char c) {
+    if (!in_word_) groups_.back().emplace_back();
+    in_word_ = true;
+    if (c == '\\' && !rest_.empty()) {
+      word() += take();
+    } else if (c == '\'' || c == '"') {
+      quote_ = c;
+    } else if (c == '$' && has_blanks_) {
+      word() += '\0';
+    } else {
+      word() += c;
+    }
   }
-  if (groups.size() > 1 && groups.back().empty()) groups.pop_back();
-  return groups;
+
+  void read_quoted(char c) {
+    const bool may_escape = quote_ == '"' && c == '\\' && !rest_.empty();
+    if (may_escape && contains("\"\\$`", rest_.substr(0, 1))) {
+      word() += take();
+    } else if (c == quote_) {
+      quote_ = 0;
+    } else {
+      word() += c;
+    }
+  }
+
+  std::string_view text_;
+  std::string_view rest_;  ///< What is still to be read.
+  char separator_;
+  bool has_blanks_;
+  std::vector<Words> groups_ = {Words{}};
+  bool in_word_ = false;
+  char quote_ = 0;  ///< The one that is open, if any.
+};
+
+std::vector<Words> split_shell_text(std::string_view text, char separator, bool has_blanks = false) {
+  return ShellSplitter(text, separator, has_blanks).split();
 }
 
 }  // namespace

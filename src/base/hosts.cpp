@@ -43,6 +43,41 @@ Error bad_name(std::string_view text) {
           "write names like node7, node7:4 or node[01-16,20], in a plain text (UTF-8) file or list"};
 }
 
+/// "7" or "01-16". `entry` is for the message.
+Range parse_host_range(std::string_view item, std::string_view entry) {
+  const auto [first, last] = split_once(item, '-');
+  const auto low = decimal(trim(first));
+  const auto high = contains(item, "-") ? decimal(trim(last)) : low;
+  if (!low || !high) throw bad_name(entry);
+  if (*low > *high) throw bad_name(entry);
+  if (*high - *low >= limits::hosts) throw too_many_hosts();
+  return {*low, *high, trim(first).size()};
+}
+
+/// What one pair of brackets holds.
+struct Brackets {
+  std::vector<Range> ranges;
+  std::int64_t count = 0;  ///< Of the numbers in all ranges.
+  std::size_t widest = 0;  ///< The length of the longest number.
+};
+
+/// Removes "[01-16,20]" from the front of `rest`. `entry` is for the message.
+Brackets take_brackets(std::string_view& rest, std::string_view entry) {
+  const auto close = rest.find(']');
+  if (close == std::string_view::npos) throw bad_name(entry);
+  Brackets brackets;
+  for (const auto& item : split(rest.substr(1, close - 1), ',')) {
+    const Range range = parse_host_range(item, entry);
+    brackets.ranges.push_back(range);
+    brackets.count += range.high - range.low + 1;
+    if (brackets.count > limits::hosts) throw too_many_hosts();
+    const auto [first, last] = split_once(item, '-');
+    brackets.widest = std::max({brackets.widest, first.size(), last.size()});
+  }
+  rest.remove_prefix(close + 1);
+  return brackets;
+}
+
 Pattern parse_pattern(std::string_view entry) {
   const auto [name, slots] = split_once(entry, ':');
   Pattern pattern;
@@ -54,22 +89,11 @@ Pattern parse_pattern(std::string_view entry) {
     if (segment.text.find_first_not_of(name_characters) != std::string::npos) throw bad_name(entry);
     length += segment.text.size();
     if (!rest.empty()) {
-      const auto close = rest.find(']');
-      if (close == std::string_view::npos) throw bad_name(entry);
-      std::int64_t count = 0;
-      std::size_t widest = 0;
-      for (const auto& item : split(rest.substr(1, close - 1), ',')) {
-        const auto [first, last] = split_once(item, '-');
-        const auto low = decimal(trim(first));
-        const auto high = contains(item, "-") ? decimal(trim(last)) : low;
-        if (!low || !high || *low > *high) throw bad_name(entry);
-        if (*high - *low >= limits::hosts || (count += *high - *low + 1) > limits::hosts) throw too_many_hosts();
-        segment.ranges.push_back({*low, *high, trim(first).size()});
-        widest = std::max({widest, first.size(), last.size()});
-      }
-      if ((pattern.count *= count) > limits::hosts) throw too_many_hosts();
-      length += widest;
-      rest.remove_prefix(close + 1);
+      Brackets brackets = take_brackets(rest, entry);
+      pattern.count *= brackets.count;
+      if (pattern.count > limits::hosts) throw too_many_hosts();
+      length += brackets.widest;
+      segment.ranges = std::move(brackets.ranges);
     }
     if (length > limits::host_name_bytes) throw bad_name(entry);
     pattern.segments.push_back(std::move(segment));
