@@ -59,6 +59,104 @@ Command on_cluster(Words argv, const std::string& cluster) {
   return {std::move(argv), {.unset = {"SINFO_*", "SLURM_CLUSTERS"}}};
 }
 
+/// A line of the answer to slurm_nodes_query: the nodes of one partition that are alike.
+struct SinfoRow {
+  std::string partition;
+  bool is_default = false;
+  bool is_down = false;
+  std::string time_limit;
+  std::string job_size;  ///< In nodes: "4", or "1-64".
+  std::string nodes;
+  std::string sockets;
+  std::string cores_per_socket;
+  std::string cpus;
+  std::string memory_mib;
+  std::string gres;
+  std::string features;
+  std::string max_cpus_per_node;
+};
+
+/// Nothing unless the line is about a partition that takes jobs.
+std::optional<SinfoRow> parse_sinfo_row(std::string_view line) {
+  const Words fields = split(line, '|');
+  if (fields.size() < 11) return std::nullopt;
+  const std::string& state = fields[1];
+  if (state != "up" && state != "down") return std::nullopt;
+  return SinfoRow{.partition = replace_all(fields[0], "*", ""),
+                  .is_default = contains(fields[0], "*"),
+                  .is_down = state == "down",
+                  .time_limit = fields[2],
+                  .job_size = fields[3],
+                  .nodes = fields[4],
+                  .sockets = fields[5],
+                  .cores_per_socket = fields[6],
+                  .cpus = fields[7],
+                  .memory_mib = fields[8],
+                  .gres = fields[9],
+                  .features = fields[10],
+                  .max_cpus_per_node = fields.size() > 11 ? fields[11] : ""};
+}
+
+Queue partition_of(const SinfoRow& row) {
+  const auto [least, most] = split_once(row.job_size, '-');
+  const bool is_range = contains(row.job_size, "-");
+  return {.name = row.partition,
+          .partition = row.partition,
+          .min_nodes = node_limit(least),
+          .max_nodes = node_limit(is_range ? most : least),
+          .max_minutes = minutes_of(row.time_limit)};
+}
+
+NodeShape shape_of(const SinfoRow& row) {
+  const int sockets = std::max(1, leading_number(row.sockets, 1024));
+  const int all_cpus = std::max(1, leading_number(row.cpus, limits::os_id));
+  const int all_cores = std::clamp(sockets * leading_number(row.cores_per_socket, limits::os_id), 1, all_cpus);
+  const int cpus_per_core = all_cpus / all_cores;
+  const int cap = leading_number(row.max_cpus_per_node, limits::os_id);
+  const int cpus = cap > 0 ? std::min(cap, all_cpus) : all_cpus;
+  return {.partition = row.partition,
+          .nodes = leading_number(row.nodes, limits::hosts),
+          .sockets = sockets,
+          .cores = std::max(1, cpus / cpus_per_core),
+          .cpus = cpus,
+          .memory_mib = leading_number(row.memory_mib, 1 << 30),
+          .gpus = gpus_of(row.gres),
+          .features = row.features == "(null)" ? Words{} : split(row.features, ',')};
+}
+
+/// Adds the partitions and kinds of node in the answer to slurm_nodes_query.
+void add_sinfo_rows(std::string_view text, Cluster& cluster) {
+  std::set<std::string> seen;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    const auto row = parse_sinfo_row(line);
+    if (!row) continue;
+    if (row->is_default) cluster.default_partition = row->partition;
+    const bool is_new_partition = seen.insert(row->partition).second;
+    if (is_new_partition) {
+      if (row->is_down) cluster.down_partitions.push_back(row->partition);
+      cluster.partitions.push_back(partition_of(*row));
+    }
+    cluster.shapes.push_back(shape_of(*row));
+  }
+}
+
+/// Takes note of one setting in the answer to slurm_config_query.
+void apply_slurm_setting(std::string_view key, const std::string& value, Cluster& cluster) {
+  if (key == "SelectTypeParameters") {
+    cluster.rules.schedules_memory = contains(upper_case(value), "MEMORY");
+  } else if (key == "SelectType") {
+    cluster.rules.gres_only = !contains(value, "cons_tres");
+  } else if (key == "JobSubmitPlugins" || key == "CliFilterPlugins") {
+    const bool has_filter = !contains(Words{"", "(null)", "none"}, trim(value));
+    if (has_filter) cluster.may_pick_partition = true;
+  } else if (key == "MaxArraySize") {
+    const int size = leading_number(trim(value), limits::array_index);
+    cluster.rules.max_array_index = std::max(1, size - 1);
+  }
+}
+
 }  // namespace
 
 Command slurm_nodes_query(const std::string& cluster) {
@@ -120,41 +218,10 @@ std::string slurm_setting(std::string_view config, std::string_view name) {
 
 Cluster parse_slurm_cluster(std::string_view nodes, std::string_view config) {
   Cluster cluster{.name = lower_case(slurm_setting(config, "ClusterName"))};
-  std::set<std::string> seen;
-  while (!nodes.empty()) {
-    const std::string_view line = nodes.substr(0, nodes.find('\n'));
-    nodes.remove_prefix(std::min(nodes.size(), line.size() + 1));
-    const Words row = split(line, '|');
-    if (row.size() < 11 || (row[1] != "up" && row[1] != "down")) continue;
-    const std::string name = replace_all(row[0], "*", "");
-    if (name != row[0]) cluster.default_partition = name;
-    if (seen.insert(name).second) {
-      if (row[1] == "down") cluster.down_partitions.push_back(name);
-      const auto [least, most] = split_once(row[3], '-');
-      cluster.partitions.push_back({.name = name,
-                                    .partition = name,
-                                    .min_nodes = node_limit(least),
-                                    .max_nodes = node_limit(contains(row[3], "-") ? most : least),
-                                    .max_minutes = minutes_of(row[2])});
-    }
-    const int sockets = std::max(1, leading_number(row[5], 1024));
-    const int all_cpus = std::max(1, leading_number(row[7], limits::os_id));
-    const int all_cores = std::clamp(sockets * leading_number(row[6], limits::os_id), 1, all_cpus);
-    const int cap = row.size() > 11 ? leading_number(row[11], limits::os_id) : 0;  // MaxCPUsPerNode
-    const int cpus = cap > 0 ? std::min(cap, all_cpus) : all_cpus;
-    cluster.shapes.push_back({name, leading_number(row[4], limits::hosts), sockets,
-                              std::max(1, cpus / (all_cpus / all_cores)), cpus, leading_number(row[8], 1 << 30),
-                              gpus_of(row[9]), row[10] == "(null)" ? Words{} : split(row[10], ',')});
-  }
+  add_sinfo_rows(nodes, cluster);
   for (const auto& line : split(config, '\n')) {
     const auto [key, value] = split_once(line, '=');
-    if (trim(key) == "SelectTypeParameters") cluster.rules.schedules_memory = contains(upper_case(value), "MEMORY");
-    if (trim(key) == "SelectType") cluster.rules.gres_only = !contains(value, "cons_tres");
-    if ((trim(key) == "JobSubmitPlugins" || trim(key) == "CliFilterPlugins") &&
-        !contains(Words{"", "(null)", "none"}, trim(value)))
-      cluster.may_pick_partition = true;
-    if (trim(key) == "MaxArraySize")
-      cluster.rules.max_array_index = std::max(1, leading_number(trim(value), limits::array_index) - 1);
+    apply_slurm_setting(trim(key), value, cluster);
   }
   return cluster;
 }

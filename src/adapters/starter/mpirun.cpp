@@ -53,6 +53,31 @@ void add_hosts(Command& command, const Start& start, const char* list_flag, cons
   command.add_if_set(list_flag, join(entries, ","));
 }
 
+/// The value of Open MPI's --map-by.
+std::string open_mpi_mapping(const Start& start) {
+  if (!start.blocks.empty()) return "seq";
+  if (start.cyclic) return "node";
+  const bool hosts_have_slots = !start.hosts.empty() || start.hosts_come_later;
+  if (hosts_have_slots && !start.resources.fills_nodes()) return "slot";
+  return fmt::format("ppr:{}:node", start.resources.ranks_per_node);
+}
+
+void add_mca_parameters(Command& command, const Start& start) {
+  auto parameters = start.mca;
+  // Told of enough slots, Open MPI does not notice that ranks share cores, and they would spin against each other.
+  if (start.resources.overcommit) parameters.emplace_back("mpi_yield_when_idle", "1");
+  for (const auto& [name, value] : parameters) {
+    if (!contains(start.extra_args, name)) command.append({"--mca", name, value});
+  }
+}
+
+void add_open_mpi_exports(Command& command, const Start& start) {
+  for (const auto& [name, value] : start.exports) {
+    command.add("-x", is_mpi_setting(name) ? name + "=" + value : name);
+  }
+  for (const auto& name : start.inherited_exports) command.add("-x", name);
+}
+
 /// The same for Open MPI 4 and 5.
 Command open_mpi_command(const Start& start) {
   Command command{.argv = {start.mpi.mpirun}};
@@ -63,26 +88,15 @@ Command open_mpi_command(const Start& start) {
   // --hostfile holds for one program, and the sequential mapper would have no hosts for the next.
   add_hosts(command, start, "-H", start.blocks.empty() ? "--hostfile" : "--default-hostfile");
   if (!contains(start.extra_args, "--map-by") && !start.here) {
-    const std::string filled = fmt::format("ppr:{}:node", start.resources.ranks_per_node);
-    command.add("--map-by", !start.blocks.empty() ? "seq"
-                            : start.cyclic        ? "node"
-                            : (start.hosts.empty() && !start.hosts_come_later) || start.resources.fills_nodes()
-                                ? filled
-                                : "slot");
+    command.add("--map-by", open_mpi_mapping(start));
     // In an allocation it caps the slots at the tasks that were asked for, whatever the CPUs.
     if (!contains(start.extra_args, "--oversubscribe")) command.add("--oversubscribe");
   }
   // Left alone, it binds one or two ranks to a single core each.
   if (!contains(start.extra_args, "--bind-to")) command.add("--bind-to", "none");
   if (start.label) command.add("--tag-output");
-  auto parameters = start.mca;
-  // Told of enough slots, Open MPI does not notice that ranks share cores, and they would spin against each other.
-  if (start.resources.overcommit) parameters.emplace_back("mpi_yield_when_idle", "1");
-  for (const auto& [name, value] : parameters) {
-    if (!contains(start.extra_args, name)) command.append({"--mca", name, value});
-  }
-  for (const auto& [name, value] : start.exports) command.add("-x", is_mpi_setting(name) ? name + "=" + value : name);
-  for (const auto& name : start.inherited_exports) command.add("-x", name);
+  add_mca_parameters(command, start);
+  add_open_mpi_exports(command, start);
   command.append(start.extra_args);
   return command;
 }

@@ -10,6 +10,43 @@
 #include "base/units.hpp"
 
 namespace launch {
+namespace {
+
+/// Whether the starter has set `names`. Refuses a rank without a local rank, and the reverse.
+bool has_rank_variables(const RankVariables& names, const Environment& environment) {
+  const bool has_rank = !value_of(environment, names.rank).empty();
+  const bool has_local_rank = !value_of(environment, names.local_rank).empty();
+  if (has_rank && has_local_rank) return true;
+  const auto only_one_is_set = [](std::string_view present, std::string_view absent) {
+    return Error(fmt::format("{} is set but {} is not, so the rank is unknown", present, absent),
+                 "name the launcher that starts the ranks with --launcher");
+  };
+  if (has_local_rank) throw only_one_is_set(names.local_rank, names.rank);
+  if (has_rank && !names.rank_is_shared) throw only_one_is_set(names.rank, names.local_rank);
+  return false;
+}
+
+/// 0 where the variable is unset or empty.
+int count_in_variable(const Environment& environment, std::string_view name, int most) {
+  const std::string text = value_of(environment, name);
+  if (text.empty()) return 0;
+  return from_origin(std::string(name), [&] { return parse_count(text, 0, most); });
+}
+
+RankIdentity read_rank_variables(const Starter& starter, const RankVariables& names, const Environment& environment) {
+  RankIdentity identity;
+  identity.rank = count_in_variable(environment, names.rank, limits::total_ranks);
+  identity.local_rank = count_in_variable(environment, names.local_rank, limits::total_ranks);
+  identity.size = count_in_variable(environment, names.size, limits::total_ranks);
+  if (names.local_size.empty()) {
+    identity.local_size = starter.local_size(environment);
+  } else {
+    identity.local_size = count_in_variable(environment, names.local_size, limits::ranks_per_node);
+  }
+  return identity;
+}
+
+}  // namespace
 
 const std::vector<const Starter*>& all_starters() {
   // An MPI's variables come first: under mpirun, Slurm's belong to its daemon.
@@ -75,31 +112,16 @@ Words launcher_names() {
 
 RankIdentity find_rank(const std::string& launcher, const Environment& environment) {
   if (launcher == "local") return {0, 0, 1, 1};
-  const auto number = [&](std::string_view name, int most) {
-    const std::string text = value_of(environment, name);
-    return text.empty() ? 0 : from_origin(std::string(name), [&] { return parse_count(text, 0, most); });
-  };
   Words looked_for;
   for (const Starter* starter : all_starters()) {
-    if (launcher != "auto" && launcher != starter->traits.name) continue;
+    const bool is_named = launcher == starter->traits.name;
+    if (!is_named && launcher != "auto") continue;
     for (const auto& names : starter->traits.rank_variables) {
+      if (has_rank_variables(names, environment)) return read_rank_variables(*starter, names, environment);
       if (!contains(looked_for, names.local_rank)) looked_for.emplace_back(names.local_rank);
-      const bool has_rank = !value_of(environment, names.rank).empty();
-      const bool has_local_rank = !value_of(environment, names.local_rank).empty();
-      if (!has_local_rank && (!has_rank || names.rank_is_shared)) continue;
-      if (has_rank != has_local_rank) {
-        throw Error(fmt::format("{} is set but {} is not, so the rank is unknown",
-                                has_rank ? names.rank : names.local_rank, has_rank ? names.local_rank : names.rank),
-                    "name the launcher that starts the ranks with --launcher");
-      }
-      return {number(names.rank, limits::total_ranks), number(names.local_rank, limits::total_ranks),
-              number(names.size, limits::total_ranks),
-              names.local_size.empty() ? starter->local_size(environment)
-                                       : number(names.local_size, limits::ranks_per_node)};
     }
-    if (const auto identity = starter->rank_without_variables(environment); identity && launcher != "auto") {
-      return *identity;
-    }
+    const auto identity = starter->rank_without_variables(environment);
+    if (identity && is_named) return *identity;
   }
   throw Error(
       fmt::format("the rank is unknown: with --launcher {}, none of {} is set", launcher, join(looked_for, ", ")),
