@@ -105,41 +105,74 @@ RankSetup enter_part(const RankSetup& outer, RankIdentity& identity, Grant& gran
   return setup;
 }
 
+/// How many ranks the table is for: those of the resource set, of the part, or of the node.
+int ranks_in_table(const RankSetup& setup, const RankIdentity& identity) {
+  if (setup.set_size > 0) return setup.set_size;
+  if (setup.part > 0) return setup.placement.ranks;
+  return std::max(setup.placement.ranks, identity.local_size);
+}
+
+int row_in_table(const RankSetup& setup, const RankIdentity& identity, int ranks) {
+  if (setup.part > 0) return (identity.rank - setup.first_rank) % std::max(1, ranks);
+  if (setup.set_size > 0) return identity.local_rank % std::max(1, ranks);
+  return identity.local_rank;
+}
+
+/// Works out the sizes that the starter did not tell. A full node has `ranks`.
+void fill_in_sizes(RankIdentity& identity, const RankSetup& setup, int ranks) {
+  if (identity.size == 0) identity.size = setup.size;
+  if (identity.local_size != 0 || setup.set_size != 0) return;
+  if (setup.size % ranks == 0) {
+    identity.local_size = ranks;
+  } else {
+    const int first_on_node = identity.rank - identity.local_rank;
+    identity.local_size = std::min(ranks, setup.size - first_on_node);
+  }
+}
+
+/// Whether each column that is in use has a row for each of `ranks`.
+bool has_rows_for(const BindingTable& table, int ranks) {
+  const auto has_rows = [&](const auto& column) { return column.empty() || size_of(column) == ranks; };
+  return has_rows(table.cpus) && has_rows(table.numa) && has_rows(table.gpus) && has_rows(table.nics);
+}
+
+/// Whether the table in `setup` was planned for `ranks` on a node like the granted part of this one.
+bool table_holds_here(const RankSetup& setup, const Grant& grant, int ranks) {
+  const IdSet usable = grant.cpus - setup.reserved_cpus;
+  if (setup.fingerprint.empty() || usable.empty()) return false;
+  if (!has_rows_for(setup.table, ranks)) return false;
+  const bool wants_gpus = setup.placement.gpus_per_rank != 0;
+  const Node seen = granted_part(glance_at_node(usable, wants_gpus), grant, setup);
+  const bool same_vendor = seen.gpus.empty() || seen.gpus.front().vendor == setup.gpu_vendor;
+  if (same_vendor && fingerprint_of(seen) == setup.fingerprint) return true;
+  if (setup.debug) say(fmt::format("this node is {}, not {}; planning anew", fingerprint_of(seen), setup.fingerprint));
+  return false;
+}
+
+/// How many of the table's `ranks` run on this node.
+int ranks_present(const RankSetup& setup, const RankIdentity& identity, int ranks, int row) {
+  const bool table_is_for_node = setup.set_size == 0 && setup.part == 0;
+  if (table_is_for_node && identity.local_size > row) return std::min(ranks, identity.local_size);
+  return ranks;
+}
+
 /// Leaves a table that holds on this node in `setup`, and returns the rank's row in it.
 int settle_table(RankSetup& setup, RankIdentity& identity, const Grant& grant, Words& warnings,
                  std::optional<Plan>& new_plan) {
-  const int planned = setup.set_size > 0 ? setup.set_size : setup.placement.ranks;
-  const int ranks = setup.set_size > 0 || setup.part > 0 ? planned : std::max(planned, identity.local_size);
-  const int row = setup.part > 0       ? (identity.rank - setup.first_rank) % std::max(1, planned)
-                  : setup.set_size > 0 ? identity.local_rank % std::max(1, planned)
-                                       : identity.local_rank;
+  const int ranks = ranks_in_table(setup, identity);
+  const int row = row_in_table(setup, identity, ranks);
   if (row >= ranks) {
     throw Error(fmt::format("this is local rank {}, but the plan has {} on a node", row, count_of(ranks, "rank")),
                 "change the number of ranks in SPEC, and not with --starter-arg", exit_status::failed);
   }
-  if (identity.size == 0) identity.size = setup.size;
-  if (identity.local_size == 0 && setup.set_size == 0) {
-    identity.local_size =
-        setup.size % ranks == 0 ? ranks : std::min(ranks, setup.size - (identity.rank - identity.local_rank));
-  }
+  fill_in_sizes(identity, setup, ranks);
   if (setup.unbound || setup.observes) return row;
 
-  const IdSet usable = grant.cpus - setup.reserved_cpus;
-  const auto has_rows = [&](const auto& column) { return column.empty() || size_of(column) == ranks; };
-  const BindingTable& table = setup.table;
   const bool sees_whole_node = setup.share_cores > 0 && grant.cpus.size() >= sys::online_cpus();
-  if (!sees_whole_node && !setup.fingerprint.empty() && !usable.empty() && has_rows(table.cpus) &&
-      has_rows(table.numa) && has_rows(table.gpus) && has_rows(table.nics)) {
-    const Node seen = granted_part(glance_at_node(usable, setup.placement.gpus_per_rank != 0), grant, setup);
-    const bool same_vendor = seen.gpus.empty() || seen.gpus.front().vendor == setup.gpu_vendor;
-    if (same_vendor && fingerprint_of(seen) == setup.fingerprint) return row;
-    if (setup.debug)
-      say(fmt::format("this node is {}, not {}; planning anew", fingerprint_of(seen), setup.fingerprint));
-  }
+  if (!sees_whole_node && table_holds_here(setup, grant, ranks)) return row;
+
   // A last node that is not full may have been granted only what its own ranks need.
-  const int present = setup.set_size == 0 && setup.part == 0 && identity.local_size > row
-                          ? std::min(ranks, identity.local_size)
-                          : ranks;
+  const int present = ranks_present(setup, identity, ranks, row);
   setup.planned_cores = setup.planned_cores * present / ranks;
   setup.planned_gpus = setup.planned_gpus * present / ranks;
   try {

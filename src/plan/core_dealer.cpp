@@ -34,14 +34,8 @@ class CoreDealer {
       const auto groups = level >= 0 ? layout_.tree.split(everything, level) : std::vector<Pool>{everything};
       for (int rank = 0; rank < size_of(held_); ++rank) {
         if (missing(rank) == 0 || anchors_[rank].empty()) continue;
-        IdSet touched;
-        for (const Pool* cores : {&held_[rank], &anchors_[rank]}) {
-          for (const int core : *cores) touched.insert(level >= 0 ? layout_.tree.group_of(core, level) : 0);
-        }
-        Pool pool;
-        for (const int group : touched) add_to(pool, free_in(groups[group]));
-        const int package = layout_.cores[anchors_[rank].front()].package;
-        if (confined) std::erase_if(pool, [&](int core) { return layout_.cores[core].package != package; });
+        Pool pool = free_around(rank, level, groups);
+        if (confined) keep_own_package(rank, pool);
         top_up(rank, pool);
       }
     }
@@ -60,29 +54,11 @@ class CoreDealer {
   /// Trades cores between ranks until each has `fair` of them in `local`, as far as a trade costs no other rank its
   /// own. Dividing one neighbourhood at a time can miss that where they nest, or where a rank has several.
   void trade(const std::vector<Pool>& local, const std::vector<int>& fair) {
-    std::vector<int> surplus;
-    std::vector<int> holder(taken_.size(), -1);
+    Ledger ledger = open_ledger(local, fair);
     for (int rank = 0; rank < size_of(held_); ++rank) {
-      const auto is_local = [&](int core) { return has(local[rank], core); };
-      surplus.push_back(static_cast<int>(std::count_if(held_[rank].begin(), held_[rank].end(), is_local)) - fair[rank]);
-      for (const int core : held_[rank]) holder[core] = rank;
-    }
-    for (int rank = 0; rank < size_of(held_); ++rank) {
-      for (auto wanted = local[rank].begin(); surplus[rank] < 0 && wanted != local[rank].end(); ++wanted) {
-        const int other = holder[*wanted];
-        if (other == rank) continue;
-        const Pool far = without(held_[rank], local[rank]);
-        const Pool welcome = other < 0 ? far : common(far, local[other]);
-        const int given = (welcome.empty() ? far : welcome).front();
-        if (other >= 0) {
-          const int change = (welcome.empty() ? 0 : 1) - (has(local[other], *wanted) ? 1 : 0);
-          if (change < 0 && surplus[other] <= 0) continue;
-          surplus[other] += change;
-          add_to(held_[other] = without(held_[other], {*wanted}), {given});
-        }
-        add_to(held_[rank] = without(held_[rank], {given}), {*wanted});
-        std::swap(holder[given], holder[*wanted]);
-        ++surplus[rank];
+      for (const int wanted : local[rank]) {
+        if (ledger.surplus[rank] >= 0) break;
+        if (ledger.holder[wanted] != rank) trade_for(rank, wanted, local, ledger);
       }
     }
   }
@@ -90,7 +66,72 @@ class CoreDealer {
   std::vector<Pool> held() && { return std::move(held_); }
 
  private:
+  static constexpr int nobody = -1;
+
+  /// How things stand while ranks trade.
+  struct Ledger {
+    std::vector<int> surplus;  ///< For each rank, its local cores less its fair number of them.
+    std::vector<int> holder;   ///< For each core, the rank that has it, or `nobody`.
+  };
+
   static bool has(const Pool& pool, int core) { return std::binary_search(pool.begin(), pool.end(), core); }
+
+  /// The free cores in those of `groups`, the groups at `level`, where the rank has a core or an anchor.
+  /// Level -1 has one group, the whole node.
+  Pool free_around(int rank, int level, const std::vector<Pool>& groups) const {
+    IdSet touched;
+    for (const Pool* cores : {&held_[rank], &anchors_[rank]}) {
+      for (const int core : *cores) touched.insert(level >= 0 ? layout_.tree.group_of(core, level) : 0);
+    }
+    Pool pool;
+    for (const int group : touched) add_to(pool, free_in(groups[group]));
+    return pool;
+  }
+
+  /// Leaves in `pool` only the cores in the package of the rank's first anchor.
+  void keep_own_package(int rank, Pool& pool) const {
+    const int package = layout_.cores[anchors_[rank].front()].package;
+    std::erase_if(pool, [&](int core) { return layout_.cores[core].package != package; });
+  }
+
+  Ledger open_ledger(const std::vector<Pool>& local, const std::vector<int>& fair) const {
+    Ledger ledger{.holder = std::vector<int>(taken_.size(), nobody)};
+    for (int rank = 0; rank < size_of(held_); ++rank) {
+      const auto is_local = [&](int core) { return has(local[rank], core); };
+      const auto local_cores = std::count_if(held_[rank].begin(), held_[rank].end(), is_local);
+      ledger.surplus.push_back(static_cast<int>(local_cores) - fair[rank]);
+      for (const int core : held_[rank]) ledger.holder[core] = rank;
+    }
+    return ledger;
+  }
+
+  /// Gives `rank` the core `wanted` in return for one of its far cores, unless the rank that has `wanted` would lose a
+  /// local core and has none to spare.
+  void trade_for(int rank, int wanted, const std::vector<Pool>& local, Ledger& ledger) {
+    const Pool far = without(held_[rank], local[rank]);
+    int given = far.front();
+    const int other = ledger.holder[wanted];
+    if (other != nobody) {
+      int change = 0;  // In the other rank's local cores.
+      const Pool welcome = common(far, local[other]);
+      if (!welcome.empty()) {
+        given = welcome.front();
+        ++change;
+      }
+      if (has(local[other], wanted)) --change;
+      if (change < 0 && ledger.surplus[other] <= 0) return;
+      ledger.surplus[other] += change;
+      replace_core(other, wanted, given);
+    }
+    replace_core(rank, given, wanted);
+    std::swap(ledger.holder[given], ledger.holder[wanted]);
+    ++ledger.surplus[rank];
+  }
+
+  void replace_core(int rank, int old_core, int new_core) {
+    held_[rank] = without(held_[rank], {old_core});
+    add_to(held_[rank], {new_core});
+  }
 
   int missing(int rank) const { return share_ - size_of(held_[rank]); }
 
