@@ -139,6 +139,51 @@ bool is_for_management(const std::string& root, const std::string& name) {
   return is_switch_bridge(id("/vendor"), id("/device"), id("/class") >> 8);
 }
 
+/// `port` is a port's directory in sysfs.
+bool has_routable_gid(const std::string& port) {
+  for (int i = 0; i < 8; ++i) {
+    if (is_routable_gid(sys::read_line(fmt::format("{}/gids/{}", port, i)))) return true;
+  }
+  return false;
+}
+
+/// The fabric of a port that is active and that UCX can use; nothing for any other. Both are directories in sysfs.
+std::optional<Fabric> usable_fabric(const std::string& device, const std::string& port) {
+  const std::string layer = sys::read_line(port + "/link_layer");
+  const bool is_active = sys::read_line(port + "/state").starts_with("4:");
+  if (!is_active) return std::nullopt;
+  if (layer == "InfiniBand") return Fabric::infiniband;
+  if (layer != "Ethernet" || !has_routable_gid(port)) return std::nullopt;
+  // An RNIC speaks iWARP, which UCX does not.
+  if (contains(sys::read_line(device + "/node_type"), "RNIC")) return std::nullopt;
+  return Fabric::ethernet;
+}
+
+/// Adds the usable ports of the InfiniBand or RoCE device `name`.
+void add_rdma_ports(const std::string& root, const std::string& name, std::vector<Nic>& nics) {
+  const std::string device = fmt::format("{}/sys/class/infiniband/{}", root, name);
+  for (const auto& number : sys::list_directory(device + "/ports")) {
+    const std::string port = fmt::format("{}/ports/{}", device, number);
+    const auto fabric = usable_fabric(device, port);
+    if (!fabric) continue;
+    const std::string rate = sys::read_line(port + "/rate");
+    nics.push_back({.name = number == "1" ? name : name + ":" + number,
+                    .fabric = *fabric,
+                    .rate_gbps = static_cast<int>(std::strtol(rate.c_str(), nullptr, 10)),
+                    .near = cpus_near(device + "/device")});
+  }
+}
+
+void add_slingshot_nics(const std::string& root, std::vector<Nic>& nics) {
+  constexpr int slingshot_gbps = 200;
+  for (const auto& name : sys::list_directory(root + "/sys/class/cxi")) {
+    const std::string device = fmt::format("{}/sys/class/cxi/{}/device", root, name);
+    const Words interfaces = sys::list_directory(device + "/net");
+    const bool down = !interfaces.empty() && sys::read_line(device + "/net/" + interfaces[0] + "/operstate") == "down";
+    if (!down) nics.push_back({name, Fabric::slingshot, slingshot_gbps, cpus_near(device)});
+  }
+}
+
 }  // namespace
 
 bool is_switch_bridge(unsigned vendor_id, unsigned device_id, unsigned class_id) {
@@ -209,32 +254,9 @@ bool is_routable_gid(std::string_view gid) {
 std::vector<Nic> active_nics(const std::string& root) {
   std::vector<Nic> nics;
   for (const auto& name : sys::list_directory(root + "/sys/class/infiniband")) {
-    if (is_for_management(root, name)) continue;
-    const std::string device = fmt::format("{}/sys/class/infiniband/{}", root, name);
-    for (const auto& port : sys::list_directory(device + "/ports")) {
-      const auto attribute = [&](const char* file) {
-        return sys::read_line(fmt::format("{}/ports/{}/{}", device, port, file));
-      };
-      const std::string layer = attribute("link_layer");
-      if (!attribute("state").starts_with("4:") || (layer != "InfiniBand" && layer != "Ethernet")) continue;
-      bool is_set_up = layer == "InfiniBand";
-      for (int i = 0; i < 8 && !is_set_up; ++i)
-        is_set_up = is_routable_gid(attribute(fmt::format("gids/{}", i).c_str()));
-      // An RNIC speaks iWARP, which UCX does not.
-      if (!is_set_up || (layer == "Ethernet" && contains(sys::read_line(device + "/node_type"), "RNIC"))) continue;
-      nics.push_back({.name = port == "1" ? name : name + ":" + port,
-                      .fabric = layer == "InfiniBand" ? Fabric::infiniband : Fabric::ethernet,
-                      .rate_gbps = static_cast<int>(std::strtol(attribute("rate").c_str(), nullptr, 10)),
-                      .near = cpus_near(device + "/device")});
-    }
+    if (!is_for_management(root, name)) add_rdma_ports(root, name, nics);
   }
-  constexpr int slingshot_gbps = 200;
-  for (const auto& name : sys::list_directory(root + "/sys/class/cxi")) {
-    const std::string device = fmt::format("{}/sys/class/cxi/{}/device", root, name);
-    const Words interfaces = sys::list_directory(device + "/net");
-    const bool down = !interfaces.empty() && sys::read_line(device + "/net/" + interfaces[0] + "/operstate") == "down";
-    if (!down) nics.push_back({name, Fabric::slingshot, slingshot_gbps, cpus_near(device)});
-  }
+  add_slingshot_nics(root, nics);
   return nics;
 }
 

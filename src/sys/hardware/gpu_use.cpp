@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "base/units.hpp"
@@ -45,6 +46,79 @@ double drm_mib(const std::string& text) {
   const auto [number, unit] = split_once(text, ' ');
   return scaled(decimal(number), unit == "MiB" ? 1 : unit == "KiB" ? 1024 : bytes_per_mib).value_or(0);
 }
+
+/// Adds up the work and memory of each card's clients, from their fdinfo files.
+class FdinfoTotals {
+ public:
+  /// How much a counter has grown since the last reading, which was `seconds` ago.
+  using Growth = std::function<std::optional<double>(const std::string& counter, std::optional<std::int64_t> value)>;
+
+  FdinfoTotals(Growth growth, double seconds) : growth_(std::move(growth)), seconds_(seconds) {}
+
+  /// A client counts once, however many descriptors it has.
+  void add_file(const std::string& path) {
+    Client client{.fields = devices::read_fields(path, ':')};
+    client.card = client.fields["drm-pdev"];
+    client.key = client.card + " " + client.fields["drm-client-id"];
+    if (client.card.empty() || !seen_.insert(client.key).second) return;
+    for (const auto& [name, text] : client.fields) {
+      if (matches_any({"drm-resident-vram*", "drm-resident-local*"}, name)) memory_mib_[client.card] += drm_mib(text);
+      if (counts_cycles(name) || counts_nanoseconds(name)) add_work(client, name);
+    }
+  }
+
+  /// The memory of the card at `pci`, and the share of its busiest kind of engine.
+  GpuReading reading_of(const std::string& pci) const {
+    GpuReading reading;
+    // Only another card's counters show that a card without any is idle, and not unreadable.
+    if (!shares_.empty() && !with_new_client_.contains(pci)) reading.busy_share = 0;
+    if (shares_.contains(pci)) {
+      for (const auto& [engine, share] : shares_.at(pci)) {
+        reading.busy_share = std::clamp(share, reading.busy_share.value_or(0), 1.0);
+      }
+    }
+    if (memory_mib_.contains(pci)) reading.memory_mib = memory_mib_.at(pci);
+    return reading;
+  }
+
+ private:
+  struct Client {
+    std::map<std::string, std::string> fields;
+    std::string card;
+    std::string key;  ///< Tells it from the clients of all cards.
+
+    std::optional<std::int64_t> number(const std::string& name) const {
+      if (!fields.contains(name)) return std::nullopt;
+      return decimal(split_once(fields.at(name), ' ').first);
+    }
+  };
+
+  // xe counts cycles, and i915 nanoseconds.
+  static bool counts_cycles(const std::string& name) { return name.starts_with("drm-cycles-"); }
+  static bool counts_nanoseconds(const std::string& name) {
+    return name.starts_with("drm-engine-") && !name.starts_with("drm-engine-capacity-");
+  }
+
+  /// `name` is the field that counts the client's work on one kind of engine.
+  void add_work(const Client& client, const std::string& name) {
+    const std::string engine = name.substr(name.find('-', 4) + 1);
+    const auto work = growth_(client.key + name, client.number(name));
+    std::optional<double> whole = 1e9 * seconds_;
+    if (counts_cycles(name)) whole = growth_(client.key + engine, client.number("drm-total-cycles-" + engine));
+    if (!work) {
+      with_new_client_.insert(client.card);
+    } else if (whole > 0) {
+      shares_[client.card][engine] += *work / *whole;
+    }
+  }
+
+  Growth growth_;
+  double seconds_;
+  std::map<std::string, std::map<std::string, double>> shares_;  ///< By card and kind of engine.
+  std::map<std::string, double> memory_mib_;                     ///< By card.
+  std::set<std::string> seen_;                                   ///< The clients' keys.
+  std::set<std::string> with_new_client_;                        ///< Cards.
+};
 
 }  // namespace
 
@@ -150,41 +224,16 @@ std::optional<GpuReading> IntelGpuReader::read_sysfs_clients(const std::string& 
 
 std::vector<GpuReading> IntelGpuReader::read(const std::vector<Gpu>& gpus, double seconds) {
   earlier_counters_ = std::exchange(counters_, {});
-  std::map<std::string, std::map<std::string, double>> shares;  // By card and kind of engine.
-  std::map<std::string, double> memory_mib;
-  std::set<std::string> seen, with_new_client;
-  for (const auto& path : clients_) {
-    auto fields = devices::read_fields(path, ':');
-    const std::string card = fields["drm-pdev"];
-    const std::string client = card + " " + fields["drm-client-id"];
-    if (card.empty() || !seen.insert(client).second) continue;
-    const auto number = [&](const std::string& name) {
-      return fields.contains(name) ? decimal(split_once(fields.at(name), ' ').first) : std::nullopt;
-    };
-    for (const auto& [name, text] : fields) {
-      if (matches_any({"drm-resident-vram*", "drm-resident-local*"}, name)) memory_mib[card] += drm_mib(text);
-      // i915 counts nanoseconds, and xe cycles.
-      const bool counts_cycles = name.starts_with("drm-cycles-");
-      if (!counts_cycles && (!name.starts_with("drm-engine-") || name.starts_with("drm-engine-capacity-"))) continue;
-      const std::string engine = name.substr(name.find('-', 4) + 1);
-      const auto work = growth(client + name, number(name));
-      const auto whole = counts_cycles ? growth(client + engine, number("drm-total-cycles-" + engine)) : 1e9 * seconds;
-      if (work && whole > 0) shares[card][engine] += *work / *whole;
-      if (!work) with_new_client.insert(card);
-    }
-  }
+  FdinfoTotals totals(std::bind_front(&IntelGpuReader::growth, this), seconds);
+  for (const auto& path : clients_) totals.add_file(path);
+
   std::vector<GpuReading> readings;
   for (const auto& gpu : gpus) {
     GpuReading& reading = readings.emplace_back();
     if (gpu.pci.empty()) continue;
-    // Only another card's counters show that a card without any is idle, and not unreadable.
-    if (!shares.empty() && !with_new_client.contains(gpu.pci)) reading.busy_share = 0;
-    for (const auto& [engine, share] : shares.contains(gpu.pci) ? shares.at(gpu.pci) : std::map<std::string, double>{})
-      reading.busy_share = std::clamp(share, reading.busy_share.value_or(0), 1.0);
-    if (memory_mib.contains(gpu.pci)) reading.memory_mib = memory_mib.at(gpu.pci);
-    reading = read_sysfs_clients(gpu.pci, seconds).value_or(reading);
-    const auto microjoules =
-        growth(gpu.pci, sensor_of(fmt::format("{}/sys/bus/pci/devices/{}", root_, gpu.pci), {"energy1_input"}));
+    reading = read_sysfs_clients(gpu.pci, seconds).value_or(totals.reading_of(gpu.pci));
+    const std::string device = fmt::format("{}/sys/bus/pci/devices/{}", root_, gpu.pci);
+    const auto microjoules = growth(gpu.pci, sensor_of(device, {"energy1_input"}));
     if (microjoules && seconds > 0) reading.watts = *microjoules / 1e6 / seconds;
   }
   return readings;

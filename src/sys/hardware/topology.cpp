@@ -183,32 +183,58 @@ void add_gpu(hwloc_obj_t pci, Gpu card, Node& node) {
   }
 }
 
-void add_ports(hwloc_obj_t pci, const IdSet& near, Node& node) {
+bool is_slingshot_interface(hwloc_obj_t pci, hwloc_obj_t device) {
   constexpr unsigned cray_vendor_id = 0x17db;
+  if (device->attr->osdev.type != HWLOC_OBJ_OSDEV_NETWORK) return false;
+  if (pci->attr->pcidev.vendor_id == cray_vendor_id) return true;
+  return device->subtype != nullptr && std::string_view(device->subtype) == "Slingshot";
+}
+
+Fabric fabric_of_port(hwloc_obj_t pci, hwloc_obj_t device, int port) {
+  constexpr unsigned ethernet_class_id = 0x0200;
+  constexpr unsigned infiniband_class_id = 0x0207;
+  const unsigned class_id = pci->attr->pcidev.class_id;
+  if (class_id == ethernet_class_id) return Fabric::ethernet;
+  if (class_id == infiniband_class_id) return Fabric::infiniband;
+  // On Ethernet a port has no local identifier.
+  if (info(device, fmt::format("Port{}LID", port)) == "0x0") return Fabric::ethernet;
+  return Fabric::infiniband;
+}
+
+bool port_has_routable_gid(hwloc_obj_t device, int port) {
+  for (int i = 0; i < 8; ++i) {
+    if (devices::is_routable_gid(info(device, fmt::format("Port{}GID{}", port, i)))) return true;
+  }
+  return false;
+}
+
+/// Adds the usable ports of an InfiniBand or RoCE device.
+void add_openfabrics_ports(hwloc_obj_t pci, hwloc_obj_t device, const IdSet& near, Node& node) {
   constexpr unsigned amazon_vendor_id = 0x1d0f;
-  const auto& identity = pci->attr->pcidev;
+  // Amazon's EFA poses as such a device, and is for libfabric alone.
+  if (pci->attr->pcidev.vendor_id == amazon_vendor_id) return;
+  const std::string name = device->name;
+  for (int port = 1;; ++port) {
+    const std::string state = info(device, fmt::format("Port{}State", port));
+    if (state.empty()) return;
+    const bool is_active = state == "4";
+    const Fabric fabric = fabric_of_port(pci, device, port);
+    const bool is_set_up = fabric == Fabric::infiniband || port_has_routable_gid(device, port);
+    if (!is_active || !is_set_up) continue;
+    const std::string port_name = port == 1 ? name : fmt::format("{}:{}", name, port);
+    node.nics.push_back({port_name, fabric, 0, near, pcie_path_of(pci)});
+  }
+}
+
+void add_ports(hwloc_obj_t pci, const IdSet& near, Node& node) {
   for (hwloc_obj_t device : os_devices(pci)) {
-    const std::string name = device->name;
-    const bool is_slingshot = identity.vendor_id == cray_vendor_id ||
-                              (device->subtype != nullptr && std::string_view(device->subtype) == "Slingshot");
-    if (device->attr->osdev.type == HWLOC_OBJ_OSDEV_NETWORK && is_slingshot) {
+    if (is_slingshot_interface(pci, device)) {
       // A file has only the IP interface, hsnN or hsiN, which by convention belongs to cxiN.
-      node.nics.push_back({"cxi" + name.substr(name.find_last_not_of("0123456789") + 1), Fabric::slingshot, 0, near,
-                           pcie_path_of(pci)});
-    }
-    for (int port = 1; device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS; ++port) {
-      const std::string state = info(device, fmt::format("Port{}State", port));
-      if (state.empty()) break;
-      // On Ethernet a port has no local identifier.
-      const bool is_ethernet = identity.class_id == 0x0200 ||
-                               (identity.class_id != 0x0207 && info(device, fmt::format("Port{}LID", port)) == "0x0");
-      bool is_set_up = !is_ethernet;
-      for (int i = 0; i < 8; ++i)
-        is_set_up = is_set_up || devices::is_routable_gid(info(device, fmt::format("Port{}GID{}", port, i)));
-      // Amazon's EFA poses as such a port, and is for libfabric alone.
-      if (state != "4" || !is_set_up || identity.vendor_id == amazon_vendor_id) continue;
-      node.nics.push_back({port == 1 ? name : fmt::format("{}:{}", name, port),
-                           is_ethernet ? Fabric::ethernet : Fabric::infiniband, 0, near, pcie_path_of(pci)});
+      const std::string name = device->name;
+      const std::string number = name.substr(name.find_last_not_of("0123456789") + 1);
+      node.nics.push_back({"cxi" + number, Fabric::slingshot, 0, near, pcie_path_of(pci)});
+    } else if (device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS) {
+      add_openfabrics_ports(pci, device, near, node);
     }
   }
 }
