@@ -38,6 +38,16 @@ void draw_chart(Svg& svg, const Chart& chart, double top, double height) {
   svg.line(left, bottom, left + span, bottom, Svg::ink);
 }
 
+/// One character of a column that is `rows` high. Row 0 is the lowest.
+char chart_cell(const Chart& chart, double value, int row, int rows) {
+  if (!is_known(value)) return row == 0 ? '?' : ' ';
+  const double filled = rows * height_of(value, chart) - row;
+  if (filled > 0.75) return '#';
+  if (filled > 0.35) return ':';
+  if (filled > 0.08) return '.';
+  return ' ';
+}
+
 }  // namespace
 
 std::string chart_text(const Chart& chart) {
@@ -46,14 +56,7 @@ std::string chart_text(const Chart& chart) {
   std::string text = chart.title + "\n";
   for (int row = rows - 1; row >= 0; --row) {
     std::string line = fmt::format("{:>{}} |", row == rows - 1 ? axis_text(chart.top, chart) : "", label_width);
-    for (const double value : chart.values) {
-      const double filled = rows * height_of(value, chart) - row;
-      line += !is_known(value) ? (row == 0 ? '?' : ' ')
-              : filled > 0.75  ? '#'
-              : filled > 0.35  ? ':'
-              : filled > 0.08  ? '.'
-                               : ' ';
-    }
+    for (const double value : chart.values) line += chart_cell(chart, value, row, rows);
     text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }
   const int columns = size_of(chart.values);

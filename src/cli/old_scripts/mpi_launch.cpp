@@ -85,6 +85,80 @@ class BenchmarkConfig {
   Environment values_;
 };
 
+/// The value of the option `name`, which is one of `choices`. The first is the default.
+std::string chosen_value(const ParsedWords& parsed, const std::string& name, const Words& choices) {
+  const std::string* given = parsed.find(name);
+  if (given == nullptr) return choices.front();
+  return choices[from_origin("--" + name, [&] { return parse_choice(*given, choices); })];
+}
+
+/// The directory of the script that was called as `name`.
+std::string script_directory(const std::string& name, const std::string& search_path) {
+  const std::string path = contains(name, "/") ? name : sys::find_program(name, search_path);
+  return sys::parent_of(sys::absolute_path(path));
+}
+
+/// One rank for each host, but osu_bw takes exactly two.
+int benchmark_ranks(const std::string& program, const std::string& hostfile) {
+  const int hosts = size_of(parse_hostfile(sys::read_input(hostfile, "hostfile"), hostfile));
+  if (program != "osu") return hosts;
+  if (hosts < 2) throw Error(fmt::format("osu_bw needs two hosts, and {} has one", hostfile), "add another");
+  return 2;
+}
+
+/// The settings that the script had built in.
+void add_mpi_launch_defaults(Invocation& invocation) {
+  for (const auto& [name, value] : {std::pair{"platform", "local"},
+                                    {"runtime", "plain"},
+                                    {"starter", "mpirun"},
+                                    {"transport", "roce"},
+                                    {"distribution", "cyclic"},
+                                    {"mca", "coll_hcoll_enable=0"}}) {
+    invocation.defaults.push_back({name, {value}, "mpi-launch.sh"});
+  }
+}
+
+/// Where no mpirun is on the path, the setup-hpcx.sh above the script's directory provides one.
+void add_hpcx_setup(Invocation& invocation, const std::string& directory, const std::string& search_path) {
+  const std::string site_setup = directory + "/../setup-hpcx.sh";
+  const bool has_mpirun = !sys::find_program("mpirun", search_path).empty();
+  if (has_mpirun || !sys::exists(site_setup)) return;
+  invocation.defaults.push_back({"setup", {". " + shell_word(site_setup)}, "mpi-launch.sh"});
+}
+
+void add_message_size_sweep(Invocation& invocation, const BenchmarkConfig& config) {
+  const std::string smallest = config.get("MIN_MSG_SIZE", "32");
+  const std::string largest = config.get("MAX_MSG_SIZE", smallest);
+  const std::string origin = config.origin() + ": MIN_MSG_SIZE and MAX_MSG_SIZE";
+  invocation.defaults.push_back({"sweep", {smallest + ".." + largest}, origin});
+}
+
+/// The command of --program benchmark. The sweep fills in the size of a message.
+Words mpi_exec_words(const BenchmarkConfig& config, const std::string& mode) {
+  const bool measures_latency = mode == "latency";
+  Command command{.argv = {config.path("BENCH_EXEC_DIR") + "/mpi_exec"}};
+  command.add("-b", std::string(value_token));
+  command.add("-c", measures_latency ? 1 : 1000);
+  command.add("-r", measures_latency ? 1 : 10);
+  command.add("-m", mode);
+  command.append({"-w", "0", "--mr_count=1", "--direction=1-N"});
+  return command.argv;
+}
+
+/// The executable of --program osu or roter: the one that the config file names, or else the one in BENCH_EXEC_DIR, or
+/// else the one on the path.
+std::string benchmark_executable(const BenchmarkConfig& config, const std::string& program,
+                                 const std::string& search_path) {
+  const std::string key = upper_case(program) + "_EXEC";
+  std::string name = program == "osu" ? "osu_bw" : "rotor_test";
+  const bool has_directory = !config.get("BENCH_EXEC_DIR", "").empty();
+  std::string beside = has_directory ? config.path("BENCH_EXEC_DIR") + "/" + name : name;
+  const bool only_on_path = !sys::exists(beside) && !sys::find_program(name, search_path).empty();
+  if (!config.get(key, "").empty()) return config.path(key);
+  if (only_on_path) return name;
+  return beside;
+}
+
 }  // namespace
 
 std::optional<Invocation> translate_mpi_launch(const Words& argv) {
@@ -104,69 +178,29 @@ std::optional<Invocation> translate_mpi_launch(const Words& argv) {
     throw Error("mpi-launch.sh does not take " + in_quotes(parsed.rest[0]), "see mpi-launch.sh --help");
   if (parsed.has("ucx") && parsed.has("yalla"))
     throw Error("--ucx and --yalla name two transports", "give one of them");
-  const auto choice = [&](const std::string& name, const Words& names) {
-    return names[parsed.find(name) == nullptr ? 0 : from_origin("--" + name, [&] {
-      return parse_choice(*parsed.find(name), names);
-    })];
-  };
-  const std::string mode = choice("mode", {"latency", "throughput"});
-  const std::string program = choice("program", {"benchmark", "osu", "roter"});
+  const std::string mode = chosen_value(parsed, "mode", {"latency", "throughput"});
+  const std::string program = chosen_value(parsed, "program", {"benchmark", "osu", "roter"});
 
   const Environment environment = sys::current_environment();
   const std::string search_path = value_of(environment, "PATH");
-  const std::string directory =
-      sys::parent_of(sys::absolute_path(contains(argv[0], "/") ? argv[0] : sys::find_program(argv[0], search_path)));
+  const std::string directory = script_directory(argv[0], search_path);
   const BenchmarkConfig config(directory, environment);
   const std::string hostfile = config.path("HOSTS_PATH");
-  const int hosts = size_of(parse_hostfile(sys::read_input(hostfile, "hostfile"), hostfile));
-  if (program == "osu" && hosts < 2)
-    throw Error(fmt::format("osu_bw needs two hosts, and {} has one", hostfile), "add another");
 
-  Invocation invocation{.spec = std::to_string(program == "osu" ? 2 : hosts), .script = "mpi-launch.sh"};
-  const auto set = [&](const char* name, std::string value, const std::string& origin) {
-    invocation.defaults.push_back({name, {std::move(value)}, origin});
-  };
-  for (const auto& [name, value] : {std::pair{"platform", "local"},
-                                    {"runtime", "plain"},
-                                    {"starter", "mpirun"},
-                                    {"transport", "roce"},
-                                    {"distribution", "cyclic"},
-                                    {"mca", "coll_hcoll_enable=0"}}) {
-    set(name, value, "mpi-launch.sh");
-  }
-  set("hostfile", hostfile, config.origin());
+  Invocation invocation{.spec = std::to_string(benchmark_ranks(program, hostfile)), .script = "mpi-launch.sh"};
+  add_mpi_launch_defaults(invocation);
+  invocation.defaults.push_back({"hostfile", {hostfile}, config.origin()});
   for (const char* transport : {"ucx", "yalla"}) {
     if (parsed.has(transport)) invocation.flags.push_back({"transport", {transport}, std::string("--") + transport});
   }
-  const std::string site_setup = directory + "/../setup-hpcx.sh";
-  if (sys::find_program("mpirun", search_path).empty() && sys::exists(site_setup))
-    set("setup", ". " + shell_word(site_setup), "mpi-launch.sh");
+  add_hpcx_setup(invocation, directory, search_path);
 
   if (program == "benchmark") {
-    const std::string smallest = config.get("MIN_MSG_SIZE", "32");
-    set("sweep", smallest + ".." + config.get("MAX_MSG_SIZE", smallest),
-        config.origin() + ": MIN_MSG_SIZE and MAX_MSG_SIZE");
-    invocation.program = {config.path("BENCH_EXEC_DIR") + "/mpi_exec",
-                          "-b",
-                          std::string(value_token),
-                          "-c",
-                          mode == "latency" ? "1" : "1000",
-                          "-r",
-                          mode == "latency" ? "1" : "10",
-                          "-m",
-                          mode,
-                          "-w",
-                          "0",
-                          "--mr_count=1",
-                          "--direction=1-N"};
-    return invocation;
+    add_message_size_sweep(invocation, config);
+    invocation.program = mpi_exec_words(config, mode);
+  } else {
+    invocation.program = {benchmark_executable(config, program, search_path)};
   }
-  const std::string key = upper_case(program) + "_EXEC";
-  const std::string name = program == "osu" ? "osu_bw" : "rotor_test";
-  const std::string beside =
-      config.get("BENCH_EXEC_DIR", "").empty() ? name : config.path("BENCH_EXEC_DIR") + "/" + name;
-  const bool only_on_path = !sys::exists(beside) && !sys::find_program(name, search_path).empty();
-  invocation.program = {!config.get(key, "").empty() ? config.path(key) : only_on_path ? name : beside};
   return invocation;
 }
 
