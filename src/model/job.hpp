@@ -91,7 +91,7 @@ const Words& names_of(JobMode);
 struct Job {
   std::string run_directory;
   std::string working_directory;
-  std::string work;  ///< The name of its kind.
+  std::string work = plain_work;  ///< The name of its kind.
   JobMode mode = JobMode::local;
   std::string scheduler;         ///< That holds the job, or the allocation that it is a step of.
   std::optional<MpiFamily> mpi;  ///< As the user named it.

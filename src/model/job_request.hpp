@@ -81,6 +81,9 @@ struct Container {
 /// In a program's arguments: the value of a sweep, or the index of an array's task.
 constexpr std::string_view value_token = "%%VALUE%%";
 
+/// The kind of work of a job that runs its program once.
+constexpr const char* plain_work = "once";
+
 /// One time that a job starts its program.
 struct Run {
   std::string value;  ///< For value_token; empty where the runs have none.
@@ -186,7 +189,7 @@ struct JobRequest {
   /// Of `launch together`, each with its own SPEC, program, shape and --env. `spec` then holds them all, and `program`
   /// is the first one's.
   std::vector<JobRequest> parts;
-  std::string work;  ///< The name of its kind.
+  std::string work = plain_work;  ///< The name of its kind.
   JobTraits traits;
   std::vector<Run> runs = {Run{}};  ///< A step for each.
   bool keep_going = false;          ///< After a step that failed.

@@ -16,15 +16,29 @@ const auto& all_kinds() {
   return kinds;
 }
 
-/// The plain part stands in where the kind has none of its own, or is of a later release.
-template <typename Part>
-const Part& part_of(std::string_view name, const Part* Kind::*member) {
-  static const Part plain{};
+/// Null for the kind of a later release.
+const Kind* find_kind(std::string_view name) {
   for (const Kind* kind : all_kinds()) {
-    if (kind->name == name && kind->*member != nullptr) return *(kind->*member);
+    if (kind->name == name) return kind;
   }
-  return plain;
+  return nullptr;
 }
+
+/// The plain part stands in where there is no other.
+template <typename Part>
+const Part& part_of(const Kind* kind, const Part* Kind::*member) {
+  static const Part plain{};
+  return kind != nullptr && kind->*member != nullptr ? *(kind->*member) : plain;
+}
+
+/// The same words might run something else here.
+class LaterRepeating : public Repeating {
+ public:
+  Invocation words_of(const Record& record, const Recipe& /*recipe*/, const std::string& /*spec*/) const override {
+    throw Error(run_name(record) + " is a kind of run that this launch does not know: " + record.work,
+                "upgrade launch");
+  }
+};
 
 template <typename Item>
 std::vector<Item> gathered(std::vector<Item> (*Kind::*member)()) {
@@ -43,11 +57,19 @@ std::vector<Setting> settings_of_kinds() { return gathered(&Kind::settings); }
 
 std::vector<Verb> verbs_of_kinds() { return gathered(&Kind::verbs); }
 
-const Driving& driving_of(const Job& job) { return part_of(job.work, &Kind::driving); }
+const Driving& driving_of(const Job& job) {
+  if (const Kind* kind = find_kind(job.work)) return part_of(kind, &Kind::driving);
+  throw Error("the job is a kind of run that this launch does not know: " + job.work,
+              "use the launch that submitted it, also as --node-binary", exit_status::failed);
+}
 
-const History& history_of(const Record& record) { return part_of(record.work, &Kind::history); }
+const History& history_of(const Record& record) { return part_of(find_kind(record.work), &Kind::history); }
 
-const Repeating& repeating_of(const Record& record) { return part_of(record.work, &Kind::repeating); }
+const Repeating& repeating_of(const Record& record) {
+  static const LaterRepeating later;
+  const Kind* kind = find_kind(record.work);
+  return kind != nullptr ? part_of(kind, &Kind::repeating) : later;
+}
 
 Request request_for_work(Invocation invocation) {
   // From the last to the first, so that the kind that wins has the last word.

@@ -59,7 +59,7 @@ TEST(FarmJob, DoesNotCallNoWaitUselessWhenItIsQueued) {
 TEST(FarmJob, RunsEachTaskAsAPlainJobAndNotAsAnotherFarm) {
   const Composition made = composed_farm("local", "1:4", {{.grid = {"n=1-4"}, .ranks = 2}});
   EXPECT_EQ(parse_job_file(made.files.at(job_file_name), "/out/run").work, "farm");
-  EXPECT_EQ(parse_job_file(made.files.at(farm_file::world), "/out/run").work, "");
+  EXPECT_EQ(parse_job_file(made.files.at(farm_file::world), "/out/run").work, plain_work);
 }
 
 }  // namespace

@@ -5,8 +5,10 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include "drive/driving.hpp"
 #include "fake_root.hpp"
 #include "runs/repeating.hpp"
+#include "support.hpp"
 
 namespace launch {
 namespace {
@@ -33,6 +35,12 @@ TEST(StoredKind, FollowsFromTheOtherFieldsOfAnEarlierRelease) {
 
 TEST(StoredKind, IsKeptWhereTheRecordNamesIt) {
   EXPECT_EQ(parse_record(record_json({.work = "probe", .spec = "1"}), "job.json").work, "probe");
+}
+
+TEST(StoredKind, OfALaterReleaseIsNeitherRepeatedNorDrivenAsAPlainRun) {
+  const Record record{.work = "later"};
+  EXPECT_TRUE(contains(refusal([&] { repeating_of(record).words_of(record, {}, ""); }), "upgrade launch"));
+  EXPECT_TRUE(contains(refusal([] { driving_of({.work = "later"}); }), "does not know"));
 }
 
 /// An array of tasks 1 to 3 that Slurm holds.

@@ -6,6 +6,7 @@
 
 #include "base/command.hpp"
 #include "cli/command_line.hpp"
+#include "settings/settings.hpp"
 #include "support.hpp"
 #include "work/tune/tune_words.hpp"
 
@@ -80,6 +81,46 @@ TEST(SettingRules, NameBothSidesAndAWayOut) {
       {"tune 1 --retries 1 app", "--retries cannot be used with launch tune; leave it out"},
   };
   for (const auto& [line, said] : rows) EXPECT_EQ(typed_refusal(line), said) << line;
+}
+
+/// A value that the setting takes, and that differs from its default.
+Words sample_flag(const Setting& setting) {
+  const std::string flag = "--" + std::string(setting.option.name);
+  if (setting.option.value.empty()) return {flag};
+  for (const char* value : {"2", "2m", "n=1,2"}) {
+    JobRequest scratch;
+    if (refusal([&] { setting.apply(scratch, value); }).empty()) return {flag, value};
+  }
+  ADD_FAILURE() << "add a value that " << flag << " takes";
+  return {};
+}
+
+/// All that it has of what the kinds' settings ask for.
+std::string work_text(const JobRequest& job) {
+  Words parts = {job.work, job.asks.array.to_string(), join(job.traits.tokens, ",")};
+  for (const Run& run : job.runs) parts.push_back(run.value + "/" + join(run.extra_args, " "));
+  return join(parts, " ");
+}
+
+TEST(SettingRules, LeaveNoKindToBeDroppedInSilence) {
+  std::vector<std::string> asking;  // Each is a flag that asks for a kind by itself.
+  for (const Setting& setting : settings_of_kinds()) {
+    const std::string flag = shell_words(sample_flag(setting));
+    const std::string line = "1 " + flag + " app";
+    if (typed_refusal(line).empty() && typed_job(line).work != "once") asking.push_back(flag);
+  }
+  ASSERT_GE(asking.size(), 6U);
+
+  for (const std::string& first : asking) {
+    const JobRequest alone = typed_job("1 " + first + " app");
+    for (const std::string& second : asking) {
+      const std::string both = "1 " + first + " " + second + " app";
+      const bool is_other_kind = typed_job("1 " + second + " app").work != alone.work;
+      if (!is_other_kind || !typed_refusal(both).empty()) continue;
+      EXPECT_NE(work_text(typed_job(both)), work_text(alone)) << second << " is dropped beside " << first;
+    }
+    EXPECT_TRUE(!typed_refusal("tune 1 " + first + " app").empty() || first.starts_with("--grid")) << first;
+  }
 }
 
 TEST(SettingRules, PassOverAValueThatChangesNothing) {

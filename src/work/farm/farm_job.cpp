@@ -137,7 +137,7 @@ Composition compose_world(Target target, const Layout& slots, const Farm& farm, 
                           const Booking& booking) {
   JobRequest& request = target.request;
   const int ranks = farm.ranks_per_task;
-  request.work.clear();
+  request.work = plain_work;
   request.traits = {.is_inner = true,
                     .input = InputUse::ignored,
                     .hostfile = fmt::format("{}/hosts.{}.{}", farm_file::directory, blank::node, blank::slot)};

@@ -5,7 +5,7 @@
 namespace launch {
 
 const Kind& once_kind() {
-  static const Kind kind{.name = "once",
+  static const Kind kind{.name = plain_work,
                          .asked_by = [](const Request& /*request*/) { return std::string("a plain run"); },
                          .build = build_work<Work>};
   return kind;
