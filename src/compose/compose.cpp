@@ -137,25 +137,50 @@ class Composer {
     if (job_.restores_environment) result_.environment = target_.site.environment;
   }
 
+  /// Whether the driver has to list the hosts for an mpirun, once the job has them.
+  bool scheduler_picks_hosts() const {
+    if (!target_.submits()) return false;
+    return !target_.place.scheduler()->traits.starts_mpirun_daemons || !layout_.blocks.empty();
+  }
+
+  bool shares_nodes_with_steps() const {
+    const auto& allocation = target_.site.allocation;
+    const Seating& seating = layout_.seating;
+    return (allocation && allocation->inside_step) || (seating.slots > 0 && seating.groups > seating.node_groups);
+  }
+
+  bool step_names_gpus() const {
+    if (const auto& allocation = target_.site.allocation)
+      return !layout_.resources.whole_nodes || allocation->has_loose_gpus;
+    return target_.wishes.gpus && target_.wishes.gpus->per == Wishes::Gpus::task;
+  }
+
+  void add_exports(Start& start) const {
+    const Environment& own = request_.around.env;
+    for (const auto& [name, value] : own) {
+      if (!request_.has_run_values() || !contains(value, value_token))
+        start.exports[name] = with_value({value}, task_value_)[0];
+    }
+    if (!target_.is_here() && !value_of(target_.site.environment, "LD_LIBRARY_PATH").empty() &&
+        !own.contains("LD_LIBRARY_PATH"))
+      start.inherited_exports = {"LD_LIBRARY_PATH"};
+  }
+
   Start describe_start() const {
     const OpenMpiSettings open_mpi = open_mpi_settings(request_.around.mpi, layout_.plan.node);
     const auto& allocation = target_.site.allocation;
     Start start{.resources = layout_.resources,
                 .here = target_.is_here(),
                 .hosts = picks_nodes() ? std::vector<Host>{} : layout_.hosts,
-                .hosts_come_later =
-                    picks_nodes() || (target_.submits() && (!target_.place.scheduler()->traits.starts_mpirun_daemons ||
-                                                            !layout_.blocks.empty())),
+                .hosts_come_later = picks_nodes() || scheduler_picks_hosts(),
                 .blocks = layout_.blocks,
                 .first_node = std::string(picks_nodes() ? blank::node : ""),
                 .rank_0_first = target_.runtime->traits.meets_at_rank_0,
                 .cyclic = request_.around.mpi.cyclic,
                 .label = request_.output.label && !target_.is_here(),
-                .overlap = (allocation && allocation->inside_step) ||
-                           (layout_.seating.slots > 0 && layout_.seating.groups > layout_.seating.node_groups),
+                .overlap = shares_nodes_with_steps(),
                 .partial = (allocation || traits_.is_inner) && !layout_.resources.whole_nodes,
-                .names_gpus = allocation ? !layout_.resources.whole_nodes || allocation->has_loose_gpus
-                                         : target_.wishes.gpus && target_.wishes.gpus->per == Wishes::Gpus::task,
+                .names_gpus = step_names_gpus(),
                 .gres_only = target_.machine.rules.gres_only == true,
                 .as_root = target_.site.as_root,
                 .input_to_first = input_.through_starter,
@@ -169,14 +194,7 @@ class Composer {
                 .extra_args = checked_.starter == target_.site_starter ? target_.machine.rules.starter_args : Words{}};
     if (target_.is_here()) start.resources.overcommit = layout_.plan.shares_cores;
     if (target_.submits() && starter_.reads_hostfile(start)) start.hosts_come_later = true;
-    const Environment& own = request_.around.env;
-    for (const auto& [name, value] : own) {
-      if (!request_.has_run_values() || !contains(value, value_token))
-        start.exports[name] = with_value({value}, task_value_)[0];
-    }
-    if (!target_.is_here() && !value_of(target_.site.environment, "LD_LIBRARY_PATH").empty() &&
-        !own.contains("LD_LIBRARY_PATH"))
-      start.inherited_exports = {"LD_LIBRARY_PATH"};
+    add_exports(start);
     if (request_.around.container.engine == Engine::pyxis)
       append(start.extra_args, pyxis_options(container(), container_context()));
     append(start.extra_args, with_value(request_.where.starter_args, task_value_));

@@ -108,43 +108,63 @@ class Divider {
     placement_.part_gpus = std::min(usable_gpus_, std::max(1, (usable_gpus_ + target_.type.other_gpus) / divisor));
   }
 
+  /// On each node, by SPEC. Also picks jsrun's resource sets.
+  int ranks_by_spec() {
+    const Spec& spec = request_.spec;
+    int ranks = spec.ranks;
+    if (spec.per != RanksPer::number) {
+      const Node part =
+          placement_.part_cores > 0 ? part_of(node_, placement_.part_cores, placement_.part_gpus) : Node{};
+      ranks =
+          from_origin("SPEC " + spec.text, [&] { return ranks_per_node(part.cores.empty() ? node_ : part, spec.per); });
+    }
+    const bool may_have_sets =
+        target_.starter != nullptr && target_.starter->traits.has_resource_sets && placement_.part_cores == 0;
+    const auto sets = may_have_sets ? target_.runtime->sets(request_, node_) : std::nullopt;
+    if (!sets) return ranks;
+    if (spec.per == RanksPer::core) ranks = sets->per_node * sets->ranks;
+    if (ranks % sets->per_node == 0) layout_.sets = sets;
+    return ranks;
+  }
+
+  struct RankCount {
+    int most_on_node = 0;
+    std::int64_t total = 0;
+  };
+
+  RankCount count_slots() {
+    RankCount count;
+    for (auto& host : layout_.hosts) {
+      host.slots = std::max(1, host.slots);
+      count.total += host.slots;
+      count.most_on_node = std::max(count.most_on_node, host.slots);
+    }
+    is_uneven_ = count.total != std::int64_t{request_.spec.nodes} * count.most_on_node;
+    if (is_uneven_ && (target_.starter == nullptr || !target_.starter->traits.comes_with_mpi)) {
+      throw Error("SPEC " + request_.spec.text + ": the nodes have unlike numbers of slots",
+                  "give a number of ranks, or --starter mpirun");
+    }
+    return count;
+  }
+
+  int asked_total(const RankCount& full) const {
+    const int asked = request_.shape.total_ranks;
+    const int ranks = full.most_on_node;
+    if (asked <= full.total && asked > full.total - ranks && !is_uneven_) return asked;
+    throw Error(fmt::format("{}: {} does not fill every node but the last of SPEC {}",
+                            request_.origin_of("total-ranks"), asked, request_.spec.text),
+                fmt::format("with {} on a node, that many need SPEC {}:{}", count_of(ranks, "rank"),
+                            (asked + ranks - 1) / ranks, ranks));
+  }
+
   void count_ranks() {
     const Spec& spec = request_.spec;
     layout_.hosts = target_.place.hosts();
-    const Node part = placement_.part_cores > 0 && spec.per != RanksPer::number
-                          ? part_of(node_, placement_.part_cores, placement_.part_gpus)
-                          : Node{};
-    int ranks = spec.per == RanksPer::number ? spec.ranks : from_origin("SPEC " + spec.text, [&] {
-      return ranks_per_node(part.cores.empty() ? node_ : part, spec.per);
-    });
-    const bool may_have_sets =
-        target_.starter != nullptr && target_.starter->traits.has_resource_sets && placement_.part_cores == 0;
-    if (const auto sets = may_have_sets ? target_.runtime->sets(request_, node_) : std::nullopt) {
-      if (spec.per == RanksPer::core) ranks = sets->per_node * sets->ranks;
-      if (ranks % sets->per_node == 0) layout_.sets = sets;
-    }
-    std::int64_t total = std::int64_t{spec.nodes} * ranks;
-    if (spec.per == RanksPer::slot && !layout_.hosts.empty()) {
-      total = ranks = 0;
-      for (auto& host : layout_.hosts) {
-        total += host.slots = std::max(1, host.slots);
-        ranks = std::max(ranks, host.slots);
-      }
-      is_uneven_ = total != std::int64_t{spec.nodes} * ranks;
-      if (is_uneven_ && (target_.starter == nullptr || !target_.starter->traits.comes_with_mpi))
-        throw Error("SPEC " + spec.text + ": the nodes have unlike numbers of slots",
-                    "give a number of ranks, or --starter mpirun");
-    }
-    if (request_.shape.total_ranks > 0) {
-      if (request_.shape.total_ranks > total || request_.shape.total_ranks <= total - ranks || is_uneven_) {
-        throw Error(fmt::format("{}: {} does not fill every node but the last of SPEC {}",
-                                request_.origin_of("total-ranks"), request_.shape.total_ranks, spec.text),
-                    fmt::format("with {} on a node, that many need SPEC {}:{}", count_of(ranks, "rank"),
-                                (request_.shape.total_ranks + ranks - 1) / ranks, ranks));
-      }
-      total = request_.shape.total_ranks;
-    }
-    const std::int64_t on_one_node = target_.is_here() || spec.nodes == 1 ? total : ranks;
+    RankCount full{ranks_by_spec()};
+    full.total = std::int64_t{spec.nodes} * full.most_on_node;
+    if (spec.per == RanksPer::slot && !layout_.hosts.empty()) full = count_slots();
+    const std::int64_t total = request_.shape.total_ranks > 0 ? asked_total(full) : full.total;
+    const std::int64_t on_one_node = target_.is_here() || spec.nodes == 1 ? total : full.most_on_node;
     if (total > limits::total_ranks || on_one_node > limits::ranks_per_node) {
       throw Error(
           fmt::format("SPEC {} is {} ranks, {} of them on one machine", spec.text, total, on_one_node),

@@ -84,6 +84,69 @@ void check_tools(const Target& target) {
   }
 }
 
+/// For messages: why the ranks need that MPI.
+std::string reason_for_mpi(const JobRequest& request, MpiFamily needed) {
+  if (request.around.mpi.family) return fmt::format("{} names {}", request.origin_of("mpi"), name_of(needed));
+  return fmt::format("{} is linked with {}", request.program[0], name_of(needed));
+}
+
+Error forked_world(const Target& target, MpiFamily needed) {
+  const bool is_runtimes_doing = target.request.traits.is_inner && target.runtime != &plain_runtime();
+  return {reason_for_mpi(target.request, needed) + ", and under fork each rank would be a world of its own",
+          fmt::format("{}; or give --mpi none, if each rank is to work alone",
+                      is_runtimes_doing ? "give --runtime plain" : "leave out --starter")};
+}
+
+Error missing_mpirun(const JobRequest& request, MpiFamily needed) {
+  if (needed == MpiFamily::none) {
+    return {"mpirun is not on PATH, and is needed to start these ranks", "load the MPI first, or with --setup"};
+  }
+  return {reason_for_mpi(request, needed) + ", whose mpirun is not on PATH",
+          "load the MPI first, or with --setup; or give --mpi none, if each rank is to work alone"};
+}
+
+void check_asked_transport(const Target& target, Preflight& checked) {
+  const JobRequest& request = target.request;
+  if (request.around.mpi.transport == Transport::automatic) return;
+  if (checked.mpi.family == MpiFamily::open_mpi) {
+    check_transport(request.around.mpi.transport, target.site.open_mpi_components, request.origin_of("transport"));
+  } else if (request.around.mpi.transport == Transport::ucx) {
+    checked.notes.emplace_back("MPICH uses the transport that it was built with; Open MPI's parameters are left out");
+  } else {
+    throw Error(fmt::format("{}: the transport {} is Open MPI's, and this mpirun is MPICH's",
+                            request.origin_of("transport"), name_of(request.around.mpi.transport)),
+                "use --transport ucx (-u under mpi-launch.sh) or auto, or load Open MPI");
+  }
+}
+
+/// Uses the mpirun that there is, or the one that the set-up may bring; or else forks, where that does no harm.
+void choose_mpirun(const Target& target, bool has_several, Preflight& checked) {
+  const JobRequest& request = target.request;
+  const MpiFamily needed = checked.mpi.needed;
+  const bool is_linked = needed != MpiFamily::none;
+  const bool has_setup = !request.around.setup.empty();
+  const bool may_load_mpi_late =
+      !is_linked && has_several && !request.around.mpi.family && request.traits.own_words.empty();
+  checked.starter_is_late = has_setup || may_load_mpi_late;
+  if (needed == MpiFamily::cray) {
+    throw Error(reason_for_mpi(request, needed) + ", which has no mpirun",
+                "start it with the site's srun or PALS, or choose another --mpi");
+  }
+  checked.starter = &mpirun_starter();
+  if (checked.mpi.family != MpiFamily::none) {
+    if (!has_setup) check_asked_transport(target, checked);
+    return;
+  }
+
+  const bool may_fork = !is_linked && target.starter == nullptr;
+  if (!may_fork && !has_setup && !request.output.dry_run) throw missing_mpirun(request, needed);
+  checked.mpi.family = needed;
+  if (!may_fork) return;
+  checked.starter = &fork_starter();
+  if (!has_setup)
+    checked.notes.emplace_back("there is no mpirun, so launch starts the ranks itself, and they form no MPI world");
+}
+
 void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) {
   const JobRequest& request = target.request;
   const bool has_several = layout.resources.total_ranks > 1;
@@ -96,45 +159,10 @@ void choose_mpi(const Target& target, const Layout& layout, Preflight& checked) 
   checked.mpi = target.site.mpi;
   // A runner is no MPI program, whatever it starts.
   if (!request.traits.runner.empty()) checked.mpi.needed = MpiFamily::none;
-  const bool is_linked = checked.mpi.needed != MpiFamily::none;
-  const std::string needs = request.around.mpi.family
-                                ? fmt::format("{} names {}", request.origin_of("mpi"), name_of(checked.mpi.needed))
-                                : fmt::format("{} is linked with {}", request.program[0], name_of(checked.mpi.needed));
-  if (!may_use_mpirun && is_linked) {
-    throw Error(needs + ", and under fork each rank would be a world of its own",
-                std::string(request.traits.is_inner && target.runtime != &plain_runtime() ? "give --runtime plain"
-                                                                                          : "leave out --starter") +
-                    "; or give --mpi none, if each rank is to work alone");
-  }
-  if (!may_use_mpirun) return;
-
-  const bool has_setup = !request.around.setup.empty();
-  checked.starter_is_late =
-      has_setup || (!is_linked && has_several && !request.around.mpi.family && request.traits.own_words.empty());
-  const bool is_missing = checked.mpi.family == MpiFamily::none;
-  if (checked.mpi.needed == MpiFamily::cray)
-    throw Error(needs + ", which has no mpirun", "start it with the site's srun or PALS, or choose another --mpi");
-  if (is_missing && !has_setup && !request.output.dry_run && (is_linked || !is_open)) {
-    throw Error(is_linked ? needs + ", whose mpirun is not on PATH"
-                          : "mpirun is not on PATH, and is needed to start these ranks",
-                is_linked ? "load the MPI first, or with --setup; or give --mpi none, if each rank is to work alone"
-                          : "load the MPI first, or with --setup");
-  }
-  if (is_missing) checked.mpi.family = checked.mpi.needed;
-  const bool forks = is_missing && !is_linked && is_open;
-  checked.starter = forks ? &fork_starter() : &mpirun_starter();
-  if (forks && !has_setup) {
-    checked.notes.emplace_back("there is no mpirun, so launch starts the ranks itself, and they form no MPI world");
-  }
-  if (request.around.mpi.transport == Transport::automatic || has_setup || is_missing) return;
-  if (checked.mpi.family == MpiFamily::open_mpi) {
-    check_transport(request.around.mpi.transport, target.site.open_mpi_components, request.origin_of("transport"));
-  } else if (request.around.mpi.transport == Transport::ucx) {
-    checked.notes.emplace_back("MPICH uses the transport that it was built with; Open MPI's parameters are left out");
-  } else {
-    throw Error(fmt::format("{}: the transport {} is Open MPI's, and this mpirun is MPICH's",
-                            request.origin_of("transport"), name_of(request.around.mpi.transport)),
-                "use --transport ucx (-u under mpi-launch.sh) or auto, or load Open MPI");
+  if (may_use_mpirun) {
+    choose_mpirun(target, has_several, checked);
+  } else if (checked.mpi.needed != MpiFamily::none) {
+    throw forked_world(target, checked.mpi.needed);
   }
 }
 

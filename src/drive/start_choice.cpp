@@ -20,44 +20,58 @@ const MpiEvidence& StartChoice::evidence(const Words& program) {
   return *evidence_;
 }
 
-StartCommand StartChoice::choose(const StepLayout& layout, const Words& program, EnvironmentChanges& changes) {
-  StartCommand start = layout.starts.front();
-  // Without a set-up, the first was chosen in this very environment.
-  if (layout.starts.size() > 1 && (has_learnt_ || !job_.shell.empty())) {
-    if (!mpirun_) mpirun_ = late_mpi(evidence(program), sys::current_environment());
-    const auto found = std::find_if(layout.starts.begin(), layout.starts.end(),
-                                    [&](const StartCommand& one) { return one.mpi == mpirun_->family; });
-    if (found == layout.starts.end()) {
-      throw Error(mpirun_->family == MpiFamily::none
-                      ? "mpirun is not on PATH, even after the set-up"
-                      : fmt::format("the mpirun of {} cannot reach these hosts", name_of(mpirun_->family)),
-                  "load the program's MPI in --setup, and name it with --mpi", exit_status::not_found);
-    }
-    start = *found;
+StartCommand StartChoice::start_for_mpirun(const StepLayout& layout, const Words& program) {
+  if (!mpirun_) mpirun_ = late_mpi(evidence(program), sys::current_environment());
+  const MpiFamily family = mpirun_->family;
+  for (const StartCommand& known : layout.starts) {
+    if (known.mpi != family) continue;
+    StartCommand start = known;
     if (!start.words.empty()) start.words.front() = mpirun_->mpirun;
+    return start;
   }
-  const Starter* starter = find_starter(start.starter);
-  if (starter == nullptr)
-    throw Error("unknown starter " + in_quotes(start.starter), "upgrade launch", exit_status::failed);
-  last_ = start.words.empty() ? "" : start.words.front();
+  throw Error(family == MpiFamily::none ? "mpirun is not on PATH, even after the set-up"
+                                        : fmt::format("the mpirun of {} cannot reach these hosts", name_of(family)),
+              "load the program's MPI in --setup, and name it with --mpi", exit_status::not_found);
+}
 
-  const std::string variable(starter->traits.mpi_plugin_variable);
-  if (variable.empty() && starter->variables(start.mpi).empty()) return start;
-  const Environment environment = sys::current_environment();
-  for (const auto& [name, value] : starter->variables(start.mpi)) {
-    if (!environment.contains(name)) changes.set[name] = value;
-  }
-  if (variable.empty()) return start;
+void StartChoice::choose_plugin(const Starter& starter, const Words& program, const Environment& environment,
+                                EnvironmentChanges& changes) {
+  const std::string variable(starter.traits.mpi_plugin_variable);
   last_ = value_of(environment, variable);
   // Under a wrong plugin, no watcher would notice that an MPICH which speaks only PMIx starts alone.
   const auto cannot_try_it = [&] {
     const MpiEvidence& known = evidence(program);
     return known.is_certain && known.library.needs_pmix && !last_.starts_with("pmix");
   };
-  if (!plugin_ && (last_.empty() || job_.mpi || has_learnt_ || cannot_try_it()))
-    plugin_ = mpi_plugin(*starter, evidence(program), environment);
-  if (plugin_ && !plugin_->empty()) last_ = changes.set[variable] = *plugin_;
-  if (plugin_ && plugin_->empty() && !std::exchange(last_, "").empty()) changes.unset.push_back(variable);
+  if (!plugin_ && (last_.empty() || job_.mpi || has_learnt_ || cannot_try_it())) {
+    plugin_ = mpi_plugin(starter, evidence(program), environment);
+  }
+  if (!plugin_) return;
+  if (!plugin_->empty()) {
+    changes.set[variable] = *plugin_;
+  } else if (!last_.empty()) {
+    changes.unset.push_back(variable);
+  }
+  last_ = *plugin_;
+}
+
+StartCommand StartChoice::choose(const StepLayout& layout, const Words& program, EnvironmentChanges& changes) {
+  // Without a set-up, the first was chosen in this very environment.
+  const bool may_need_another = layout.starts.size() > 1 && (has_learnt_ || !job_.shell.empty());
+  StartCommand start = may_need_another ? start_for_mpirun(layout, program) : layout.starts.front();
+  const Starter* starter = find_starter(start.starter);
+  if (starter == nullptr)
+    throw Error("unknown starter " + in_quotes(start.starter), "upgrade launch", exit_status::failed);
+  last_ = start.words.empty() ? "" : start.words.front();
+
+  const bool has_plugins = !starter->traits.mpi_plugin_variable.empty();
+  const Environment defaults = starter->variables(start.mpi);
+  if (!has_plugins && defaults.empty()) return start;
+  const Environment environment = sys::current_environment();
+  for (const auto& [name, value] : defaults) {
+    if (!environment.contains(name)) changes.set[name] = value;
+  }
+  if (has_plugins) choose_plugin(*starter, program, environment, changes);
   return start;
 }
 

@@ -22,6 +22,9 @@ class StartChoice {
 
  private:
   const MpiEvidence& evidence(const Words& program);
+  StartCommand start_for_mpirun(const StepLayout& layout, const Words& program);
+  void choose_plugin(const Starter& starter, const Words& program, const Environment& environment,
+                     EnvironmentChanges& changes);
   bool crashes_on_parts(const Starter& starter, const StartCommand& start);
   void check_program_numbers(const Starter& starter, const std::vector<Words>& programs);
 

@@ -66,4 +66,18 @@ Words Axis::sample_values() const {
   return values;
 }
 
+int count_points(const std::vector<Axis>& grid) {
+  int count = 1;
+  for (const Axis& axis : grid) count = checked_task_count(std::int64_t{count} * axis.size());
+  return count;
+}
+
+void add_point(const std::vector<Axis>& grid, int point, TaskValues& values) {
+  int stride = count_points(grid);
+  for (const Axis& axis : grid) {
+    stride /= axis.size();
+    values.emplace_back(axis.name(), axis.value(point / stride % axis.size()));
+  }
+}
+
 }  // namespace launch

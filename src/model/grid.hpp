@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/text.hpp"
+#include "model/tasks.hpp"
 
 namespace launch {
 
@@ -36,5 +37,10 @@ class Axis {
 
 /// Throws Error where `tasks` is over the limit.
 int checked_task_count(std::int64_t tasks);
+
+/// The number of combinations of these axes' values. Throws Error where that is over the limit for tasks.
+int count_points(const std::vector<Axis>& grid);
+/// Adds the values of one combination. `point` counts from 0, and wraps round. The last axis changes fastest.
+void add_point(const std::vector<Axis>& grid, int point, TaskValues& values);
 
 }  // namespace launch

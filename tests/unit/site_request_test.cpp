@@ -49,7 +49,7 @@ TEST(GivingWay, KeepsWhatTheSiteInsistsOn) {
   EXPECT_EQ(found.value_or(Concessions{}).left_out, Extras{Extra::exclusive});
 }
 
-Cluster mixed_cluster() {
+Cluster cluster_of_unlike_nodes() {
   return parse_slurm_cluster("main*|up|1-00:00:00|1-1K|2000|2|16|64|256000|gpu:a100:2,gpu:t4:2|(null)|UNLIMITED\n",
                              "SelectType = select/cons_tres\nSelectTypeParameters = CR_CORE_MEMORY\n");
 }
@@ -77,7 +77,7 @@ TEST(SlurmRequests, GiveWayToTheUsersOwn) {
     const std::string text = submit_text(composed("slurm", "1024:2", [&](JobRequest& request, Site& site) {
       request.asks.scheduler_args = c.arguments;
       site.environment = c.variables;
-      site.cluster = mixed_cluster();
+      site.cluster = cluster_of_unlike_nodes();
     }));
     EXPECT_TRUE(contains(text, c.has) && !contains(text, c.lacks)) << c.has << " in " << text;
   }
@@ -87,7 +87,7 @@ TEST(SlurmRequests, FollowAProfileBeforeTheCluster) {
   const std::string text = submit_text(composed("slurm", "1", [](JobRequest&, Site& site) {
     site.machine.rules.schedules_memory = false;
     site.machine.rules.gres_only = true;
-    site.cluster = mixed_cluster();
+    site.cluster = cluster_of_unlike_nodes();
   }));
   EXPECT_TRUE(contains(text, "--gres gpu:4 --exclusive")) << text;
 }
@@ -95,7 +95,7 @@ TEST(SlurmRequests, FollowAProfileBeforeTheCluster) {
 TEST(Shares, AreReckonedAgainstAllOfANodesGpus) {
   const Change a100 = [](JobRequest& request, Site& site) {
     request.asks.gpu_type = "a100";
-    site.cluster = mixed_cluster();
+    site.cluster = cluster_of_unlike_nodes();
   };
   EXPECT_TRUE(contains(submit_text(composed("slurm", "1/2", a100)), "-c 32 --gpus-per-node a100:2"));
   const Composition one = composed("slurm", "1", [&](JobRequest& request, Site& site) {

@@ -12,25 +12,36 @@
 namespace launch {
 namespace {
 
+/// Takes a setting's values out of the recipe; of --env, only that of the variable in `value`. Returns whether one came
+/// from a config file or a variable, which would bring it back.
+bool remove_setting(Recipe& recipe, const std::string& name, const std::string& value) {
+  const auto is_replaced = [&](const std::string& old) {
+    return name != "env" || old.starts_with(split_once(value, '=').first + "=");
+  };
+  bool comes_back = false;
+  for (auto& text : recipe.settings) {
+    const bool is_same = text.name == name || (name == "mem" && text.name == "mem-per-cpu");
+    if (!is_same) continue;
+    comes_back = comes_back || (text.source != Source::flag && text.source != Source::profile);
+    std::erase_if(text.values, is_replaced);
+  }
+  return comes_back;
+}
+
+/// A value that does what leaving the setting out would; empty where there is none.
+std::string neutral_value(const std::string& name, const Correction& correction) {
+  if (name == "gpus-per-rank") return "0";
+  if (name == "total-ranks" && ranks_of(correction) > 0) return std::to_string(ranks_of(correction));
+  return "";
+}
+
 /// Nothing where a config file or a variable would bring back a setting that has to go.
 std::optional<Recipe> corrected(Recipe recipe, const Correction& correction) {
   if (!correction.spec.empty()) recipe.spec = correction.spec;
-  for (const auto& setting : correction.settings) {
-    const std::string& name = setting.first;
-    std::string value = setting.second;
-    bool comes_back = false;
-    for (auto& text : recipe.settings) {
-      if (text.name != name && (name != "mem" || text.name != "mem-per-cpu")) continue;
-      comes_back = comes_back || (text.source != Source::flag && text.source != Source::profile);
-      std::erase_if(text.values, [&](const auto& old) {
-        return name != "env" || old.starts_with(split_once(value, '=').first + "=");
-      });
-    }
-    if (value.empty() && comes_back) {
-      if (name == "gpus-per-rank") value = "0";
-      if (name == "total-ranks" && ranks_of(correction) > 0) value = std::to_string(ranks_of(correction));
-      if (value.empty()) return std::nullopt;
-    }
+  for (const auto& [name, wanted] : correction.settings) {
+    const bool needs_neutral = remove_setting(recipe, name, wanted) && wanted.empty();
+    const std::string value = needs_neutral ? neutral_value(name, correction) : wanted;
+    if (needs_neutral && value.empty()) return std::nullopt;
     if (!value.empty()) recipe.settings.push_back({name, {value}});
   }
   return recipe;

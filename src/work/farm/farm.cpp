@@ -30,22 +30,14 @@ void each_number(Self& farm, Field field) {
 
 }  // namespace
 
-int Farm::grid_size() const {
-  int size = 1;
-  for (const auto& axis : grid) size = checked_task_count(std::int64_t{size} * axis.size());
-  return size;
-}
+int Farm::grid_size() const { return count_points(grid); }
 
 int Farm::count() const { return checked_task_count(std::int64_t{std::max(1, lines)} * grid_size()); }
 
 TaskValues Farm::values(int task, std::string_view line) const {
   TaskValues values;
   if (lines > 0) values.emplace_back("VALUE", line);
-  int stride = grid_size();
-  for (const auto& axis : grid) {
-    stride /= axis.size();
-    values.emplace_back(axis.name(), axis.value((task - 1) / stride % axis.size()));
-  }
+  add_point(grid, task - 1, values);
   return values;
 }
 

@@ -46,6 +46,10 @@ void find_overlaps(const std::vector<CheckedRank>& ranks, Items items_of, Say sa
   }
 }
 
+Words gpus_of(const CheckedRank& rank) {
+  return split_on_space(replace_all(split_once(rank.found.gpus, '=').second, ",", " "));
+}
+
 }  // namespace
 
 std::string rank_report() {
@@ -131,33 +135,39 @@ void ReportFolder::fold(const std::string& host, std::vector<CheckedRank> ranks)
   }
 }
 
+bool ReportFolder::was_planned_anew(CheckedRank& rank) const {
+  const bool lacks_gpus = size_of(gpus_of(rank)) < expectation_.gpus;
+  const bool has_other_gpus = lacks_gpus && !expectation_.exact && !expectation_.needs_gpus;
+  if (rank.local_rank >= size_of(expectation_.cpus)) return has_other_gpus;
+
+  const IdSet& submitted = expectation_.cpus[rank.local_rank];
+  const IdSet settled = ids_or_none(rank.planned.cpus);
+  const bool has_other_cpus = expectation_.same_numbers ? settled != submitted : settled.size() != submitted.size();
+  if (has_other_cpus && expectation_.exact) rank.planned.cpus = submitted.to_string();
+  return has_other_gpus || (has_other_cpus && !expectation_.exact);
+}
+
+Words ReportFolder::mismatches_of(const CheckedRank& rank) const {
+  Words found;
+  const int gpus = size_of(gpus_of(rank));
+  if (gpus < expectation_.gpus && (expectation_.exact || expectation_.needs_gpus)) {
+    found.push_back(fmt::format("{}, not the planned {}", count_of(gpus, "GPU"), expectation_.gpus));
+  }
+  for (const auto& [what, field] : {std::pair{"CPUs", &Holdings::cpus}, std::pair{"memory", &Holdings::memory},
+                                    std::pair{"GPUs", &Holdings::gpus}, std::pair{"NICs", &Holdings::nics}}) {
+    if (rank.planned.*field == rank.found.*field) continue;
+    found.push_back(fmt::format("{} {}, not the planned {}", what, rank.found.*field, rank.planned.*field));
+  }
+  return found;
+}
+
 void ReportFolder::find_problems(CheckedNodes& nodes) {
   const std::string hosts = shortened(fold_host_names(nodes.hosts));
   const auto say = [&](const std::string& text) { result_.problems.push_back(fmt::format("{}: {}", hosts, text)); };
-  const auto gpus_of = [](const CheckedRank& rank) {
-    return split_on_space(replace_all(split_once(rank.found.gpus, '=').second, ",", " "));
-  };
   for (auto& rank : nodes.ranks) {
-    if (rank.local_rank < size_of(expectation_.cpus)) {
-      const IdSet& submitted = expectation_.cpus[rank.local_rank];
-      const IdSet settled = ids_or_none(rank.planned.cpus);
-      const bool differs = expectation_.same_numbers ? settled != submitted : settled.size() != submitted.size();
-      if (differs && expectation_.exact) rank.planned.cpus = submitted.to_string();
-      if (differs && !expectation_.exact) nodes.differs_from_submission = true;
-    }
-    const int gpus = size_of(gpus_of(rank));
-    if (gpus < expectation_.gpus && (expectation_.exact || expectation_.needs_gpus)) {
-      say(fmt::format("mismatch: local rank {} has {}, not the planned {}", rank.local_rank, count_of(gpus, "GPU"),
-                      expectation_.gpus));
-    } else if (gpus < expectation_.gpus) {
-      nodes.differs_from_submission = true;
-    }
-    for (const auto& [what, field] : {std::pair{"CPUs", &Holdings::cpus}, std::pair{"memory", &Holdings::memory},
-                                      std::pair{"GPUs", &Holdings::gpus}, std::pair{"NICs", &Holdings::nics}}) {
-      if (rank.planned.*field == rank.found.*field) continue;
-      say(fmt::format("mismatch: local rank {} has {} {}, not the planned {}", rank.local_rank, what, rank.found.*field,
-                      rank.planned.*field));
-    }
+    if (was_planned_anew(rank)) nodes.differs_from_submission = true;
+    for (const auto& text : mismatches_of(rank))
+      say(fmt::format("mismatch: local rank {} has {}", rank.local_rank, text));
   }
   const auto overlap = [&](const char* what) {
     return [&say, what](int a, int b, const std::string& item) {

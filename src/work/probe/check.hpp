@@ -41,6 +41,10 @@ class ReportFolder {
  private:
   void add_report(std::string_view line);
   void fold(const std::string& host, std::vector<CheckedRank> ranks);
+  /// Whether its node has changed the plan that was made at submission. Where it had no right to, the rank is held to
+  /// that one.
+  bool was_planned_anew(CheckedRank& rank) const;
+  Words mismatches_of(const CheckedRank& rank) const;
   void find_problems(CheckedNodes& nodes);
 
   Expectation expectation_;

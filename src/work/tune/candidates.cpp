@@ -9,8 +9,9 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "model/grid.hpp"
+#include "model/tokens.hpp"
 #include "plan/planner.hpp"
-#include "work/farm/farm.hpp"
 
 namespace launch {
 namespace {
@@ -121,9 +122,9 @@ std::vector<Candidate> placements(const Target& target, const Node& node, const 
 std::vector<Candidate> candidates_for(const Target& target, const Node& node, const TuneRequest& tune) {
   const std::vector<Candidate> each = placements(
       target, node, tune.ranks.empty() ? rank_counts(node, target.request.shape) : named_counts(node, tune.ranks));
-  Farm grid;
-  for (const auto& axis : tune.grid) grid.grid.emplace_back(axis);
-  const std::int64_t count = std::int64_t{grid.count()} * size_of(each) * size_of(tune.nodes);
+  const std::vector<Axis> grid(tune.grid.begin(), tune.grid.end());
+  const int points = count_points(grid);
+  const std::int64_t count = std::int64_t{points} * size_of(each) * size_of(tune.nodes);
   if (count > limits::candidates) {
     throw Error(
         fmt::format("NODES, --ranks and --grid make {} candidates, and the limit is {}", count, limits::candidates),
@@ -133,9 +134,8 @@ std::vector<Candidate> candidates_for(const Target& target, const Node& node, co
   for (const int nodes : tune.nodes) {
     for (Candidate candidate : each) {
       candidate.nodes = nodes;
-      for (int point = 1; point <= grid.count(); ++point) {
-        candidate.values = grid.values(point, "");
-        candidates.push_back(candidate);
+      for (int point = 0; point < points; ++point) {
+        add_point(grid, point, candidates.emplace_back(candidate).values);
       }
     }
   }

@@ -83,42 +83,56 @@ double t_for(double z, int freedom) {
   return z * (1 + part + 2 * part * part);
 }
 
+/// What one candidate's trials have shown.
+struct Observed {
+  std::vector<double> figures;
+  std::vector<double> seconds;
+  bool has_ended = false;  ///< Some trial was not cut short.
+};
+
+void observe(const Tuning& tuning, int moment, Estimate& estimate, Observed& observed, Samples& samples) {
+  const Trial& trial = tuning.trials[moment];
+  if (trial.kind == TrialKind::warm_up) return;
+  ++estimate.trials;
+  if (trial.kind == TrialKind::failed) {
+    estimate.failure = trial;
+    return;
+  }
+  observed.seconds.push_back(trial.seconds);
+  if (trial.figure == 0) return;
+  samples.push_back({static_cast<double>(moment), std::log(trial.figure) * (tuning.maximize ? -1 : 1)});
+  observed.figures.push_back(trial.figure);
+  if (trial.kind == TrialKind::measured) observed.has_ended = true;
+}
+
+void sum_up(const Observed& observed, const Samples& kept, Estimate& estimate) {
+  estimate.kept = size_of(kept);
+  estimate.outliers = size_of(observed.seconds) - estimate.kept;
+  for (const auto& sample : kept) {
+    estimate.score += sample.score / estimate.kept;
+    estimate.moment += sample.moment / estimate.kept;
+  }
+  estimate.median_seconds = median_of(observed.seconds);
+  const int without_figure = size_of(observed.seconds) - size_of(observed.figures);
+  if (observed.has_ended && !estimate.failure && without_figure <= most_outliers(estimate.trials)) {
+    estimate.median = median_of(observed.figures);
+  }
+}
+
 }  // namespace
 
 Estimates::Estimates(const Tuning& tuning) : tuning_(tuning), all_(tuning.candidates.size()), spreads_(all_.size()) {
   std::vector<Samples> samples(all_.size());
-  std::vector<std::vector<double>> figures(all_.size());
-  std::vector<std::vector<double>> seconds(all_.size());
-  std::vector<bool> has_ended(all_.size());
+  std::vector<Observed> observed(all_.size());
   for (int i = 0; i < size_of(tuning.trials); ++i) {
-    const Trial& trial = tuning.trials[i];
-    if (trial.kind == TrialKind::warm_up) continue;
-    ++all_[trial.candidate].trials;
-    if (trial.kind == TrialKind::failed) {
-      all_[trial.candidate].failure = trial;
-      continue;
-    }
-    seconds[trial.candidate].push_back(trial.seconds);
-    if (trial.figure == 0) continue;
-    samples[trial.candidate].push_back({static_cast<double>(i), std::log(trial.figure) * (tuning.maximize ? -1 : 1)});
-    figures[trial.candidate].push_back(trial.figure);
-    if (trial.kind == TrialKind::measured) has_ended[trial.candidate] = true;
+    const int candidate = tuning.trials[i].candidate;
+    observe(tuning, i, all_[candidate], observed[candidate], samples[candidate]);
   }
   drop_outliers(samples);
   for (int i = 0; i < size_of(all_); ++i) {
-    Estimate& estimate = all_[i];
     if (i == 0 || tuning.candidates[i].nodes != tuning.candidates[i - 1].nodes) groups_.emplace_back();
     groups_.back().push_back(i);
-    estimate.kept = size_of(samples[i]);
-    estimate.outliers = size_of(seconds[i]) - estimate.kept;
-    for (const auto& sample : samples[i]) {
-      estimate.score += sample.score / estimate.kept;
-      estimate.moment += sample.moment / estimate.kept;
-    }
-    estimate.median_seconds = median_of(seconds[i]);
-    if (has_ended[i] && !estimate.failure &&
-        size_of(seconds[i]) - size_of(figures[i]) <= most_outliers(estimate.trials))
-      estimate.median = median_of(figures[i]);
+    sum_up(observed[i], samples[i], all_[i]);
   }
 
   std::vector<Sums> near;

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include "drive/run_files.hpp"
+#include "model/tokens.hpp"
 #include "runs/provenance.hpp"
 #include "runs/rerun.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/log.hpp"
 #include "sys/shared_files.hpp"
-#include "work/farm/farm.hpp"
 #include "work/tune/tuning_json.hpp"
 #include "work/tune/tuning_store.hpp"
 #include "work/tune/tuning_text.hpp"
