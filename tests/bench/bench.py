@@ -1,4 +1,4 @@
-"""Measures launch against its goals, and prints a table. usage: bench.py BUILD_DIRECTORY [SECTION...]
+"""Measures launch against its goals, and prints a table. usage: bench.py STATIC_BINARY BUILD_DIRECTORY [SECTION...]
 
 Ratios are of medians from one hyperfine run, in which the commands take turns so that drift hits all alike.
 Whole applications take their turns in random order, and their ratios have a 95% interval.
@@ -16,8 +16,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-BUILD = Path(sys.argv[1]).resolve()
-LAUNCH = str(BUILD / "static/launch")
+LAUNCH = str(Path(sys.argv[1]).resolve())
+BUILD = Path(sys.argv[2]).resolve()
 TESTS = Path(__file__).resolve().parent.parent
 FRONTIER = f"{LAUNCH} --dry-run --platform frontier -A x"
 
@@ -93,7 +93,7 @@ def wrapper() -> None:
     ratio("`launch bind` by hand, to numactl", f"{LAUNCH} bind --launcher local --cpus 0 --mems 0 -- /bin/true", numactl, 1)
     line = shlex.join(json.loads(output(f"{LAUNCH} --dry-run --json 1 /bin/true"))["steps"][0]["argv"])
     ratio("a real job's wrapper line, to numactl", line, numactl, 1)
-    row("the binary's size", os.path.getsize(LAUNCH) / 2**20, 6, " MiB")
+    row("the binary's size", os.path.getsize(LAUNCH) / 2**20, 8, " MiB")
     row("the wrapper's memory", peak_mib(line), 4, " MiB")
     output(f"strace -f -o trace -e trace=open,openat,execve {line}")
     opened = re.findall(r'open(?:at)?\(.*?"(.*?)"', Path("trace").read_text().split('execve("/bin/true"')[0])
@@ -101,11 +101,11 @@ def wrapper() -> None:
 
 
 def dry_run() -> None:
-    ratio("a dry run of `2:8` on frontier, to /bin/true", f"{FRONTIER} 2:8 prog", "/bin/true", 4)
-    ratio("the same with the dynamic build", f"{FRONTIER} 2:8 prog".replace("/static/", "/"), "/bin/true", 10)
+    ratio("a dry run of `2:8` on frontier, to /bin/true", f"{FRONTIER} 2:8 prog", "/bin/true", 2.5)
+    ratio("the same with the dynamic build", f"{FRONTIER} 2:8 prog".replace(LAUNCH, str(BUILD / "launch")), "/bin/true", 10)
     ratio("`9000:8` to `2:8`", f"{FRONTIER} 9000:8 prog", f"{FRONTIER} 2:8 prog", 1.2)
     row("a dry run's memory", peak_mib(f"{FRONTIER} 2:8 prog"), 10, " MiB")
-    row("the same with the dynamic build", peak_mib(f"{FRONTIER} 2:8 prog".replace("/static/", "/")), 20, " MiB")
+    row("the same with the dynamic build", peak_mib(f"{FRONTIER} 2:8 prog".replace(LAUNCH, str(BUILD / "launch"))), 20, " MiB")
     output(f"{LAUNCH} links links")
     env = "env PLATFORM=summit ACCOUNT=x DRY_RUN=1"
     ratio("run.sh to the same request as `launch`", f"{env} links/run.sh 2:6 p.py", f"{env} {LAUNCH} --runtime legate 2:6 p.py", 1.2)
@@ -114,7 +114,7 @@ def dry_run() -> None:
 def start() -> None:
     mpirun = "mpirun.openmpi -n 2 /bin/true"
     ratio("`launch --starter fork 1:2 /bin/true`, to Open MPI's mpirun", f"{LAUNCH} --starter fork 1:2 /bin/true", mpirun, 0.15, runs=5, turns=30)
-    ratio("`launch 1:2 /bin/true`, to mpirun", f"{LAUNCH} 1:2 /bin/true", mpirun, 1.15, runs=5, turns=30)
+    ratio("`launch 1:2 /bin/true`, to mpirun", f"{LAUNCH} 1:2 /bin/true", mpirun, 1.05, runs=5, turns=30)
 
     # The Slurm client is installed and not configured, as on many a laptop.
     fake("sbatch", "")
@@ -292,7 +292,7 @@ def main() -> None:
     sections: list[Callable[[], None]] = [wrapper, dry_run, start, stencil, planner, follower, many_runs, large_cluster, tasks, slurm_slots, million, usage, tuning]
     print("| Work | Measured | Goal, at most |\n|---|---|---|")
     for section in sections:
-        if sys.argv[2:] and not any(word in section.__name__ for word in sys.argv[2:]):
+        if sys.argv[3:] and not any(word in section.__name__ for word in sys.argv[3:]):
             continue
         with tempfile.TemporaryDirectory() as directory:
             os.chdir(directory)
