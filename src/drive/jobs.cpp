@@ -1,5 +1,7 @@
 #include "drive/jobs.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
@@ -80,8 +82,12 @@ class JobLoop {
       observer.has_seen_enough = [&is_late, end] { return is_late = sys::steady_seconds() > end; };
     }
     const std::optional<int> seat = turn.shows_output ? std::nullopt : std::optional(0);
-    const Outcome outcome = drive_job(*turn.job, turn.task, signals_, observer, seat);
-    return {outcome, is_late && outcome.state == State::cancelled && !cancels_all(*turn.job, outcome)};
+    try {
+      const Outcome outcome = drive_job(*turn.job, turn.task, signals_, observer, seat);
+      return {outcome, is_late && outcome.state == State::cancelled && !cancels_all(*turn.job, outcome)};
+    } catch (const Error& error) {
+      return {{State::failed, error.status(), fmt::format("{}; {}", error.what(), error.way_out())}};
+    }
   }
 
   /// It gets a driver in a process of its own. Its output is shown when it ends, so that jobs do not mix.

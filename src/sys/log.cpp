@@ -3,7 +3,6 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
 
-#include <utility>
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/signals.hpp"
@@ -35,7 +34,9 @@ void result(std::string_view text) {
 }
 
 void result_if_long(std::string& text) {
-  if (text.size() >= (std::size_t{1} << 16)) result(std::exchange(text, ""));
+  if (text.size() < (std::size_t{1} << 16)) return;
+  result(text);
+  text.clear();
 }
 
 void aside(std::string_view bytes) {

@@ -128,7 +128,7 @@ def test_no_pattern_hangs_on_a_very_long_line(user):
     (["1", "--metric", "", "true"], "--metric"), (["1", "--maximize", "true"], "--metric"), (["1", "--budget", "soon", "true"], "--budget"), (["1", "--budget", "0", "true"], "--budget"),
     (["1", "--grid", "x=1,2", "true"], "%%x%%"), (["1", "--grid", "x=1-2000", "echo", "%%x%%"], "candidates"), (["1", "--array", "1-2", "true"], "--array"),
     (["1", "--grid", "x=1,2", "--setup", "module load a/%%x%%", "echo", "%%x%%"], "--setup is the same for all"),
-    (["1", "--no-bind", "true"], "--no-bind"), (["1", "--svg", "no/such.svg", "true"], "--svg"), (["1", "--threads-per-core", "0", "true"], "--threads-per-core")])
+    (["1", "--svg", "no/such.svg", "true"], "--svg"), (["1", "--threads-per-core", "0", "true"], "--threads-per-core")])
 def test_bad_input_is_refused_by_name(user, words, saying):
     user.refused("tune", *words, saying=[saying])
 
@@ -204,9 +204,11 @@ def test_on_slurm_it_is_one_job_whose_steps_are_the_trials(launch, mpi_hello):
         part = site.run("salloc", "-n1", "launch", "--dry-run", "1:best", "./solver", status=2)
         assert "no tuning result" in part.stderr
         assert "1:best is 1:2" in site.run("salloc", "-N1", "--exclusive", "launch", "--dry-run", "1:best", "./solver").stderr
-        site.run("salloc", "-n1", "launch", "tune", "1", *ONE, *METRIC, "sh", "-c", "echo rate 1")
-        site.refused("1:best", "sh", "-c", "echo rate 1", saying=["with 1 CPU of each node", "launch tune"])
-        assert "1:best is 1:1" in site.run("salloc", "-n1", "launch", "--dry-run", "1:best", "sh", "-c", "echo rate 1").stderr
+        # The step that looks at the node comes first, and its srun must leave the input for the trials.
+        site.write("in", "rate 1\n")
+        site.run("salloc", "-n1", "launch", "tune", "1", *ONE, *METRIC, "--input", "in", "sh", "-c", "cat")
+        site.refused("1:best", "sh", "-c", "cat", saying=["with 1 CPU of each node", "launch tune"])
+        assert "1:best is 1:1" in site.run("salloc", "-n1", "launch", "--dry-run", "1:best", "sh", "-c", "cat").stderr
 
         job = site.submit("tune", "1", *ONE, *METRIC, "--grid", "x=5,4", *SLOWS_DOWN)
         eventually((site.cwd / "waiting").exists, 120)

@@ -35,7 +35,10 @@ std::string last_line(std::string_view output) {
 
 /// Runs the source's jobs in turn. What goes wrong in one is told with its result.
 void run_quietly(JobSource& source, sys::SignalQueue& signals) {
+  const InputStream input = sys::describe_input(0);
   drive_jobs(source, 1, signals, {.warn = [](const std::string& /*text*/) {}});
+  // A starter reads the input even for a program that does not, and later jobs need all of it.
+  if (input.kind == InputStream::file) sys::seek(0, input.offset);
 }
 
 /// One job, run as a trial is.
