@@ -100,8 +100,14 @@ Outcome unexplained_failure(const StatusFile& file, const JobReport& report) {
   std::string detail = "the scheduler reports " + report.state_name;
   if (!report.reason.empty()) detail += fmt::format(" ({})", report.reason);
   if (report.status) detail += fmt::format(" with status {}", *report.status);
-  detail += file.status ? ", though the program succeeded"
-                        : ", and the job recorded no end; it was killed, or its disk is full";
+  const bool could_not_exec = report.status == exit_status::not_executable || report.status == exit_status::not_found;
+  if (file.status) {
+    detail += ", though the program succeeded";
+  } else if (file.attempts == 0 && could_not_exec) {
+    detail += ", and launch could not start on the node; --node-binary names one that is built for it";
+  } else {
+    detail += ", and the job recorded no end; it was killed, or its disk is full";
+  }
   return {State::failed, exit_status::failed, detail};
 }
 

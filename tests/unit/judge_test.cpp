@@ -17,6 +17,13 @@ StatusFile ended_with(int status) {
   return file;
 }
 
+TEST(JudgeRun, NamesTheNodeBinaryWhereTheDriverCouldNotBeRun) {
+  EXPECT_TRUE(contains(judge({}, JobReport{.state = State::failed, .status = 126}).detail, "--node-binary"));
+  EXPECT_FALSE(contains(judge({}, JobReport{.state = State::failed, .status = 1}).detail, "--node-binary"));
+  EXPECT_FALSE(
+      contains(judge(with_steps({}), JobReport{.state = State::failed, .status = 126}).detail, "--node-binary"));
+}
+
 TEST(JudgeAttempt, FollowsTheTable) {
   struct Case {
     const char* name;
