@@ -1,6 +1,7 @@
 #include "drive/input_replay.hpp"
 
 #include "base/limits.hpp"
+#include "sys/host.hpp"
 #include "sys/signals.hpp"
 #include "sys/streams.hpp"
 
@@ -11,8 +12,7 @@ InputReplay::InputReplay() : source_(sys::adopt_descriptor(sys::keep_across_exec
 }
 
 bool InputReplay::rewind() {
-  stop();
-  if (!kept_ || sys::file_size(kept_.get()) > limits::copied_input_bytes) return false;
+  if (!stop() || !kept_ || sys::file_size(kept_.get()) > limits::copied_input_bytes) return false;
   start();
   return true;
 }
@@ -34,10 +34,15 @@ void InputReplay::start() {
   sys::redirect({.input = input.reader.get()});
 }
 
-void InputReplay::stop() {
+bool InputReplay::stop() {
+  constexpr double patience_seconds = 30;
   order_.writer = {};
-  while (done_.reader && sys::wait_to_read({done_.reader.get()}, -1).empty()) continue;
+  const double end = sys::steady_seconds() + patience_seconds;
+  while (done_.reader && sys::wait_to_read({done_.reader.get()}, 1).empty()) {
+    if (sys::steady_seconds() > end) return false;
+  }
   done_ = {};
+  return true;
 }
 
 void InputReplay::feed(int to) const {

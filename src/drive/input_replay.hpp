@@ -18,7 +18,8 @@ class InputReplay {
 
  private:
   void start();
-  void stop();
+  /// False where the child does not end, and so may hold input that is not kept.
+  bool stop();
   void feed(int to) const;
 
   sys::Descriptor source_;
