@@ -13,7 +13,7 @@ struct AttachedEnd {
   std::vector<TaskGroup> task_groups;
 };
 
-/// A kind of work's part in the driver. As it stands, it drives one job and starts each of its steps once.
+/// A kind of work's part in the driver. By default it drives one job and starts each of its steps once.
 class Driving {
  public:
   virtual ~Driving() = default;

@@ -25,7 +25,7 @@ struct StepContext {
 };
 
 /// A kind of work's part in the loop over a job's steps. The loop asks `next` until the retry policy ends the attempt.
-/// As it stands, it starts each of the job's steps once, in order.
+/// By default it starts each of the job's steps once, in order.
 class StepSource {
  public:
   /// Start the ranks of the job's step of this number.

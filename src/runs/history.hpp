@@ -18,7 +18,7 @@ class TaskHistory {
   virtual void print_logs(const RunView& view, std::optional<int> task, Relay& relay) const = 0;
 };
 
-/// What a kind of work knows of its runs once they have started. As it stands, it is for one job with one log.
+/// What a kind of work knows of its runs once they have started. By default it is for one job with one log.
 class History {
  public:
   virtual ~History() = default;

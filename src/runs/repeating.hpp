@@ -5,7 +5,7 @@
 
 namespace launch {
 
-/// A kind of work's part in launch rerun, and in the command that launch status shows. As it stands, it repeats all of
+/// A kind of work's part in launch rerun, and in the command that launch status shows. By default it repeats all of
 /// the run with its recorded words.
 class Repeating {
  public:

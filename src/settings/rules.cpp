@@ -52,7 +52,7 @@ constexpr Rule rules[] = {
   {"until no-bind", excludes, "tune", "leave it out"},
   {"requeue signal attempts ranks-per-task task-time retries stop-after", excludes, "tune", "leave it out", typed},
 
-  {"array sweep iterations extra-args until input", excludes, "farm", "give one of them"},
+  {"until input", excludes, "farm", "give one of them"},
   {"idle-limit", excludes, "farm", "bound each task with --task-time", given, all,
    "{0} cannot be used with {1}, where output comes only as tasks end"},
   {"farm", excludes, "together", "give each task one program"},
@@ -68,17 +68,6 @@ constexpr Rule rules[] = {
   {"grid", stands_for, "grid"},
 };
 // clang-format on
-
-/// False for a value that says what the default does, such as --iterations 1.
-bool has_effect(const Request& request, const Setting& setting) {
-  const std::string name(setting.option.name);
-  const std::string value = request.value(name);
-  if (setting.option.value.empty()) return parse_switch(value);
-  if (name == "iterations") return decimal(value) != 1;
-  if (name == "extra-args") return !split_shell_groups(value).empty();
-  if (name == "distribution") return request.job.around.mpi.cyclic;
-  return true;
-}
 
 class RuleCheck {
  public:
@@ -98,8 +87,8 @@ class RuleCheck {
     for (const std::string& term : split_on_space(terms)) {
       if (term == kind_.name) return kind_.origin;
       if (term == together_word && !request_.job.parts.empty()) return "launch together";
-      if (!request_.given.contains(term) || (counts == typed && !request_.job.was_typed(term))) continue;
-      if (has_effect(request_, *find_setting(term))) return request_.job.origin_of(term);
+      if (counts == typed && !request_.job.was_typed(term)) continue;
+      if (has_effect(request_, term)) return request_.job.origin_of(term);
     }
     return "";
   }
@@ -111,6 +100,23 @@ class RuleCheck {
 std::string key_of(const SettingText& text) { return split_once(trim(text.values.front()), '=').first; }
 
 }  // namespace
+
+bool has_effect(const Request& request, const std::string& setting) {
+  if (!request.given.contains(setting)) return false;
+  const std::string value = request.value(setting);
+  if (find_setting(setting)->option.value.empty()) return parse_switch(value);
+  if (setting == "iterations") return decimal(value) != 1;
+  if (setting == "extra-args") return !split_shell_groups(value).empty();
+  if (setting == "distribution") return request.job.around.mpi.cyclic;
+  return true;
+}
+
+std::string origin_of_first(const Request& request, const Words& settings) {
+  for (const std::string& setting : settings) {
+    if (has_effect(request, setting)) return request.job.origin_of(setting);
+  }
+  return "";
+}
 
 void check_rules(const Request& request, const ChosenKind& kind, Scope scope) {
   const RuleCheck check(request, kind);

@@ -20,7 +20,9 @@ struct Kind {
   std::vector<Verb> (*verbs)() = nullptr;        ///< That start it. Invocation::verb then has the name.
   /// May change the words of any request that starts or plans work, before settings are read.
   Invocation (*complete)(Invocation invocation) = nullptr;
-  Scope scope = Scope::all;  ///< Of the rules that hold for it.
+  Scope scope = Scope::all;  ///< Of the rules that hold for it. With `placement` it ignores the other kinds.
+  /// A kind whose settings it uses too. A request that asks for any other as well is refused.
+  std::string_view holds;
 
   const Driving* driving = nullptr;
   const History* history = nullptr;

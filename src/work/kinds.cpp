@@ -51,6 +51,15 @@ std::vector<Item> gathered(std::vector<Item> (*Kind::*member)()) {
   return all;
 }
 
+/// What they ask for would be dropped.
+void refuse_other_kinds(const Request& request, const Kind& chosen, const std::string& origin) {
+  for (const Kind* other : all_kinds()) {
+    if (other == &chosen || other->name == chosen.holds || other->name == plain_work) continue;
+    const std::string others_origin = other->asked_by(request);
+    if (!others_origin.empty()) throw Error(others_origin + " cannot be used with " + origin, "give one of them");
+  }
+}
+
 }  // namespace
 
 std::vector<Setting> settings_of_kinds() { return gathered(&Kind::settings); }
@@ -83,7 +92,9 @@ std::unique_ptr<const Work> make_work(const Request& request, Scope scope) {
   for (const Kind* kind : all_kinds()) {
     const std::string origin = kind->asked_by(request);
     if (origin.empty()) continue;
-    check_rules(request, {kind->name, origin}, std::min(scope, kind->scope));
+    const Scope own_scope = std::min(scope, kind->scope);
+    check_rules(request, {kind->name, origin}, own_scope);
+    if (own_scope == Scope::all) refuse_other_kinds(request, *kind, origin);
     std::unique_ptr<Work> work = kind->build(request);
     work->kind_ = kind->name;
     return work;

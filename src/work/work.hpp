@@ -8,7 +8,7 @@
 namespace launch {
 
 /// What is run, and how often. Each kind of work is a class that holds just its own settings.
-/// As it stands, it runs the program once.
+/// By default it runs the program once.
 class Work {
  public:
   /// It refers to `request`. Making it starts nothing and reads no file.

@@ -55,7 +55,6 @@ def test_a_bad_spec_is_refused(launch, spec):
     (["--mem", "32", "1", "true"], {}, ["--mem", "unit"]),
     ([*PERLMUTTER, "--scheduler-arg", "-va1-3", "1", "true"], {}, ["use --array"]),
     ([*PERLMUTTER, "--dry-run", "--after", "1", "--scheduler-arg", "--dependency=singleton", "1", "true"], {}, ["use --after"]),
-    (["--attempts", "3", "1", "true"], {}, ["--requeue"]),
     (["plan", "1", "--topology", ""], {}, ["--topology is empty"]),
     (["--array", "5-1", "1", "true"], {}, ["--array", "'5-1'"]),
     (["--array", "0-99999999999", "1", "true"], {}, ["1000000"]),

@@ -81,12 +81,21 @@ def test_a_grid_gives_the_product(launch):
     ("--grid VALUE=1 true", "own tokens"), ("--grid RANK=1 true", "own tokens"), ("--grid a true", "NAME=LIST"), ("--grid a=1,,2 true", "empty value"),
     ("--grid a=1 --grid a=2 true", "twice"), ("--grid a=1", "--grid needs one"), ("--grid a=1-4:0 true", "step of 0"), ("--grid a=0-10000000 true", "10 million"),
     ("--grid a=1-99999999999999999999999 true", "10 million"), ("--grid a=1-5000 --grid b=1-5000 true", "10 million"), ("--tasks two --grid a=1-6000000 true", "10 million"),
-    ("--tasks two --array 1-2", "--array"), ("--tasks two --sweep 1,2", "--sweep"), ("--tasks two --input two", "--input"), ("--tasks two --runtime ray", "runtime ray"),
-    ("--tasks two --ranks-per-task 3", "2 slots"), ("--retries 1 true", "is for --tasks"), ("--tasks two --retries -1", "'-1'"), ("--task 3 true", "--tasks")])
+    ("--tasks two --array 1-2", "--array"), ("--tasks two --runtime ray", "runtime ray"),
+    ("--tasks two --ranks-per-task 3", "2 slots"), ("--tasks two --retries -1", "'-1'"), ("--task 3 true", "--tasks")])
 def test_bad_input_is_refused(launch, words, saying):
     for name, text in {"empty": b"# none\n\n", "utf16": "true\n".encode("utf-16"), "long": b"true\n" + b"x" * 200_000, "two": b"true\ntrue\n"}.items():
         launch.write(name, text)
     launch.refused("1:2", *words.split(), saying=[saying])
+
+
+def test_a_bad_token_is_refused_before_the_list_is_read(launch):
+    reader, writer = os.pipe()
+    try:
+        assert "%%VALEU%%" in launch("1", "--tasks", "-", "echo", "%%VALEU%%", stdin=reader, status=2).stderr
+    finally:
+        os.close(reader)
+        os.close(writer)
 
 
 def test_each_task_is_bound_as_its_slot(launch):

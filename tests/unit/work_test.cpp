@@ -34,7 +34,7 @@ TEST(KindOfWork, IsTheFirstThatTheRequestAsksFor) {
   const std::vector<std::pair<const char*, const char*>> rows = {
       {"2:4 app", "once"},
       {"together 1:2 a : 1:2 b", "once"},
-      {"1 --keep-going app", "once"},
+      {"1 --keep-going --iterations 1 app", "once"},
       {"1 --sweep 1,2 app", "series"},
       {"1 --iterations 3 app", "series"},
       {"1 --extra-args 'a;b' app", "series"},

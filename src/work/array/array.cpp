@@ -128,9 +128,7 @@ std::vector<Setting> array_settings() {
            .numbers_tasks = true}};
 }
 
-std::string array_asked_by(const Request& request) {
-  return request.given.contains("array") ? request.job.origin_of("array") : "";
-}
+std::string array_asked_by(const Request& request) { return origin_of_first(request, {"array"}); }
 
 }  // namespace
 
@@ -141,6 +139,7 @@ const Kind& array_kind() {
                          .asked_by = array_asked_by,
                          .build = build_work<Array>,
                          .settings = array_settings,
+                         .holds = "series",
                          .driving = &driving,
                          .history = &array_history(),
                          .repeating = &repeating};

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/command_words.hpp"
+#include "compose/token_check.hpp"
 #include "model/code_text.hpp"
 #include "work/farm/farm_history.hpp"
 #include "work/farm/farm_job.hpp"
@@ -25,6 +26,8 @@ class FarmWork : public Work {
       throw Error("no program follows SPEC " + request().invocation.spec,
                   "--grid needs one, as in: launch 1:4 --grid seed=1-8 ./app %%seed%%");
     }
+    // A list from a pipe may be slow to come, and cannot be had again. So a bad token is refused first.
+    with_checked_tokens(workers);
     const FarmTasks tasks{options_, read_task_file(workers)};
     return run_job(request(), workers, observer,
                    [&](const Target& target, const Layout& layout, const Booking& booking) {
@@ -92,12 +95,7 @@ class FarmRepeating : public Repeating {
   static std::string path_of(const Record& record, const char* name) { return record.directory + "/" + name; }
 };
 
-std::string farm_asked_by(const Request& request) {
-  for (const char* setting : {"tasks", "grid"}) {
-    if (request.given.contains(setting)) return request.job.origin_of(setting);
-  }
-  return "";
-}
+std::string farm_asked_by(const Request& request) { return origin_of_first(request, {"tasks", "grid"}); }
 
 std::optional<int> worker_verb(const Words& words) {
   if (words.empty()) return std::nullopt;

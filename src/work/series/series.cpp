@@ -81,10 +81,7 @@ std::vector<Setting> series_settings() {
 }
 
 std::string series_asked_by(const Request& request) {
-  for (const char* setting : {"sweep", "iterations", "extra-args"}) {
-    if (request.given.contains(setting)) return request.job.origin_of(setting);
-  }
-  return "";
+  return origin_of_first(request, {"sweep", "iterations", "extra-args"});
 }
 
 class Series : public Work {

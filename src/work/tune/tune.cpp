@@ -207,6 +207,7 @@ const Kind& tune_kind() {
                          .build = build_work<Tune>,
                          .verbs = tune_verbs,
                          .complete = with_best,
+                         .holds = "farm",  // Its --grid.
                          .history = &tune_history(),
                          .repeating = &repeating,
                          .own_verb = trials_word,
