@@ -60,6 +60,8 @@ bool finds_configuration(const SchedulerTraits& signs, const std::string& comman
 std::string evidence_of(const SchedulerTraits& signs, const Environment& environment) {
   const std::string command = sys::on_path(std::string(signs.command), environment);
   if (command.empty()) return "";
+  const bool has_other_signs = !signs.config_variables.empty() || !signs.config_files.empty() || !signs.sockets.empty();
+  if (!has_other_signs) return fmt::format("{} is on PATH", signs.command);
   for (const auto& variable : signs.config_variables) {
     if (!value_of(environment, variable).empty())
       return fmt::format("{} is on PATH and {} is set", signs.command, variable);
@@ -92,7 +94,8 @@ std::string foreign_scheduler(const Environment& environment) {
 std::string cluster_name(const Scheduler& scheduler, bool may_ask) {
   const SchedulerTraits& signs = scheduler.traits;
   const Environment environment = sys::current_environment();
-  std::string path = value_of(environment, signs.config_variables.at(0));
+  std::string path;
+  if (!signs.config_variables.empty()) path = value_of(environment, signs.config_variables.front());
   if (path.empty()) path = config_file_of(signs, sys::on_path(std::string(signs.command), environment));
   std::string name = scheduler.cluster_named_in(sys::try_read(path).value_or(""), sys::list_directory(path));
   const ClusterQueries* queries = scheduler.cluster_queries();

@@ -79,6 +79,7 @@ struct SchedulerTraits {
   std::string_view usual_starter;
 
   // It is in use here if its command is on PATH, and one of these variables is set or one of these files exists.
+  // Where it has none of those and no sockets, the command is enough.
   std::string_view command;
   Words config_variables;
   Words config_files;
@@ -222,7 +223,7 @@ class Scheduler {
 
   // Submitting.
 
-  /// Refuses, by name, what this scheduler cannot do.
+  /// Refuses, by name, what this scheduler cannot do. A unit test checks that no field of `submission` is dropped.
   virtual Command submit(const Submission& submission) const = 0;
   /// The id among whatever else was printed.
   virtual std::optional<JobId> parse_submitted(std::string_view output) const = 0;
