@@ -142,9 +142,10 @@ bool read_at(int fd, std::int64_t offset, std::size_t count, std::string& bytes)
 }
 
 std::string_view read_some(int fd, std::string& buffer) {
-  buffer.resize(std::size_t{1} << 17);
-  const ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
-  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
+  // Most reads are short. Making each caller's buffer this large would touch 32 new pages, and cost more than the read.
+  static std::array<char, most_read_bytes> block;
+  const ssize_t count = TEMP_FAILURE_RETRY(read(fd, block.data(), block.size()));
+  return buffer.assign(block.data(), std::max<ssize_t>(count, 0));
 }
 
 void read_little(int fd, std::string& text) {

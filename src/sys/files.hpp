@@ -76,7 +76,8 @@ void seek(int fd, std::int64_t offset);
 std::int64_t offset_of(int fd);
 /// Puts exactly `count` bytes in `bytes`, or returns false.
 bool read_at(int fd, std::int64_t offset, std::size_t count, std::string& bytes);
-/// Up to a buffer's worth; empty at the end, on an error, or where a non-blocking descriptor has nothing.
+constexpr std::size_t most_read_bytes = std::size_t{1} << 17;
+/// Up to that many, in `buffer`. Empty at the end, on an error, or where a non-blocking descriptor has nothing.
 std::string_view read_some(int fd, std::string& buffer);
 /// Adds up to a page of the same to `text`.
 void read_little(int fd, std::string& text);

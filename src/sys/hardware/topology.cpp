@@ -299,6 +299,9 @@ Node load_live_topology(const std::string& root, bool with_io) {
   auto node = load(root, with_io, [](hwloc_topology_t topology) {
     // This back end moves the process over every CPU in turn, and adds nothing to what Linux tells.
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    // Placement needs only L3, and each other cache costs five files.
+    hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_ALL);
     return 0;
   });
   if (!node)

@@ -72,7 +72,7 @@ void JournalReader::read_journal(const std::string& journal, const Take& take) {
     const std::string_view bytes = sys::read_some(file.get(), buffer_).substr(0, size - offset);
     std::string_view lines = whole_lines(bytes);
     // A crash can leave a long run of NUL bytes.
-    const bool is_too_long = lines.empty() && bytes.size() == buffer_.size();
+    const bool is_too_long = lines.empty() && bytes.size() == sys::most_read_bytes;
     const std::size_t taken = is_too_long ? bytes.size() : lines.size();
     if (taken == 0) break;
     offset += static_cast<std::int64_t>(taken);
