@@ -56,12 +56,15 @@ bool IdSet::includes(const IdSet& other) const {
 }
 
 bool IdSet::intersects(const IdSet& other) const {
+  if (empty() || other.empty() || back() < other.front() || other.back() < front()) return false;
   const IdSet& small = size() < other.size() ? *this : other;
   const IdSet& large = size() < other.size() ? other : *this;
   return std::any_of(small.begin(), small.end(), [&](int id) { return large.contains(id); });
 }
 
 void IdSet::insert(int id) {
+  // Most sets are built in ascending order.
+  if (empty() || back() < id) return ids_.push_back(id);
   const auto place = std::lower_bound(ids_.begin(), ids_.end(), id);
   if (place == ids_.end() || *place != id) ids_.insert(place, id);
 }

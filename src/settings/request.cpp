@@ -66,8 +66,13 @@ void take_file_layer(Layer& layer, Source source, const Environment& environment
 /// The variables of one kind: ours, or the old scripts'.
 Layer variable_layer(const Environment& environment, bool old, Words& notes) {
   Layer layer;
+  const auto first_of_ours = environment.lower_bound(variable_prefix);
+  const bool has_ours = first_of_ours != environment.end() && first_of_ours->first.starts_with(variable_prefix);
+  if (!old && !has_ours) return layer;
+
   for (const auto& setting : all_settings()) {
     const std::string name = old ? std::string(setting.old_variable) : setting.variable();
+    if (name.empty()) continue;
     std::string value = value_of(environment, name);
     if (trim(value).empty()) continue;
     const std::string origin = name + " in the environment";

@@ -315,7 +315,7 @@ const Setting* find_setting(std::string_view name) {
   return found == settings.end() ? nullptr : &*found;
 }
 
-std::string Setting::variable() const { return "LAUNCH_" + upper_case(replace_all(option.name, "-", "_")); }
+std::string Setting::variable() const { return variable_prefix + upper_case(replace_all(option.name, "-", "_")); }
 
 Words flag_words(const SettingText& text) {
   const std::string flag = "--" + text.name;

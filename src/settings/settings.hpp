@@ -9,6 +9,8 @@
 
 namespace launch {
 
+constexpr const char* variable_prefix = "LAUNCH_";
+
 /// One setting, defined once: its flag is --NAME, its variable LAUNCH_NAME, and its config key NAME.
 struct Setting {
   enum Kind {
