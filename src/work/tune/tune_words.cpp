@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "compose/token_check.hpp"
 #include "model/grid.hpp"
+#include "model/tokens.hpp"
 #include "runs/launching.hpp"
 #include "settings/settings.hpp"
 #include "work/tune/metric.hpp"
