@@ -96,7 +96,7 @@ std::string zsh_script() {
 
 /// The arguments of `complete` that describe an option.
 std::string fish_option(const Option& option) {
-  const std::string named = fmt::format("-l {} -d {}", option.name, shell_word(option.help));
+  std::string named = fmt::format("-l {} -d {}", option.name, shell_word(option.help));
   if (option.value.empty()) return named;
   const std::string choices = option.name == "platform" ? fmt::format("({})", platform_names) : choices_of(option);
   if (choices.empty()) return named + " -r";

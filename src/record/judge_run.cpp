@@ -100,7 +100,8 @@ Outcome unexplained_failure(const StatusFile& file, const JobReport& report) {
   std::string detail = "the scheduler reports " + report.state_name;
   if (!report.reason.empty()) detail += fmt::format(" ({})", report.reason);
   if (report.status) detail += fmt::format(" with status {}", *report.status);
-  const bool could_not_exec = report.status == exit_status::not_executable || report.status == exit_status::not_found;
+  const int status = report.status.value_or(0);
+  const bool could_not_exec = status == exit_status::not_executable || status == exit_status::not_found;
   if (file.status) {
     detail += ", though the program succeeded";
   } else if (file.attempts == 0 && could_not_exec) {
@@ -181,7 +182,7 @@ Outcome judge_so_far(const JobFacts& facts) {
 }
 
 Outcome judge_interactive(const InteractiveFacts& facts) {
-  const Outcome own = judge(facts.account, facts.verdict);
+  Outcome own = judge(facts.account, facts.verdict);
   const auto instead = [&](const Outcome& other) {
     return Outcome{other.state, other.status, other.detail, own.usage};
   };

@@ -1,5 +1,6 @@
 // Looks things up in the table of kinds, for the parts that declare these functions. None of them names a kind.
 
+#include <algorithm>
 #include <array>
 
 #include "work/kind.hpp"
@@ -82,9 +83,9 @@ const Repeating& repeating_of(const Record& record) {
 
 Request request_for_work(Invocation invocation) {
   // From the last to the first, so that the kind that wins has the last word.
-  for (auto kind = all_kinds().rbegin(); kind != all_kinds().rend(); ++kind) {
-    if ((*kind)->complete != nullptr) invocation = (*kind)->complete(std::move(invocation));
-  }
+  std::for_each(all_kinds().rbegin(), all_kinds().rend(), [&](const Kind* kind) {
+    if (kind->complete != nullptr) invocation = kind->complete(std::move(invocation));
+  });
   return make_request(invocation);
 }
 
