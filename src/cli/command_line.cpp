@@ -7,6 +7,7 @@
 #include "base/command.hpp"
 #include "base/error.hpp"
 #include "settings/settings.hpp"
+#include "settings/slurm_counts.hpp"
 
 namespace launch {
 namespace {
@@ -35,28 +36,29 @@ Error neither_spec_nor_verb(const std::string& word, const NamesProgram& names_p
   return {what, fmt::format("the verbs are {}\n  to run a program, {}", join(verbs, ", "), as_program)};
 }
 
-/// Whether our own words end after `before`, which begins with the verb or the SPEC.
-bool program_follows(const Words& before) {
+/// Whether our own words end before `word`. `before` begins with the verb or the SPEC.
+bool program_follows(const Words& before, const std::string& word) {
   const Verb* verb = find_verb(before.front());
   if (verb == nullptr || verb->takes == Takes::programs) return true;
   const bool takes_program = verb->takes == Takes::spec_then_program || verb->takes == Takes::word_then_program;
-  return takes_program && before.size() > 1;
+  // -N may have stood for the SPEC.
+  const bool lacks_spec = verb->takes == Takes::spec_then_program && !looks_like_spec(word);
+  return takes_program && (before.size() > 1 || lacks_spec);
 }
 
 /// Options may stand before the verb, so the flags of all verbs are known here.
 std::vector<Option> every_option() {
   std::vector<Option> options = {{"help", "", "", 'h'}, {"version", "", "", 'V'}};
+  options.insert(options.end(), count_options().begin(), count_options().end());
   for (const Verb& verb : all_verbs()) options.insert(options.end(), verb.flags.begin(), verb.flags.end());
   for (const Setting& setting : all_settings()) options.push_back(setting.option);
   return options;
 }
 
-ParsedWords parse_own_words(const Words& words, const NamesProgram& names_program) {
+ParsedWords parse_own_words(const Words& words) {
   return parse_words(every_option(), words, [&](const Words& before, const std::string& word) {
-    if (!before.empty()) return program_follows(before);
-    // At once, since the words after it may be a program's options.
-    if (find_verb(word) == nullptr && !looks_like_spec(word)) throw neither_spec_nor_verb(word, names_program);
-    return false;
+    if (!before.empty()) return program_follows(before, word);
+    return find_verb(word) == nullptr && !looks_like_spec(word);
   });
 }
 
@@ -78,10 +80,11 @@ std::string way_out_for_flag(const std::string& name) {
   return "leave it out";
 }
 
-void refuse_flags_of_other_verbs(const ParsedWords& parsed) {
+/// `verb` is empty for a job.
+void refuse_flags_of_other_verbs(const ParsedWords& parsed, std::string_view verb) {
   for (const SettingText& given : parsed.options) {
     const Words owners = owners_of(given, parsed);
-    if (owners.empty() || contains(owners, parsed.positionals.front())) continue;
+    if (owners.empty() || contains(owners, verb)) continue;
     throw Error(fmt::format("--{} is for launch {}", given.name, join(owners, ", ")), way_out_for_flag(given.name));
   }
 }
@@ -99,7 +102,8 @@ void refuse_wrong_words(const Verb& verb, const Words& words) {
     throw Error(fmt::format("launch {} needs {}", verb.name, verb.needs),
                 fmt::format("write: launch {} {}", verb.name, verb.usage));
   }
-  if (words.empty() || verb.takes == Takes::programs || verb.takes == Takes::what_handler_accepts) return;
+  const bool handler_checks = verb.takes == Takes::word_then_spec || verb.takes == Takes::what_handler_accepts;
+  if (words.empty() || verb.takes == Takes::programs || handler_checks) return;
   const bool has_too_many = verb.takes == Takes::nothing || (verb.takes == Takes::one_word && words.size() > 1);
   if (has_too_many) {
     throw Error(fmt::format("launch {} does not take {}", verb.name, in_quotes(words.back())),
@@ -111,10 +115,35 @@ void refuse_wrong_words(const Verb& verb, const Words& words) {
   }
 }
 
+Error sized_twice(const std::string& first, const std::string& second) {
+  return {fmt::format("both {} and {} say how many ranks to start", first, second),
+          "give NODES:RANKS or the flags, and not both"};
+}
+
+/// The SPEC that the words give, in whatever way. `typed` is empty where no word stands for it.
+std::string spec_of(const std::string& typed, Invocation& invocation) {
+  const std::vector<SettingText> counts = count_flags(invocation.verb_flags);
+  if (!counts.empty() && !typed.empty() && !typed.starts_with("-n ")) throw sized_twice(typed, counts.front().spelling);
+  return spec_with_counts(typed, counts, invocation.flags);
+}
+
+void take_counts(VerbCall& call) {
+  const std::vector<SettingText> counts = count_flags(call.invocation.verb_flags);
+  if (counts.empty()) return;
+  if (call.verb->takes == Takes::spec_then_program) {
+    if (call.parsed.positionals.size() < 2) call.words.insert(call.words.begin(), "");
+    call.words.front() = spec_of(call.word(), call.invocation);
+  } else if (call.verb->takes != Takes::word_then_spec) {
+    throw Error(fmt::format("launch {} does not take {}", call.verb->name, counts.front().spelling),
+                fmt::format("see launch {} --help", call.verb->name));
+  }
+}
+
 VerbCall call_of_verb(const Verb& verb, const ParsedWords& parsed) {
   VerbCall call{.verb = &verb, .invocation = settings_among(parsed), .parsed = parsed};
   call.words.assign(parsed.positionals.begin() + 1, parsed.positionals.end());
   append(call.words, parsed.rest);
+  take_counts(call);
   if (verb.check != nullptr) verb.check(call);
   refuse_wrong_words(verb, call.words);
   return call;
@@ -123,19 +152,25 @@ VerbCall call_of_verb(const Verb& verb, const ParsedWords& parsed) {
 /// A second word that says how many ranks to start; empty where there is none.
 std::string second_spec(const ParsedWords& parsed) {
   if (parsed.positionals.size() > 1) return parsed.positionals[1];
-  if (!parsed.positionals.front().starts_with("-n ") || parsed.rest.empty()) return "";
+  const bool has_spec_word = !parsed.positionals.empty() && !parsed.positionals.front().starts_with("-n ");
+  if (has_spec_word || parsed.rest.empty()) return "";
   const std::string& program = parsed.rest.front();
   return decimal(split_once(program, ':').first) ? program : "";
 }
 
-Invocation call_of_job(ParsedWords parsed) {
-  const std::string& spec = parsed.positionals.front();
-  if (const std::string second = second_spec(parsed); !second.empty()) {
-    throw Error(fmt::format("both {} and {} say how many ranks to start", spec, second),
-                "give -n or NODES:RANKS, and not both");
-  }
+Invocation call_of_job(ParsedWords parsed, const NamesProgram& names_program) {
   Invocation invocation = settings_among(parsed);
-  invocation.spec = spec;
+  invocation.spec = spec_of(parsed.positionals.empty() ? "" : parsed.positionals.front(), invocation);
+  if (invocation.spec.empty()) {
+    const bool has_word = !parsed.rest.empty() && !parsed.rest.front().starts_with('-');
+    if (has_word && !looks_like_spec(parsed.rest.front()))
+      throw neither_spec_nor_verb(parsed.rest.front(), names_program);
+    throw Error("no SPEC is given", "put NODES[:RANKS] before the program, as in: launch 2:4 prog.py");
+  }
+  if (const std::string second = second_spec(parsed); !second.empty()) {
+    throw sized_twice(parsed.positionals.empty() ? "-N" : parsed.positionals.front(), second);
+  }
+  refuse_flags_of_other_verbs(parsed, "");
   invocation.program = std::move(parsed.rest);
   return invocation;
 }
@@ -144,16 +179,13 @@ Invocation call_of_job(ParsedWords parsed) {
 
 CommandLine read_command_line(const Words& words, const NamesProgram& names_program) {
   if (words.empty()) throw Error("no SPEC or verb is given", "try: launch 1:2 hostname, or launch --help");
-  ParsedWords parsed = parse_own_words(words, names_program);
+  ParsedWords parsed = parse_own_words(words);
   const Verb* verb = parsed.positionals.empty() ? nullptr : find_verb(parsed.positionals.front());
   if (parsed.has("help")) return HelpCall{verb == nullptr ? "" : std::string(verb->name)};
   if (parsed.has("version")) return VersionCall{};
-  if (parsed.positionals.empty()) {
-    throw Error("no SPEC is given", "put NODES[:RANKS] before the program, as in: launch 2:4 prog.py");
-  }
-  refuse_flags_of_other_verbs(parsed);
-  if (verb != nullptr) return call_of_verb(*verb, parsed);
-  return call_of_job(std::move(parsed));
+  if (verb == nullptr) return call_of_job(std::move(parsed), names_program);
+  refuse_flags_of_other_verbs(parsed, verb->name);
+  return call_of_verb(*verb, parsed);
 }
 
 }  // namespace launch

@@ -39,7 +39,8 @@ std::string bash_script() {
     for (const Option& flag : verb.flags) flags += fmt::format(" --{}", flag.name);
     own_flags += fmt::format("    {}) flags+='{}' ;;\n", verb.name, flags);
   }
-  Words flags = {"--help", "--version", "--no-usage", "--no-gpu", "--no-openmp"};
+  Words flags = {"--help",      "--version", "--no-usage",        "--no-gpu",
+                 "--no-openmp", "--nodes",   "--ntasks-per-node", "--partition"};
   for (const Setting& setting : all_settings()) {
     flags.push_back(fmt::format("--{}", setting.option.name));
     if (const std::string choices = choices_of(setting.option); !choices.empty()) {

@@ -64,7 +64,8 @@ constexpr std::string_view purpose_text =
 constexpr std::string_view spec_text =
     "SPEC is NODES[:RANKS]. NODES is a number, or 1/K for part of a node. RANKS, per\n"
     "node, is a number, or gpu, numa, socket, core, slot or best. In its place, -n N\n"
-    "starts N ranks in all. PROGRAM may be -m MODULE, as for python3.\n";
+    "starts N ranks in all, and -N and --ntasks-per-node work as for sbatch. PROGRAM\n"
+    "may be -m MODULE, as for python3.\n";
 
 constexpr std::string_view run_argument_text =
     "RUN is a run's id, directory or name. Without it, the latest run is meant.\n";

@@ -5,6 +5,7 @@
 #include "cli/subject.hpp"
 #include "cli/verbs.hpp"
 #include "runs/rerun.hpp"
+#include "settings/slurm_counts.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "work/work.hpp"
@@ -35,7 +36,8 @@ int rerun(const Invocation& invocation, const Words& words, bool only_failed) {
   const RunIndex index(sys::current_environment());
   const Record record = index.find(words.empty() || is_spec_alone ? "" : words[0], warnings);
   log::warnings(warnings);
-  const Changes changes{has_spec ? words.back() : "", invocation.flags, only_failed};
+  const Changes changes{has_spec ? words.back() : "", invocation.flags, only_failed,
+                        count_flags(invocation.verb_flags)};
   if (const auto again = prepare_rerun(index, record, changes, terminal_observer())) return run_work(*again);
   log::note(fmt::format("nothing to run: all of {} has succeeded", run_name(record)));
   return 0;

@@ -195,7 +195,7 @@ std::vector<Verb> common_verbs() {
        .example = "launch rerun 4711 4:4 --time 3h",
        .flags = {{"failed", "", "Run only the tasks that have not succeeded"}},
        .settings = {{"dry-run"}, {"no-wait"}},
-       .takes = Takes::what_handler_accepts,
+       .takes = Takes::word_then_spec,
        .run = [](const VerbCall& call) { return rerun(call.invocation, call.words, call.parsed.has("failed")); }},
 
       {.name = "clean",

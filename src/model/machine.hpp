@@ -107,6 +107,7 @@ struct SettingText {
   bool is_list = false;    ///< Written as an array in a file.
   bool is_switch = false;  ///< Written as true or false.
   Source source = Source::flag;
+  std::string spelling;  ///< The flag as it was typed, such as -q.
 };
 
 /// A machine, as a profile describes it or a probe found it.

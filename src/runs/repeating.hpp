@@ -5,6 +5,16 @@
 
 namespace launch {
 
+/// What launch rerun is to do differently.
+struct Changes {
+  std::string spec;  ///< Empty for the same.
+  std::vector<SettingText> flags;
+  bool only_failed = false;
+  std::vector<SettingText> counts;  ///< -N and --ntasks-per-node, which change a part of the SPEC.
+
+  bool has_size() const { return !spec.empty() || !counts.empty(); }
+};
+
 /// A kind of work's part in launch rerun, and in the command that launch status shows. By default it repeats all of
 /// the run with its recorded words.
 class Repeating {
@@ -13,8 +23,8 @@ class Repeating {
 
   /// False for a run that the user gave nothing to run.
   virtual bool can_repeat(const Recipe& recipe) const { return !recipe.program.empty(); }
-  /// The run's verb, SPEC and program. `spec` is the user's new one, or empty. Throws Error where it takes none.
-  virtual Invocation words_of(const Record& record, const Recipe& recipe, const std::string& spec) const;
+  /// The run's verb, SPEC and program. Throws Error where `changes` has a size, and it takes none.
+  virtual Invocation words_of(const Record& record, const Recipe& recipe, const Changes& changes) const;
   /// Points a setting at the run's own copy of the file that it names.
   virtual void use_own_copy(const Record& /*record*/, SettingText& /*setting*/) const {}
   virtual bool reads_input() const { return true; }

@@ -11,6 +11,7 @@
 #include "settings/parts.hpp"
 #include "settings/rules.hpp"
 #include "settings/settings.hpp"
+#include "settings/slurm_counts.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 #include "sys/streams.hpp"
@@ -126,7 +127,7 @@ std::vector<SettingText> kept_settings(const Record& record, const Recipe& recip
   for (const SettingText& flag : changes.flags) {
     std::erase_if(settings, [&](const SettingText& recorded) { return replaces(flag, recorded); });
   }
-  if (!changes.spec.empty() && changes.spec != recipe.spec) {
+  if (!changes.counts.empty() || (!changes.spec.empty() && changes.spec != recipe.spec)) {
     std::erase_if(settings, [](const SettingText& text) { return text.name == "total-ranks"; });
   }
   return settings;
@@ -184,21 +185,23 @@ RunFacts facts_with_command(const RunView& view) {
   return facts;
 }
 
-Invocation Repeating::words_of(const Record& record, const Recipe& recipe, const std::string& spec) const {
-  if (spec.empty()) return {.spec = recipe.spec, .program = recipe.program};
-  if (recipe.spec == together_word) {
+Invocation Repeating::words_of(const Record& record, const Recipe& recipe, const Changes& changes) const {
+  if (changes.has_size() && recipe.spec == together_word) {
     throw Error(run_name(record) + " has a SPEC for each of its parts",
                 "change them in the command that launch status shows");
   }
-  return {.spec = spec, .program = recipe.program};
+  Invocation invocation{.program = recipe.program};
+  invocation.spec =
+      spec_with_counts(changes.spec.empty() ? recipe.spec : changes.spec, changes.counts, invocation.flags);
+  return invocation;
 }
 
 std::optional<Invocation> prepare_rerun(const RunIndex& index, const Record& record, const Changes& changes,
                                         const RunObserver& observer) {
   const RunFacts facts = facts_of({.record = record});
   const Recipe& recipe = repeatable_recipe(record, facts);
-  Invocation invocation = repeating_of(record).words_of(record, recipe, changes.spec);
-  invocation.flags = changes.flags;
+  Invocation invocation = repeating_of(record).words_of(record, recipe, changes);
+  invocation.flags.insert(invocation.flags.end(), changes.flags.begin(), changes.flags.end());
   if (!choose_tasks(index, record, changes, invocation)) return std::nullopt;
   anchor_paths(invocation.flags);
   invocation.recorded = kept_settings(record, recipe, changes);

@@ -12,13 +12,6 @@ std::string command_of(const Record& record, const Recipe& recipe);
 /// As facts_of, with that command.
 RunFacts facts_with_command(const RunView& view);
 
-/// What launch rerun is to do differently.
-struct Changes {
-  std::string spec;  ///< Empty for the same.
-  std::vector<SettingText> flags;
-  bool only_failed = false;
-};
-
 /// Moves this process to the run's working directory and input, and returns the invocation that repeats the run.
 /// Nothing where no work is left.
 std::optional<Invocation> prepare_rerun(const RunIndex& index, const Record& record, const Changes& changes,

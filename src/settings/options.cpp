@@ -17,29 +17,45 @@ namespace {
 const Option* find_option(const std::vector<Option>& options, std::string_view flag) {
   const auto found = std::find_if(options.begin(), options.end(), [&](const Option& option) {
     if (option.value.empty() && flag.starts_with("--no-") && flag.substr(5) == option.name) return true;
-    return flag.starts_with("--") ? flag.substr(2) == option.name : flag.size() == 2 && flag[1] == option.letter;
+    if (!flag.starts_with("--")) return flag.size() == 2 && flag[1] == option.letter;
+    return flag.substr(2) == option.name || (!option.alias.empty() && flag.substr(2) == option.alias);
   });
   return found == options.end() ? nullptr : &*found;
 }
 
-Error unknown_option(const std::vector<Option>& options, const std::string& word) {
-  const std::string flag = split_once(word, '=').first;
-  // What people bring from mpirun and sbatch.
-  static const std::map<std::string, const char*> habits = {
-      {"--ntasks", "did you mean -n?"},
-      {"-N", "nodes go in SPEC: 2:4 is two with four ranks each"},
-      {"--nodes", "nodes go in SPEC: 2:4 is two with four ranks each"},
-      {"--ntasks-per-node", "ranks go in SPEC: 2:4 is two nodes with four ranks each"},
-      {"--mail-user", "did you mean --mail?"},
-      {"-p", "did you mean --queue?"},
-      {"-q", "did you mean --queue or --qos?"},
-      {"--partition", "did you mean --queue?"},
-      {"-o", "did you mean --output-dir?"},
-      {"-c", "did you mean --cores-per-rank?"}};
+/// "--gpus-per-rank 2 --gpu-type a100" for "gpu:a100:2" or "a100:2".
+std::string our_gpu_flags(const std::string& value) {
+  Words parts = split(value, ':');
+  std::erase(parts, "gpu");
+  const bool has_count = !parts.empty() && decimal(parts.back());
+  std::string flags = "--gpus-per-rank " + (has_count ? parts.back() : "1");
+  if (has_count) parts.pop_back();
+  if (!parts.empty() && !parts.front().empty()) flags += " --gpu-type " + shell_word(parts.front());
+  return flags;
+}
+
+/// Our form of a flag of sbatch's that means something else than any of ours. Empty for any other flag.
+std::string our_form_of(const std::string& flag, const std::string& value) {
+  if (flag == "--mail-user") return "did you mean --mail?";
+  if (flag == "-c" || flag == "--cpus-per-task") {
+    return fmt::format("write --cores-per-rank {}; it counts cores, where Slurm may count hardware threads",
+                       decimal(value) ? value : "N");
+  }
+  if (flag == "--gpus-per-task") return "write " + our_gpu_flags(value);
+  if (flag == "--gres" && !value.starts_with("gpu")) return "write --scheduler-arg " + shell_word("--gres=" + value);
+  if (!contains(Words{"--gres", "--gpus", "-G", "--gpus-per-node"}, flag)) return "";
+  return fmt::format("for one rank on a node, write {}; RANKS gpu, as in 2:gpu, gives a rank to each GPU of a node",
+                     our_gpu_flags(value));
+}
+
+/// `value` is the word that would have been the option's value.
+Error unknown_option(const std::vector<Option>& options, const std::string& word, const std::string& flag,
+                     const std::string& value) {
   const std::string what = fmt::format("unknown option {} on the command line", in_quotes(flag));
   // The old scripts have few options, and their --help has them all.
   const bool is_launch = find_option(options, "--version") != nullptr;
-  if (habits.contains(flag) && find_option(options, "--queue") != nullptr) return {what, habits.at(flag)};
+  const std::string ours = our_form_of(flag, value);
+  if (!ours.empty() && find_option(options, "--queue") != nullptr) return {what, ours};
   Words flags;
   for (const auto& option : options) {
     flags.push_back(fmt::format("--{}", option.name));
@@ -50,9 +66,9 @@ Error unknown_option(const std::vector<Option>& options, const std::string& word
   std::string way_out =
       suggest(flag.starts_with("--") ? flag : "-" + flag, flag.size() > 3 ? flags : Words{}, fallback);
   if (find_option(options, "--scheduler-arg") == nullptr) return {what, way_out};
-  const char* value = flag != word ? "" : flag.starts_with("--") ? "[=VALUE]" : " [--scheduler-arg VALUE]";
+  const char* more = flag != word ? "" : flag.starts_with("--") ? "[=VALUE]" : " [--scheduler-arg VALUE]";
   return {what, fmt::format("{}\n  for a flag of the scheduler, write: --scheduler-arg {}{}", way_out, shell_word(word),
-                            value)};
+                            more)};
 }
 
 const CLI::Option* declare(CLI::App& app, const Option& option) {
@@ -69,6 +85,7 @@ const CLI::Option* declare(CLI::App& app, const Option& option) {
 struct Division {
   Words option_words;
   std::vector<const Option*> named;
+  Words spellings;  ///< How each of `named` was typed.
   Words positionals;
   Words rest;
 };
@@ -77,29 +94,40 @@ struct Division {
 std::optional<std::string> take_count(Words::const_iterator& word, Words::const_iterator end) {
   const auto [flag, attached] = split_once(*word, '=');
   if (word->starts_with("-n") && decimal(word->substr(2))) return word->substr(2);
-  if (flag != "-n" && flag != "-np" && flag != "--np") return std::nullopt;
+  if (flag != "-n" && flag != "-np" && flag != "--np" && flag != "--ntasks") return std::nullopt;
   if (flag != *word) return attached;
   if (word + 1 == end) throw Error(flag + " needs a value", "write the number of ranks after it");
   return *++word;
 }
 
+/// The flag of `word`, and a value that is joined to it, as in --time=5 and -N2. Letters after a short flag are no
+/// value, since mpirun's -ppn would then name a queue.
+std::pair<std::string, std::string> flag_and_value(const std::string& word) {
+  if (word.size() > 2 && word[1] != '-' && decimal(word.substr(2, 1))) return {word.substr(0, 2), word.substr(2)};
+  return split_once(word, '=');
+}
+
 /// Adds the option at `word` to `division`, in a form that CLI11 reads as it is meant. Leaves `word` at its last word.
 void take_option(const std::vector<Option>& options, Words::const_iterator& word, Words::const_iterator end,
                  Division& division) {
-  const auto [flag, attached] = split_once(*word, '=');
+  const auto [flag, attached] = flag_and_value(*word);
   const Option* option = find_option(options, flag);
-  if (option == nullptr) throw unknown_option(options, *word);
+  if (option == nullptr) {
+    throw unknown_option(options, *word, flag, flag == *word && word + 1 != end ? word[1] : attached);
+  }
   division.named.push_back(option);
+  division.spellings.push_back(flag);
+  const std::string long_flag = fmt::format("--{}", option->name);
   if (option->value.empty()) {
     // CLI11 would read "-v=0" as three flags, and "--gpu=" as on.
     if (flag != *word) from_origin(flag, [&text = attached] { return parse_switch(text); });
     const bool is_long = flag.starts_with("--");
-    division.option_words.push_back(is_long ? *word : fmt::format("--{}{}", option->name, word->substr(2)));
+    division.option_words.push_back(is_long ? *word : long_flag + (flag == *word ? "" : "=" + attached));
   } else if (flag != *word) {
     // CLI11 2.1 would give "--env=" the next word, and "-t=5" the value "=5".
-    append(division.option_words, {flag, attached});
+    append(division.option_words, {long_flag, attached});
   } else {
-    division.option_words.push_back(flag);
+    division.option_words.push_back(long_flag);
     if (word + 1 != end) division.option_words.push_back(*++word);
   }
 }
@@ -154,7 +182,7 @@ std::vector<SettingText> read_options(const Division& division) {
   try {
     app.parse(Words(division.option_words.rbegin(), division.option_words.rend()));
   } catch (const CLI::ArgumentMismatch&) {
-    const std::string& flag = division.option_words.back();
+    const std::string& flag = division.spellings.back();
     throw Error(flag + " needs a value", fmt::format("write {} {}", flag, division.named.back()->value));
   } catch (const CLI::ParseError& error) {
     throw Error(error.what(), "--help lists the options");
@@ -166,7 +194,8 @@ std::vector<SettingText> read_options(const Division& division) {
     std::string value = parsed->results().at(taken[parsed]++);
     if (declared.at(parsed)->value.empty())
       value = parse_switch(value) != negations.contains(parsed) ? "true" : "false";
-    given.push_back({name, {value}, "--" + name});
+    given.push_back(
+        {.name = name, .values = {value}, .origin = "--" + name, .spelling = division.spellings.at(given.size())});
   }
   return given;
 }

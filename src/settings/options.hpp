@@ -14,6 +14,7 @@ struct Option {
   std::string_view value;  ///< What its value is called; empty for a switch, which also has a --no- form.
   std::string_view help;
   char letter = 0;
+  std::string_view alias;  ///< Another long name for it.
 };
 
 struct ParsedWords {

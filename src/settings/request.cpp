@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "adapters/runtime/runtime.hpp"
+#include "adapters/scheduler/scheduler.hpp"
 #include "base/limits.hpp"
 #include "base/units.hpp"
 #include "settings/parts.hpp"
@@ -131,6 +132,7 @@ class RequestMaker {
     read_sources();
     // The platform decides which sections apply, so it is settled without them.
     if (needs_platform_) load_machine(merged());
+    read_q_as_the_scheduler_does();
     request_.given = merged();
     check_recorded_platform();
     if (!invocation_.recorded) {
@@ -178,7 +180,7 @@ class RequestMaker {
     const Machine& machine = request_.machine;
     std::vector<const Layer*> layers = {&machine.settings, &scratch_};
     for (auto& file : files_) layers.insert(layers.end(), {&file.settings, &file.by_platform[machine.name]});
-    layers.insert(layers.end(), {&defaults_, &old_variables_, &variables_, &invocation_.flags});
+    layers.insert(layers.end(), {&defaults_, &old_variables_, &variables_, &flags_});
     return merge(layers);
   }
 
@@ -201,6 +203,14 @@ class RequestMaker {
     take_file_layer(request_.machine.settings, Source::profile, environment_);
     if (!source.is_built_in) return;
     for (auto& text : request_.machine.settings) text.origin = fmt::format("the {} profile", source.name);
+  }
+
+  void read_q_as_the_scheduler_does() {
+    const Scheduler* scheduler = scheduler_or_none(request_.machine.scheduler);
+    if (scheduler == nullptr || scheduler->traits.has_qos) return;
+    for (SettingText& flag : flags_) {
+      if (flag.spelling == "-q") flag = {"queue", flag.values, "-q"};
+    }
   }
 
   void check_recorded_platform() const {
@@ -279,6 +289,7 @@ class RequestMaker {
   Layer defaults_;
   Layer old_variables_;
   Layer variables_;
+  Layer flags_ = invocation_.flags;
 };
 
 }  // namespace

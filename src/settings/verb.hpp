@@ -28,6 +28,7 @@ enum class Takes {
   one_word,              ///< At most one.
   spec_then_program,     ///< Our options end where the program starts.
   word_then_program,     ///< Likewise, with another word in place of SPEC.
+  word_then_spec,        ///< The handler checks both, and reads -N.
   programs,              ///< Our options end at the first word.
   what_handler_accepts,  ///< The handler refuses the rest.
 };

@@ -35,7 +35,7 @@ const Part& part_of(const Kind* kind, const Part* Kind::*member) {
 /// The same words might run something else here.
 class LaterRepeating : public Repeating {
  public:
-  Invocation words_of(const Record& record, const Recipe& /*recipe*/, const std::string& /*spec*/) const override {
+  Invocation words_of(const Record& record, const Recipe& /*recipe*/, const Changes& /*changes*/) const override {
     throw Error(run_name(record) + " is a kind of run that this launch does not know: " + record.work,
                 "upgrade launch");
   }

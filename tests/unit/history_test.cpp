@@ -39,7 +39,7 @@ TEST(StoredKind, IsKeptWhereTheRecordNamesIt) {
 
 TEST(StoredKind, OfALaterReleaseIsNeitherRepeatedNorDrivenAsAPlainRun) {
   const Record record{.work = "later"};
-  EXPECT_TRUE(contains(refusal([&] { repeating_of(record).words_of(record, {}, ""); }), "upgrade launch"));
+  EXPECT_TRUE(contains(refusal([&] { repeating_of(record).words_of(record, {}, {}); }), "upgrade launch"));
   EXPECT_TRUE(contains(refusal([] { driving_of({.work = "later"}); }), "does not know"));
 }
 

@@ -108,6 +108,7 @@ struct SchedulerTraits {
       false;  ///< Where it hands out only whole nodes, a job's script runs on a node that is none of them.
   bool drops_dependents =
       false;  ///< It deletes a job whose --after has failed, and then never starts those that wait for that one.
+  bool has_qos = false;                 ///< Its -q names a quality of service, where that of the others names a queue.
   bool reaches_other_clusters = false;  ///< Its commands can be sent to the cluster that a JobId names.
 };
 

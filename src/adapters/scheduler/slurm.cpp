@@ -86,6 +86,7 @@ class Slurm : public Scheduler,
 
              .starts_mpirun_daemons = true,
              .interactive_stays_on_login_node = true,
+             .has_qos = true,
              .reaches_other_clusters = true}) {}
 
   const Accounting* accounting() const override { return this; }

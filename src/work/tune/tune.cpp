@@ -141,8 +141,8 @@ class Tune : public Work {
 
 class TuneRepeating : public Repeating {
  public:
-  Invocation words_of(const Record& record, const Recipe& recipe, const std::string& spec) const override {
-    if (spec.empty()) return tune_invocation(recipe);
+  Invocation words_of(const Record& record, const Recipe& recipe, const Changes& changes) const override {
+    if (!changes.has_size()) return tune_invocation(recipe);
     throw Error(run_name(record) + " is a run of launch tune, which takes no SPEC",
                 "change the command that launch status shows");
   }
