@@ -75,6 +75,8 @@ std::string lines_about_files(const RunView& view) {
   std::string text;
   if (!history.has_one_log()) {
     text = fmt::format("; output in {}/TASK/out.txt", view.record.directory);
+  } else if (sys::is_regular_file(view.status_file.log)) {
+    text = "; output in " + view.status_file.log;
   } else if (view.status_file.attempts > 0) {
     text = fmt::format("; output in {}/out.txt", view.record.directory);
   }

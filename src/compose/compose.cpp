@@ -7,6 +7,7 @@
 #include "compose/domain_count.hpp"
 #include "compose/input.hpp"
 #include "compose/job_variables.hpp"
+#include "compose/named_logs.hpp"
 #include "compose/preflight.hpp"
 #include "compose/program_words.hpp"
 #include "compose/run_shape.hpp"
@@ -119,6 +120,8 @@ class Composer {
             .terminal = !input_.terminal.empty(),
             .file_wait_seconds = request_.output.file_wait_seconds,
             .node_binary = checked_.rank_binary == target_.site.node_binary.path ? checked_.rank_binary : ""};
+    job_.logs = named_logs_of(request_, job_.array, job_.working_directory);
+    if (!job_.logs.output.empty() || !job_.logs.errors.empty()) job_.name = job_name_of(request_);
     if (target_.submits()) describe_queueing();
     const int threshold = target_.machine.rules.broadcast_nodes;
     const bool is_large = job_.mode == JobMode::batch && traits_.runner.empty() && !traits_.is_inner && threshold > 0 &&

@@ -70,6 +70,8 @@ class TokenCheck {
     add("setup", around.setup, {});
     add("input", {around.input}, {});
     add("output-dir", {request_.output.directory}, {});
+    add("output", {request_.output.logs.output}, {});
+    add("error", {request_.output.logs.errors}, {});
     add("job-name", {request_.asks.job_name}, {});
     add("scheduler-arg", request_.asks.scheduler_args, {});
     return places;
@@ -103,6 +105,8 @@ class TokenCheck {
 
   std::string way_to_reach(const TokenPlace& place, const std::string& name) const {
     if (contains(rank_names(), name)) return "each rank has its number in $LAUNCH_RANK";
+    const bool is_log = place.origin == request_.origin_of("output") || place.origin == request_.origin_of("error");
+    if (is_log) return "there %a is an array's index; launch logs --task N prints the output of any one task";
     if (!request_.asks.array.empty()) return "the set-up and the program have the index in $LAUNCH_TASK";
     if (place.origin == request_.origin_of("until")) return "there it is only for an array";
     return "use it in the program's arguments, --wrapper or --env";

@@ -99,6 +99,8 @@ class Attempts {
     const std::string job_id = scheduler_ != nullptr ? scheduler_->own_id(environment) : "";
     record(event::start(sys::epoch_seconds(), sys::host_name(), job_id));
     if (scheduler_ != nullptr) record(event::hosts(own_hosts(job_)));
+    copies_ = LogCopies(job_, task_, file().attempts == 1);
+    if (!copies_.output_path().empty()) record(event::log(copies_.output_path()));
     if (const auto refusal = reason_not_to_start(log)) {
       end(*refusal);
       return Again::no;
@@ -122,6 +124,7 @@ class Attempts {
       record(event::milestone(Milestone::exhausted));
       return AttemptEnd{exit_status::failed};
     }
+    if (!copies_.failure().empty()) return as({State::failed, exit_status::failed, copies_.failure()});
     if (!is_batch() || log.failure().empty()) return std::nullopt;
     observer_.warn(log.failure());
     return as({State::failed, exit_status::failed, log.failure()});
@@ -137,6 +140,7 @@ class Attempts {
     };
     const Supervision supervision{.run_directory = job_.run_directory,
                                   .log = &log,
+                                  .copies = &copies_,
                                   .shows_output = !is_only_logged(),
                                   .ends_job = scheduler_ == nullptr,
                                   .seconds = scheduler_ == nullptr ? job_.seconds : 0,
@@ -153,6 +157,7 @@ class Attempts {
     const sys::Ending ending = supervisor.run();
     add_usage(counted_, {.cpu_seconds = ending.cpu_seconds, .peak_memory_kib = ending.peak_memory_kib});
     output_bytes_ = log.finish();
+    copies_.finish();
 
     AttemptFacts facts{.account = file(),
                        .status = ending.status(),
@@ -194,6 +199,7 @@ class Attempts {
   const RunObserver& observer_;
   std::string directory_;
   const Scheduler* scheduler_;  ///< Null unless one holds this very job.
+  LogCopies copies_;
   std::string events_;
   bool has_lost_events_ = false;
   std::int64_t output_bytes_ = 0;  ///< In the log.

@@ -45,6 +45,8 @@ sys::Ending Supervisor::run() {
 std::string Supervisor::lost_output() const {
   if (relay_.failure() != 0)
     return fmt::format("its output could not be written to ours: {}", std::strerror(relay_.failure()));
+  const LogCopies* copies = supervision_.copies;
+  if (copies != nullptr && !copies->failure().empty()) return "some of its output is missing: " + copies->failure();
   const LogWriter* log = supervision_.log;
   if (log == nullptr || log->failure().empty() || (supervision_.shows_output && !has_lost_only_copy_)) return "";
   return "some of its output is lost: " + log->failure();
@@ -64,6 +66,7 @@ bool Supervisor::forward(int position) {
 void Supervisor::pass_on(int stream, std::string_view bytes) {
   LogWriter* log = supervision_.log;
   const bool is_kept = log == nullptr || log->write(stream, bytes);
+  if (supervision_.copies != nullptr) supervision_.copies->write(stream, bytes);
   logged_bytes_ += size_of(bytes);
   if (!is_kept && !std::exchange(has_warned_of_log_, true))
     observer_.warn(log->failure() + (supervision_.shows_output ? "; the job goes on, and its output is only shown"

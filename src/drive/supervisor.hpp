@@ -5,6 +5,7 @@
 
 #include "drive/idle_watch.hpp"
 #include "drive/keeper.hpp"
+#include "drive/log_copies.hpp"
 #include "drive/observer.hpp"
 #include "drive/run_files.hpp"
 #include "sys/run_clock.hpp"
@@ -14,6 +15,7 @@ namespace launch {
 struct Supervision {
   std::string run_directory;
   LogWriter* log = nullptr;  ///< Null where another process keeps the output.
+  LogCopies* copies = nullptr;
   bool shows_output = true;
   /// Otherwise a scheduler ends the job, signals all its processes itself, and gives them its own grace time.
   bool ends_job = true;

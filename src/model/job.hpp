@@ -107,7 +107,10 @@ struct Job {
   int idle_seconds = 0;               ///< It is ended once it has printed nothing for so long; 0 for never.
   Retry retry;                        ///< Without the name of its signal, which the watchers have in their flags.
   bool keep_going = false;
-  bool label = false;     ///< The driver puts the rank before each line, or the starter does.
+  NamedLogs logs;      ///< With absolute paths.
+  std::string name;    ///< For their %x.
+  std::string log_id;  ///< For their %j, where a child of the process that holds the run drives it. It is never stored.
+  bool label = false;  ///< The driver puts the rank before each line, or the starter does.
   bool terminal = false;  ///< Rank 0 has a terminal of its own, which gets every key.
   int file_wait_seconds = 35;
   std::string broadcast;    ///< The wrapper's binary, if it is to be copied to each node's /tmp first.

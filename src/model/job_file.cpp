@@ -36,6 +36,10 @@ void job_fields(Self& job, Field field) {
   field("attempts", job.retry.attempts);
   field("until", job.retry.until);
   field("keep-going", job.keep_going);
+  field("output", job.logs.output);
+  field("error", job.logs.errors);
+  field("appends", job.logs.appends);
+  field("name", job.name);
   field("label", job.label);
   field("terminal", job.terminal);
   field("file-wait", job.file_wait_seconds);

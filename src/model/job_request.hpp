@@ -8,6 +8,7 @@
 
 #include "base/command.hpp"
 #include "base/task_range.hpp"
+#include "model/log_names.hpp"
 #include "model/mpi.hpp"
 #include "model/origin.hpp"
 #include "model/retry.hpp"
@@ -175,6 +176,7 @@ struct JobRequest {
   struct Output {
     bool dry_run = false, json = false, no_wait = false, verbose = false, quiet = false;
     std::string directory = ".";
+    NamedLogs logs;
     bool label = false, picture = false, debug = false;
     KeepFiles keep_files = KeepFiles::always;
     bool measures = true;

@@ -73,6 +73,8 @@ class StatusReader {
       read_end(fields);
     } else if (kind == "hosts") {
       file_.hosts = fields.word();
+    } else if (kind == "log") {
+      file_.log = unescape_spaces(fields.word());
     } else if (kind == "setup") {
       file_.setup_status = read_status(fields);
     } else {
@@ -227,6 +229,8 @@ std::string milestone(Milestone milestone) {
 }
 
 std::string hosts(const std::string& folded) { return status_line("hosts").word(folded).line(); }
+
+std::string log(const std::string& path) { return status_line("log").word(escape_spaces(path)).line(); }
 
 std::string setup_failed(int status) { return status_line("setup").number(status).line(); }
 

@@ -53,6 +53,7 @@ struct StatusFile {
   double ended = 0;
   std::string job_id;
   std::string hosts;  ///< Of a queued job, folded.
+  std::string log;    ///< The file of --output.
   bool is_set_up = false;
   std::vector<StepResult> steps;
   std::optional<RunningStep> running;  ///< One that has lasted a moment, and has recorded no end.
@@ -86,6 +87,7 @@ enum class Milestone { set_up, warned, last, requeue, stopped, exhausted };
 namespace event {
 std::string start(double time, const std::string& host, const std::string& job_id);
 std::string hosts(const std::string& folded);
+std::string log(const std::string& path);
 std::string milestone(Milestone milestone);
 std::string setup_failed(int status);
 std::string step(const StepResult& result, double began, double ended);

@@ -7,6 +7,7 @@
 #include "base/limits.hpp"
 #include "drive/drive.hpp"
 #include "drive/driving.hpp"
+#include "drive/log_copies.hpp"
 #include "drive/run_files.hpp"
 #include "model/own_files.hpp"
 #include "record/plan_json.hpp"
@@ -47,7 +48,7 @@ Record record_of(const RunStart& start) {
     record.job.cluster = start.composition.other_cluster;
   record.minutes = job.is_submitted() ? start.composition.minutes : start.request.asks.minutes;
   record.allocation = start.site.allocation ? start.site.allocation->id : "";
-  if (!record.batch) record.job.id = fmt::format("{}-{}", name_of(job.mode), sys::own_pid());
+  if (!record.batch) record.job.id = own_run_id(job.mode);
   for (const auto& step : job.steps) record.step_values.push_back(step.value);
   record.array = start.composition.array;
   record.task_count = start.composition.task_count;
@@ -73,6 +74,17 @@ void replace_input(const std::string& path) {
   // A named pipe would seem to be at its end until its writer has opened it.
   if (sys::describe_input(file.get()).kind == InputStream::pipe) sys::await_input(file.get());
   sys::redirect({.input = file.get()});
+}
+
+void prepare_logs(const RunStart& start) {
+  const Job& job = start.composition.job;
+  const auto prepare = [&](const char* setting, const std::string& pattern) {
+    if (pattern.empty()) return;
+    from_origin(start.request.origin_of(setting),
+                [&] { prepare_log(log_name(pattern, fields_before_start(job.name))); });
+  };
+  prepare("output", job.logs.output);
+  prepare("error", job.logs.errors);
 }
 
 /// Makes the run directory and all that is in it. A failure leaves nothing behind.
@@ -243,6 +255,7 @@ Followed with_late_input_judged(Followed followed, const RunStart& start, const 
 Followed start_run(RunStart start, const RunIndex& index, const RunObserver& observer) {
   const JobRequest::Output& output = start.request.output;
   if (start.site.allocation) note_other_steps(start, index, observer);
+  prepare_logs(start);
   sys::SignalQueue signals = hold_signals();
   std::optional<PipedInput> pipe;
   Record record = create_run(start, index, pipe, observer);

@@ -50,7 +50,7 @@ constexpr Rule rules[] = {
   {"iterations", excludes, "tune", "leave it out: each candidate runs as often as it needs to"},
   {"total-ranks", excludes, "tune", "give the ranks for each node with --ranks"},
   {"until no-bind", excludes, "tune", "leave it out"},
-  {"requeue signal attempts ranks-per-task task-time retries stop-after", excludes, "tune", "leave it out", typed},
+  {"requeue signal attempts ranks-per-task task-time retries stop-after output error", excludes, "tune", "leave it out", typed},
 
   {"until input", excludes, "farm", "give one of them"},
   {"idle-limit", excludes, "farm", "bound each task with --task-time", given, all,

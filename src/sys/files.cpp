@@ -283,6 +283,8 @@ bool is_regular_file(const std::string& path) {
 
 bool is_executable(const std::string& path) { return access(path.c_str(), X_OK) == 0 && is_regular_file(path); }
 
+bool is_writable(const std::string& path) { return access(path.c_str(), W_OK) == 0; }
+
 bool is_accessible(const std::string& path) { return access(path.c_str(), R_OK | W_OK) == 0; }
 
 bool is_private(const std::string& path) {

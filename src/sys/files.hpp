@@ -121,6 +121,8 @@ bool exists(const std::string& path);
 bool is_directory(const std::string& path);
 bool is_regular_file(const std::string& path);
 bool is_executable(const std::string& path);
+/// False, with errno set, where it is not.
+bool is_writable(const std::string& path);
 /// Whether we may read and write it, which for a device includes the verdict of its cgroup.
 bool is_accessible(const std::string& path);
 /// Whether the file is ours, and cannot be written by everyone.

@@ -94,6 +94,14 @@ std::string boot_id() { return read_line("/proc/sys/kernel/random/boot_id"); }
 
 bool is_root() { return user_id() == 0; }
 
+std::string user_name() {
+  const Environment environment = current_environment();
+  for (const char* variable : {"SLURM_JOB_USER", "USER", "LOGNAME"}) {
+    if (std::string name = value_of(environment, variable); !name.empty()) return name;
+  }
+  return std::to_string(user_id());
+}
+
 int user_id() { return static_cast<int>(geteuid()); }
 
 int free_port() {

@@ -33,6 +33,8 @@ std::string architecture();
 std::string boot_id();
 bool is_root();
 int user_id();
+/// From the environment, since a static binary cannot ask the name service. Failing that, the number.
+std::string user_name();
 
 /// A TCP port that nothing on this host is using now.
 int free_port();

@@ -77,7 +77,7 @@ class Flux : public Scheduler, public AllocationQueries {
   }
 
   std::string_view setting_instead_of(const std::string& word) const override {
-    if (word.starts_with("--output") || word.starts_with("--error")) return "output-dir";
+    if (word.starts_with("--output") || word.starts_with("--error")) return "output";
     if (word.starts_with("--cwd")) return instead::directory;
     if (word.starts_with("--input")) return "input";
     if (word.starts_with("-N") || word.starts_with("--nodes")) return instead::spec;

@@ -143,7 +143,7 @@ class Lsf : public Scheduler, public Requeueing {
   }
 
   std::string_view setting_instead_of(const std::string& word) const override {
-    if (contains(Words{"-o", "-oo", "-e", "-eo"}, word)) return "output-dir";
+    if (contains(Words{"-o", "-oo", "-e", "-eo"}, word)) return "output";
     if (word == "-w") return "after";
     if (word == "-cwd") return instead::directory;
     if (word == "-i" || word == "-is") return "input";

@@ -135,7 +135,7 @@ class Pbs : public Scheduler {
   }
 
   std::string_view setting_instead_of(const std::string& word) const override {
-    if (word.starts_with("-o") || word.starts_with("-e") || word.starts_with("-j")) return "output-dir";
+    if (word.starts_with("-o") || word.starts_with("-e") || word.starts_with("-j")) return "output";
     if (word == "-d" || word == "-w" || word.starts_with("sandbox=")) return instead::directory;
     return word.starts_with("-J") ? "array" : "";
   }

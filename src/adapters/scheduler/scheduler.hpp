@@ -93,6 +93,7 @@ struct SchedulerTraits {
   // Inside a job.
   Words job_id_variables;  ///< The first that is set counts.
   std::string_view task_index_variable;
+  std::string_view task_id_variable;   ///< Where each task of an array has a job id of its own.
   std::string_view end_time_variable;  ///< Seconds since the epoch.
   std::string_view host_file_variable;
   std::string_view cpu_file_variable;  ///< Names the file for `count_cpus`.

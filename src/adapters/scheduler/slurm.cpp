@@ -76,6 +76,7 @@ class Slurm : public Scheduler,
              .array_variable = "SBATCH_ARRAY_INX",
              .job_id_variables = {"SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID"},
              .task_index_variable = "SLURM_ARRAY_TASK_ID",
+             .task_id_variable = "SLURM_JOB_ID",
              // Since 23.02. A slow prolog counts against the limit.
              .end_time_variable = "SLURM_JOB_END_TIME",
              // srun takes these from sbatch. It refuses options that differ, or gives each rank its own GPU mask.

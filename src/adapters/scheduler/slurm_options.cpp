@@ -156,7 +156,7 @@ std::string_view setting_instead_of_slurms(const std::string& word) {
     return flag == letter || (flag.size() > 3 && whole.starts_with(flag));
   };
   if (is("-a", "--array")) return "array";
-  if (is("-o", "--output") || is("-e", "--error") || is("--op", "--open-mode")) return "output-dir";
+  if (is("-o", "--output") || is("-e", "--error") || is("--op", "--open-mode")) return "output";
   if (flag == "--requeue" || flag == "--no-requeue") return "requeue";
   if (is("-d", "--dependency")) return "after";
   if (is("-D", "--chdir")) return instead::directory;

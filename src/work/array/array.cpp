@@ -95,7 +95,9 @@ class ArrayDriving : public Driving {
   AttachedEnd run_attached(const Job& job, const Record& record, sys::SignalQueue& signals,
                            const RunObserver& observer) const override {
     const double began = sys::steady_seconds();
-    LocalTasks tasks(job, record.array);
+    Job with_id = job;
+    with_id.log_id = record.job.id;
+    LocalTasks tasks(with_id, record.array);
     AttachedEnd end{.task_groups = tasks.finish(drive_jobs(tasks, job.seating.groups, signals, observer))};
     end.outcome = judge_array(end.task_groups);
     if (job.seating.groups > 1) end.outcome.usage.elapsed_seconds = sys::steady_seconds() - began;

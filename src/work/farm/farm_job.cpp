@@ -142,6 +142,7 @@ Composition compose_world(Target target, const Layout& slots, const Farm& farm, 
                     .input = InputUse::ignored,
                     .hostfile = fmt::format("{}/hosts.{}.{}", farm_file::directory, blank::node, blank::slot)};
   request.retry = {};
+  request.output.logs = {};
   request.output.label = request.output.no_wait = false;
   request.asks.scheduler_args.clear();
   Layout layout = group_layout(slots, ranks, std::min(ranks, slots.resources.ranks_per_node), seating);

@@ -38,6 +38,7 @@ class FarmWork : public Work {
  protected:
   void shape(JobRequest& job) const override {
     JobTraits& traits = job.traits;
+    job.output.logs.appends = !options_.skipped.empty();
     traits.starts_worlds = options_.ranks > 1;
     const bool is_input_the_list = contains(Words{"-", "/dev/stdin", "/dev/fd/0"}, options_.file);
     traits.input = is_input_the_list ? InputUse::ignored : InputUse::refused;

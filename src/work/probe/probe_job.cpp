@@ -16,6 +16,7 @@ void run_report_instead(JobRequest& job, const Words& arguments) {
   job.traits = {.own_words = job.program, .reports_binding = true, .input = InputUse::ignored};
   job.retry = {};
   job.output.no_wait = false;
+  job.output.logs = {};
 
   JobRequest::Around& around = job.around;
   const Runtime* runtime = find_runtime(around.runtime);

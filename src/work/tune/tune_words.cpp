@@ -117,6 +117,7 @@ TuneRequest read_tune(const Request& request) {
 
 JobRequest tuned_job(const Request& request, const TuneRequest& tune) {
   JobRequest job = request.job;
+  job.output.logs = {};
   for (const auto& axis : tune.grid) job.traits.tokens.push_back(Axis(axis).name());
   return with_checked_tokens(std::move(job));
 }

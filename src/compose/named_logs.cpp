@@ -1,0 +1,21 @@
+#include "compose/named_logs.hpp"
+#include <fmt/core.h>
+#include "base/error.hpp"
+
+namespace launch {
+
+NamedLogs named_logs_of(const JobRequest& request, bool is_array, const std::string& working_directory) {
+  const auto settled = [&](const char* setting, const std::string& pattern) {
+    if (pattern.empty() || pattern == "/dev/null") return pattern;
+    if (is_array && !tells_tasks_apart(pattern)) {
+      throw Error(fmt::format("{}: all tasks of the array would write {}, and overwrite each other",
+                              request.origin_of(setting), in_quotes(pattern)),
+                  "put %a in the name, as in logs/%A_%a.out");
+    }
+    return pattern.starts_with('/') ? pattern : literal_log_pattern(working_directory) + "/" + pattern;
+  };
+  const NamedLogs& asked = request.output.logs;
+  return {settled("output", asked.output), settled("error", asked.errors), asked.appends};
+}
+
+}  // namespace launch
