@@ -72,14 +72,8 @@ std::string closing_line(const RunView& view) {
 
 std::string lines_about_files(const RunView& view) {
   const History& history = history_of(view.record);
-  std::string text;
-  if (!history.has_one_log()) {
-    text = fmt::format("; output in {}/TASK/out.txt", view.record.directory);
-  } else if (sys::is_regular_file(view.status_file.log)) {
-    text = "; output in " + view.status_file.log;
-  } else if (view.status_file.attempts > 0) {
-    text = fmt::format("; output in {}/out.txt", view.record.directory);
-  }
+  std::string text = history.output_place(view);
+  if (!text.empty()) text.insert(0, "; ");
   return view.outcome->status == 0 ? text : text + history.way_forward(view);
 }
 

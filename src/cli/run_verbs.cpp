@@ -16,11 +16,12 @@
 namespace launch {
 namespace {
 
-Followed follow_subject(const Subject& subject, bool wants_output) {
+Followed follow_subject(const Subject& subject, bool wants_output, std::optional<int> last_lines = {}) {
   sys::SignalQueue signals = hold_signals();
   RunObserver observer = terminal_observer();
   observer.wants_output = wants_output;
   observer.merges_streams = true;
+  observer.last_lines = last_lines;
   return follow(subject.index, subject.record, subject.request.job.output.file_wait_seconds, signals, observer);
 }
 
@@ -73,14 +74,14 @@ std::string status_text(const RunView& view, const RunFacts& facts) {
   add("created", sys::format_time(record.created, "%Y-%m-%d %H:%M:%S"));
   add("nodes", facts.nodes);
   add("time", time_text(view));
-  if (history.has_one_log()) add("output", last_output_text(view, facts));
+  if (history.has_one_log(record)) add("output", last_output_text(view, facts));
   if (facts.revision)
     add("commit", facts.revision->commit.substr(0, 12) + (facts.revision->is_dirty ? ", with changes" : ""));
   if (facts.recipe) {
     add("modules", join(facts.recipe->modules, " "));
     add("submitted", shell_words(facts.recipe->submit));
   }
-  if (record.attempts > 1 && history.has_one_log())
+  if (record.attempts > 1 && history.has_one_log(record))
     add("attempt", fmt::format("{} of {}", view.status_file.attempts, record.attempts));
   if (view.outcome) add("used", usage_text(view.outcome->usage, record.cores));
   add("directory", record.directory);
@@ -108,27 +109,27 @@ int show_status(const Invocation& invocation, const std::string& run, bool as_cs
   return 0;
 }
 
-int show_logs(const Invocation& invocation, const std::string& run, bool follows) {
+int show_logs(const Invocation& invocation, const std::string& run, bool follows, std::optional<int> last_lines) {
   const Subject subject(invocation, run);
   const Record& record = subject.record;
   if (!sys::is_directory(record.directory)) {
     throw Error(fmt::format("the directory of {}, {}, is gone", run_name(record), record.directory),
                 "if it was moved, name it in place of the id", exit_status::failed);
   }
-  const bool has_one_log = history_of(record).has_one_log();
+  const bool has_one_log = history_of(record).has_one_log(record);
   if (follows) {
-    const Followed followed = follow_subject(subject, has_one_log);
+    const Followed followed = follow_subject(subject, has_one_log, last_lines);
     const int status = conclude(followed, has_one_log);
     if (!followed.view.outcome) return status;
   }
-  if (!follows || !has_one_log) print_logs(record);
+  if (!follows || !has_one_log) print_logs(record, last_lines);
   return 0;
 }
 
-int show_task_logs(const Invocation& invocation, const std::string& run, std::optional<int> task) {
+int show_task_logs(const Invocation& invocation, const std::string& run, const LogChoice& choice) {
   const Subject subject(invocation, run);
-  const TaskHistory& tasks = tasks_of(subject.record, task ? "--task" : "--failed");
-  print_task_logs(tasks, inquire(subject.index, subject.record), task);
+  const TaskHistory& tasks = tasks_of(subject.record, choice.task ? "--task" : "--failed");
+  print_task_logs(tasks, inquire(subject.index, subject.record), choice);
   return 0;
 }
 

@@ -95,7 +95,8 @@ int show_usage(const Invocation& invocation, const std::string& run, std::option
   if (!usage) throw nothing_measured(view, examined);
   UsageSummary summary = summarize(usage->stored.use, usage->shape);
   UnseenUse unseen;
-  if (history_of(view.record).has_one_log()) unseen = inner_runs_of(subject.index, view.record).unseen_use(view.record);
+  if (history_of(view.record).has_one_log(view.record))
+    unseen = inner_runs_of(subject.index, view.record).unseen_use(view.record);
   summary.cpu_seconds += unseen.cpu_seconds;
   if (unseen.peak_memory_kib > 0)
     summary.largest_process_kib = std::fmax(summary.largest_process_kib, static_cast<double>(unseen.peak_memory_kib));

@@ -58,9 +58,9 @@ void check_logs_call(const VerbCall& call) {
 }
 
 int handle_logs(const VerbCall& call) {
-  const std::optional<int> task = task_flag(call);
-  if (task || call.parsed.has("failed")) return show_task_logs(call.invocation, call.word(), task);
-  return show_logs(call.invocation, call.word(), call.parsed.has("follow"));
+  const LogChoice choice{task_flag(call), count_flag(call, "tail", 0)};
+  if (choice.task || call.parsed.has("failed")) return show_task_logs(call.invocation, call.word(), choice);
+  return show_logs(call.invocation, call.word(), call.parsed.has("follow"), choice.last_lines);
 }
 
 /// `launch bind` is the rank wrapper, which reads its own words. It comes here only if it is not the first word.
@@ -133,13 +133,14 @@ std::vector<Verb> common_verbs() {
 
       {.name = "logs",
        .group = VerbGroup::runs,
-       .usage = "[RUN] [--follow | --task N | --failed]",
+       .usage = "[RUN] [--follow | --task N | --failed] [--tail N]",
        .summary = "Print or follow a run's output",
        .description = "Its standard output and standard error both go to standard output.\n",
        .example = "launch logs -f 4711",
        .flags = {{"follow", "", "Go on printing until the run ends", 'f'},
                  {"task", "N", "Print the output of this task alone"},
-                 {"failed", "", "Print the output of each task that failed"}},
+                 {"failed", "", "Print the output of each task that failed"},
+                 {"tail", "N", "Print only the last N lines"}},
        .takes = Takes::one_word,
        .check = check_logs_call,
        .run = handle_logs},

@@ -2,6 +2,7 @@
 
 #include "model/rank_setup.hpp"
 #include "runs/choice.hpp"
+#include "runs/output.hpp"
 #include "settings/request.hpp"
 
 /// What each verb does. Each returns the exit status.
@@ -18,9 +19,8 @@ int clean(const Invocation& invocation, const std::string* older_than);
 /// `words` follow the verb: [RUN] [SPEC].
 int rerun(const Invocation& invocation, const Words& words, bool only_failed);
 int show_status(const Invocation& invocation, const std::string& run, bool as_csv, const std::string* svg_file);
-int show_logs(const Invocation& invocation, const std::string& run, bool follows);
-/// One task's output, or without `task` that of the failed ones.
-int show_task_logs(const Invocation& invocation, const std::string& run, std::optional<int> task);
+int show_logs(const Invocation& invocation, const std::string& run, bool follows, std::optional<int> last_lines);
+int show_task_logs(const Invocation& invocation, const std::string& run, const LogChoice& choice);
 /// `task` is one of an array.
 int show_usage(const Invocation& invocation, const std::string& run, std::optional<int> task,
                const std::string* svg_file);

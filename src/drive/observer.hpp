@@ -22,7 +22,8 @@ struct RunObserver {
   /// Whether a signal to stop following a batch job is to cancel it too.
   std::function<bool(const sys::Signal&)> cancels_job;
   bool wants_output = true;
-  bool merges_streams = false;  ///< A log's standard error goes to our standard output too.
+  std::optional<int> last_lines;  ///< Of the output so far, only these are wanted.
+  bool merges_streams = false;    ///< A log's standard error goes to our standard output too.
 };
 
 /// Holds the signals that ask us to stop, from before a job exists until we have told what became of it.

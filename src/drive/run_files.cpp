@@ -81,6 +81,11 @@ void LogReader::read_changes(std::int64_t up_to) {
   }
 }
 
+void LogReader::skip_to(std::int64_t offset) {
+  offset_ = offset;
+  reads_index_ = false;
+}
+
 bool LogReader::pump(const std::function<void(int, std::string_view)>& take) {
   if (offset_ == 0) sys::forget_lookup(directory_ + "/out.txt");
   const sys::Descriptor file = sys::open_to_read(directory_ + "/out.txt");
@@ -88,7 +93,7 @@ bool LogReader::pump(const std::function<void(int, std::string_view)>& take) {
   constexpr std::int64_t most_bytes = 8 << 20;
   const std::int64_t before = offset_;
   const std::int64_t end = std::min(sys::file_size(file.get()), offset_ + most_bytes);
-  if (end > offset_) read_changes(end);
+  if (end > offset_ && reads_index_) read_changes(end);
   sys::seek(file.get(), offset_);
   while (offset_ < end) {
     std::string_view bytes = sys::read_some(file.get(), buffer_).substr(0, end - offset_);

@@ -49,6 +49,8 @@ class LogReader {
   /// Passes on up to some megabytes, each piece with its stream, and says whether there was anything.
   bool pump(const std::function<void(int, std::string_view)>& take);
 
+  /// All that follows counts as standard output, so the index is not read.
+  void skip_to(std::int64_t offset);
   std::int64_t offset() const { return offset_; }
   bool exists() const { return sys::exists(directory_ + "/out.txt"); }
 
@@ -58,6 +60,7 @@ class LogReader {
   std::string directory_;
   std::int64_t offset_ = 0;
   int stream_ = 1;
+  bool reads_index_ = true;
   std::int64_t index_offset_ = 0;
   std::deque<std::pair<std::int64_t, int>> changes_;
   std::string buffer_, index_buffer_;

@@ -34,14 +34,16 @@ class Follower {
         signals_(signals),
         observer_(observer),
         relay_(observer, [this] { return !is_interrupted(0); }),
-        tail_(record.directory),
+        output_(history_.output(record, std::nullopt)),
         polls_(record.min_poll_seconds),
-        view_{.record = record, .state = State::pending} {}
+        view_{.record = record, .state = State::pending} {
+    if (observer.last_lines && observer.wants_output) output_->keep_last(*observer.last_lines);
+  }
 
   Followed run() {
     while (true) {
       // Listing a directory makes NFS forget that it found no such file there.
-      if (history_.has_one_log()) sys::list_directory(view_.record.directory);
+      if (history_.has_one_log(view_.record)) sys::list_directory(view_.record.directory);
       const bool had_output = pump();
       const double now = sys::steady_seconds();
       if (read_files() || had_output) last_activity_ = now;
@@ -89,7 +91,7 @@ class Follower {
   }
 
   bool pump() {
-    return observer_.wants_output && tail_.pump([this](int stream, std::string_view bytes) {
+    return observer_.wants_output && output_->pump([this](int stream, std::string_view bytes) {
       relay_.write(observer_.merges_streams ? 1 : stream, bytes);
     });
   }
@@ -184,8 +186,8 @@ class Follower {
   }
 
   bool lacks_output() const {
-    if (!observer_.wants_output || !view_.record.batch || !history_.has_one_log()) return false;
-    return tail_.offset() < view_.status_file.output_bytes || (view_.status_file.attempts > 0 && !tail_.exists());
+    if (!observer_.wants_output || !view_.record.batch || !history_.has_one_log(view_.record)) return false;
+    return output_->lacks(view_.status_file);
   }
 
   bool is_finished(double now) {
@@ -218,7 +220,7 @@ class Follower {
   sys::SignalQueue& signals_;
   const RunObserver& observer_;
   Relay relay_;
-  LogReader tail_;
+  std::unique_ptr<RunOutput> output_;
   PollSchedule polls_;
   RunView view_;
   std::tuple<bool, bool, bool, bool> signs_;
@@ -245,28 +247,24 @@ Followed follow(const RunIndex& index, const Record& record, int file_wait_secon
   return Follower(index, record, file_wait_seconds, signals, observer).run();
 }
 
-void print_logs(const Record& record) {
+void print_logs(const Record& record, std::optional<int> last_lines) {
   const RunObserver everyone;
   Relay relay(everyone, {});
-  const auto print = [&](const std::string& directory) {
-    LogReader log(directory);
-    while (log.pump([&](int /*stream*/, std::string_view bytes) { relay.write(1, bytes); }) && relay.failure() == 0)
-      continue;
-  };
-  print(record.directory);
-  for (const int task : history_of(record).separate_tasks(record)) {
-    const std::string directory = fmt::format("{}/{}", record.directory, task);
-    if (!sys::exists(directory)) continue;
+  const History& history = history_of(record);
+  print_output(*history.output(record, std::nullopt), last_lines, relay);
+  for (const int task : history.separate_tasks(record)) {
+    const std::unique_ptr<RunOutput> output = history.output(record, task);
+    if (!output->exists()) continue;
     relay.write(1, fmt::format("==> task {} <==\n", task));
-    print(directory);
+    print_output(*output, last_lines, relay);
   }
   require_written(relay);
 }
 
-void print_task_logs(const TaskHistory& tasks, const RunView& view, std::optional<int> task) {
+void print_task_logs(const TaskHistory& tasks, const RunView& view, const LogChoice& choice) {
   const RunObserver everyone;
   Relay relay(everyone, {});
-  tasks.print_logs(view, task, relay);
+  tasks.print_logs(view, choice, relay);
   require_written(relay);
 }
 

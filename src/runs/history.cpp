@@ -17,6 +17,17 @@ bool History::assess(RunView& view, const JobReports& reports) const {
   return facts.is_settled();
 }
 
+std::unique_ptr<RunOutput> History::output(const Record& record, std::optional<int> task) const {
+  return drivers_log(task ? fmt::format("{}/{}", record.directory, *task) : record.directory);
+}
+
+std::string History::output_place(const RunView& view) const {
+  const std::string& directory = view.record.directory;
+  if (!has_one_log(view.record)) return fmt::format("output in {}/TASK/out.txt", directory);
+  if (sys::is_regular_file(view.status_file.log)) return "output in " + view.status_file.log;
+  return view.status_file.attempts > 0 ? fmt::format("output in {}/out.txt", directory) : "";
+}
+
 void History::print_json(const RunView& view, const RunFacts& facts) const { log::result(status_json(view, facts)); }
 
 void History::draw(const RunView& view, const std::string& /*path*/) const {

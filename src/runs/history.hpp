@@ -4,6 +4,7 @@
 
 #include "drive/observer.hpp"
 #include "record/record.hpp"
+#include "runs/output.hpp"
 #include "runs/run_files.hpp"
 
 namespace launch {
@@ -15,7 +16,7 @@ class TaskHistory {
   /// Every task, in order.
   virtual void each_row(const RunView& view, const std::function<void(const TaskRow&)>& take) const = 0;
   /// What one task has written so far; or with none, what each failed task has, under a heading.
-  virtual void print_logs(const RunView& view, std::optional<int> task, Relay& relay) const = 0;
+  virtual void print_logs(const RunView& view, const LogChoice& choice, Relay& relay) const = 0;
 };
 
 /// What a kind of work knows of its runs once they have started. By default it is for one job with one log.
@@ -25,9 +26,14 @@ class History {
 
   // Its files.
 
-  /// Otherwise each of `separate_tasks` has a status file and a log, in a directory named by its number.
-  virtual bool has_one_log() const { return true; }
+  /// Otherwise each of `separate_tasks` has an output of its own, and any status file in a directory named by its
+  /// number.
+  virtual bool has_one_log(const Record& /*record*/) const { return true; }
   virtual std::vector<int> separate_tasks(const Record& /*record*/) const { return {}; }
+  /// That of the job, or of one such task.
+  virtual std::unique_ptr<RunOutput> output(const Record& record, std::optional<int> task) const;
+  /// For the closing line: "output in PATH". Empty where there is none.
+  virtual std::string output_place(const RunView& view) const;
   /// Removes those that are not a driver's, nor there from the start.
   virtual void remove_files(const Record& /*record*/, RunFiles& /*files*/) const {}
 

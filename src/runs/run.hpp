@@ -8,6 +8,7 @@
 #include "model/job.hpp"
 #include "runs/history.hpp"
 #include "runs/index.hpp"
+#include "runs/output.hpp"
 
 namespace launch {
 
@@ -27,9 +28,9 @@ Followed follow(const RunIndex& index, const Record& record, int file_wait_secon
                 const RunObserver& observer);
 
 /// Prints the output so far: for an array, each task's in turn.
-void print_logs(const Record& record);
+void print_logs(const Record& record, std::optional<int> last_lines);
 /// As TaskHistory::print_logs. Throws Error where the output cannot be written.
-void print_task_logs(const TaskHistory& tasks, const RunView& view, std::optional<int> task);
+void print_task_logs(const TaskHistory& tasks, const RunView& view, const LogChoice& choice);
 
 /// When to ask the scheduler next. Times are in seconds on any clock.
 class PollSchedule {

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "base/table.hpp"
 #include "base/units.hpp"
 
 namespace launch {
@@ -46,6 +47,16 @@ std::string counts_text(const TaskCounts& counts, bool is_live) {
   if (is_live && counts.seconds_left > 0) text += fmt::format(", about {} left", format_duration(counts.seconds_left));
   if (!is_live && counts.unfinished() > 0) text += fmt::format(", {} unfinished", counts.unfinished());
   return text;
+}
+
+std::string task_groups_table(const std::vector<TaskGroup>& groups) {
+  if (groups.empty()) return "";
+  std::vector<Words> rows = {{"TASKS", "STATE", "STATUS"}};
+  for (const auto& [outcome, tasks] : groups) {
+    const std::string status = is_final(outcome.state) ? std::to_string(outcome.status) : "-";
+    rows.push_back({TaskArray::of(tasks).to_string(), name_of(outcome.state), status});
+  }
+  return table_text(rows, 80);
 }
 
 }  // namespace launch

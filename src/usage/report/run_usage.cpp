@@ -57,7 +57,7 @@ std::optional<RunUsage> usage_of(const RunView& view, const std::string& directo
   RunUsage usage{std::move(*stored), recipe.shape};
   usage.shape.findings_seconds = findings_seconds.value_or(usage.shape.findings_seconds);
   const State state =
-      !history_of(view.record).has_one_log() && file.status ? judge(file, std::nullopt).state : view.state;
+      !history_of(view.record).has_one_log(view.record) && file.status ? judge(file, std::nullopt).state : view.state;
   const bool may_have_hung = file.silent_seconds > 0 && state != State::succeeded;
   usage.is_typical = is_typical(state, may_have_hung);
   usage.findings = find_waste(usage.stored.use, usage.shape, state, may_have_hung);
@@ -83,7 +83,8 @@ std::string node_hours_text(const Finding& finding) {
 
 ClosingFinding worst_finding(const RunView& view) {
   // Only a run of a second or more can have any, and the shortest jobs are spared the reading.
-  if (!view.outcome || view.outcome->usage.elapsed_seconds < 1 || !history_of(view.record).has_one_log()) return {};
+  if (!view.outcome || view.outcome->usage.elapsed_seconds < 1 || !history_of(view.record).has_one_log(view.record))
+    return {};
   try {
     const auto usage = usage_of(view, view.record.directory, view.status_file);
     if (!usage || usage->findings.empty()) return {};

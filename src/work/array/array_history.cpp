@@ -8,8 +8,8 @@
 #include <map>
 
 #include "adapters/scheduler/scheduler.hpp"
-#include "base/table.hpp"
 #include "drive/run_files.hpp"
+#include "runs/run_text.hpp"
 
 namespace launch {
 namespace {
@@ -114,23 +114,9 @@ class ArrayAssessment {
   bool is_settled_ = true;
 };
 
-std::map<int, const Outcome*> outcomes_by_task(const RunView& view) {
-  std::map<int, const Outcome*> outcomes;
-  for (const auto& group : view.task_groups) {
-    for (const int task : group.tasks) outcomes[task] = &group.outcome;
-  }
-  return outcomes;
-}
-
-void print_log(const Record& record, int task, Relay& relay) {
-  LogReader log(directory_of_task(record, task));
-  const auto print = [&](int /*stream*/, std::string_view bytes) { relay.write(1, bytes); };
-  while (log.pump(print) && relay.failure() == 0) continue;
-}
-
 class ArrayHistory : public History, public TaskHistory {
  public:
-  bool has_one_log() const override { return false; }
+  bool has_one_log(const Record& /*record*/) const override { return false; }
   std::vector<int> separate_tasks(const Record& record) const override { return record.array.indices(); }
 
   void remove_files(const Record& record, RunFiles& files) const override {
@@ -142,20 +128,12 @@ class ArrayHistory : public History, public TaskHistory {
 
   bool assess(RunView& view, const JobReports& reports) const override { return ArrayAssessment(view, reports).run(); }
 
-  std::string results_table(const RunView& view) const override {
-    if (view.task_groups.empty()) return "";
-    std::vector<Words> rows = {{"TASKS", "STATE", "STATUS"}};
-    for (const auto& [outcome, tasks] : view.task_groups) {
-      const std::string status = is_final(outcome.state) ? std::to_string(outcome.status) : "-";
-      rows.push_back({TaskArray::of(tasks).to_string(), name_of(outcome.state), status});
-    }
-    return table_text(rows, 80);
-  }
+  std::string results_table(const RunView& view) const override { return task_groups_table(view.task_groups); }
 
   const TaskHistory* tasks() const override { return this; }
 
   void each_row(const RunView& view, const std::function<void(const TaskRow&)>& take) const override {
-    for (const auto& [task, outcome] : outcomes_by_task(view)) {
+    for (const auto& [task, outcome] : outcomes_by_task(view.task_groups)) {
       const StatusFile file = read_status_file(directory_of_task(view.record, task));
       take({.task = task,
             .values = {{"VALUE", std::to_string(task)}},
@@ -167,18 +145,8 @@ class ArrayHistory : public History, public TaskHistory {
     }
   }
 
-  void print_logs(const RunView& view, std::optional<int> wanted, Relay& relay) const override {
-    const auto outcomes = outcomes_by_task(view);
-    if (wanted && !outcomes.contains(*wanted)) {
-      throw Error(fmt::format("--task {}: {} has no such task", *wanted, run_name(view.record)),
-                  "its tasks are " + view.record.array.ranges_text());
-    }
-    if (wanted) return print_log(view.record, *wanted, relay);
-    for (const auto& [task, outcome] : outcomes) {
-      if (!is_final(outcome->state) || outcome->status == 0) continue;
-      relay.write(1, fmt::format("==> task {}, status {} <==\n", task, outcome->status));
-      print_log(view.record, task, relay);
-    }
+  void print_logs(const RunView& view, const LogChoice& choice, Relay& relay) const override {
+    print_separate_logs(view.record, view.task_groups, choice, relay);
   }
 };
 

@@ -98,8 +98,8 @@ class FarmHistory : public History, public TaskHistory {
     each_task_row(view, take);
   }
 
-  void print_logs(const RunView& view, std::optional<int> task, Relay& relay) const override {
-    print_farm_logs(view, task, relay);
+  void print_logs(const RunView& view, const LogChoice& choice, Relay& relay) const override {
+    print_farm_logs(view, choice, relay);
   }
 };
 

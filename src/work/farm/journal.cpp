@@ -96,7 +96,7 @@ Ledger read_ledger(const std::string& run_directory, const Farm& farm, bool is_l
 }
 
 bool OutputReader::read(const std::string& journal, std::int64_t output_end,
-                        const std::function<void(int, std::string_view)>& take) {
+                        const std::function<void(int, std::string_view)>& take, std::int64_t last_bytes) {
   if (output_end > 0 && journal != std::exchange(journal_, journal)) file_ = sys::open_to_read(journal + ".out");
   struct Piece {
     std::int64_t offset;
@@ -110,7 +110,8 @@ bool OutputReader::read(const std::string& journal, std::int64_t output_end,
     const std::int64_t offset = output_end - trailer_bytes - bytes;
     if (!earlier_end || bytes >= INT32_MAX || *earlier_end > offset) break;
     pieces.push_back({offset, static_cast<std::int32_t>(bytes), buffer_[28] == '2' ? 2 : 1});
-    output_end = *earlier_end;
+    last_bytes -= bytes;
+    output_end = last_bytes > 0 ? *earlier_end : 0;
   }
   return std::all_of(pieces.rbegin(), pieces.rend(),
                      [&](const Piece& piece) {

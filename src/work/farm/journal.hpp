@@ -52,8 +52,9 @@ Ledger read_ledger(const std::string& run_directory, const Farm& farm, bool is_l
 class OutputReader {
  public:
   /// Passes on one try's output in order, each piece with its stream. False where some of it cannot be read.
-  bool read(const std::string& journal, std::int64_t output_end,
-            const std::function<void(int, std::string_view)>& take);
+  /// It leaves out the pieces before the last `last_bytes`.
+  bool read(const std::string& journal, std::int64_t output_end, const std::function<void(int, std::string_view)>& take,
+            std::int64_t last_bytes = INT64_MAX);
   /// NFS looks for changes only when a file is opened.
   void close() { journal_.clear(); }
 

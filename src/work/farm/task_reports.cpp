@@ -64,9 +64,10 @@ class TaskWindow {
 /// Prints the output of one task, or of each that failed, from the workers' files.
 class LogPrinter {
  public:
-  LogPrinter(const RunView& view, std::optional<int> wanted, Relay& relay)
+  LogPrinter(const RunView& view, const LogChoice& choice, Relay& relay)
       : view_(view),
-        wanted_(wanted),
+        wanted_(choice.task),
+        last_lines_(choice.last_lines),
         relay_(relay),
         farm_(read_farm(view.record.directory)),
         ledger_(read_ledger(view.record.directory, farm_, !view.outcome)) {}
@@ -120,10 +121,18 @@ class LogPrinter {
   }
 
   void print_tries(int task) {
-    const auto take = [this](int /*stream*/, std::string_view bytes) { print(bytes); };
+    if (!last_lines_) return read_tries(task, INT64_MAX, [this](std::string_view bytes) { print(bytes); });
+    std::string end;
+    read_tries(task, most_tail_bytes(*last_lines_), [&](std::string_view bytes) { end += bytes; });
+    if (const std::string_view lines = last_lines(end, *last_lines_); !lines.empty()) print(lines);
+  }
+
+  /// Passes on at least the last `bytes_each` of each try.
+  void read_tries(int task, std::int64_t bytes_each, const std::function<void(std::string_view)>& take) {
+    const auto take_piece = [&](int /*stream*/, std::string_view bytes) { take(bytes); };
     for (auto one = tries_.lower_bound(task); one != tries_.upper_bound(task); ++one) {
       const std::string& journal = journals_[one->second.journal];
-      if (output_.read(journal, one->second.output_end, take)) continue;
+      if (output_.read(journal, one->second.output_end, take_piece, bytes_each)) continue;
       throw Error(fmt::format("the output of task {} cannot be read from {}.out", task, journal),
                   "the file is damaged or gone; launch logs may still have that output", exit_status::failed);
     }
@@ -131,6 +140,7 @@ class LogPrinter {
 
   const RunView& view_;
   std::optional<int> wanted_;
+  std::optional<int> last_lines_;
   Relay& relay_;
   const Farm farm_;
   const Ledger ledger_;
@@ -174,9 +184,9 @@ void each_task_row(const RunView& view, const std::function<void(const TaskRow&)
   });
 }
 
-void print_farm_logs(const RunView& view, std::optional<int> task, Relay& relay) {
-  if (task == 0) throw Error("--task 0: tasks are numbered from 1", "launch status --csv lists them");
-  LogPrinter(view, task, relay).run();
+void print_farm_logs(const RunView& view, const LogChoice& choice, Relay& relay) {
+  if (choice.task == 0) throw Error("--task 0: tasks are numbered from 1", "launch status --csv lists them");
+  LogPrinter(view, choice, relay).run();
 }
 
 std::optional<std::string> tasks_to_skip(const Record& record) {

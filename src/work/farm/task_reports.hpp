@@ -4,6 +4,7 @@
 
 #include "drive/observer.hpp"
 #include "record/record.hpp"
+#include "runs/output.hpp"
 
 /// What has become of the tasks of a farm.
 namespace launch {
@@ -23,7 +24,7 @@ TaskSummary summarize_tasks(const RunView& view, int most_failures);
 void each_task_row(const RunView& view, const std::function<void(const TaskRow&)>& take);
 
 /// Prints what one task has written so far; or with none, what each failed task has, under a heading.
-void print_farm_logs(const RunView& view, std::optional<int> task, Relay& relay);
+void print_farm_logs(const RunView& view, const LogChoice& choice, Relay& relay);
 
 /// Those that have succeeded, as TaskOptions::skipped has them. Nothing where that is all of them.
 std::optional<std::string> tasks_to_skip(const Record& record);
