@@ -16,13 +16,15 @@ bool looks_like_spec(const std::string& word) {
   return word.find_first_of("0123456789-") == 0 || contains(word, ":") || word.starts_with(' ');
 }
 
-Error neither_spec_nor_verb(const std::string& word, const NamesProgram& names_program) {
+Error neither_spec_nor_verb(const std::string& word, const LookUp& look_up) {
   if (word == "watch" || word == "follow") {
     return {"launch has no verb " + word, "launch logs --follow shows a run's output, and launch status its state"};
   }
   const std::string what = fmt::format("{} on the command line is neither a SPEC nor a verb", in_quotes(word));
-  const std::string as_program = "put NODES[:RANKS] before the program, as in: launch 1 " + shell_word(word);
-  const bool is_program = contains(word, "/") || contains(word, ".") || names_program(word);
+  std::string as_program = "put NODES[:RANKS] before the program, as in: launch 1 " + shell_word(word);
+  if (contains(word, "."))
+    as_program += "\n  a batch script needs no SPEC, but must exist and have lines such as #SBATCH";
+  const bool is_program = contains(word, "/") || contains(word, ".") || look_up(word) != Named::nothing;
   const Words verbs = verb_names();
   if (const std::string* nearest = nearest_choice(word, verbs)) {
     const std::string question = fmt::format("did you mean {}?", *nearest);
@@ -55,10 +57,16 @@ std::vector<Option> every_option() {
   return options;
 }
 
-ParsedWords parse_own_words(const Words& words) {
+/// A script may be called 01_align.sh, but a file called 2 does not make that less of a SPEC.
+bool is_batch_script(const std::string& word, const LookUp& look_up) {
+  const bool is_spec = split_once(word, ':').first.find_first_not_of("0123456789/ ") == std::string::npos;
+  return !is_spec && look_up(word) == Named::batch_script;
+}
+
+ParsedWords parse_own_words(const Words& words, const LookUp& look_up) {
   return parse_words(every_option(), words, [&](const Words& before, const std::string& word) {
     if (!before.empty()) return program_follows(before, word);
-    return find_verb(word) == nullptr && !looks_like_spec(word);
+    return find_verb(word) == nullptr && (!looks_like_spec(word) || is_batch_script(word, look_up));
   });
 }
 
@@ -158,13 +166,29 @@ std::string second_spec(const ParsedWords& parsed) {
   return decimal(split_once(program, ':').first) ? program : "";
 }
 
-Invocation call_of_job(ParsedWords parsed, const NamesProgram& names_program) {
+bool asks_for_script(const ParsedWords& parsed, const LookUp& look_up) {
+  const Words& own = parsed.positionals;
+  const bool has_spec = own.size() > 1 || (own.size() == 1 && !own.front().starts_with("-n "));
+  return !has_spec && !parsed.rest.empty() && is_batch_script(parsed.rest.front(), look_up);
+}
+
+/// -N and -n are then for the scheduler.
+Invocation call_of_script(const ParsedWords& parsed) {
+  refuse_flags_of_other_verbs(parsed, "");
+  Invocation invocation = settings_among(parsed);
+  invocation.program = parsed.rest;
+  if (parsed.positionals.empty()) return invocation;
+  invocation.verb_flags.push_back({"ntasks", {parsed.positionals.front().substr(3)}, "-n"});
+  return invocation;
+}
+
+Invocation call_of_job(ParsedWords parsed, const LookUp& look_up) {
+  if (asks_for_script(parsed, look_up)) return call_of_script(parsed);
   Invocation invocation = settings_among(parsed);
   invocation.spec = spec_of(parsed.positionals.empty() ? "" : parsed.positionals.front(), invocation);
   if (invocation.spec.empty()) {
     const bool has_word = !parsed.rest.empty() && !parsed.rest.front().starts_with('-');
-    if (has_word && !looks_like_spec(parsed.rest.front()))
-      throw neither_spec_nor_verb(parsed.rest.front(), names_program);
+    if (has_word && !looks_like_spec(parsed.rest.front())) throw neither_spec_nor_verb(parsed.rest.front(), look_up);
     throw Error("no SPEC is given", "put NODES[:RANKS] before the program, as in: launch 2:4 prog.py");
   }
   if (const std::string second = second_spec(parsed); !second.empty()) {
@@ -177,13 +201,13 @@ Invocation call_of_job(ParsedWords parsed, const NamesProgram& names_program) {
 
 }  // namespace
 
-CommandLine read_command_line(const Words& words, const NamesProgram& names_program) {
+CommandLine read_command_line(const Words& words, const LookUp& look_up) {
   if (words.empty()) throw Error("no SPEC or verb is given", "try: launch 1:2 hostname, or launch --help");
-  ParsedWords parsed = parse_own_words(words);
+  ParsedWords parsed = parse_own_words(words, look_up);
   const Verb* verb = parsed.positionals.empty() ? nullptr : find_verb(parsed.positionals.front());
   if (parsed.has("help")) return HelpCall{verb == nullptr ? "" : std::string(verb->name)};
   if (parsed.has("version")) return VersionCall{};
-  if (verb == nullptr) return call_of_job(std::move(parsed), names_program);
+  if (verb == nullptr) return call_of_job(std::move(parsed), look_up);
   refuse_flags_of_other_verbs(parsed, verb->name);
   return call_of_verb(*verb, parsed);
 }

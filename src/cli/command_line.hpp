@@ -15,13 +15,18 @@ struct HelpCall {
 
 struct VersionCall {};
 
-/// An Invocation is a job to run.
+/// An Invocation is a job to run. One without a SPEC has a batch script as its program.
 using CommandLine = std::variant<HelpCall, VersionCall, VerbCall, Invocation>;
 
-/// Whether a word names a file, or a program on PATH. It only chooses the advice in a refusal.
-using NamesProgram = std::function<bool(const std::string&)>;
+/// What a word names on this machine.
+enum class Named {
+  nothing,
+  program,  ///< A file, or a program on PATH. That only chooses the advice in a refusal.
+  batch_script
+};
+using LookUp = std::function<Named(const std::string&)>;
 
 /// `words` follow "launch". Throws where they are refused.
-CommandLine read_command_line(const Words& words, const NamesProgram& names_program);
+CommandLine read_command_line(const Words& words, const LookUp& look_up);
 
 }  // namespace launch

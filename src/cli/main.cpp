@@ -3,6 +3,7 @@
 
 #include "cli/command_line.hpp"
 #include "cli/help.hpp"
+#include "cli/named_files.hpp"
 #include "cli/old_scripts/old_scripts.hpp"
 #include "cli/verbs.hpp"
 #include "sys/files.hpp"
@@ -12,10 +13,6 @@
 
 namespace launch {
 namespace {
-
-bool is_file_or_on_path(const std::string& word) {
-  return sys::exists(word) || !sys::on_path(word, sys::current_environment()).empty();
-}
 
 /// Does what a command line asks for, and returns the exit status.
 struct CarryOut {
@@ -32,7 +29,7 @@ int run_as_launch(const Words& words) {
   if (!words.empty()) {
     if (const auto status = run_helper(words[0], {words.begin() + 1, words.end()})) return *status;
   }
-  return std::visit(CarryOut{}, read_command_line(words, is_file_or_on_path));
+  return std::visit(CarryOut{}, read_command_line(words, what_it_names));
 }
 
 int dispatch(const Words& argv) {

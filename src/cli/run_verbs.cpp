@@ -34,7 +34,7 @@ std::string time_text(const RunView& view) {
 }
 
 const TaskHistory& tasks_of(const Record& record, const char* flag) {
-  if (const TaskHistory* tasks = history_of(record).tasks()) return *tasks;
+  if (const TaskHistory* tasks = history_of(record).tasks(record)) return *tasks;
   throw Error(fmt::format("{} is for a run with tasks, and {} has none", flag, run_name(record)),
               "name a run of --tasks, --grid or --array");
 }
@@ -74,7 +74,7 @@ std::string status_text(const RunView& view, const RunFacts& facts) {
   add("created", sys::format_time(record.created, "%Y-%m-%d %H:%M:%S"));
   add("nodes", facts.nodes);
   add("time", time_text(view));
-  if (history.has_one_log(record)) add("output", last_output_text(view, facts));
+  if (history.has_one_log(record) && history.has_own_account()) add("output", last_output_text(view, facts));
   if (facts.revision)
     add("commit", facts.revision->commit.substr(0, 12) + (facts.revision->is_dirty ? ", with changes" : ""));
   if (facts.recipe) {

@@ -37,6 +37,19 @@ void refuse_array_variable(const Target& target) {
 
 }  // namespace
 
+void refuse_stray_scheduler_args(const JobRequest& request, const Scheduler& scheduler) {
+  bool may_be_value = false;
+  for (const auto& word : request.asks.scheduler_args) {
+    const bool is_option = word.starts_with('-');
+    if (!is_option && !may_be_value && scheduler.setting_instead_of(word).empty()) {
+      throw Error(fmt::format("{}: the scheduler would take {} for the job's script",
+                              request.origin_of("scheduler-arg"), in_quotes(word)),
+                  "give only options here, each followed by its value");
+    }
+    may_be_value = is_option && !contains(word, "=");
+  }
+}
+
 void check_scheduler_args(const Target& target) {
   const JobRequest& request = target.request;
   refuse_array_variable(target);
@@ -44,16 +57,9 @@ void check_scheduler_args(const Target& target) {
   if (!target.submits() && !request.was_typed("scheduler-arg")) return;
   const Scheduler& scheduler =
       target.place.scheduler() != nullptr ? *target.place.scheduler() : *all_schedulers().front();
-  bool may_be_value = false;
+  refuse_stray_scheduler_args(request, scheduler);
   for (const auto& word : request.asks.scheduler_args) {
     const std::string_view ours = scheduler.setting_instead_of(word);
-    const bool is_option = word.starts_with('-');
-    const bool is_stray = !is_option && !may_be_value && ours.empty();
-    may_be_value = is_option && !contains(word, "=");
-    if (is_stray)
-      throw Error(fmt::format("{}: the scheduler would take {} for the job's script",
-                              request.origin_of("scheduler-arg"), in_quotes(word)),
-                  "give only options here, each followed by its value");
     if (ours.empty() || is_harmless(target, ours)) continue;
     if (word == "--no-requeue" && !request.retry.runs_again()) continue;
     const char* why = target.submits() ? "would be ignored, or change the job in a way that launch could not follow"

@@ -8,4 +8,7 @@ namespace launch {
 /// follow.
 void check_scheduler_args(const Target& target);
 
+/// The part of that which is about a word that is no option.
+void refuse_stray_scheduler_args(const JobRequest& request, const Scheduler& scheduler);
+
 }  // namespace launch

@@ -25,8 +25,10 @@ launch_own_trap=$(trap -p ERR) launch_traps=$(trap -p)
 
 std::string here_document(const char* mode, const std::string& path, const std::string& content) {
   std::string end = "END";
-  while (contains("\n" + content, "\n" + end + "\n")) end += "_";
-  return fmt::format("install -D -m {} /dev/stdin {} <<'{}'\n{}{}\n", mode, shell_word(path), end, content, end);
+  while (contains("\n" + content + "\n", "\n" + end + "\n")) end += "_";
+  const char* line_end = content.empty() || content.ends_with('\n') ? "" : "\n";
+  return fmt::format("install -D -m {} /dev/stdin {} <<'{}'\n{}{}{}\n", mode, shell_word(path), end, content, line_end,
+                     end);
 }
 
 /// For a file that nobody needs to read in a dry run.
@@ -73,7 +75,8 @@ std::string script_text(const Job& job, const Setup& setup, const std::string& d
 
 std::string pasteable_text(const Composition& composition) {
   const std::string& directory = composition.job.run_directory;
-  std::string text = here_document("700", directory + "/job.sh", composition.script);
+  std::string text;
+  if (!composition.script.empty()) text = here_document("700", directory + "/job.sh", composition.script);
   for (const auto& [name, content] : composition.files) {
     const std::string path = directory + "/" + name;
     text += name == ignore_file ? one_line_copy(path, content) : here_document("600", path, content);

@@ -10,15 +10,6 @@
 namespace launch {
 namespace {
 
-bool is_directive(std::string_view line) {
-  static const Words marks = {"#SBATCH", "#BSUB", "#PBS", "#COBALT", "#PJM", "#$"};
-  const std::string squeezed = lower_case(replace_all(line.substr(0, 16), " ", ""));
-  if (squeezed.starts_with("#flux:-")) return true;
-  return std::any_of(marks.begin(), marks.end(), [&](const std::string& mark) {
-    return line.starts_with(mark) && trim(line.substr(mark.size())).starts_with('-');
-  });
-}
-
 /// `whose` names the text. What follows the start of a here-document or a long string may be a script that this one
 /// writes, so the search ends there.
 void refuse_directives_in(std::string_view text, const std::string& whose, const char* way_out) {
@@ -110,6 +101,15 @@ std::optional<RankStarter> find_starter_in(const JobRequest& request, const Prog
 
 }  // namespace
 
+bool is_directive(std::string_view line) {
+  static const Words marks = {"#SBATCH", "#BSUB", "#PBS", "#COBALT", "#PJM", "#$"};
+  const std::string squeezed = lower_case(replace_all(line.substr(0, 16), " ", ""));
+  if (squeezed.starts_with("#flux:-")) return true;
+  return std::any_of(marks.begin(), marks.end(), [&](const std::string& mark) {
+    return line.starts_with(mark) && trim(line.substr(mark.size())).starts_with('-');
+  });
+}
+
 void refuse_directives_in_commands(const std::string& text, const std::string& origin) {
   refuse_directives_in(text, origin, "say what it says with SPEC and options, and remove the line");
 }
@@ -118,8 +118,8 @@ void refuse_directives(const Target& target, const ProgramFile& file) {
   const JobRequest& request = target.request;
   refuse_directives_in(
       file.text, in_quotes(file.text_path),
-      "say what its directives say with SPEC and options, and remove them; --runtime none then runs the "
-      "script once");
+      "to submit a batch script as it is, leave out SPEC: launch [OPTIONS] FILE [ARG...]\n  or say what its directives "
+      "say with SPEC and options, and remove them; --runtime none then runs it once");
   for (const auto& text : request.around.setup) refuse_directives_in_commands(text, request.origin_of("setup"));
 }
 

@@ -6,6 +6,9 @@
 /// Parts of a batch script that people bring along, and that would not do here what they did there.
 namespace launch {
 
+/// Whether a line, without the space around it, gives an option to any scheduler.
+bool is_directive(std::string_view line);
+
 /// Refuses scheduler directives in the program or the set-up, since no scheduler would read them.
 void refuse_directives(const Target& target, const ProgramFile& file);
 /// The same for other shell text of the user's.

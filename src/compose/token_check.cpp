@@ -105,7 +105,7 @@ class TokenCheck {
 
   std::string way_to_reach(const TokenPlace& place, const std::string& name) const {
     if (contains(rank_names(), name)) return "each rank has its number in $LAUNCH_RANK";
-    const bool is_log = place.origin == request_.origin_of("output") || place.origin == request_.origin_of("error");
+    const bool is_log = place.text == request_.output.logs.output || place.text == request_.output.logs.errors;
     if (is_log) return "there %a is an array's index; launch logs --task N prints the output of any one task";
     if (!request_.asks.array.empty()) return "the set-up and the program have the index in $LAUNCH_TASK";
     if (place.origin == request_.origin_of("until")) return "there it is only for an array";

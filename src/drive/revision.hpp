@@ -17,7 +17,10 @@ bool is_in_checkout(std::string directory);
 std::optional<Revision> current_revision(const std::string& directory, double seconds);
 
 /// Whether the code may change between the command and the job's start, so that only the driver can tell.
-inline bool learns_revision_late(const Job& job) { return job.is_submitted() || !job.shell.empty(); }
+inline bool learns_revision_late(const Job& job) {
+  const bool has_driver = !job.steps.empty();
+  return has_driver && (job.is_submitted() || !job.shell.empty());
+}
 
 /// Records that of `directory`, if the run has a revision file. A run that has seen two commits counts as changed.
 void record_revision(const Job& job, const std::string& directory);

@@ -161,7 +161,9 @@ struct Concessions {
 /// Everything that is needed to start a job, before any of it is done.
 struct Composition {
   Job job;
-  std::string script;                        ///< job.sh
+  std::string script;  ///< job.sh; empty where the user's own script is submitted.
+  /// What the scheduler's reports on the job have in their paths, where that is not its run directory.
+  std::optional<std::string> token;
   std::map<std::string, std::string> files;  ///< Besides job.sh, by name in the run directory.
   std::vector<FileCopy> copies;
   Words ignore_patterns;  ///< For git: the files that the work writes there later.

@@ -7,9 +7,6 @@
 
 namespace launch {
 
-namespace {
-
-/// With what `field` gives for each letter and its width.
 std::string with_log_fields(std::string_view pattern, const std::function<std::string(char, std::size_t)>& field) {
   constexpr std::int64_t widest = 10;  // As in Slurm.
   std::string name;
@@ -23,8 +20,6 @@ std::string with_log_fields(std::string_view pattern, const std::function<std::s
   }
   return name.append(pattern);
 }
-
-}  // namespace
 
 std::string log_name(std::string_view pattern, const LogFields& fields) {
   return with_log_fields(pattern, [&](char letter, std::size_t width) {

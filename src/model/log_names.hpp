@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -27,6 +28,9 @@ constexpr const char* no_task_index = "4294967294";
 /// Fills in `pattern`. %% is one %, and a width, as in %4a, pads a number with zeros. A letter that `fields` lacks
 /// becomes unknown_field.
 std::string log_name(std::string_view pattern, const LogFields& fields);
+
+/// The same, with what `field` gives for each letter and its width.
+std::string with_log_fields(std::string_view pattern, const std::function<std::string(char, std::size_t)>& field);
 
 /// The letters of its fields, in order. A % at the end counts as a space.
 std::string log_letters(std::string_view pattern);

@@ -28,7 +28,7 @@ struct TaskRow {
   TaskValues values;
   std::string state;
   std::optional<int> status;
-  double seconds = 0;
+  double seconds = 0;  ///< Negative where it is not known.
   std::string host;
   std::int64_t peak_memory_kib = 0;
   int tries = 0;

@@ -70,6 +70,10 @@ struct JobFacts {
 /// Its state is pending or running until the job has ended.
 Outcome judge_so_far(const JobFacts& facts);
 
+/// The same for a user's own batch script. It has an account only where a wrapper keeps one. `minutes` is its time
+/// limit, or 0.
+Outcome judge_script(const JobFacts& facts, int minutes);
+
 /// What is known of an interactive job when the scheduler's command has ended.
 struct InteractiveFacts {
   StatusFile account;

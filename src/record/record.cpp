@@ -221,7 +221,7 @@ std::string task_json(const TaskRow& row) {
                     {"values", std::move(values)},
                     {"state", row.state},
                     {"status", row.status ? Json(*row.status) : Json()},
-                    {"seconds", row.status ? Json(row.seconds) : Json()},
+                    {"seconds", row.status && row.seconds >= 0 ? Json(row.seconds) : Json()},
                     {"host", row.host.empty() ? Json() : Json(row.host)},
                     {"peak_memory_mib", row.peak_memory_kib > 0 ? Json((row.peak_memory_kib + 1023) / 1024) : Json()},
                     {"tries", row.tries}});

@@ -40,7 +40,8 @@ std::string csv_line(const TaskRow& row) {
   std::string line = std::to_string(row.task);
   for (const auto& [name, value] : row.values) line += "," + text_cell(value);
   return fmt::format("{},{},{},{},{},{},{}\n", line, row.state, row.status ? std::to_string(*row.status) : "",
-                     row.status ? fmt::format("{:.3f}", row.seconds) : "", row.host.empty() ? "" : text_cell(row.host),
+                     row.status && row.seconds >= 0 ? fmt::format("{:.3f}", row.seconds) : "",
+                     row.host.empty() ? "" : text_cell(row.host),
                      row.peak_memory_kib > 0 ? std::to_string((row.peak_memory_kib + 1023) / 1024) : "", row.tries);
 }
 

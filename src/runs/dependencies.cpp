@@ -62,7 +62,8 @@ Dependency on_run(const JobRequest& request, const Scheduler* scheduler, const R
 
 }  // namespace
 
-Dependencies resolve_dependencies(const JobRequest& request, const Scheduler* scheduler, const RunIndex& index) {
+Dependencies resolve_dependencies(const JobRequest& request, const Scheduler* scheduler, const RunIndex& index,
+                                  bool has_driver) {
   Dependencies open;
   for (const bool needs_success : {true, false}) {
     for (const auto& run : needs_success ? request.asks.after : request.asks.after_any) {
@@ -70,7 +71,7 @@ Dependencies resolve_dependencies(const JobRequest& request, const Scheduler* sc
                                                 [&] { return on_run(request, scheduler, index, run); });
       if (needs_success && dependency.has_failed) open.blocked = blocked_by(run);
       const bool is_ours_to_check =
-          needs_success && !dependency.directory.empty() && scheduler->traits.drops_dependents;
+          has_driver && needs_success && !dependency.directory.empty() && scheduler->traits.drops_dependents;
       if (is_ours_to_check) open.checked.push_back(dependency.directory);
       if (!dependency.word.empty())
         (needs_success && !is_ours_to_check ? open.after : open.after_any).push_back(dependency.word);

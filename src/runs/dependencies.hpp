@@ -15,7 +15,9 @@ struct Dependencies {
 
 /// `scheduler` is the one that will hold the job back, if any. A job that has ended is judged here: Slurm takes one
 /// that it has forgotten to have succeeded.
-Dependencies resolve_dependencies(const JobRequest& request, const Scheduler* scheduler, const RunIndex& index);
+/// Without `has_driver`, nothing is left for a driver to check.
+Dependencies resolve_dependencies(const JobRequest& request, const Scheduler* scheduler, const RunIndex& index,
+                                  bool has_driver = true);
 
 /// Waits for the runs of a job that no scheduler holds back for us. Returns its outcome, if it must never start.
 std::optional<Outcome> await_dependencies(const Dependencies& dependencies, const RunIndex& index,

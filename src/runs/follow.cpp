@@ -35,7 +35,7 @@ class Follower {
         observer_(observer),
         relay_(observer, [this] { return !is_interrupted(0); }),
         output_(history_.output(record, std::nullopt)),
-        polls_(record.min_poll_seconds),
+        polls_(record.min_poll_seconds, history_.has_own_account()),
         view_{.record = record, .state = State::pending} {
     if (observer.last_lines && observer.wants_output) output_->keep_last(*observer.last_lines);
   }
@@ -178,7 +178,7 @@ class Follower {
     const double limit_seconds = 60.0 * (view_.record.minutes > 0 ? view_.record.minutes : 24 * 60);
     const bool may_be_running =
         !is_ending && file.attempts > 0 && sys::epoch_seconds() < file.started + limit_seconds + patience;
-    if (now < answered_at_ + patience || may_be_running || file.status) return;
+    if (now < answered_at_ + patience || may_be_running || (file.status && history_.has_own_account())) return;
     throw Error(
         fmt::format("cannot tell what has become of {}: {}", run_name(view_.record), view_.reason),
         fmt::format("it may still be queued or running; come back with: launch wait {}", run_word(view_.record)),
@@ -207,6 +207,7 @@ class Follower {
                              (view_.scheduler_answered && !view_.scheduler_state && view_.outcome->is_known());
       return confirmed || waited_enough;
     }
+    if (!history_.has_own_account()) return false;
     // The job says that it has ended. A scheduler that is slow to agree, or may not be asked so soon, does not hold us.
     if (!waited_enough && polls_.next() < *ending_since_ + file_wait_) return false;
     view_.outcome = judge(file, std::nullopt);
@@ -237,9 +238,8 @@ class Follower {
 }  // namespace
 
 void PollSchedule::asked(double now) {
-  constexpr double longest_seconds = 60;
   last_ = now;
-  interval_ = std::min(interval_ * 1.6, longest_seconds);
+  interval_ = has_signs_ ? std::min(interval_ * 1.6, 60.0) : std::min(interval_ * 1.2, 30.0);
 }
 
 Followed follow(const RunIndex& index, const Record& record, int file_wait_seconds, sys::SignalQueue& signals,

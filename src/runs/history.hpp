@@ -42,6 +42,8 @@ class History {
   /// Asks the judge, and sets the view's state, or its outcome once it has ended. `reports` are on this run alone.
   /// Returns whether nothing that could still arrive would change the outcome.
   virtual bool assess(RunView& view, const JobReports& reports) const;
+  /// A driver writes its status file. Otherwise we learn of its end only by asking the scheduler.
+  virtual bool has_own_account() const { return true; }
   /// The words for an outcome, which may be better than the judge's. Its state and status stay.
   virtual std::string explain(const Record& /*record*/, const Outcome& outcome) const { return outcome.detail; }
   virtual bool has_unmeasured_ranks(const Record& /*record*/) const { return false; }
@@ -63,7 +65,7 @@ class History {
   /// For launch status --svg. Throws Error where there is nothing to draw.
   virtual void draw(const RunView& view, const std::string& path) const;
   /// Null where it has no tasks.
-  virtual const TaskHistory* tasks() const { return nullptr; }
+  virtual const TaskHistory* tasks(const Record& /*record*/) const { return nullptr; }
 };
 
 /// That of the run's kind, from the table of kinds.

@@ -39,18 +39,6 @@ bool is_being_submitted(const Record& record) {
          (is_here(record.owner) || sys::now_seconds() < record.created + 2 * std::int64_t{submit_patience_seconds});
 }
 
-/// The job, with its cluster named if we are on another one that shares the home directory.
-JobId job_from_here(const Record& record) {
-  static std::map<std::string, std::string> here;  // By scheduler.
-  JobId job = record.job;
-  if (!job.cluster.empty() || record.submitted_on.empty()) return job;
-  if (!here.contains(record.scheduler) || here[record.scheduler].empty())
-    here[record.scheduler] = cluster_name(scheduler_named(record.scheduler), true);
-  if (!here[record.scheduler].empty() && here[record.scheduler] != record.submitted_on)
-    job.cluster = record.submitted_on;
-  return job;
-}
-
 std::string silence_of(const Record& record, const std::string& complaint) {
   return "the scheduler does not answer" + (record.submitted_on.empty() ? "" : " for cluster " + record.submitted_on) +
          (complaint.empty() ? "" : ": " + complaint);
@@ -145,6 +133,7 @@ JobReports with_accounting(JobReports queued, const JobReports& history) {
     const auto past = by_tasks.find(report.tasks);
     if (past == by_tasks.end()) continue;
     if (is_final(past->second.state)) report.usage = past->second.usage;
+    if (!past->second.failed_steps.empty()) report.failed_steps = past->second.failed_steps;
     if (past->second.state == State::out_of_memory) report.state = State::out_of_memory;
     by_tasks.erase(past);
   }
@@ -197,6 +186,17 @@ RunView own_view(const RunIndex& index, const Record& known) {
 
 }  // namespace
 
+JobId job_from_here(const Record& record) {
+  static std::map<std::string, std::string> here;  // By scheduler.
+  JobId job = record.job;
+  if (!job.cluster.empty() || record.submitted_on.empty()) return job;
+  if (!here.contains(record.scheduler) || here[record.scheduler].empty())
+    here[record.scheduler] = cluster_name(scheduler_named(record.scheduler), true);
+  if (!here[record.scheduler].empty() && here[record.scheduler] != record.submitted_on)
+    job.cluster = record.submitted_on;
+  return job;
+}
+
 std::optional<std::string> find_lost_job(const Record& record) {
   if (std::string id = read_status_file(record.directory).job_id; !id.empty()) return id;
   const auto all = record.job.cluster.empty() ? std::vector<JobId>{} : std::vector{record.job};
@@ -240,6 +240,12 @@ std::vector<RunView> inquire_all(const RunIndex& index, std::vector<Record> reco
     const auto answer = answers.find(cluster_of(record));
     if (answer == answers.end()) return view_of(index, record, {.complaint = complaints[cluster_of(record)]}, false);
     const JobReports reports = about(record.job, answer->second[record.job.id]);
+    if (!history_of(record).has_own_account()) {
+      // Nothing else will tell how it ended, once the scheduler has forgotten it.
+      Answer known{reports, complaints[cluster_of(record)]};
+      add_history(scheduler_named(record.scheduler), record, job_from_here(record), known);
+      return view_of(index, record, known, true);
+    }
     // Store a failure now, since the queue soon forgets it. A success is stored only after the accounting is asked too.
     const auto is_failure = [](const JobReport& report) { return is_schedulers_doing(report.state); };
     return view_of(index, record, {reports, complaints[cluster_of(record)]},

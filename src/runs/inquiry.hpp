@@ -18,6 +18,9 @@ RunView inquire(const RunIndex& index, const Record& known);
 /// The same for many runs, with one question to each scheduler and none to its accounting.
 std::vector<RunView> inquire_all(const RunIndex& index, std::vector<Record> records);
 
+/// The job, with its cluster named if we are on another one that shares the home directory.
+JobId job_from_here(const Record& record);
+
 /// Looks for a job whose id we never heard, by its token.
 std::optional<std::string> find_lost_job(const Record& record);
 

@@ -16,9 +16,9 @@ class DriversLog : public RunOutput {
 
   bool pump(const Take& take) override { return reader_.pump(take); }
   void keep_last(int lines) override { reader_.skip_to(start_of_last_lines(sys::open_to_read(path_).get(), lines)); }
-  bool exists() const override { return reader_.exists(); }
+  bool exists() override { return reader_.exists(); }
   bool lacks(const StatusFile& account) const override {
-    return reader_.offset() < account.output_bytes || (account.attempts > 0 && !exists());
+    return reader_.offset() < account.output_bytes || (account.attempts > 0 && !reader_.exists());
   }
 
  private:

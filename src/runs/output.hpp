@@ -21,7 +21,7 @@ class RunOutput {
   virtual bool pump(const Take& take) = 0;
   /// Skips all but the last lines of what is there now. The streams may then no longer be told apart.
   virtual void keep_last(int lines) = 0;
-  virtual bool exists() const = 0;
+  virtual bool exists() = 0;
   /// Whether the job is known to have written more than has come.
   virtual bool lacks(const StatusFile& /*account*/) const { return false; }
 };

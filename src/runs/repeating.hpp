@@ -39,6 +39,9 @@ class Repeating {
   }
 };
 
+/// The --array that has just those tasks of an array which did not succeed.
+SettingText array_of_failed(const RunView& view);
+
 /// That of the run's kind, from the table of kinds.
 const Repeating& repeating_of(const Record& record);
 

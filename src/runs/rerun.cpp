@@ -185,6 +185,18 @@ RunFacts facts_with_command(const RunView& view) {
   return facts;
 }
 
+SettingText array_of_failed(const RunView& view) {
+  std::vector<int> failed;
+  for (const auto& [outcome, tasks] : view.task_groups) {
+    if (outcome.status != 0) failed.insert(failed.end(), tasks.begin(), tasks.end());
+  }
+  std::sort(failed.begin(), failed.end());
+  // It may have failed before any task started.
+  TaskArray array = TaskArray::of(failed.empty() ? view.record.array.indices() : failed);
+  array.at_once = view.record.array.at_once;
+  return {"array", {array.to_string()}, "--failed"};
+}
+
 Invocation Repeating::words_of(const Record& record, const Recipe& recipe, const Changes& changes) const {
   if (changes.has_size() && recipe.spec == together_word) {
     throw Error(run_name(record) + " has a SPEC for each of its parts",

@@ -35,7 +35,8 @@ void print_task_logs(const TaskHistory& tasks, const RunView& view, const LogCho
 /// When to ask the scheduler next. Times are in seconds on any clock.
 class PollSchedule {
  public:
-  explicit PollSchedule(int min_seconds) : min_seconds_(min_seconds) {}
+  /// With `has_signs`, files tell when the job is ending, so the pauses can grow faster and further.
+  explicit PollSchedule(int min_seconds, bool has_signs = true) : min_seconds_(min_seconds), has_signs_(has_signs) {}
 
   bool is_due(double now) const { return now >= next(); }
   double next() const { return last_ ? *last_ + std::max(interval_, min_seconds_) : 0; }
@@ -45,6 +46,7 @@ class PollSchedule {
 
  private:
   double min_seconds_;
+  bool has_signs_;
   double interval_ = 0.6;
   std::optional<double> last_;
 };

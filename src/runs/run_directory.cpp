@@ -106,7 +106,7 @@ std::string token_of(const std::string& run_directory) {
 void write_job(const Composition& composition) {
   const std::string& directory = composition.job.run_directory;
   // Only their owner may read them: --env and --setup can hold secrets.
-  sys::write_atomically(directory + "/job.sh", composition.script, 0700);
+  if (!composition.script.empty()) sys::write_atomically(directory + "/job.sh", composition.script, 0700);
   const auto path_of = [&](const std::string& name) {
     std::string path = directory + "/" + name;
     if (contains(name, "/")) sys::make_directories(sys::parent_of(path));

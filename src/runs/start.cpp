@@ -37,6 +37,7 @@ Record record_of(const RunStart& start) {
   }
   if (contains(record.files, open_input_file)) record.files.emplace_back(input_copy_file);
   record.work = job.work;
+  record.job.token = start.composition.token.value_or(record.job.token);
   record.name = start.composition.name;
   record.platform = start.site.machine.name;
   record.spec = start.request.spec.text;
@@ -180,6 +181,7 @@ Followed submit_and_follow(RunStart& start, const RunIndex& index, Record& recor
   // Make and Python's shell=True signal only the sh that stands between them and us.
   if (caller.is_waiting_shell) sys::stop_with_parent();
   submit_or_give_way(start, index, record, observer);
+  record_revision_later(start.composition.job);
   observer.note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
   if (start.request.output.no_wait) {
     while (const auto signal = signals.next()) {

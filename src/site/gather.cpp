@@ -60,6 +60,12 @@ class SiteGatherer {
     return std::move(site_);
   }
 
+  Site run_for_files() {
+    find_files();
+    find_input();
+    return std::move(site_);
+  }
+
  private:
   bool runs_users_program() const { return request_.traits.own_words.empty(); }
 
@@ -260,6 +266,10 @@ int count_own_domains() { return size_of(glance_at_node(current_grant().cpus, fa
 
 Site gather_site(const JobRequest& request, Machine machine, Environment environment, Purpose purpose) {
   return SiteGatherer(request, {purpose, std::move(machine), std::move(environment)}).run();
+}
+
+Site gather_files(const JobRequest& request, Machine machine, Environment environment) {
+  return SiteGatherer(request, {Purpose::run, std::move(machine), std::move(environment)}).run_for_files();
 }
 
 }  // namespace launch

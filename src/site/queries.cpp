@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/hosts.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 
@@ -48,6 +49,24 @@ Answer ask_accounting(const Scheduler& scheduler, const JobId& job) {
   if (accounting == nullptr) return {};
   return first_answer(scheduler, accounting->history(job), {job},
                       [&](const Reply& reply) { return accounting->parse_history(reply); });
+}
+
+std::vector<JobPlace> ask_for_places(const Scheduler& scheduler, const JobId& job, bool may_have_ended) {
+  std::vector<JobPlace> places;
+  const NodeAccess* access = scheduler.node_access();
+  for (const Command& query : access != nullptr ? access->places_queries(job) : std::vector<Command>{}) {
+    for (const std::string& line : split(tell_scheduler(scheduler, query).output, '\n')) {
+      const Words fields = split(line, '|');
+      if (fields.size() != 3) continue;
+      const std::string task = split(fields[0], '_').back();
+      JobPlace& place = places.emplace_back(JobPlace{decimal(task) ? task : "", fields[1]});
+      // sacct writes "None assigned".
+      if (fields[2].empty() || contains(fields[2], " ")) continue;
+      for (const Host& host : parse_host_list(fields[2])) place.hosts.push_back(host.name);
+    }
+    if (!may_have_ended) break;
+  }
+  return places;
 }
 
 Reply tell_scheduler(const Scheduler& scheduler, const Command& command) {

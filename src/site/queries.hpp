@@ -13,6 +13,9 @@ struct Answer {
 
 Answer ask_scheduler(const Scheduler& scheduler, const std::vector<JobId>& jobs);
 Answer ask_accounting(const Scheduler& scheduler, const JobId& job);
+/// Where the job or its tasks run, or ran. None where the scheduler cannot tell.
+std::vector<JobPlace> ask_for_places(const Scheduler& scheduler, const JobId& job, bool may_have_ended);
+
 /// Runs one of the scheduler's commands, from inside a job as from outside.
 Reply tell_scheduler(const Scheduler& scheduler, const Command& command);
 /// "squeue: ..." with a failed command's own message, in one line.

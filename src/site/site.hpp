@@ -45,6 +45,9 @@ std::string cluster_name(const Scheduler& scheduler, bool may_ask);
 /// The NUMA domains in which this process may use a CPU.
 int count_own_domains();
 
+/// Only the files and the input: all that is needed to submit a script that the user wrote.
+Site gather_files(const JobRequest& request, Machine machine, Environment environment);
+
 /// Looks up all that the job of `request` depends on.
 Site gather_site(const JobRequest& request, Machine machine, Environment environment, Purpose purpose);
 

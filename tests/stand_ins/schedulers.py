@@ -7,6 +7,7 @@ PBS keeps a history only with STAND_IN_HISTORY set.
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -31,6 +32,10 @@ def parse(words, valued, switches):
     return options, words
 
 
+def directives(text, mark):
+    return [word for line in text.splitlines() if line.startswith(mark) for word in shlex.split(line[len(mark):])]
+
+
 def load(number):
     path = STATE / f"{number}.json"
     return json.loads(path.read_text()) if path.exists() else None
@@ -44,6 +49,10 @@ def save(job):
 
 def every_job():
     return [load(path.stem) for path in STATE.glob("*.json")]
+
+
+def next_number():
+    return 100 + len(every_job())
 
 
 def run_job(job, argv, output, minutes, variables, limit_signal):
@@ -64,7 +73,7 @@ def run_job(job, argv, output, minutes, variables, limit_signal):
 
 def submit(argv, output, minutes, variables, needs=(), attached=False, follows=(), limit_signal=signal.SIGTERM, inherits=True, tasks=(None,), **facts):
     """`needs` must succeed, and `follows` must end. One of those that was dropped never does."""
-    number = 100 + len(every_job())
+    number = next_number()
     job = {"number": number, "state": "pending", "output": os.path.abspath(output or "none"), "cwd": os.getcwd(), "code": None, **facts}
     inherited = os.environ if inherits else {"STAND_IN_STATE": str(STATE), "HOME": os.environ["HOME"]}
     save(job)
@@ -112,15 +121,17 @@ def start(argv, total, per_node, variables, ends_at_failure=True):
 
 
 def bsub(words):
-    pairs, command = parse(words, "-J -P -G -q -W -nnodes -n -R -gpu -alloc_flags -o -w", "-Is -x -r -rn -ti")
-    options = dict(pairs)
+    known = "-J -P -G -q -W -nnodes -n -R -gpu -alloc_flags -o -oo -w", "-Is -x -r -rn -ti"
+    pairs, command = parse(words, *known)
+    script = "" if command else sys.stdin.read()
+    options = dict(parse(directives(script, "#BSUB"), *known)[0] + pairs)
     if options.get("-q") == "nowhere":
         sys.exit("nowhere: No such queue. Job not submitted.")
     nodes = int(options.get("-nnodes", 1))
     hosts = "batch1 1 " + " ".join(f"{host} 42" for host in HOSTS[:nodes]) if "-nnodes" in options else f"localhost {options['-n']}"
     # LSF hands the command to a shell, unquoted.
-    number = submit(["sh", "-c", "exec " + " ".join(command) if command else "exec bash -c \"$0\"", "" if command else sys.stdin.read()],
-                    options.get("-o", "").replace("%J", "JOBID"), int(options["-W"]),
+    number = submit(["sh", "-c", "exec " + " ".join(command) if command else "exec bash -c \"$0\"", script],
+                    options.get("-oo", options.get("-o", "")).replace("%J", str(next_number())), int(options["-W"]),
                     lambda n, _: {"LSB_JOBID": str(n), "LSB_MCPU_HOSTS": hosts}, re.findall(r"done\((\d+)\)", options.get("-w", "")), "-Is" in options,
                     limit_signal=signal.SIGUSR2)
     print(f"Job <{number}> is submitted to queue <{options.get('-q', 'normal')}>.")
@@ -153,8 +164,11 @@ def jsrun(words):
 
 
 def qsub(words):
-    pairs, command = parse(words, "-N -A -q -l -W -r -J -j -o", "-V -I")
-    options = dict(pairs)
+    known = "-N -A -q -l -W -r -J -j -o", "-V -I"
+    pairs, command = parse(words, *known)
+    pairs = parse(directives(Path(command[-1]).read_text(), "#PBS"), *known)[0] + pairs
+    options = {"-N": Path(command[-1]).name, **dict(pairs)}
+    options.setdefault("-o", f"{options['-N']}.o{next_number()}")
     if " " in options["-N"]:
         sys.exit("qsub: illegal -N value")
     limits = dict(value.split("=", 1) for name, value in pairs if name == "-l")
@@ -215,10 +229,14 @@ def flux(words):
     rendered = lambda argv: [re.sub(r"\{\{(id|size)\}\}", "1", word) for word in argv]
     if action in ("batch", "alloc"):
         assert is_outside, "the job's own instance has no such queue"
-        pairs, command = parse(words, "--job-name --setattr -q -t -N -n -c -g --requires --dependency --output", "-x")
-        options = dict(pairs)
+        known = "--job-name --setattr -q -t -N -n -c -g --requires --dependency --output", "-x"
+        pairs, command = parse(words, *known)
+        own = directives(Path(command[0]).read_text(), "# flux:") if action == "batch" else []
+        options = dict(parse(own, *known)[0] + pairs)
+        output = re.sub(r"\{\{id(.f58plain)?\}\}", lambda tag: name(next_number()).replace("\u0192", "f" if tag[1] else "\u0192"),
+                        options.get("--output", "flux-{{id}}.out"))
         needs = [number_of(value[8:]) for option, value in pairs if value.startswith("afterok:")]
-        print(name(submit(rendered(command) if action == "alloc" else ["bash", command[-1]], options.get("--output"), int(options["-t"].rstrip("m")),
+        print(name(submit(rendered(command) if action == "alloc" else ["bash", *command], output, int(options["-t"].rstrip("m")),
                           lambda n, _: {"FLUX_URI": "local://job", "FLUX_ENCLOSING_ID": name(n)}, needs, action == "alloc",
                           limit_signal=signal.SIGALRM, impossible=int(options["-N"]) > 100)))
     elif action == "run":

@@ -8,10 +8,12 @@
 namespace launch {
 namespace {
 
-/// On a machine whose only programs are hostname and last.
+/// On a machine whose only programs are hostname and last, and that has every batch script.
 CommandLine read_typed(const std::string& line) {
-  return read_command_line(split_shell_words(line),
-                           [](const std::string& word) { return word == "hostname" || word == "last"; });
+  return read_command_line(split_shell_words(line), [](const std::string& word) {
+    if (word.ends_with(".sbatch")) return Named::batch_script;
+    return word == "hostname" || word == "last" ? Named::program : Named::nothing;
+  });
 }
 
 std::string setting_names(const Invocation& invocation) {
@@ -30,6 +32,9 @@ TEST(CommandLine, DividesAJobIntoSpecSettingsAndProgram) {
   const std::vector<Row> rows = {
       {"2:4 app", "2:4", "", {"app"}},
       {"-t 5 2:4 --quiet app -v --help", "2:4", "time quiet", {"app", "-v", "--help"}},
+      {"-t 5 job.sbatch -t 6", "", "time", {"job.sbatch", "-t", "6"}},
+      {"01.sbatch", "", "", {"01.sbatch"}},
+      {"-N 2 -n 8 -- job.sbatch", "", "", {"job.sbatch"}},
       {"1 status", "1", "", {"status"}},
       {"1 -- --odd", "1", "", {"--odd"}},
       {"-np 4 app", "-n 4", "", {"app"}},

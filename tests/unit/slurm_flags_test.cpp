@@ -9,7 +9,7 @@ namespace launch {
 namespace {
 
 CommandLine read_with_habits(const std::string& line) {
-  return read_command_line(split_shell_words(line), [](const std::string& /*word*/) { return false; });
+  return read_command_line(split_shell_words(line), [](const std::string& /*word*/) { return Named::nothing; });
 }
 
 /// The SPEC, the settings and the program.

@@ -14,7 +14,8 @@ namespace launch {
 namespace {
 
 Invocation typed_invocation(const std::string& line) {
-  const CommandLine read = read_command_line(split_shell_words(line), [](const std::string&) { return false; });
+  const CommandLine read =
+      read_command_line(split_shell_words(line), [](const std::string&) { return Named::nothing; });
   if (const auto* job = std::get_if<Invocation>(&read)) return *job;
   const auto& call = std::get<VerbCall>(read);
   if (call.verb->name != "together") return invocation_of_work(call);

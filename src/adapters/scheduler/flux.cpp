@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include "adapters/scheduler/batch_scripts.hpp"
 #include "adapters/scheduler/scheduler.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
@@ -20,7 +22,99 @@ State flux_state(const std::string& status, const std::string& exception) {
   return exception == "node-failure" ? State::node_lost : State::failed;
 }
 
-class Flux : public Scheduler, public AllocationQueries {
+/// Refuses what Flux cannot do.
+Command flux_with_labels(const Submission& job) {
+  const Resources& resources = job.resources;
+  if (!job.queue.qos.empty()) refuse_option("Flux", "--qos", "choose a queue with --queue");
+  if (!job.array.empty()) refuse_option("Flux", "--array", "use --sweep, or start one job for each index");
+  if (!job.cluster.empty()) refuse_option("Flux", "--cluster", "log in to that cluster");
+  if (!job.reservation.empty()) refuse_option("Flux", "--reservation", "name its queue with --queue");
+  if (!job.mail.empty()) refuse_option("Flux", "--mail", "leave it out: Flux sends no mail");
+  if (resources.memory_mib + resources.memory_per_cpu_mib > 0)
+    refuse_option("Flux", resources.memory_per_cpu_mib > 0 ? "--mem-per-cpu" : "--mem",
+                  "leave it out: Flux does not schedule memory");
+  if (!resources.gpu_type.empty()) refuse_option("Flux", "--gpu-type", "name the nodes' property with --constraint");
+  Command command{.argv = {"flux", job.interactive ? "alloc" : "batch"}};
+  if (!job.name.empty()) command.add("--job-name=" + job.name);
+  if (!job.account.empty()) command.add("--setattr=bank=" + job.account);
+  command.add_if_set("-q", job.queue.partition);
+  if (job.minutes > 0 && !job.wishes.has_time()) command.add("-t", fmt::format("{}m", job.minutes));
+  return command;
+}
+
+void add_flux_conditions(Command& command, const Submission& job) {
+  if (!job.constraint.empty()) command.add("--requires=" + job.constraint);
+  for (const auto& id : job.after) command.add("--dependency=afterok:" + id);
+  for (const auto& id : job.after_any) command.add("--dependency=afterany:" + id);
+}
+
+class FluxScripts : public BatchScripts {
+ public:
+  FluxScripts()
+      : BatchScripts({.marks = {"# flux:", "#flux:", "# FLUX:", "#FLUX:"},
+                      .may_be_indented = true,
+                      .may_start_late = true,
+                      .reply_options = {"--quiet"},
+                      .jobless_options = {"--dry-run"}}) {}
+
+  /// Its first letter depends on the locale.
+  std::string id_in_file_names(const std::string& id) const override {
+    return id.substr(std::min<std::size_t>(1, id.size()));
+  }
+
+  ScriptPlan plan(const ScriptSubmission& script) const override {
+    Submission asked = script.asked;
+    const std::optional<std::string> own_name = last_value(script.directives, {"--job-name"});
+    // Flux would name it after the path that it is given.
+    if (asked.name.empty() && !own_name) asked.name = script.typed;
+    ScriptPlan plan{.submit = flux_with_labels(asked), .name = asked.name.empty() ? *own_name : asked.name};
+    Command& command = plan.submit;
+    add_flux_conditions(command, asked);
+    for (const std::string& count : script.counts) {
+      if (!count.starts_with("--nodes=")) refuse_option("a script for Flux", count, "change its -n line");
+      command.add(count);
+    }
+    if (!script.logs.output.empty()) command.add("--output=" + fluxs_pattern(script.logs.output, plan.name));
+    if (!script.logs.errors.empty()) command.add("--error=" + fluxs_pattern(script.logs.errors, plan.name));
+    command.append(asked.extra_args);
+
+    Words options = script.directives;
+    append(options, command.argv);
+    const Wishes wishes = flux_scheduler().parse_wishes(options, {}, false);
+    if (wishes.has_time()) plan.minutes = std::stoi(wishes.settings.at("time").text);
+    plan.directory = last_value(options, {"--cwd"}).value_or(script.working_directory);
+    if (!plan.directory.starts_with('/')) plan.directory.insert(0, script.working_directory + "/");
+    plan.logs = {own_log(last_value(options, {"--output"}).value_or("flux-{{id}}.out"), plan.directory),
+                 own_log(last_value(options, {"--error"}).value_or(""), plan.directory),
+                 contains(options, "output.mode=append")};
+    plan.passes_environment = last_value(options, {"--env"}) != "-*" && last_value(options, {"--env-remove"}) != "*";
+    command.add(script.path);
+    command.append(script.arguments);
+    return plan;
+  }
+
+ private:
+  static std::string fluxs_pattern(const std::string& pattern, const std::string& job_name) {
+    constexpr const char* id = "{{id.f58plain}}";
+    std::string name = log_name(pattern, {{'x', job_name}, {'A', id}, {'j', id}, {'a', no_task_index}});
+    if (name.find(unknown_field) != std::string::npos) refuse_option("a script for Flux", "%N or %u", "use %j or %x");
+    return name;
+  }
+
+  /// A tag that we cannot fill in matches anything.
+  static std::string own_log(const std::string& path, const std::string& directory) {
+    static const Environment known = {{"id", "%*%i"}, {"jobid", "%*%i"}, {"id.f58plain", "%j"}, {"name", "%x"}};
+    std::string pattern = literal_log_pattern(path);
+    for (auto open = pattern.find("{{"); open != std::string::npos; open = pattern.find("{{")) {
+      const std::size_t close = std::min(pattern.size(), pattern.find("}}", open));
+      const std::string field = value_of(known, pattern.substr(open + 2, close - open - 2));
+      pattern.replace(open, close + 2 - open, field.empty() ? "%*" : field);
+    }
+    return pattern_in(directory, pattern);
+  }
+};
+
+class Flux : public Scheduler, public AllocationQueries, public NodeAccess {
  public:
   Flux()
       : Scheduler({.name = "flux",
@@ -86,19 +180,7 @@ class Flux : public Scheduler, public AllocationQueries {
 
   Command submit(const Submission& job) const override {
     const Resources& resources = job.resources;
-    if (!job.queue.qos.empty()) refuse_option("Flux", "--qos", "choose a queue with --queue");
-    if (!job.array.empty()) refuse_option("Flux", "--array", "use --sweep, or start one job for each index");
-    if (!job.cluster.empty()) refuse_option("Flux", "--cluster", "log in to that cluster");
-    if (!job.reservation.empty()) refuse_option("Flux", "--reservation", "name its queue with --queue");
-    if (!job.mail.empty()) refuse_option("Flux", "--mail", "leave it out: Flux sends no mail");
-    if (resources.memory_mib > 0)
-      refuse_option("Flux", resources.memory_per_cpu_mib > 0 ? "--mem-per-cpu" : "--mem",
-                    "leave it out: Flux does not schedule memory");
-    if (!resources.gpu_type.empty()) refuse_option("Flux", "--gpu-type", "name the nodes' property with --constraint");
-    Command command{.argv = {"flux", job.interactive ? "alloc" : "batch", "--job-name=" + job.name}};
-    if (!job.account.empty()) command.add("--setattr=bank=" + job.account);
-    command.add_if_set("-q", job.queue.partition);
-    if (job.minutes > 0 && !job.wishes.has_time()) command.add("-t", fmt::format("{}m", job.minutes));
+    Command command = flux_with_labels(job);
     command.add("-N", resources.nodes);
     if (job.extras.contains(Extra::exclusive)) {
       command.add("-x");
@@ -108,9 +190,7 @@ class Flux : public Scheduler, public AllocationQueries {
       command.add("-c", std::int64_t{resources.ranks_per_node} * std::max(1, resources.cpus_per_rank));
       command.add_if_set("-g", resources.gpus_per_node);
     }
-    if (!job.constraint.empty()) command.add("--requires=" + job.constraint);
-    for (const auto& id : job.after) command.add("--dependency=afterok:" + id);
-    for (const auto& id : job.after_any) command.add("--dependency=afterany:" + id);
+    add_flux_conditions(command, job);
     if (!job.interactive) command.add("--output=" + run_file(job, scheduler_output_file, command));
     command.append(job.rules.submit_args);
     command.append(job.extra_args);
@@ -173,6 +253,24 @@ class Flux : public Scheduler, public AllocationQueries {
       }
     }
     return reports;
+  }
+
+  const BatchScripts* batch_scripts() const override {
+    static const FluxScripts scripts;
+    return &scripts;
+  }
+
+  const NodeAccess* node_access() const override { return this; }
+
+  std::vector<Command> places_queries(const JobId& job) const override {
+    return {{{"flux", "jobs", "-n", "-o", "|{id}|{nodelist}", job.id}}};
+  }
+
+  /// The job's own instance has a broker on each node, numbered in the order of its hosts.
+  Command reach(const JobId& job, const JobPlace& place, const std::string& host,
+                bool /*has_terminal*/) const override {
+    const auto rank = std::find(place.hosts.begin(), place.hosts.end(), host) - place.hosts.begin();
+    return {{"flux", "proxy", job.id, "flux", "exec", "-r", std::to_string(rank)}};
   }
 
   Command cancel(const JobId& job) const override { return {.argv = {"flux", "cancel", job.id}}; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "adapters/scheduler/batch_scripts.hpp"
 #include "adapters/scheduler/json_records.hpp"
 #include "adapters/scheduler/scheduler.hpp"
 #include "base/error.hpp"
@@ -10,11 +11,12 @@ namespace launch {
 namespace {
 
 State lsf_state(const std::string& name, const std::string& reason) {
-  if (name == "DONE") return State::succeeded;
+  // A script that catches LSF's signal may exit with 0.
+  if (name == "DONE" && !reason.starts_with("TERM_")) return State::succeeded;
   if (contains(lower_case(reason), "dependency condition invalid") || reason.starts_with("TERM_ORPHAN"))
     return State::not_started;
   if (contains(Words{"PEND", "PROV", "PSUSP", "WAIT"}, name)) return State::pending;
-  if (name != "EXIT") return State::running;
+  if (name != "EXIT" && name != "DONE") return State::running;
   const std::string cause = split_once(reason, ':').first;
   if (cause == "TERM_RUNLIMIT" || cause == "TERM_DEADLINE") return State::time_limit;
   if (cause == "TERM_MEMLIMIT") return State::out_of_memory;
@@ -67,6 +69,109 @@ void add_lsf_resources(Command& command, const Submission& job) {
   }
   if (job.extras.contains(Extra::exclusive)) command.add("-x");
 }
+
+/// Refuses what LSF cannot do.
+Command bsub_with_labels(const Submission& job) {
+  if (!job.queue.qos.empty()) refuse_option("LSF", "--qos", "choose a queue with --queue");
+  Command command{.argv = {"bsub"}};
+  if (job.array.empty()) {
+    command.add_if_set("-J", job.name);
+  } else {
+    const auto is_zero = [](const TaskRange& range) { return range.first == 0; };
+    if (std::any_of(job.array.ranges.begin(), job.array.ranges.end(), is_zero))
+      refuse_option("LSF", "--array with index 0", "count from 1");
+    command.add("-J", fmt::format("{}[{}]{}", job.name, job.array.ranges_text(),
+                                  job.array.at_once > 0 ? fmt::format("%{}", job.array.at_once) : ""));
+  }
+  for (const auto& flag : job.rules.account_flags.empty() ? Words{"-P"} : job.rules.account_flags)
+    command.add_if_set(flag, job.account);
+  command.add_if_set("-q", job.queue.partition);
+  command.add_if_set("-clusters", replace_all(job.cluster, ",", " "));
+  command.add_if_set("-U", job.reservation);
+  if (!job.mail.empty()) command.append({"-u", job.mail, "-N"});
+  if (!job.wishes.has_time()) command.add_if_set("-W", job.minutes);
+  return command;
+}
+
+void add_lsf_conditions(Command& command, const Submission& job) {
+  if (!job.constraint.empty()) command.add("-R", fmt::format("select[{}]", job.constraint));
+  Words conditions;
+  for (const auto& id : job.after) conditions.push_back(fmt::format("done({})", id));
+  for (const auto& id : job.after_any) conditions.push_back(fmt::format("ended({})", id));
+  // -ti ends a job whose condition can no longer be met.
+  if (!conditions.empty()) command.append({"-w", join(conditions, " && "), "-ti"});
+}
+
+/// bsub reads directives only from a script on its standard input.
+class LsfScripts : public BatchScripts {
+ public:
+  LsfScripts() : BatchScripts({.marks = {"#BSUB"}, .reply_options = {"-K"}, .jobless_options = {"-I", "-Is", "-Ip"}}) {}
+
+  ScriptPlan plan(const ScriptSubmission& script) const override {
+    refuse_what_bsub_lacks(script);
+    // One option has both the name and the array.
+    const auto [name, range] = split_once(last_value(script.directives, {"-J"}, false).value_or(""), '[');
+    Submission asked = script.asked;
+    ScriptPlan plan{.name = asked.name.empty() ? name : asked.name, .array = asked.array};
+    if (plan.name.empty()) plan.name = base_name(script.path);
+    if (plan.array.empty()) plan.array = array_or_none(replace_all(range, "]", ""));
+    if (!asked.name.empty() || !asked.array.empty()) {
+      asked.name = plan.name;
+      asked.array = plan.array;
+    }
+
+    Command& command = plan.submit = bsub_with_labels(asked);
+    add_lsf_conditions(command, asked);
+    // -o appends and -oo overwrites. Only the same flag replaces a directive.
+    command.add_if_set(contains(script.directives, "-o") ? "-o" : "-oo", bsubs_pattern(script.logs.output, plan));
+    command.add_if_set(contains(script.directives, "-e") ? "-e" : "-eo", bsubs_pattern(script.logs.errors, plan));
+    command.append(asked.extra_args);
+    command.input_file = script.path;
+
+    Words options = script.directives;
+    append(options, command.argv);
+    const Wishes wishes = lsf_scheduler().parse_wishes(options, {}, false);
+    if (wishes.has_time()) plan.minutes = std::stoi(wishes.settings.at("time").text);
+    plan.directory = last_value(options, {"-cwd"}, false).value_or(script.working_directory);
+    if (!plan.directory.starts_with('/')) plan.directory.insert(0, script.working_directory + "/");
+    plan.logs = {own_log(options, {"-o", "-oo"}, ".out", plan), own_log(options, {"-e", "-eo"}, ".err", plan),
+                 contains(options, "-o")};
+    plan.passes_environment = last_value(options, {"-env"}, false).value_or("all").starts_with("all");
+    return plan;
+  }
+
+ private:
+  static void refuse_what_bsub_lacks(const ScriptSubmission& script) {
+    const Submission& asked = script.asked;
+    if (!script.arguments.empty()) {
+      throw Error(
+          fmt::format("LSF gives a script no arguments, so {} would be lost", in_quotes(script.arguments.front())),
+          "pass it in a variable; launch's own options go before the script's name");
+    }
+    if (!script.counts.empty())
+      refuse_option("a script for LSF", script.counts.front(), "change its -n or -nnodes line");
+    // A -R on the command line would replace all of the script's.
+    if (!asked.constraint.empty() || asked.resources.memory_mib + asked.resources.memory_per_cpu_mib > 0) {
+      refuse_option("a script for LSF", "--constraint, --mem or --mem-per-cpu", "change its -R line");
+    }
+  }
+
+  static std::string bsubs_pattern(const std::string& pattern, const ScriptPlan& plan) {
+    const bool is_array = !plan.array.empty();
+    std::string name = log_name(
+        pattern,
+        {{'x', plan.name}, {'A', "%J"}, {'j', is_array ? "%J_%I" : "%J"}, {'a', is_array ? "%I" : no_task_index}});
+    if (name.find(unknown_field) != std::string::npos) refuse_option("a script for LSF", "%N or %u", "use %j or %x");
+    return name;
+  }
+
+  static std::string own_log(const Words& options, const Words& flags, const char* ending, const ScriptPlan& plan) {
+    std::string path = last_value(options, flags, false).value_or("");
+    if (path.ends_with('/')) path += std::string("%J") + ending;
+    const std::string pattern = replace_all(literal_log_pattern(path), "%%J", "%A");
+    return pattern_in(plan.directory, replace_all(pattern, "%%I", plan.array.empty() ? "0" : "%a"));
+  }
+};
 
 class Lsf : public Scheduler, public Requeueing {
  public:
@@ -155,31 +260,9 @@ class Lsf : public Scheduler, public Requeueing {
   }
 
   Command submit(const Submission& job) const override {
-    if (!job.queue.qos.empty()) refuse_option("LSF", "--qos", "choose a queue with --queue");
-    Command command{.argv = {"bsub"}};
-    if (job.array.empty()) {
-      command.add("-J", job.name);
-    } else {
-      const auto is_zero = [](const TaskRange& range) { return range.first == 0; };
-      if (std::any_of(job.array.ranges.begin(), job.array.ranges.end(), is_zero))
-        refuse_option("LSF", "--array with index 0", "count from 1");
-      command.add("-J", fmt::format("{}[{}]{}", job.name, job.array.ranges_text(),
-                                    job.array.at_once > 0 ? fmt::format("%{}", job.array.at_once) : ""));
-    }
-    for (const auto& flag : job.rules.account_flags.empty() ? Words{"-P"} : job.rules.account_flags)
-      command.add_if_set(flag, job.account);
-    command.add_if_set("-q", job.queue.partition);
-    command.add_if_set("-clusters", replace_all(job.cluster, ",", " "));
-    command.add_if_set("-U", job.reservation);
-    if (!job.mail.empty()) command.append({"-u", job.mail, "-N"});
-    if (!job.wishes.has_time()) command.add_if_set("-W", job.minutes);
+    Command command = bsub_with_labels(job);
     add_lsf_resources(command, job);
-    if (!job.constraint.empty()) command.add("-R", fmt::format("select[{}]", job.constraint));
-    Words conditions;
-    for (const auto& id : job.after) conditions.push_back(fmt::format("done({})", id));
-    for (const auto& id : job.after_any) conditions.push_back(fmt::format("ended({})", id));
-    // -ti ends a job whose condition can no longer be met.
-    if (!conditions.empty()) command.append({"-w", join(conditions, " && "), "-ti"});
+    add_lsf_conditions(command, job);
     if (job.interactive) {
       command.add("-Is");
     } else {
@@ -232,12 +315,13 @@ class Lsf : public Scheduler, public Requeueing {
     JobReports reports;
     for (auto& record : *records) {
       if (record["STAT"].empty()) continue;
-      JobReport report{.id = record["JOBID"],
-                       .tasks = record["JOBINDEX"] == "0" ? "" : record["JOBINDEX"],
-                       .state_name = record["STAT"],
-                       .reason = record[record["STAT"] == "EXIT" ? "EXIT_REASON" : "PEND_REASON"],
-                       .expected_start = record["ESTIMATED_START_TIME"],
-                       .paths = record["OUTPUT_FILE"] + record["SUB_CWD"]};
+      JobReport report{
+          .id = record["JOBID"],
+          .tasks = record["JOBINDEX"] == "0" ? "" : record["JOBINDEX"],
+          .state_name = record["STAT"],
+          .reason = record[contains(Words{"EXIT", "DONE"}, record["STAT"]) ? "EXIT_REASON" : "PEND_REASON"],
+          .expected_start = record["ESTIMATED_START_TIME"],
+          .paths = record["OUTPUT_FILE"] + record["SUB_CWD"]};
       if (!record["SUB_CWD"].empty()) report.paths += "/";
       report.state = lsf_state(report.state_name, report.reason);
       if (report.state == State::not_started) report.reason.clear();
@@ -246,6 +330,11 @@ class Lsf : public Scheduler, public Requeueing {
       reports.push_back(std::move(report));
     }
     return reports;
+  }
+
+  const BatchScripts* batch_scripts() const override {
+    static const LsfScripts scripts;
+    return &scripts;
   }
 
   Command cancel(const JobId& job) const override { return {.argv = {"bkill", job.id}}; }

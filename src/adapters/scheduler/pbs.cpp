@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "adapters/scheduler/batch_scripts.hpp"
 #include "adapters/scheduler/json_records.hpp"
 #include "adapters/scheduler/scheduler.hpp"
 #include "base/error.hpp"
@@ -88,6 +89,113 @@ std::string chunks(const Submission& job) {
   return select;
 }
 
+/// Refuses what PBS cannot do.
+Command qsub_with_labels(const Submission& job) {
+  if (!job.queue.qos.empty()) refuse_option("PBS", "--qos", "choose a queue with --queue");
+  if (!job.cluster.empty())
+    refuse_option("PBS", "--cluster", "name its server in the queue, as in --queue workq@server");
+  if (!job.resources.gpu_type.empty())
+    refuse_option("PBS", "--gpu-type", "name the site's resource, as in --constraint gpu_type=a100");
+  std::string name = job.name;
+  for (char& c : name) c = is_variable_name(std::string("_") + c) || c == '.' || c == '-' || c == '+' ? c : '_';
+  Command command{.argv = {"qsub"}};
+  command.add_if_set("-N", name.substr(0, 200));
+  command.add_if_set("-A", job.account);
+  // A reservation is a queue, which is named by the first part of its id.
+  command.add_if_set("-q", job.reservation.empty() ? job.queue.partition : split_once(job.reservation, '.').first);
+  if (!job.mail.empty()) command.append({"-M", job.mail, "-m", "ae"});
+  return command;
+}
+
+void add_walltime(Command& command, const Submission& job) {
+  if (job.minutes == 0 || job.wishes.has_time()) return;
+  command.add("-l", fmt::format("walltime={:02}:{:02}:00", job.minutes / 60, job.minutes % 60));
+}
+
+void add_pbs_conditions(Command& command, const Submission& job) {
+  Words conditions;
+  if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));
+  if (!job.after_any.empty()) conditions.push_back("afterany:" + join(job.after_any, ":"));
+  if (!conditions.empty()) command.add("-W", "depend=" + join(conditions, ","));
+}
+
+/// By default a server keeps no history, so the script runs below a wrapper. That also opens the files of --output and
+/// --error, since qsub fills in no id.
+class PbsScripts : public BatchScripts {
+ public:
+  PbsScripts()
+      : BatchScripts({.marks = {"#PBS"},
+                      .may_be_indented = true,
+                      .continues = true,
+                      .reply_options = {"-W block=true", "-Wblock=true", "-z"},
+                      .jobless_options = {"-I"}}) {}
+
+  bool needs_wrapper() const override { return true; }
+  std::string id_in_file_names(const std::string& id) const override { return id.substr(0, id.find_first_of("[.")); }
+
+  ScriptPlan plan(const ScriptSubmission& script) const override {
+    const Submission& asked = script.asked;
+    const char* way_out = "change the script's -l select line";
+    if (!script.counts.empty()) refuse_option("a script for PBS", script.counts.front(), way_out);
+    if (!asked.constraint.empty()) refuse_option("a script for PBS", "--constraint", way_out);
+    if (asked.resources.memory_mib + asked.resources.memory_per_cpu_mib > 0) {
+      refuse_option("a script for PBS", "--mem or --mem-per-cpu", way_out);
+    }
+    ScriptPlan plan{.submit = qsub_with_labels(asked), .array = asked.array};
+    Command& command = plan.submit;
+    add_walltime(command, asked);
+    add_pbs_conditions(command, asked);
+    command.add_if_set("-J", range_for(asked.array));
+    command.append(asked.extra_args);
+
+    Words options = script.directives;
+    append(options, command.argv);
+    plan.name = last_value(options, {"-N"}).value_or(base_name(script.path));
+    if (plan.array.empty()) plan.array = array_or_none(last_value(options, {"-J"}).value_or(""));
+    const Wishes wishes = pbs_scheduler().parse_wishes(options, {}, false);
+    if (wishes.has_time()) plan.minutes = std::stoi(wishes.settings.at("time").text);
+    plan.passes_environment = contains(options, "-V");
+    place_logs(script, options, plan);
+    command.add(script.path);
+    return plan;
+  }
+
+ private:
+  /// qsub takes one range, whose end is above its start. The wrapper makes indices of the places in a list.
+  static std::string range_for(const TaskArray& array) {
+    if (array.count() == 1) return fmt::format("{}-{}:2", array.highest(), array.highest() + 1);
+    return (array.ranges.size() > 1 ? TaskArray{{{0, array.count() - 1}}, array.at_once} : array).to_string();
+  }
+
+  /// The file that PBS would write for the stream whose flag is -`letter`.
+  static std::string own_log(const ScriptSubmission& script, const Words& options, char letter, bool is_array) {
+    std::string path = last_value(options, {std::string{'-', letter}}).value_or("");
+    if (path.find(':') < path.find('/')) path = split_once(path, ':').second;  // A host's name.
+    std::string pattern = replace_all(literal_log_pattern(path), "^array_index^", "%a");
+    if (path.empty()) pattern = fmt::format("%x.{}%i{}", letter, is_array ? ".%a" : "");
+    if (path.ends_with('/')) pattern += fmt::format("%i{}.%*.{}", is_array ? "[%a]" : "", letter == 'o' ? "OU" : "ER");
+    return pattern_in(script.working_directory, pattern);
+  }
+
+  static void place_logs(const ScriptSubmission& script, const Words& options, ScriptPlan& plan) {
+    const std::string joined = last_value(options, {"-j"}).value_or("n");
+    const bool is_array = !plan.array.empty();
+    plan.logs.output = own_log(script, options, joined == "eo" ? 'e' : 'o', is_array);
+    if (joined == "n") plan.logs.errors = own_log(script, options, 'e', is_array);
+    // PBS would name the files after the places, and so overwrite those of other tasks.
+    const bool is_by_place = plan.array.ranges.size() > 1;
+    if (script.logs.output.empty() && script.logs.errors.empty() && !is_by_place) return;
+
+    if (!script.logs.output.empty()) {
+      plan.logs.output = script.logs.output;
+      if (!last_value(options, {"-e"})) plan.logs.errors.clear();
+    }
+    if (!script.logs.errors.empty()) plan.logs.errors = script.logs.errors;
+    plan.redirected = plan.logs;
+    plan.submit.append({"-j", "oe", "-o", script.asked.run_directory + "/" + scheduler_output_file});
+  }
+};
+
 /// A job cannot requeue itself: qrerun is for operators.
 class Pbs : public Scheduler {
  public:
@@ -144,31 +252,16 @@ class Pbs : public Scheduler {
   bool takes_indices(const TaskArray& array) const override { return array.ranges.size() <= 1 && array.count() != 1; }
 
   Command submit(const Submission& job) const override {
-    if (!job.queue.qos.empty()) refuse_option("PBS", "--qos", "choose a queue with --queue");
-    if (!job.cluster.empty())
-      refuse_option("PBS", "--cluster", "name its server in the queue, as in --queue workq@server");
-    if (!job.resources.gpu_type.empty())
-      refuse_option("PBS", "--gpu-type", "name the site's resource, as in --constraint gpu_type=a100");
     TaskArray array = job.array;
     if (!takes_indices(array))
       array = array.count() == 1 ? TaskArray{} : TaskArray{{{0, array.count() - 1}}, array.at_once};
-    std::string name = job.name;
-    for (char& c : name) c = is_variable_name(std::string("_") + c) || c == '.' || c == '-' || c == '+' ? c : '_';
-    Command command{.argv = {"qsub", "-N", name.substr(0, 200)}};
-    command.add_if_set("-A", job.account);
-    // A reservation is a queue, which is named by the first part of its id.
-    command.add_if_set("-q", job.reservation.empty() ? job.queue.partition : split_once(job.reservation, '.').first);
-    if (!job.mail.empty()) command.append({"-M", job.mail, "-m", "ae"});
+    Command command = qsub_with_labels(job);
     command.add("-l", chunks(job));
     command.add("-l", job.extras.contains(Extra::exclusive) && !job.rules.whole_nodes_only ? "place=scatter:excl"
                                                                                            : "place=scatter");
-    if (job.minutes > 0 && !job.wishes.has_time())
-      command.add("-l", fmt::format("walltime={:02}:{:02}:00", job.minutes / 60, job.minutes % 60));
+    add_walltime(command, job);
     if (!job.rules.environment_by_file) command.add("-V");
-    Words conditions;
-    if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));
-    if (!job.after_any.empty()) conditions.push_back("afterany:" + join(job.after_any, ":"));
-    if (!conditions.empty()) command.add("-W", "depend=" + join(conditions, ","));
+    add_pbs_conditions(command, job);
     if (job.interactive) {
       command.add("-I");
     } else {
@@ -241,6 +334,11 @@ class Pbs : public Scheduler {
       reports.push_back(std::move(report));
     }
     return reports;
+  }
+
+  const BatchScripts* batch_scripts() const override {
+    static const PbsScripts scripts;
+    return &scripts;
   }
 
   Command cancel(const JobId& job) const override { return {.argv = {"qdel", job.id}}; }

@@ -47,6 +47,14 @@ struct Usage {
   std::int64_t peak_memory_kib = 0;  ///< Of the largest process.
 };
 
+/// A step of a job that did not end well.
+struct FailedStep {
+  std::string number;  ///< Empty where the scheduler only knows that there was one.
+  std::string command;
+  State state = State::failed;
+  int status = 0;
+};
+
 /// What a scheduler says of a job, or of some tasks of an array.
 struct JobReport {
   std::string id;
@@ -58,6 +66,8 @@ struct JobReport {
   std::optional<int> status;  ///< The job script's, as a shell reports it.
   std::string paths;          ///< The job's files, in which to look for the token. Empty where not reported.
   Usage usage;
+  std::vector<FailedStep> failed_steps;
+  double run_seconds = 0;      ///< As the queue has it; 0 where unknown.
   bool has_open_step = false;  ///< The accounting has yet to hear that one of its steps has ended.
   bool is_ending = false;      ///< It still runs, but the scheduler has begun to end it.
 
@@ -201,6 +211,26 @@ class VerdictQuery {
   virtual std::optional<JobReport> parse_verdict(const Reply& reply, const Environment& environment) const = 0;
 };
 
+/// Where a job, or one task of an array, runs.
+struct JobPlace {
+  std::string task;  ///< Empty outside an array.
+  std::string id;    ///< The task's own, where it has one.
+  Words hosts;
+};
+
+/// Reaching the nodes of a job from outside it.
+class NodeAccess {
+ public:
+  virtual ~NodeAccess() = default;
+  /// Commands that print "TASK|ID|HOSTS" for the job or each task. TASK may have the array's id and a _ before it.
+  /// The first is for a job that is running; a later one may know of one that has ended.
+  virtual std::vector<Command> places_queries(const JobId& job) const = 0;
+  /// The words to put before a command, so that it runs on `host` beside the job's own processes.
+  virtual Command reach(const JobId& job, const JobPlace& place, const std::string& host, bool has_terminal) const = 0;
+};
+
+class BatchScripts;
+
 /// The commands of one batch system, and the reading of its replies. Nothing here runs anything.
 /// A new scheduler defines the pure functions. The others have defaults that suit most.
 class Scheduler {
@@ -285,6 +315,8 @@ class Scheduler {
   virtual const AllocationQueries* allocation_queries() const { return nullptr; }
   virtual const NodeAddresses* node_addresses() const { return nullptr; }
   virtual const VerdictQuery* verdicts() const { return nullptr; }
+  virtual const BatchScripts* batch_scripts() const { return nullptr; }
+  virtual const NodeAccess* node_access() const { return nullptr; }
 };
 
 #define LAUNCH_SCHEDULER(function) const Scheduler& function();
@@ -297,6 +329,9 @@ Words scheduler_names();
 const Scheduler& scheduler_named(std::string_view name);
 /// Null for an empty name.
 const Scheduler* scheduler_or_none(std::string_view name);
+
+/// The name of a step that launch shell starts. It is none of the job's own.
+constexpr const char* shell_step_name = "launch-shell";
 
 /// The paths by which a command names the run's files. LSF and PBS hand them to a shell, and LSF and Flux expand
 /// patterns in them that have no escape. So for any but a plain path, `command` is set to run in that directory.

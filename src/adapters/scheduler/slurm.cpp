@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "adapters/scheduler/batch_scripts.hpp"
 #include "adapters/scheduler/scheduler.hpp"
 #include "adapters/scheduler/slurm_cluster.hpp"
 #include "adapters/scheduler/slurm_options.hpp"
@@ -42,11 +43,7 @@ void add_slurm_resources(Command& command, const Submission& job) {
   command.add("--ntasks-per-node", is_one_task ? 1 : resources.ranks_per_node);
   command.add_if_set("-c", is_one_task ? resources.exact_cpus : resources.cpus_per_rank);
   if (job.wishes.other_resources.empty()) add_slurm_gpus(command, job);
-  if (resources.memory_per_cpu_mib > 0) {
-    command.add("--mem-per-cpu", fmt::format("{}M", resources.memory_per_cpu_mib));
-  } else if (resources.memory_mib > 0) {
-    command.add("--mem", fmt::format("{}M", resources.memory_mib));
-  } else if (job.extras.contains(Extra::memory)) {
+  if (!add_slurm_memory(command, resources) && job.extras.contains(Extra::memory)) {
     command.add("--mem", 0);  // --exclusive brings all the cores, but not all the memory.
   }
   if (is_exclusive) command.add("--exclusive");
@@ -60,6 +57,7 @@ class Slurm : public Scheduler,
               public AdmissionQueries,
               public AllocationQueries,
               public NodeAddresses,
+              public NodeAccess,
               public VerdictQuery {
  public:
   Slurm()
@@ -97,6 +95,21 @@ class Slurm : public Scheduler,
   const AllocationQueries* allocation_queries() const override { return this; }
   const NodeAddresses* node_addresses() const override { return this; }
   const VerdictQuery* verdicts() const override { return this; }
+  const NodeAccess* node_access() const override { return this; }
+  const BatchScripts* batch_scripts() const override { return &slurm_scripts(); }
+
+  std::vector<Command> places_queries(const JobId& job) const override {
+    return {about({job}, {"squeue", "-h", "-r", "-t", "all", "-o", "%K|%A|%N", "-j", job.id}),
+            about({job}, {"sacct", "-X", "-n", "-P", "-o", "JobID,JobIDRaw,NodeList", "-j", job.id})};
+  }
+
+  /// A step that names no size has all that the job has on its node, the GPUs too.
+  Command reach(const JobId& job, const JobPlace& place, const std::string& host, bool has_terminal) const override {
+    Command command = about({job}, {"srun", "--jobid=" + place.id, "--overlap", "-N1", "-n1", "-w", host, "--mpi=none",
+                                    "--export=ALL", "-J", shell_step_name});
+    if (has_terminal) command.add("--pty");
+    return command;
+  }
 
   Command requeue(const Environment& environment, const std::string& task) const override {
     return {{"scontrol", "requeue", own_id(environment) + (task.empty() ? "" : "_" + task)}};
@@ -242,23 +255,10 @@ class Slurm : public Scheduler,
   Command submit(const Submission& job) const override {
     Command command{.argv = {job.interactive ? "salloc" : "sbatch"}};
     if (!job.interactive) command.add("--parsable");
-    command.add("-J", job.name);
-    command.add_if_set("--clusters", job.cluster);
-    command.add_if_set("-A", job.account);
-    command.add_if_set("-p", job.queue.partition);
-    command.add_if_set("-q", job.queue.qos);
-    command.add_if_set("--reservation", job.reservation);
-    if (!job.mail.empty()) command.append({"--mail-user", job.mail, "--mail-type=END,FAIL"});
-    command.add_if_set("-t", job.minutes);
+    add_slurm_labels(command, job);
     add_slurm_resources(command, job);
-    command.add_if_set("-C", job.constraint);
-    Words conditions;
-    if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));
-    if (!job.after_any.empty()) conditions.push_back("afterany:" + join(job.after_any, ":"));
-    command.add_if_set("--dependency", join(conditions, ","));
+    add_slurm_conditions(command, job);
     if (!job.interactive) {
-      if (!conditions.empty()) command.add("--kill-on-invalid-dep=yes");
-      command.add_if_set("--array", job.array.to_string());
       command.append({job.requeue ? "--requeue" : "--no-requeue", "--export=ALL", "--open-mode=append"});
       command.add("-o", output_pattern(job.run_directory + "/" + scheduler_output_file));
     }
@@ -300,7 +300,8 @@ class Slurm : public Scheduler,
   Command query(const std::vector<JobId>& jobs) const override {
     // Asking for one job is cheap for the controller, and so is asking for one user's; a list of ids is not.
     return about(jobs, {"squeue", "--noheader", "--all", "--states=all",
-                        "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,Reason:|,StartTime:|,Command:",
+                        "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:/,DerivedEC:/,TimeUsed:|,"
+                        "Reason:|,StartTime:|,Command:",
                         jobs.size() == 1 && !jobs[0].id.empty() ? "--jobs=" + jobs[0].id : "--me"});
   }
 

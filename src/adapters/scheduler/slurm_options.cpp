@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/core.h>
 #include "adapters/scheduler/scheduler.hpp"
 #include "base/limits.hpp"
 
@@ -172,6 +173,37 @@ std::string_view setting_instead_of_slurms(const std::string& word) {
     return instead::placement;
   if (flag == "--wait" || flag == "-W" || flag == "--quiet" || flag == "-Q") return "no-wait";
   return {};
+}
+
+void add_slurm_labels(Command& command, const Submission& job) {
+  command.add_if_set("-J", job.name);
+  command.add_if_set("--clusters", job.cluster);
+  command.add_if_set("-A", job.account);
+  command.add_if_set("-p", job.queue.partition);
+  command.add_if_set("-q", job.queue.qos);
+  command.add_if_set("--reservation", job.reservation);
+  if (!job.mail.empty()) command.append({"--mail-user", job.mail, "--mail-type=END,FAIL"});
+  command.add_if_set("-t", job.minutes);
+}
+
+bool add_slurm_memory(Command& command, const Resources& resources) {
+  if (resources.memory_per_cpu_mib > 0) {
+    command.add("--mem-per-cpu", fmt::format("{}M", resources.memory_per_cpu_mib));
+  } else if (resources.memory_mib > 0) {
+    command.add("--mem", fmt::format("{}M", resources.memory_mib));
+  }
+  return resources.memory_per_cpu_mib > 0 || resources.memory_mib > 0;
+}
+
+void add_slurm_conditions(Command& command, const Submission& job) {
+  command.add_if_set("-C", job.constraint);
+  Words conditions;
+  if (!job.after.empty()) conditions.push_back("afterok:" + join(job.after, ":"));
+  if (!job.after_any.empty()) conditions.push_back("afterany:" + join(job.after_any, ":"));
+  command.add_if_set("--dependency", join(conditions, ","));
+  if (job.interactive) return;
+  if (!conditions.empty()) command.add("--kill-on-invalid-dep=yes");
+  command.add_if_set("--array", job.array.to_string());
 }
 
 }  // namespace launch

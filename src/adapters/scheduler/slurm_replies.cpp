@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <csignal>
 #include "base/error.hpp"
 #include "base/units.hpp"
 
@@ -72,6 +73,23 @@ int slurm_status(const std::string& text) {
   return signal != 0 ? exit_status::signal_base + signal : is_pair ? number & 0xff : number >> 8;
 }
 
+/// "SCRIPT'S/HIGHEST STEP'S/TIME USED", or the first alone.
+void read_exit_codes(const std::string& text, JobReport& report) {
+  constexpr int out_of_memory_signal = 125;
+  Words fields = split(text, '/');
+  fields.resize(3);
+  report.status = slurm_status(fields[0]);
+  // Slurm gives its own error's number as a signal, as where it could not open the output file.
+  if (report.reason == "JobLaunchFailure" && report.status > exit_status::signal_base + SIGSYS) report.status.reset();
+  report.run_seconds = seconds_of(fields[2]);
+  const int step_status = slurm_status(fields[1]);
+  if (step_status == 0) return;
+  // A step may also exit with 253 by itself.
+  const bool lacked_memory = step_status == exit_status::signal_base + out_of_memory_signal &&
+                             (fields[1].ends_with(":125") || fields[1] == std::to_string(step_status));
+  report.failed_steps = {{.state = lacked_memory ? State::out_of_memory : State::failed, .status = step_status}};
+}
+
 /// From "7", "7_3" or "7_[4-9%2]".
 JobReport report_on(const std::string& id, const std::string& state) {
   const auto [job, tasks] = split_once(id, '_');
@@ -100,6 +118,22 @@ JobReports parse_job_table(const std::string& output) {
   return reports;
 }
 
+/// `row` is one of sacct's. A step that ran out of memory spoils its job, even where the script went on.
+void add_step(const Words& row, const std::string& state, JobReport& job) {
+  if (contains(row[6], shell_step_name)) return;
+  if (state == "OUT_OF_MEMORY" && (job.state == State::succeeded || job.state == State::failed)) {
+    job.state = State::out_of_memory;
+  }
+  job.has_open_step = job.has_open_step || state == "RUNNING";
+  const double peak = fraction(split_once(row[5], 'K').first).value_or(0);
+  job.usage.peak_memory_kib = std::max(job.usage.peak_memory_kib, static_cast<std::int64_t>(std::min(peak, 1e15)));
+
+  // "batch" and "extern" are not the script's steps.
+  const FailedStep step{split_once(row[0], '.').second, row[6], slurm_state(state, ""), slurm_status(row[2])};
+  const bool has_failed = is_final(step.state) && (step.state != State::succeeded || step.status != 0);
+  if (has_failed && decimal(step.number.substr(0, 1))) job.failed_steps.push_back(step);
+}
+
 }  // namespace
 
 JobReports parse_squeue(const std::string& output) {
@@ -116,7 +150,7 @@ JobReports parse_squeue(const std::string& output) {
     report.state = slurm_state(row[2], row[4]);
     report.reason = report.state == State::not_started ? "" : or_blank(row[4]);
     report.expected_start = or_blank(row[5]);
-    report.status = slurm_status(row[3]);
+    read_exit_codes(row[3], report);
   }
   return rows.empty() ? parse_job_table(output) : reports;
 }
@@ -128,19 +162,15 @@ JobReports parse_sacct(const std::string& output) {
   for (auto& row : rows) {
     row.resize(7);
     const std::string state = split_once(row[1], ' ').first;  // "CANCELLED by 0"
-    if (!contains(row[0], ".")) {
-      JobReport& job = reports.emplace_back(report_on(row[0], state));
+    // The first part of a heterogeneous job, 7+0, has the script and the job's id.
+    const auto [id, part] = split_once(row[0], '+');
+    if (contains(row[0], ".")) {
+      if (!reports.empty()) add_step(row, state, reports.back());
+    } else if (part.empty() || part == "0") {
+      JobReport& job = reports.emplace_back(report_on(id, state));
       job.status = slurm_status(row[2]);
       job.paths = row[6];
       job.usage = {fraction(row[3]).value_or(0), seconds_of(row[4])};
-    } else if (!reports.empty()) {
-      // A step. One that ran out of memory spoils its job, even where the script went on.
-      JobReport& job = reports.back();
-      if (state == "OUT_OF_MEMORY" && (job.state == State::succeeded || job.state == State::failed))
-        job.state = State::out_of_memory;
-      job.has_open_step = job.has_open_step || state == "RUNNING";
-      const double peak = fraction(split_once(row[5], 'K').first).value_or(0);
-      job.usage.peak_memory_kib = std::max(job.usage.peak_memory_kib, static_cast<std::int64_t>(std::min(peak, 1e15)));
     }
   }
   return reports;

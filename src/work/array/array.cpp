@@ -109,15 +109,7 @@ class ArrayRepeating : public Repeating {
  public:
   bool choose_failed(const RunView& view, Invocation& invocation) const override {
     if (view.outcome->status == 0) return false;
-    std::vector<int> failed;
-    for (const auto& [outcome, tasks] : view.task_groups) {
-      if (outcome.status != 0) failed.insert(failed.end(), tasks.begin(), tasks.end());
-    }
-    std::sort(failed.begin(), failed.end());
-    // It may have failed before any task started.
-    TaskArray array = TaskArray::of(failed.empty() ? view.record.array.indices() : failed);
-    array.at_once = view.record.array.at_once;
-    invocation.flags.push_back({"array", {array.to_string()}, "--failed"});
+    invocation.flags.push_back(array_of_failed(view));
     return true;
   }
 };

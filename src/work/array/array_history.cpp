@@ -130,7 +130,7 @@ class ArrayHistory : public History, public TaskHistory {
 
   std::string results_table(const RunView& view) const override { return task_groups_table(view.task_groups); }
 
-  const TaskHistory* tasks() const override { return this; }
+  const TaskHistory* tasks(const Record& /*record*/) const override { return this; }
 
   void each_row(const RunView& view, const std::function<void(const TaskRow&)>& take) const override {
     for (const auto& [task, outcome] : outcomes_by_task(view.task_groups)) {

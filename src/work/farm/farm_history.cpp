@@ -92,7 +92,7 @@ class FarmHistory : public History, public TaskHistory {
     log::result(text + "\n  ]\n}\n");
   }
 
-  const TaskHistory* tasks() const override { return this; }
+  const TaskHistory* tasks(const Record& /*record*/) const override { return this; }
 
   void each_row(const RunView& view, const std::function<void(const TaskRow&)>& take) const override {
     each_task_row(view, take);
