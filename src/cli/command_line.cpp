@@ -32,7 +32,7 @@ Error neither_spec_nor_verb(const std::string& word, const LookUp& look_up) {
   }
   if (is_program) return {what, as_program};
   // Other tools have such a verb, and the program follows it.
-  if (contains(Words{"run", "submit", "start", "exec"}, word)) {
+  if (contains(Words{"submit", "start", "exec"}, word)) {
     return {what, "a job needs no verb: put NODES[:RANKS] before the program, as in: launch 2:4 prog.py"};
   }
   return {what, fmt::format("the verbs are {}\n  to run a program, {}", join(verbs, ", "), as_program)};

@@ -15,6 +15,8 @@ namespace {
 // Asked anew each time, so that a user's own profiles complete too.
 constexpr std::string_view platform_names = "launch platform list 2>/dev/null | tail -n +2 | cut -d \" \" -f 1";
 
+constexpr std::string_view job_names = "launch run 2>/dev/null | tail -n +2 | cut -d \" \" -f 1";
+
 /// The fixed words that an option takes, between spaces; empty where it takes any.
 std::string choices_of(const Option& option) {
   if (option.name == "runtime") return "auto " + join(runtime_names(), " ");
@@ -57,6 +59,7 @@ std::string bash_script() {
   [[ $before != = ]] || before=${{COMP_WORDS[COMP_CWORD - 2]}}
   case $before in
   --platform | show) choices=$({platforms}) ;;
+  run) choices=$({jobs}) ;;
 {cases}  *) if [[ $word == -* ]]; then choices=$flags; elif ((COMP_CWORD == 1)); then choices='{verbs}'; fi ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
@@ -64,7 +67,7 @@ std::string bash_script() {
 complete -o default -F _launch launch
 )sh",
                      fmt::arg("flags", join(flags, " ")), fmt::arg("own_flags", own_flags),
-                     fmt::arg("platforms", platform_names), fmt::arg("cases", cases),
+                     fmt::arg("platforms", platform_names), fmt::arg("jobs", job_names), fmt::arg("cases", cases),
                      fmt::arg("verbs", join(verb_names(), " ")));
 }
 
@@ -83,11 +86,13 @@ std::string zsh_spec(const Option& option) {
 
 std::string zsh_script() {
   std::string text = fmt::format("#compdef launch\n_launch_platforms() {{ compadd $({}) }}\n", platform_names);
+  text += fmt::format("_launch_jobs() {{ compadd $({}) }}\n", job_names);
   text += "local -a own\ncase $words[2] in\n";
   for (const Verb& verb : all_verbs()) {
     Words specs;
     for (const Option& flag : verb.flags) specs.push_back(zsh_spec(flag));
     if (!verb.choices.empty()) specs.push_back(fmt::format("'2:word:({})'", join(verb.choices, " ")));
+    if (verb.name == named_job_word) specs.emplace_back("'2:job:_launch_jobs'");
     if (!specs.empty()) text += fmt::format("  {}) own=({}) ;;\n", verb.name, join(specs, " "));
   }
   text += "esac\n_arguments \\\n";
@@ -107,6 +112,7 @@ std::string fish_option(const Option& option) {
 std::string fish_script() {
   std::string text =
       fmt::format("complete -c launch -n '__fish_seen_subcommand_from show' -x -a '({})'\n", platform_names);
+  text += fmt::format("complete -c launch -n '__fish_seen_subcommand_from run' -x -a '({})'\n", job_names);
   for (const Verb& verb : all_verbs()) {
     text +=
         fmt::format("complete -c launch -n __fish_use_subcommand -a {} -d {}\n", verb.name, shell_word(verb.summary));

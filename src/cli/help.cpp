@@ -39,10 +39,13 @@ struct Example {
   std::string_view meaning;
 };
 
-constexpr std::array<Example, 7> job_examples = {{
+constexpr std::array<Example, 10> job_examples = {{
     {"launch 2:4 prog.py", "2 nodes, 4 ranks on each"},
+    {"launch job.sbatch in.dat", "a batch script, as it is"},
+    {"launch run train", "a job that .launch.toml names"},
     {"launch 8:gpu -t 2h ./app in.dat", "8 nodes, a rank for each GPU"},
     {"launch 1:core --tasks commands.txt", "many commands in one job"},
+    {"launch 1:4 --table s.csv ./app %%id%%", "a task for each row"},
     {"launch 1 --array 1-9 ./app %%VALUE%%", "a job for each index"},
     {"launch 1 --after 4711 ./plot", "start when run 4711 has succeeded"},
     {"launch plan 2:4 --platform perlmutter", "see the placement"},
@@ -57,6 +60,7 @@ constexpr int page_columns = 80;
 
 constexpr std::string_view job_usage = "[OPTIONS] SPEC [OPTIONS] [--] PROGRAM [ARG...]";
 
+constexpr std::string_view script_usage = "[OPTIONS] BATCH-SCRIPT [ARG...]";
 constexpr std::string_view purpose_text =
     "Runs PROGRAM on this machine or through its scheduler, gives each rank its own\n"
     "cores, memory, GPU and NIC, shows the output and exits with the job's status.\n";
@@ -132,7 +136,8 @@ std::string first_page() {
 }
 
 std::string basics_page() {
-  std::string text = fmt::format("Usage: launch {}\n\n{}{}\n", job_usage, purpose_text, spec_text);
+  std::string text =
+      fmt::format("Usage: launch {}\n       launch {}\n\n{}{}\n", job_usage, script_usage, purpose_text, spec_text);
   text += "Examples:\n" + example_lines(job_examples.size()) + "\nVerbs:\n";
   for (const Verb& verb : all_verbs()) text += fmt::format("  {:<13}{}\n", verb.name, verb.summary);
   return text + fmt::format("\nExit status:\n{}\n", statuses_text);
@@ -213,7 +218,7 @@ std::string man_settings() {
 std::string man_page() {
   std::string text = fmt::format(".TH LAUNCH 1 \"\" \"launch {}\"\n", LAUNCH_VERSION);
   text += ".SH NAME\nlaunch \\- place, submit and follow parallel jobs\n";
-  text += fmt::format(".SH SYNOPSIS\n.B launch\n{}\n", roff(job_usage));
+  text += fmt::format(".SH SYNOPSIS\n.B launch\n{}\n.br\n.B launch\n{}\n", roff(job_usage), roff(script_usage));
   text += fmt::format(".SH DESCRIPTION\n{}{}.PP\n\\&{}", roff(purpose_text), roff(spec_text), roff(sources_text));
   text += man_verbs() + man_settings();
   text +=

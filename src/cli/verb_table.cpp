@@ -77,6 +77,17 @@ constexpr VerbSetting prints_json = {"json", "Print it as JSON"};
 
 std::vector<Verb> common_verbs() {
   return {
+      {.name = named_job_word,
+       .group = VerbGroup::starting,
+       .usage = "[NAME [SPEC] [OPTIONS] [-- ARG...]]",
+       .summary = "Run a job that a config file names, or list them",
+       .description = "[jobs.NAME] in .launch.toml has its spec, command, description and any\n"
+                      "setting. It runs in that file's directory. A SPEC or option that you give wins\n"
+                      "over the job's, and each ARG is added to its command.\n",
+       .example = "launch run train 4:gpu -- --lr 0.01",
+       .settings = {{"dry-run"}, {"no-wait"}, {"json", "List the jobs as JSON"}},
+       .takes = Takes::word_then_spec,
+       .run = run_named_job},
       {.name = "plan",
        .group = VerbGroup::starting,
        .usage = "SPEC [OPTIONS] [PROGRAM [ARG...]]",
@@ -251,7 +262,7 @@ std::vector<Verb> common_verbs() {
       {.name = "completion",
        .usage = "SHELL",
        .summary = "Print completions for bash, zsh or fish",
-       .description = "They complete verbs, options, their values and the names of platforms.\n",
+       .description = "They complete verbs, options, their values, platforms and named jobs.\n",
        .example = "source <(launch completion bash)",
        .takes = Takes::one_word,
        .needs = "bash, zsh or fish",
@@ -276,7 +287,7 @@ std::vector<Verb> make_verbs() {
   std::vector<Verb> of_kinds = verbs_of_kinds();
   for (Verb& verb : of_kinds) verb.run = handle_work;
   std::vector<Verb> verbs = common_verbs();
-  verbs.insert(verbs.begin() + 1, of_kinds.begin(), of_kinds.end());
+  verbs.insert(verbs.begin() + 2, of_kinds.begin(), of_kinds.end());
   return verbs;
 }
 

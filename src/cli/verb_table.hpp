@@ -14,4 +14,6 @@ const std::vector<Verb>& all_verbs();
 const Verb* find_verb(std::string_view name);
 Words verb_names();
 
+constexpr const char* named_job_word = "run";
+
 }  // namespace launch

@@ -4,11 +4,13 @@
 #include "runs/choice.hpp"
 #include "runs/output.hpp"
 #include "settings/request.hpp"
+#include "settings/verb.hpp"
 
 /// What each verb does. Each returns the exit status.
 namespace launch {
 
 int run_work(const Invocation& invocation);
+int run_named_job(const VerbCall& call);
 int show_plan(const Invocation& invocation);
 int show_config(const Invocation& invocation);
 /// `words` follow the verb: list, show [NAME], detect or capture.

@@ -10,9 +10,9 @@
 
 namespace launch {
 
-Spec parse_spec(std::string_view text) {
+Spec parse_spec(std::string_view text, std::string_view place) {
   const auto refusal = [&](const std::string& why) {
-    return Error(fmt::format("SPEC {} on the command line: {}", in_quotes(text), why),
+    return Error(fmt::format("SPEC {}{}: {}", in_quotes(text), place, why),
                  "SPEC is NODES[:RANKS] and comes before the program, as in 2:4, 1/2 or 4:gpu");
   };
   const auto count = [&](const std::string& word, std::string_view what, int most) {

@@ -28,7 +28,8 @@ struct Spec {
   int count = 0;  ///< The N of "-n N", until choose_target has made nodes and ranks of it.
 };
 
-Spec parse_spec(std::string_view text);
+/// `place` follows the text in a refusal.
+Spec parse_spec(std::string_view text, std::string_view place = " on the command line");
 
 enum class Transport { automatic, ucx, roce, yalla };
 enum class Engine { none, apptainer, shifter, podman_hpc, pyxis, singularity };

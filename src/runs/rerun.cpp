@@ -146,16 +146,6 @@ const Recipe& repeatable_recipe(const Record& record, const RunFacts& facts) {
   return recipe;
 }
 
-/// The paths that the caller has typed are the caller's, and the run goes elsewhere.
-void anchor_paths(std::vector<SettingText>& flags) {
-  for (auto& flag : flags) {
-    std::string& value = flag.values.front();
-    const bool may_be_name = flag.name == "platform" || flag.name == "image" || flag.name == "preload";
-    const bool is_path = may_be_name ? sys::is_regular_file(value) : find_setting(flag.name)->kind == Setting::path;
-    if (is_path && !value.empty() && value != "-" && !value.starts_with("~/")) value = sys::absolute_path(value);
-  }
-}
-
 }  // namespace
 
 std::string command_of(const Record& record, const Recipe& recipe) {

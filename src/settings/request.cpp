@@ -35,12 +35,16 @@ Words apply(const Setting& setting, const SettingText& text, const Environment& 
   return values;
 }
 
-const Setting& setting_in_file(const SettingText& text) {
+/// `other_keys` may stand beside the settings.
+const Setting& setting_in_file(const SettingText& text, Words other_keys) {
   const Setting* setting = find_setting(text.name);
   if (setting == nullptr) {
-    Words names;
-    for (const auto& known : all_settings()) names.emplace_back(known.option.name);
-    throw Error(text.origin + " is not a setting", suggest(text.name, names, "launch config lists the settings"));
+    std::string way_out = "launch config lists the settings";
+    for (const auto& known : all_settings()) {
+      other_keys.emplace_back(known.option.name);
+      if (known.option.alias == text.name) way_out = fmt::format("did you mean {}?", known.option.name);
+    }
+    throw Error(text.origin + " is not a setting", suggest(text.name, other_keys, way_out));
   }
   const bool is_switch = setting->option.value.empty();
   const std::string way_out =
@@ -55,13 +59,18 @@ void mark(Layer& layer, Source source) {
 }
 
 /// A file's mistakes are reported even where a stronger source hides them.
-void take_file_layer(Layer& layer, Source source, const Environment& environment) {
+void take_file_layer(Layer& layer, Source source, const Environment& environment, const Words& other_keys = {}) {
   for (const auto& text : layer) {
-    const Setting& setting = setting_in_file(text);
+    const Setting& setting = setting_in_file(text, other_keys);
     JobRequest scratch;
     if (text.name != "preload") apply(setting, text, environment, scratch);
   }
   mark(layer, source);
+}
+
+/// A job's settings count as if they were typed.
+void take_job_keys(JobKeys& keys, const Environment& environment) {
+  take_file_layer(keys.settings, Source::flag, environment, {"spec", "command", "description"});
 }
 
 /// The variables of one kind: ours, or the old scripts'.
@@ -150,18 +159,10 @@ class RequestMaker {
     defaults_ = invocation_.defaults;
     mark(defaults_, Source::old_script);
     if (needs_platform_ && !invocation_.recorded) {
-      read_files();
+      files_ = checked_configs(environment_, request_.warnings);
       read_old_variables();
     }
     variables_ = invocation_.recorded ? *invocation_.recorded : variable_layer(environment_, false, request_.notes);
-  }
-
-  void read_files() {
-    files_ = read_configs(environment_, request_.warnings);
-    for (auto& file : files_) {
-      take_file_layer(file.settings, Source::config_file, environment_);
-      for (auto& [name, section] : file.by_platform) take_file_layer(section, Source::config_file, environment_);
-    }
   }
 
   void read_old_variables() {
@@ -308,6 +309,19 @@ std::string Request::value(const std::string& setting, const std::string& fallba
 Words Request::list(const std::string& setting) const {
   const auto found = values.find(setting);
   return found == values.end() ? Words{} : found->second;
+}
+
+std::vector<Config> checked_configs(const Environment& environment, Words& warnings) {
+  std::vector<Config> files = read_configs(environment, warnings);
+  for (Config& file : files) {
+    take_file_layer(file.settings, Source::config_file, environment);
+    for (auto& [name, section] : file.by_platform) take_file_layer(section, Source::config_file, environment);
+    for (NamedJob& job : file.jobs) {
+      take_job_keys(job.keys, environment);
+      for (auto& [name, section] : job.by_platform) take_job_keys(section, environment);
+    }
+  }
+  return files;
 }
 
 Request make_request(const Invocation& invocation, bool needs_platform) {

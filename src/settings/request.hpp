@@ -2,6 +2,7 @@
 
 #include "model/job_request.hpp"
 #include "model/machine.hpp"
+#include "profile/config.hpp"
 
 namespace launch {
 
@@ -43,6 +44,9 @@ struct Request {
   /// All of them, for a setting that adds to a list.
   Words list(const std::string& setting) const;
 };
+
+/// The user's config and then the project's. Throws Error for a key that is no setting, or a bad value.
+std::vector<Config> checked_configs(const Environment& environment, Words& warnings);
 
 /// With `needs_platform` off, no profile is detected or read: a verb about past runs must work wherever it is typed.
 Request make_request(const Invocation& invocation, bool needs_platform = true);

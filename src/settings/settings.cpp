@@ -334,4 +334,15 @@ Words flag_words(const SettingText& text) {
   return words;
 }
 
+void anchor_paths(std::vector<SettingText>& flags) {
+  for (auto& flag : flags) {
+    std::string& value = flag.values.front();
+    const bool may_be_name = flag.name == "platform" || flag.name == "image" || flag.name == "preload";
+    const bool is_path = may_be_name ? sys::is_regular_file(value) : find_setting(flag.name)->kind == Setting::path;
+    if (!is_path || value.empty() || value == "-" || value.starts_with("~/") || value.starts_with('/')) continue;
+    const bool is_pattern = flag.name == "output" || flag.name == "error";
+    value = is_pattern ? literal_log_pattern(sys::current_directory()) + "/" + value : sys::absolute_path(value);
+  }
+}
+
 }  // namespace launch

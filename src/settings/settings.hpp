@@ -47,4 +47,7 @@ const Setting* find_setting(std::string_view name);
 /// The words that give it on a command line.
 Words flag_words(const SettingText& text);
 
+/// Makes the paths among typed flags absolute, for a run that goes to another directory.
+void anchor_paths(std::vector<SettingText>& flags);
+
 }  // namespace launch

@@ -37,6 +37,7 @@ std::vector<Config> read_configs(const Environment& environment, Words& warnings
     const std::string path = (directory == "/" ? "" : directory) + "/.launch.toml";
     if (sys::exists(path) && sys::is_private(path)) {
       read(path);
+      for (NamedJob& job : configs.back().jobs) job.directory = directory;
       break;
     }
     // Its set-up text would run as us.
