@@ -70,6 +70,7 @@ TEST(BatchScript, HasItsOutputWhereItsSchedulerWritesIt) {
       {"slurm", "#SBATCH -o a\n#PBS -o b", "/w%%/b", ""},
       {"pbs", "#PBS -J 1-2", "/w%%/%x.o%i.%a", "/w%%/%x.e%i.%a"},
       {"pbs", "#PBS -j oe -o login:/d/a^array_index^", "/d/a%a", ""},
+      {"pbs", "#PBS -k o -o a -e d/", "/home/%x.o%i", "/w%%/d/%i.%*.ER"},
       {"lsf", "#BSUB -oo a.%J -e d/", "/w%%/a.%A", "/w%%/d/%A.err"},
       {"lsf", "#BSUB -n 1", "", ""},
       {"flux", "# flux: --error={{name}}.{{id.dec}}", "/w%%/flux-%*%i.out", "/w%%/%x.%*"},
@@ -82,6 +83,7 @@ TEST(BatchScript, HasItsOutputWhereItsSchedulerWritesIt) {
                                         .path = "/w%/job.sh",
                                         .directives = script.directives,
                                         .borrowed = script.borrowed,
+                                        .environment = {{"HOME", "/home"}},
                                         .working_directory = "/w%"});
     EXPECT_EQ(plan.logs.output, row.output) << row.text;
     EXPECT_EQ(plan.logs.errors, row.errors) << row.text;

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include "adapters/scheduler/scheduler.hpp"
@@ -35,6 +36,7 @@ struct ScriptSubmission {
   Words borrowed;    ///< The lines that have `borrowed_marks`.
   Environment environment;
   std::string working_directory;
+  std::function<bool(const std::string&)> is_directory = [](const std::string& /*path*/) { return false; };
 };
 
 /// What the scheduler will make of that.

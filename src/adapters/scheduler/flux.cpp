@@ -51,7 +51,7 @@ void add_flux_conditions(Command& command, const Submission& job) {
 class FluxScripts : public BatchScripts {
  public:
   FluxScripts()
-      : BatchScripts({.marks = {"# flux:", "#flux:", "# FLUX:", "#FLUX:"},
+      : BatchScripts({.marks = {"# flux:", "#flux:", "# FLUX:", "#FLUX:", "## flux:", "##flux:"},
                       .may_be_indented = true,
                       .may_start_late = true,
                       .reply_options = {"--quiet"},
@@ -266,11 +266,11 @@ class Flux : public Scheduler, public AllocationQueries, public NodeAccess {
     return {{{"flux", "jobs", "-n", "-o", "|{id}|{nodelist}", job.id}}};
   }
 
-  /// The job's own instance has a broker on each node, numbered in the order of its hosts.
+  /// -r counts the job's nodes.
   Command reach(const JobId& job, const JobPlace& place, const std::string& host,
                 bool /*has_terminal*/) const override {
     const auto rank = std::find(place.hosts.begin(), place.hosts.end(), host) - place.hosts.begin();
-    return {{"flux", "proxy", job.id, "flux", "exec", "-r", std::to_string(rank)}};
+    return {{"flux", "exec", "--jobid=" + job.id, "-r", std::to_string(rank)}};
   }
 
   Command cancel(const JobId& job) const override { return {.argv = {"flux", "cancel", job.id}}; }

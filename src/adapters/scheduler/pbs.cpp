@@ -171,10 +171,15 @@ class PbsScripts : public BatchScripts {
   static std::string own_log(const ScriptSubmission& script, const Words& options, char letter, bool is_array) {
     std::string path = last_value(options, {std::string{'-', letter}}).value_or("");
     if (path.find(':') < path.find('/')) path = split_once(path, ':').second;  // A host's name.
+    // -k keeps the file in the home directory, unless it has a d for writing directly.
+    const std::string kept = last_value(options, {"-k"}).value_or("");
+    const bool is_in_home = kept.find(letter) != std::string::npos && !contains(kept, "d");
+    if (is_in_home) path.clear();
+    if (!path.empty() && !path.ends_with('/') && script.is_directory(path)) path += "/";
     std::string pattern = replace_all(literal_log_pattern(path), "^array_index^", "%a");
     if (path.empty()) pattern = fmt::format("%x.{}%i{}", letter, is_array ? ".%a" : "");
     if (path.ends_with('/')) pattern += fmt::format("%i{}.%*.{}", is_array ? "[%a]" : "", letter == 'o' ? "OU" : "ER");
-    return pattern_in(script.working_directory, pattern);
+    return pattern_in(is_in_home ? value_of(script.environment, "HOME") : script.working_directory, pattern);
   }
 
   static void place_logs(const ScriptSubmission& script, const Words& options, ScriptPlan& plan) {
@@ -182,6 +187,7 @@ class PbsScripts : public BatchScripts {
     const bool is_array = !plan.array.empty();
     plan.logs.output = own_log(script, options, joined == "eo" ? 'e' : 'o', is_array);
     if (joined == "n") plan.logs.errors = own_log(script, options, 'e', is_array);
+    plan.logs.appends = contains(last_value(options, {"-k"}).value_or(""), "d");
     // PBS would name the files after the places, and so overwrite those of other tasks.
     const bool is_by_place = plan.array.ranges.size() > 1;
     if (script.logs.output.empty() && script.logs.errors.empty() && !is_by_place) return;
@@ -191,6 +197,7 @@ class PbsScripts : public BatchScripts {
       if (!last_value(options, {"-e"})) plan.logs.errors.clear();
     }
     if (!script.logs.errors.empty()) plan.logs.errors = script.logs.errors;
+    plan.logs.appends = false;
     plan.redirected = plan.logs;
     plan.submit.append({"-j", "oe", "-o", script.asked.run_directory + "/" + scheduler_output_file});
   }

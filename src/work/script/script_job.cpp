@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "compose/named_logs.hpp"
 #include "compose/scheduler_args.hpp"
+#include "sys/files.hpp"
 #include "work/script/script_files.hpp"
 #include "work/script/script_wrapper.hpp"
 
@@ -98,7 +99,8 @@ ScriptJob compose_script(const ScriptOptions& options, const ScriptFile& file, c
                                     .directives = script.directives,
                                     .borrowed = script.borrowed,
                                     .environment = job_environment(job, site.environment),
-                                    .working_directory = site.working_directory};
+                                    .working_directory = site.working_directory,
+                                    .is_directory = sys::is_directory};
   const ScriptPlan plan = scripts.plan(submission);
   check_script_logs(job, submission.logs, plan);
   if (!job.around.env.empty() && !plan.passes_environment) {

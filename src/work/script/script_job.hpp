@@ -19,7 +19,7 @@ struct ScriptJob {
   ScriptPlan plan;
 };
 
-/// Touches nothing. The scheduler gets the user's own file wherever it can take that, since scripts ask it for their
+/// Writes nothing. The scheduler gets the user's own file wherever it can take that, since scripts ask it for their
 /// path.
 ScriptJob compose_script(const ScriptOptions& options, const ScriptFile& file, const Site& site,
                          const Booking& booking);

@@ -147,10 +147,9 @@ class DirectiveReader {
   Error ignored(const std::string& directive) const {
     const std::string fact =
         fmt::format("{}, line {}: {} would ignore {}", name_, number_, scheduler_.traits.title, in_quotes(directive));
-    if (first_command_ == 0)
-      return {fact + ", since it is indented", "remove the space before it, or write ## to turn it off"};
+    if (first_command_ == 0) return {fact + ", since it is indented", "remove the space before it, or remove the line"};
     return {fmt::format("{}, since line {} has a command", fact, first_command_),
-            "move it above the first command, or write ## to turn it off"};
+            "move it above the first command, or remove the line"};
   }
 
   Error without_directives() const {
