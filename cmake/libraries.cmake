@@ -1,9 +1,15 @@
 # The libraries, each as a target library_NAME.
-foreach(library fmt spdlog toml hwloc cli11 json re2)
+foreach(library fmt spdlog toml hwloc cli11 json re2 csv)
   add_library(library_${library} INTERFACE)
 endforeach()
 
+# libcsv has neither a CMake package nor a pkg-config file.
+find_path(csv_headers csv.h REQUIRED)
+target_include_directories(library_csv SYSTEM INTERFACE ${csv_headers})
+
 if(NOT LAUNCH_STATIC)
+  find_library(csv_library csv REQUIRED)
+  target_link_libraries(library_csv INTERFACE ${csv_library})
   find_package(CLI11 2.1 REQUIRED)
   find_package(fmt 9 REQUIRED)
   find_package(nlohmann_json 3.10 REQUIRED)
@@ -34,6 +40,9 @@ find_path(hwloc_config_headers hwloc/autogen/config.h REQUIRED)
 target_include_directories(library_hwloc SYSTEM INTERFACE ${hwloc_headers} ${hwloc_config_headers})
 add_library(static_hwloc STATIC cmake/static_hwloc.cpp)
 target_link_libraries(library_hwloc INTERFACE ${hwloc_archive} static_hwloc)
+
+find_library(csv_archive libcsv.a REQUIRED)
+target_link_libraries(library_csv INTERFACE ${csv_archive})
 
 find_library(re2_archive libre2.a REQUIRED)
 # Since 2023, RE2 needs Abseil. The pkg-config files beside its archive say which parts.

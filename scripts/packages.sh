@@ -2,8 +2,8 @@
 # The Debian packages that each command needs, and their installation. Sourced by the other scripts.
 # shellcheck disable=SC2034 # The lists are for those scripts.
 
-build_packages=(g++ cmake make pkgconf libcli11-dev libfmt-dev libhwloc-dev libre2-dev libspdlog-dev
-  libtomlplusplus-dev nlohmann-json3-dev python3)
+build_packages=(g++ cmake make pkgconf libcli11-dev libcsv-dev libfmt-dev libhwloc-dev libre2-dev
+  libspdlog-dev libtomlplusplus-dev nlohmann-json3-dev python3)
 test_packages=(libgtest-dev python3-pytest openmpi-bin libopenmpi-dev mpich libmpich-dev valgrind procps zsh fish
   slurmctld slurmd slurm-client munge iproute2 groff-base git gdb elfutils time tcsh)
 guest_packages=(qemu-system-x86 busybox-static cpio xz-utils numactl elfutils iproute2 python3-pytest)

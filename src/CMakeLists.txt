@@ -7,7 +7,8 @@ foreach(code IN ITEMS launch_hot launch_cold)
   add_library(${code} OBJECT)
   target_include_directories(${code} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${code} PUBLIC library_fmt
-                        PRIVATE library_cli11 library_hwloc library_json library_re2 library_spdlog library_toml)
+                        PRIVATE library_cli11 library_csv library_hwloc library_json library_re2 library_spdlog
+                                library_toml)
   target_compile_definitions(${code} PRIVATE LAUNCH_VERSION="${PROJECT_VERSION}")
   target_precompile_headers(${code} PRIVATE ${common_headers})
   set_target_properties(${code} PROPERTIES UNITY_BUILD ${LAUNCH_UNITY} UNITY_BUILD_MODE GROUP)

@@ -36,7 +36,7 @@ std::string time_text(const RunView& view) {
 const TaskHistory& tasks_of(const Record& record, const char* flag) {
   if (const TaskHistory* tasks = history_of(record).tasks(record)) return *tasks;
   throw Error(fmt::format("{} is for a run with tasks, and {} has none", flag, run_name(record)),
-              "name a run of --tasks, --grid or --array");
+              "name a run of --tasks, --table, --grid or --array");
 }
 
 void print_csv(const RunView& view) {

@@ -116,7 +116,7 @@ class TokenCheck {
     if (!contains(text, "launch")) return false;
     if (contains(rank_names(), name)) return true;
     if (name == "VALUE") return contains(text, "--sweep") || contains(text, "--array") || contains(text, "--tasks");
-    return contains(text, "--grid") && contains(text, name + "=");
+    return contains(text, "--table") || (contains(text, "--grid") && contains(text, name + "="));
   }
 
   static bool is_spelling_of(const std::string& name, const std::string& ours) {

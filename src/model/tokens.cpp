@@ -36,6 +36,8 @@ std::string replace_tokens(std::string_view text, const TaskValues& values,
 
 std::string quoted_value(const NamedValue& named, Quoting quoting) {
   const auto& [name, value] = named;
+  // An empty cell of a table must stay a word, or the later ones would move up.
+  if (value.empty() && quoting == Quoting::none) return "''";
   if (is_plain_value(value) || (quoting == Quoting::comment && !contains(value, "\n"))) return value;
   if (quoting == Quoting::none) return shell_word(value);
   if (quoting == Quoting::single_quotes) return replace_all(value, "'", R"('\'')");

@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "base/command.hpp"
 #include "base/text.hpp"
 
 namespace launch {
@@ -31,8 +32,10 @@ std::string csv_header(const TaskRow& row) {
   static const Words ours = {"task", "state", "status", "seconds", "host", "peak_memory_mib", "tries"};
   Words names = ours;
   auto place = names.begin() + 1;
-  for (const auto& [name, value] : row.values)
-    place = names.insert(place, contains(ours, name) ? "grid." + name : name) + 1;
+  for (const auto& [name, value] : row.values) {
+    const std::string heading = contains(ours, name) ? "grid." + name : name;
+    place = names.insert(place, is_variable_name(name) ? heading : text_cell(heading)) + 1;
+  }
   return join(names, ",") + "\n";
 }
 

@@ -210,7 +210,7 @@ std::optional<Invocation> prepare_rerun(const RunIndex& index, const Record& rec
   invocation.recorded_platform = record.platform;
   invocation.variables_runtime = recipe.variables_runtime;
 
-  const auto is_input = [](const SettingText& flag) { return flag.name == "input" || flag.name == "tasks"; };
+  const auto is_input = [](const SettingText& flag) { return contains(Words{"input", "tasks", "table"}, flag.name); };
   if (std::none_of(changes.flags.begin(), changes.flags.end(), is_input)) repeat_input(record, recipe);
   warn_of_new_code(record, facts, observer);
   warn_of_new_modules(record, recipe, observer);

@@ -46,18 +46,19 @@ constexpr Rule rules[] = {
   {"total-ranks", excludes, "distribution", "leave out one of it and --distribution", given, placement,
    "{0}: ranks that are dealt round leave no last node"},
 
-  {"tasks array sweep extra-args", excludes, "tune", "give the program's own parameters with --grid NAME=LIST"},
+  {"tasks table array sweep extra-args", excludes, "tune", "give the program's own parameters with --grid NAME=LIST"},
   {"iterations", excludes, "tune", "leave it out: each candidate runs as often as it needs to"},
   {"total-ranks", excludes, "tune", "give the ranks for each node with --ranks"},
   {"until no-bind", excludes, "tune", "leave it out"},
   {"requeue signal attempts ranks-per-task task-time retries stop-after output error", excludes, "tune", "leave it out", typed},
 
+  {"tasks", excludes, "table", "give one of them"},
   {"until input", excludes, "farm", "give one of them"},
   {"idle-limit", excludes, "farm", "bound each task with --task-time", given, all,
    "{0} cannot be used with {1}, where output comes only as tasks end"},
   {"farm", excludes, "together", "give each task one program"},
   {"ranks-per-task task-time retries stop-after", needs, "farm", "give one of those, or leave it out", typed, all,
-   "{0} is for --tasks and --grid"},
+   "{0} is for --tasks, --table and --grid"},
 
   {"array", excludes, "sweep", "give one of them", given, all, "{0}: an array and a sweep would both fill in %%VALUE%%"},
   {"attempts", needs, "requeue until", "add --requeue or --until", typed, all, "{0}: the job is not to be requeued"},
@@ -65,6 +66,7 @@ constexpr Rule rules[] = {
 
   {"hosts", stands_for, "hostfile"},
   {"mem", stands_for, "mem-per-cpu"},
+  {"tasks", stands_for, "table"},
   {"grid", stands_for, "grid"},
 };
 // clang-format on

@@ -9,11 +9,14 @@
 #include "base/error.hpp"
 #include "base/lines.hpp"
 #include "base/units.hpp"
+#include "work/farm/row_scanner.hpp"
 
 namespace launch {
 namespace {
 
 constexpr const char* farm_format = "launch-tasks-1";
+/// The same with a table, whose rows an earlier release would take for lines.
+constexpr const char* table_farm_format = "launch-tasks-2";
 
 template <typename Self, typename Field>
 void each_number(Self& farm, Field field) {
@@ -36,17 +39,26 @@ int Farm::count() const { return checked_task_count(std::int64_t{std::max(1, lin
 
 TaskValues Farm::values(int task, std::string_view line) const {
   TaskValues values;
-  if (lines > 0) values.emplace_back("VALUE", line);
+  if (lines > 0 && !has_table()) values.emplace_back("VALUE", line);
+  Words cells = has_table() ? cells_of_row(line, sheet.separator) : Words{};
+  for (std::size_t at = 0; at < sheet.columns.size(); ++at) {
+    if (at >= cells.size())
+      throw Error("the run's copy of its table has changed", "start the run again", exit_status::failed);
+    if (!sheet.columns[at].empty()) values.emplace_back(sheet.columns[at], std::move(cells[at]));
+  }
   add_point(grid, task - 1, values);
   return values;
 }
 
 std::string farm_text(const Farm& farm) {
   LineWriter header;
-  header.word(farm_format);
+  header.word(farm.has_table() ? table_farm_format : farm_format);
   each_number(farm,
               [&](const char* name, auto value) { header.word(fmt::format("{}={}", name, static_cast<int>(value))); });
   std::string text = header.line();
+  if (const Sheet& sheet = farm.sheet; farm.has_table()) {
+    text += LineWriter().word("table").number(sheet.separator).number(sheet.rows_offset).quoted(sheet.columns).line();
+  }
   for (const auto& axis : farm.grid) text += LineWriter().word("grid").quoted({axis.text()}).line();
   for (const auto& name : farm.variables) text += LineWriter().word("fill").word(name).line();
   if (!farm.signal.empty()) text += LineWriter().word("signal").word(farm.signal).line();
@@ -55,7 +67,9 @@ std::string farm_text(const Farm& farm) {
 
 Farm parse_farm(std::string_view text) {
   const std::vector<QuotedLine> lines = read_quoted_lines(text);
-  if (!text.starts_with(std::string(farm_format) + " ") || !text.ends_with("\nend\n"))
+  const bool is_known =
+      !lines.empty() && (lines.front().kind == farm_format || lines.front().kind == table_farm_format);
+  if (!is_known || !text.ends_with("\nend\n"))
     throw Error(fmt::format("it is damaged, or not in the format {}", farm_format), "upgrade launch, or run it again");
   Environment numbers;
   for (const auto& word : lines.front().words) numbers.insert(split_once(word, '='));
@@ -65,6 +79,11 @@ Farm parse_farm(std::string_view text) {
   });
   if (std::min({farm.ranks_per_task, farm.ranks, farm.queues}) == 0) throw Error("it is damaged", "run it again");
   for (const auto& [kind, words] : lines) {
+    if (kind == "table" && words.size() > 2) {
+      farm.sheet = {static_cast<char>(parse_count(words[0], 1, '~')),
+                    parse_count(words[1], 0, INT_MAX),
+                    {words.begin() + 2, words.end()}};
+    }
     if (words.size() != 1) continue;
     if (kind == "grid") farm.grid.emplace_back(words[0]);
     if (kind == "signal") farm.signal = words[0];

@@ -4,14 +4,14 @@
 #include "model/tasks.hpp"
 #include "model/tokens.hpp"
 
-/// A farm is a run of --tasks or --grid: each rank of SPEC is a slot, and tasks run in the slots.
+/// A farm is a run of --tasks, --table or --grid: each rank of SPEC is a slot, and tasks run in the slots.
 namespace launch {
 
 /// In the run's directory.
 namespace farm_file {
 constexpr const char* directory = "farm";
 constexpr const char* description = "farm/description";
-constexpr const char* lines = "farm/lines";      ///< The task file, byte for byte.
+constexpr const char* lines = "farm/lines";      ///< The task file or table, byte for byte.
 constexpr const char* skipped = "farm/skipped";  ///< Of `rerun --failed`, as Ledger::skip reads it.
 constexpr const char* world = "farm/steps";      ///< The job file for one task that is a world of its own.
 constexpr const char* progress = "farm/progress";
@@ -29,8 +29,16 @@ enum class Worlds {
   from_driver  ///< As a step of the scheduler's, by a worker beside the driver.
 };
 
+/// How the rows of --table are read.
+struct Sheet {
+  char separator = ',';
+  std::int64_t rows_offset = 0;  ///< Where the header ends.
+  Words columns;                 ///< One without a name gives no token. There are none without --table.
+};
+
 struct Farm {
-  int lines = 0;  ///< Tasks in the task file; 0 without one.
+  int lines = 0;  ///< Tasks in the task file, or rows in the table; 0 without either.
+  Sheet sheet;
   std::vector<Axis> grid;
   bool is_shell = false;  ///< Each line is a command.
   int task_seconds = 0;
@@ -43,6 +51,7 @@ struct Farm {
   int ranks = 1;   ///< Of the step that starts the workers.
   int queues = 1;  ///< One for each node that has workers.
 
+  bool has_table() const { return !sheet.columns.empty(); }
   /// The tasks that share one line.
   int grid_size() const;
   int count() const;
@@ -54,7 +63,7 @@ std::string farm_text(const Farm& farm);
 /// Throws Error for a damaged file, or one of a later format.
 Farm parse_farm(std::string_view text);
 
-/// For people: the task's line, and then "NAME=VALUE" for each axis.
+/// For people: the task's line, and then "NAME=VALUE" for each column and axis.
 std::string task_label(const TaskValues& values);
 
 std::string progress_line(const TaskCounts& counts);

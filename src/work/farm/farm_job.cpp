@@ -27,10 +27,9 @@ bool only_counts(const Axis& axis) {
 void check_use_of_values(const Target& target, const Farm& farm, const TaskFile& file, const std::string& used,
                          Words& warnings) {
   const JobRequest& request = target.request;
-  if (farm.lines > 0 && !contains(used, value_token))
+  if (farm.lines > 0 && !farm.has_table() && !contains(used, value_token))
     warnings.emplace_back("no argument has %%VALUE%%, so a task gets its line only in the variable LAUNCH_VALUE");
-  TaskValues trials;
-  for (const auto& line : file.sample_lines) trials.emplace_back("VALUE", line);
+  TaskValues trials = file.samples;
   for (const Axis& axis : farm.grid) {
     for (const auto& value : axis.sample_values()) trials.emplace_back(axis.name(), value);
     if (contains(used, token_for(axis.name()))) continue;
@@ -50,31 +49,30 @@ void check_use_of_values(const Target& target, const Farm& farm, const TaskFile&
 Farm describe_tasks(const Target& target, const TaskOptions& tasks, const TaskFile& file, Words& warnings) {
   const JobRequest& request = target.request;
   Farm farm{.lines = file.lines,
+            .sheet = file.sheet,
             .is_shell = tasks.is_shell,
             .task_seconds = tasks.seconds,
             .retries = tasks.retries,
             .stop_after = tasks.stop_after,
             .ranks_per_task = tasks.ranks};
-  Words names = farm.lines > 0 ? Words{"VALUE"} : Words{};
+  Words names = farm.sheet.columns;
+  std::erase(names, "");
+  if (farm.lines > 0 && !farm.has_table()) names = {"VALUE"};
   for (const auto& text : tasks.grid) {
     const std::string& name = farm.grid.emplace_back(text).name();
     if (contains(names, name))
       throw Error(fmt::format("{}: the name {} is given twice", request.origin_of("grid"), name),
-                  "put all its values in one list");
+                  contains(farm.sheet.columns, name) ? "rename the table's column" : "put all its values in one list");
     names.push_back(name);
   }
-  from_origin(request.origin_of(tasks.grid.empty() ? "tasks" : "grid"), [&] { return farm.count(); });
+  from_origin(request.origin_of(tasks.grid.empty() ? tasks.source() : "grid"), [&] { return farm.count(); });
 
-  Words used = request.program;
-  for (const Words* words : {&request.around.wrapper, &request.around.valgrind_args, &request.around.container.mounts})
-    append(used, *words);
-  used.push_back(request.around.container.image);
   for (const auto& [variable, value] : request.around.env) {
-    const std::string& text = used.emplace_back(value);
+    const std::string& text = value;
     if (std::any_of(names.begin(), names.end(), [&](const auto& name) { return contains(text, token_for(name)); }))
       farm.variables.push_back(variable);
   }
-  if (!farm.is_shell) check_use_of_values(target, farm, file, join(used, "\n"), warnings);
+  if (!farm.is_shell) check_use_of_values(target, farm, file, text_with_tokens(request), warnings);
   return farm;
 }
 
@@ -240,9 +238,18 @@ void add_files(const Farm& farm, const FarmTasks& tasks, Composition& workers) {
 
 }  // namespace
 
+std::string text_with_tokens(const JobRequest& request) {
+  const JobRequest::Around& around = request.around;
+  Words used = request.program;
+  for (const Words* words : {&around.wrapper, &around.valgrind_args, &around.container.mounts}) append(used, *words);
+  used.push_back(around.container.image);
+  for (const auto& [variable, value] : around.env) used.push_back(value);
+  return join(used, "\n");
+}
+
 Composition compose_farm(const Target& target, const Layout& layout, const Booking& booking, const FarmTasks& tasks) {
   check_farm(target, tasks);
-  Words notes;
+  Words notes = tasks.file.notes;
   Words warnings;
   Farm farm = describe_tasks(target, tasks.options, tasks.file, warnings);
   farm.worlds = choose_worlds(target, layout, farm.ranks_per_task);

@@ -1,4 +1,4 @@
-// A farm as a kind of work: --tasks and --grid.
+// A farm as a kind of work: --tasks, --table and --grid.
 
 #include <fmt/core.h>
 
@@ -21,14 +21,16 @@ class FarmWork : public Work {
   explicit FarmWork(const Request& request) : Work(request), options_(task_options_of(request)) {}
 
   RunResult run(const RunObserver& observer) const override {
-    const JobRequest workers = job();
+    JobRequest workers = job();
     if (workers.program.empty()) {
       throw Error("no program follows SPEC " + request().invocation.spec,
-                  "--grid needs one, as in: launch 1:4 --grid seed=1-8 ./app %%seed%%");
+                  options_.is_table ? "--table needs one, as in: launch 1:4 --table samples.csv ./app %%sample%%"
+                                    : "--grid needs one, as in: launch 1:4 --grid seed=1-8 ./app %%seed%%");
     }
-    // A list from a pipe may be slow to come, and cannot be had again. So a bad token is refused first.
-    with_checked_tokens(workers);
-    const FarmTasks tasks{options_, read_task_file(workers)};
+    const FarmTasks tasks{options_, options_.is_table ? read_table(workers) : read_task_file(workers)};
+    for (const std::string& column : tasks.file.sheet.columns) {
+      if (!column.empty()) workers.traits.tokens.push_back(column);
+    }
     return run_job(request(), workers, observer,
                    [&](const Target& target, const Layout& layout, const Booking& booking) {
                      return compose_farm(target, layout, booking, tasks);
@@ -43,7 +45,7 @@ class FarmWork : public Work {
     const bool is_input_the_list = contains(Words{"-", "/dev/stdin", "/dev/fd/0"}, options_.file);
     traits.input = is_input_the_list ? InputUse::ignored : InputUse::refused;
     for (const auto& axis : options_.grid) traits.tokens.push_back(Axis(axis).name());
-    if (!options_.file.empty()) traits.tokens.emplace_back("VALUE");
+    if (!options_.file.empty() && !options_.is_table) traits.tokens.emplace_back("VALUE");
     if (!options_.is_shell) return;
     job.program = line_command(request().invocation.program);
     traits.has_own_tokens = true;
@@ -51,13 +53,22 @@ class FarmWork : public Work {
   }
 
  private:
+  TaskFile read_table(const JobRequest& job) const {
+    Words others = {"RANK", "LEGATE_GLOBAL_RANK"};
+    append(others, job.traits.tokens);
+    return from_origin(job.origin_of("table"),
+                       [&] { return look_at_table(options_.file, text_with_tokens(job), others); });
+  }
+
   TaskFile read_task_file(const JobRequest& job) const {
+    // A list from a pipe may be slow to come, and cannot be had again. So a bad token is refused first.
+    with_checked_tokens(job);
     if (options_.file.empty()) return {};
     TaskFile file = from_origin(job.origin_of("tasks"), [&] { return look_at_task_file(options_.file); });
     Words command = job.around.wrapper;
     append(command, job.program);
     const bool has_code = !find_shell_texts(command).empty() || !find_code_texts(command).empty();
-    if (has_code && !options_.is_shell) file.sample_lines = find_sample_lines(file.path);
+    if (has_code && !options_.is_shell) file.samples = find_sample_lines(file.path);
     return file;
   }
 
@@ -75,7 +86,7 @@ class FarmRepeating : public Repeating {
   bool reads_input() const override { return false; }
 
   void use_own_copy(const Record& record, SettingText& setting) const override {
-    if (setting.name == "tasks") setting.values = {path_of(record, farm_file::lines)};
+    if (setting.name == "tasks" || setting.name == "table") setting.values = {path_of(record, farm_file::lines)};
   }
 
   std::string left_out(const Record& record) const override {
@@ -96,7 +107,7 @@ class FarmRepeating : public Repeating {
   static std::string path_of(const Record& record, const char* name) { return record.directory + "/" + name; }
 };
 
-std::string farm_asked_by(const Request& request) { return origin_of_first(request, {"tasks", "grid"}); }
+std::string farm_asked_by(const Request& request) { return origin_of_first(request, {"tasks", "table", "grid"}); }
 
 std::optional<int> worker_verb(const Words& words) {
   if (words.empty()) return std::nullopt;

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <bitset>
-#include <climits>
 #include <cstring>
 
 #include "sys/host.hpp"
@@ -11,28 +9,25 @@
 #include "sys/signals.hpp"
 #include "sys/streams.hpp"
 #include "work/farm/ledger.hpp"
+#include "work/farm/sheet.hpp"
 
 namespace launch {
 namespace {
 
 constexpr const char* keep_shared = "keep the run's directory where all the job's nodes can read it";
 
-}  // namespace
-
-TaskFile look_at_task_file(const std::string& named) {
+/// Passes on all of the user's file, and then an empty piece.
+TaskFile read_through(const std::string& named, const std::function<void(std::string_view)>& take) {
   const bool is_ours = named == "-";
   if (is_ours && sys::is_terminal(0)) throw Error("standard input is a terminal", "pipe the tasks in, or name a file");
   if (!is_ours && sys::is_directory(named))
     throw Error(in_quotes(named) + " is a directory", "name a file with one task on each line");
   const sys::Descriptor file = is_ours ? sys::Descriptor() : sys::open_to_read(named);
   if (!is_ours && !file) throw sys::system_error("read " + in_quotes(named), "check its name and permissions");
+
   const bool is_kept = is_ours || !sys::is_regular_file(named);
   static sys::Descriptor kept;
   if (is_kept) kept = sys::open_memory_file();
-  TaskFile found{is_kept ? fmt::format("/proc/self/fd/{}", kept.get()) : sys::absolute_path(named), is_kept};
-
-  LineScanner scanner(
-      [&](std::string_view /*line*/, std::int64_t /*offset*/) { found.lines = checked_task_count(found.lines + 1); });
   const int fd = is_ours ? 0 : file.get();
   std::string buffer;
   from_origin(is_ours ? "standard input" : in_quotes(named), [&] {
@@ -41,36 +36,56 @@ TaskFile look_at_task_file(const std::string& named) {
       errno = 0;
       bytes = sys::read_some(fd, buffer);
       if (bytes.empty() && errno != 0) throw sys::system_error("read it", "check where it comes from");
-      scanner.add(bytes);
+      take(bytes);
       if (is_kept && !sys::write_all(kept.get(), bytes)) throw sys::system_error("keep it", "put the tasks in a file");
     }
-    scanner.finish();
-    if (found.lines == 0)
-      throw Error("it has no tasks: it is empty, or has only blank lines and # comments",
-                  "write one task on each line");
   });
+  return {is_kept ? fmt::format("/proc/self/fd/{}", kept.get()) : sys::absolute_path(named), is_kept};
+}
+
+template <typename Scanner>
+void scan_file(const std::string& path, std::int64_t offset, Scanner& scanner) {
+  const sys::Descriptor file = sys::open_to_read(path);
+  sys::seek(file.get(), offset);
+  std::string buffer;
+  for (std::string_view bytes = "-"; !bytes.empty();) scanner.add(bytes = sys::read_some(file.get(), buffer));
+  scanner.finish();
+}
+
+}  // namespace
+
+TaskFile look_at_task_file(const std::string& named) {
+  int lines = 0;
+  LineScanner scanner(
+      [&](std::string_view /*line*/, std::int64_t /*offset*/) { lines = checked_task_count(lines + 1); });
+  TaskFile found = read_through(named, [&](std::string_view bytes) {
+    if (!bytes.empty()) return scanner.add(bytes);
+    scanner.finish();
+    if (lines > 0) return;
+    throw Error("it has no tasks: it is empty, or has only blank lines and # comments", "write one task on each line");
+  });
+  found.lines = lines;
   found.head = sys::head_of_text(found.path);
   return found;
 }
 
-Words find_sample_lines(const std::string& path) {
-  Words lines;
-  std::bitset<UCHAR_MAX + 1> seen;
-  bool has_leading_equals = false;
-  LineScanner scanner([&](std::string_view line, std::int64_t /*offset*/) {
-    bool is_news = false;
-    for (const char character : line) {
-      const auto code = static_cast<unsigned char>(character);
-      is_news = is_news || !seen[code];
-      seen[code] = true;
-    }
-    // An = is special only at the start.
-    if (line.starts_with('=') && !std::exchange(has_leading_equals, true)) is_news = true;
-    if (is_news) lines.emplace_back(line);
-  });
-  scanner.add(sys::MappedFile(path).bytes());
-  scanner.finish();
-  return lines;
+TaskFile look_at_table(const std::string& named, const std::string& command, const Words& others) {
+  SheetCheck check(command, others);
+  TaskFile found =
+      read_through(named, [&](std::string_view bytes) { bytes.empty() ? check.finish() : check.add(bytes); });
+  found.lines = check.rows();
+  found.samples = check.samples();
+  found.sheet = check.sheet();
+  found.notes = check.notes();
+  return found;
+}
+
+TaskValues find_sample_lines(const std::string& path) {
+  const std::string name = "VALUE";
+  ValueSamples samples;
+  LineScanner scanner([&](std::string_view line, std::int64_t /*offset*/) { samples.add(name, line); });
+  scan_file(path, 0, scanner);
+  return samples.values();
 }
 
 Farm read_farm(const std::string& run_directory) {
@@ -84,8 +99,11 @@ Farm read_farm(const std::string& run_directory) {
   }
 }
 
-void each_task(const std::string& run_directory, const Farm& farm,
-               const std::function<void(int, std::string_view, std::int64_t)>& take) {
+void each_task(const std::string& run_directory, const Farm& farm, const TakeTask& take) {
+  each_task_in(fmt::format("{}/{}", run_directory, farm_file::lines), farm, take);
+}
+
+void each_task_in(const std::string& path, const Farm& farm, const TakeTask& take) {
   const int grid_size = farm.grid_size();
   int lines = 0;
   const auto take_line = [&](std::string_view line, std::int64_t offset) {
@@ -93,12 +111,14 @@ void each_task(const std::string& run_directory, const Farm& farm,
     ++lines;
   };
   if (farm.lines == 0) return take_line("", 0);
-  const std::string path = fmt::format("{}/{}", run_directory, farm_file::lines);
-  const sys::Descriptor file = sys::open_to_read(path);
-  LineScanner scanner(take_line);
-  std::string buffer;
-  for (std::string_view bytes = "-"; !bytes.empty();) scanner.add(bytes = sys::read_some(file.get(), buffer));
-  scanner.finish();
+  if (const Sheet& sheet = farm.sheet; farm.has_table()) {
+    RowScanner scanner(sheet.separator, RowScanner::Quotes::strict, {sheet.rows_offset},
+                       [&](const SheetRow& row) { take_line(row.text, row.offset); });
+    scan_file(path, sheet.rows_offset, scanner);
+  } else {
+    LineScanner scanner(take_line);
+    scan_file(path, 0, scanner);
+  }
   if (lines != farm.lines)
     throw Error(fmt::format("{} had {}, and now has {}", path, count_of(farm.lines, "task"), lines),
                 "start the run again, and leave that file unchanged", exit_status::failed);

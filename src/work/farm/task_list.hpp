@@ -8,26 +8,36 @@
 /// The list of a run's tasks, from the user's file to the slot that runs one. It is never held in memory.
 namespace launch {
 
-/// The file that --tasks names.
+/// The file that --tasks or --table names.
 struct TaskFile {
   std::string path;      ///< Where this process can read it from its start.
   bool is_kept = false;  ///< It could be read only once, so `path` is a copy in our memory.
   int lines = 0;         ///< Those that are tasks.
-  Words sample_lines;    ///< Between them they have every character of the file. Only where lines land in code.
+  TaskValues samples;    ///< Between them they have every character of the file. Only where values may land in code.
   std::string head;      ///< The file's beginning.
+  Sheet sheet;
+  Words notes;
 };
 
 /// Counts the tasks of a file, or with "-" of standard input. One that can be read only once is kept until we exit.
 TaskFile look_at_task_file(const std::string& named);
+/// The same for a table. The arguments after `named` are those of SheetCheck.
+TaskFile look_at_table(const std::string& named, const std::string& command, const Words& others);
+
 /// For each character in a task file, the first line that has it.
-Words find_sample_lines(const std::string& path);
+TaskValues find_sample_lines(const std::string& path);
 
 /// Throws Error, with status 125, where the run's files are gone or damaged.
 Farm read_farm(const std::string& run_directory);
 
-/// Calls `take` for each task in turn, with its line and that line's offset in the run's copy of the file.
-void each_task(const std::string& run_directory, const Farm& farm,
-               const std::function<void(int task, std::string_view line, std::int64_t offset)>& take);
+/// Gets a task, its line or row, and the offset of that in the file.
+using TakeTask = std::function<void(int task, std::string_view line, std::int64_t offset)>;
+
+/// Calls `take` for each task in turn, from the run's copy of the file.
+void each_task(const std::string& run_directory, const Farm& farm, const TakeTask& take);
+
+/// The same from the file at `path`.
+void each_task_in(const std::string& path, const Farm& farm, const TakeTask& take);
 
 std::string round_directory(const std::string& run_directory, int round);
 /// How many rounds have begun. They are numbered from 1.

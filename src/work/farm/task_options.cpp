@@ -24,6 +24,12 @@ std::vector<Setting> farm_settings() {
            .says_what_to_run = true,
            .numbers_tasks = true},
           {.topic = "workflow",
+           .option = {"table", "FILE", "A task for each row of a CSV file, with %%COLUMN%%"},
+           .apply = [](JobRequest& /*job*/, const std::string& /*path*/) {},
+           .kind = Setting::path,
+           .says_what_to_run = true,
+           .numbers_tasks = true},
+          {.topic = "workflow",
            .option = {"grid", "NAME=LIST", "A task for each %%NAME%%: lr=0.1,0.01 or seed=1-4"},
            .apply = only_check<parse_axis>,
            .kind = Setting::list,
@@ -46,14 +52,16 @@ std::vector<Setting> farm_settings() {
 }
 
 TaskOptions task_options_of(const Request& request) {
-  TaskOptions options{.file = request.value("tasks"),
+  TaskOptions options{.file = request.value("tasks", request.value("table")),
+                      .is_table = request.given.contains("table"),
                       .ranks = parse_task_ranks(request.value("ranks-per-task", "1")),
                       .retries = parse_retries(request.value("retries", "0")),
                       .skipped = request.invocation.carried};
   for (const auto& axis : request.list("grid")) options.grid.push_back(parse_axis(axis));
   if (request.given.contains("task-time")) options.seconds = parse_seconds(request.value("task-time"));
   if (request.given.contains("stop-after")) options.stop_after = parse_stop_after(request.value("stop-after"));
-  options.is_shell = !options.file.empty() && options.grid.empty() && !line_command(request.invocation.program).empty();
+  const bool has_lines = !options.file.empty() && !options.is_table;
+  options.is_shell = has_lines && options.grid.empty() && !line_command(request.invocation.program).empty();
   return options;
 }
 

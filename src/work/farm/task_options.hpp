@@ -8,6 +8,7 @@ namespace launch {
 /// What the user asked of a farm. 0 and empty mean "not asked".
 struct TaskOptions {
   std::string file;       ///< "-" for our standard input.
+  bool is_table = false;  ///< `file` is a sheet, and not a list of lines.
   Words grid;             ///< NAME=LIST for each axis.
   bool is_shell = false;  ///< Each line of the file is a command.
   int ranks = 1;
@@ -17,7 +18,10 @@ struct TaskOptions {
   std::string skipped;  ///< The tasks that an earlier run has done, as "FIRST-LAST" on each line.
 
   /// The setting that makes the tasks, for messages.
-  const char* source() const { return file.empty() ? "grid" : "tasks"; }
+  const char* source() const {
+    if (file.empty()) return "grid";
+    return is_table ? "table" : "tasks";
+  }
 };
 
 std::vector<Setting> farm_settings();

@@ -83,7 +83,7 @@ class Worker {
     TaskValues values = farm_.values(todo.task, line_);
     if (farm_.is_shell) values.emplace_back(line_name, line_script(line_));
     variables_.set("LAUNCH_TASK", std::to_string(todo.task));
-    if (farm_.lines > 0 && !farm_.is_shell) variables_.set("LAUNCH_VALUE", line_);
+    if (farm_.lines > 0 && !farm_.is_shell && !farm_.has_table()) variables_.set("LAUNCH_VALUE", line_);
     for (const auto& [name, text] : templates_) variables_.set(name, with_values(text, values));
     const auto start = [&](const sys::Streams& streams) {
       return farm_.worlds == Worlds::none ? sys::spawn_tied(command_with_values(program_, values), streams)
