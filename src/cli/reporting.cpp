@@ -6,6 +6,7 @@
 
 #include "base/units.hpp"
 #include "runs/run_directory.hpp"
+#include "runs/scoring.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/log.hpp"
@@ -77,6 +78,17 @@ std::string lines_about_files(const RunView& view) {
   return view.outcome->status == 0 ? text : text + history.way_forward(view);
 }
 
+/// The status to give is the run's, whatever goes wrong here.
+std::string best_rows(const RunView& view) {
+  try {
+    const std::optional<Scoring> scoring = scoring_of(view.record);
+    return scoring ? best_rows_text(view, *scoring) : "";
+  } catch (const Error& error) {
+    log::warning(error.what());
+    return "";
+  }
+}
+
 int show_id(const Record& record) {
   // The rest of a chain learns from this id that the job never started, as it would have from the scheduler.
   if (record.outcome) log::warning(fmt::format("{} {}", run_name(record), outcome_text(*record.outcome)));
@@ -98,7 +110,7 @@ int conclude(const Followed& followed, bool may_tidy) {
   log::clear_live_line();
   if (!followed.view.outcome) return say_how_to_come_back(followed);
   const RunView& view = followed.view;
-  const std::string table = history_of(view.record).results_table(view);
+  const std::string table = history_of(view.record).results_table(view) + best_rows(view);
   if (!table.empty()) log::note("results\n" + std::string(trim(table)));
 
   const ClosingFinding finding = worst_finding(view);

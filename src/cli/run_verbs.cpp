@@ -10,6 +10,7 @@
 #include "record/task_csv.hpp"
 #include "runs/inquiry.hpp"
 #include "runs/rerun.hpp"
+#include "runs/scoring.hpp"
 #include "sys/host.hpp"
 #include "sys/log.hpp"
 
@@ -36,13 +37,13 @@ std::string time_text(const RunView& view) {
 const TaskHistory& tasks_of(const Record& record, const char* flag) {
   if (const TaskHistory* tasks = history_of(record).tasks(record)) return *tasks;
   throw Error(fmt::format("{} is for a run with tasks, and {} has none", flag, run_name(record)),
-              "name a run of --tasks, --table, --grid or --array");
+              "name a run of --tasks, --table, --grid, --sweep or --array");
 }
 
-void print_csv(const RunView& view) {
+void print_csv(const RunView& view, const Metric* metric) {
   std::string text;
   bool has_header = false;
-  tasks_of(view.record, "--csv").each_row(view, [&](const TaskRow& row) {
+  tasks_of(view.record, "--csv").each_row(view, metric, [&](const TaskRow& row) {
     if (!std::exchange(has_header, true)) text = csv_header(row);
     text += csv_line(row);
     log::result_if_long(text);
@@ -94,17 +95,20 @@ int show_status(const Invocation& invocation, const std::string& run, bool as_cs
   const Subject subject(invocation, run);
   const RunView view = inquire(subject.index, subject.record);
   if (!view.complaint.empty()) log::warning(view.complaint);
+  if (subject.request.job.was_typed("metric")) tasks_of(view.record, "--metric");
+  const std::optional<Scoring> scoring = scoring_of(view.record, invocation.flags);
+  const Metric* metric = scoring ? &scoring->metric : nullptr;
   if (as_csv) {
-    print_csv(view);
+    print_csv(view, metric);
     return 0;
   }
   const History& history = history_of(view.record);
   const RunFacts facts = facts_with_command(view);
   if (svg_file != nullptr) history.draw(view, *svg_file);
   if (subject.request.job.output.json) {
-    history.print_json(view, facts);
+    history.print_json(view, facts, metric);
   } else {
-    log::result(status_text(view, facts));
+    log::result(status_text(view, facts) + (scoring ? best_rows_text(view, *scoring) : ""));
   }
   return 0;
 }

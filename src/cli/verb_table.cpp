@@ -135,7 +135,7 @@ std::vector<Verb> common_verbs() {
                       "counts them, and names those that failed.\n",
        .example = "launch status 4711",
        .flags = {{"csv", "", "Print a row for each task"}, {"svg", "FILE", "Draw the result of launch tune"}},
-       .settings = {prints_json},
+       .settings = {{"metric"}, {"maximize"}, prints_json},
        .takes = Takes::one_word,
        .run =
            [](const VerbCall& call) {

@@ -178,6 +178,8 @@ struct JobRequest {
     bool dry_run = false, json = false, no_wait = false, verbose = false, quiet = false;
     std::string directory = ".";
     NamedLogs logs;
+    std::string metric;
+    bool maximize = false;
     bool label = false, picture = false, debug = false;
     KeepFiles keep_files = KeepFiles::always;
     bool measures = true;

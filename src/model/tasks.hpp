@@ -32,6 +32,8 @@ struct TaskRow {
   std::string host;
   std::int64_t peak_memory_kib = 0;
   int tries = 0;
+  bool is_scored = false;  ///< It has a place for a metric, even where none was found.
+  std::optional<double> metric;
 };
 
 }  // namespace launch

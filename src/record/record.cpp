@@ -217,14 +217,16 @@ std::string status_json(const RunView& view, const RunFacts& facts) { return jso
 std::string task_json(const TaskRow& row) {
   Json values = Json::object();
   for (const auto& [name, value] : row.values) values[name] = value;
-  return json_line({{"task", row.task},
-                    {"values", std::move(values)},
-                    {"state", row.state},
-                    {"status", row.status ? Json(*row.status) : Json()},
-                    {"seconds", row.status && row.seconds >= 0 ? Json(row.seconds) : Json()},
-                    {"host", row.host.empty() ? Json() : Json(row.host)},
-                    {"peak_memory_mib", row.peak_memory_kib > 0 ? Json((row.peak_memory_kib + 1023) / 1024) : Json()},
-                    {"tries", row.tries}});
+  Json json = {{"task", row.task},
+               {"values", std::move(values)},
+               {"state", row.state},
+               {"status", row.status ? Json(*row.status) : Json()},
+               {"seconds", row.status && row.seconds >= 0 ? Json(row.seconds) : Json()},
+               {"host", row.host.empty() ? Json() : Json(row.host)},
+               {"peak_memory_mib", row.peak_memory_kib > 0 ? Json((row.peak_memory_kib + 1023) / 1024) : Json()},
+               {"tries", row.tries}};
+  if (row.is_scored) json["metric"] = row.metric ? Json(*row.metric) : Json();
+  return json_line(json);
 }
 
 std::string task_counts_json(const TaskCounts& counts) {

@@ -29,7 +29,8 @@ std::string text_cell(const std::string& text) {
 }  // namespace
 
 std::string csv_header(const TaskRow& row) {
-  static const Words ours = {"task", "state", "status", "seconds", "host", "peak_memory_mib", "tries"};
+  Words ours = {"task", "state", "status", "seconds", "host", "peak_memory_mib", "tries"};
+  if (row.is_scored) ours.emplace_back("metric");
   Words names = ours;
   auto place = names.begin() + 1;
   for (const auto& [name, value] : row.values) {
@@ -42,10 +43,12 @@ std::string csv_header(const TaskRow& row) {
 std::string csv_line(const TaskRow& row) {
   std::string line = std::to_string(row.task);
   for (const auto& [name, value] : row.values) line += "," + text_cell(value);
-  return fmt::format("{},{},{},{},{},{},{}\n", line, row.state, row.status ? std::to_string(*row.status) : "",
+  const std::string metric = row.metric ? fmt::format(",{}", *row.metric) : ",";
+  return fmt::format("{},{},{},{},{},{},{}{}\n", line, row.state, row.status ? std::to_string(*row.status) : "",
                      row.status && row.seconds >= 0 ? fmt::format("{:.3f}", row.seconds) : "",
                      row.host.empty() ? "" : text_cell(row.host),
-                     row.peak_memory_kib > 0 ? std::to_string((row.peak_memory_kib + 1023) / 1024) : "", row.tries);
+                     row.peak_memory_kib > 0 ? std::to_string((row.peak_memory_kib + 1023) / 1024) : "", row.tries,
+                     row.is_scored ? metric : "");
 }
 
 }  // namespace launch

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <utility>
 #include "drive/run_files.hpp"
 #include "drive/step_files.hpp"
 #include "sys/log.hpp"
@@ -28,7 +29,13 @@ std::string History::output_place(const RunView& view) const {
   return view.status_file.attempts > 0 ? fmt::format("output in {}/out.txt", directory) : "";
 }
 
-void History::print_json(const RunView& view, const RunFacts& facts) const { log::result(status_json(view, facts)); }
+void History::print_json(const RunView& view, const RunFacts& facts, const Metric* metric) const {
+  if (metric == nullptr) return log::result(status_json(view, facts));
+  // A row for each task takes the place of the groups.
+  RunView ungrouped = view;
+  ungrouped.task_groups.clear();
+  print_json_with_rows(status_json(ungrouped, facts), view, metric);
+}
 
 void History::draw(const RunView& view, const std::string& /*path*/) const {
   throw Error(fmt::format("--svg: {} has no results of launch tune", run_name(view.record)),
@@ -43,6 +50,26 @@ JobFacts job_facts(const RunView& view, const std::string& directory, const Stat
   if (!facts.is_active()) facts.account = with_killed_steps(directory, account);
   facts.was_cancelled = !facts.report && !account.status && was_cancelled(view.record.directory);
   return facts;
+}
+
+void print_json_with_rows(std::string document, const RunView& view, const Metric* metric) {
+  document.resize(document.rfind("\n}"));
+  document += ",\n  \"tasks\": [";
+  const char* separator = "\n    ";
+  history_of(view.record).tasks(view.record)->each_row(view, metric, [&](const TaskRow& row) {
+    document.append(std::exchange(separator, ",\n    ")).append(task_json(row));
+    log::result_if_long(document);
+  });
+  log::result(document + "\n  ]\n}\n");
+}
+
+void score_by_output(TaskRow& row, const Record& record, const Metric* metric) {
+  if (metric == nullptr) return;
+  MetricSearch search(*metric);
+  const std::unique_ptr<RunOutput> output = history_of(record).output(record, row.task);
+  while (output->pump([&](int stream, std::string_view bytes) { search.add(stream, bytes); })) continue;
+  row.is_scored = true;
+  row.metric = search.finish();
 }
 
 }  // namespace launch

@@ -6,6 +6,7 @@
 #include "record/record.hpp"
 #include "runs/output.hpp"
 #include "runs/run_files.hpp"
+#include "usage/metric.hpp"
 
 namespace launch {
 
@@ -13,8 +14,9 @@ namespace launch {
 class TaskHistory {
  public:
   virtual ~TaskHistory() = default;
-  /// Every task, in order.
-  virtual void each_row(const RunView& view, const std::function<void(const TaskRow&)>& take) const = 0;
+  /// Every task, in order. With a `metric`, each has the figure that its output gives.
+  virtual void each_row(const RunView& view, const Metric* metric,
+                        const std::function<void(const TaskRow&)>& take) const = 0;
   /// What one task has written so far; or with none, what each failed task has, under a heading.
   virtual void print_logs(const RunView& view, const LogChoice& choice, Relay& relay) const = 0;
 };
@@ -60,8 +62,8 @@ class History {
   virtual std::string answer(const RunView& /*view*/) const { return ""; }
   /// Ends the text of launch status.
   virtual std::string details(const RunView& view) const { return results_table(view); }
-  /// For launch status --json. It prints, since there may be millions of rows.
-  virtual void print_json(const RunView& view, const RunFacts& facts) const;
+  /// For launch status --json. It prints, since there may be millions of rows. `metric` may be null.
+  virtual void print_json(const RunView& view, const RunFacts& facts, const Metric* metric) const;
   /// For launch status --svg. Throws Error where there is nothing to draw.
   virtual void draw(const RunView& view, const std::string& path) const;
   /// Null where it has no tasks.
@@ -75,5 +77,11 @@ const History& history_of(const Record& record);
 /// `report` may be null.
 JobFacts job_facts(const RunView& view, const std::string& directory, const StatusFile& account,
                    const JobReport* report);
+
+/// Prints `document`, the JSON of a status, with the key "tasks" added for the rows of the run's tasks.
+void print_json_with_rows(std::string document, const RunView& view, const Metric* metric);
+
+/// Gives `row` the figure in that task's own output, if there is a `metric`.
+void score_by_output(TaskRow& row, const Record& record, const Metric* metric);
 
 }  // namespace launch

@@ -72,9 +72,13 @@ Words loaded_modules(const Environment& environment) {
   return names;
 }
 
+std::optional<Recipe> read_recipe(const std::string& run_directory) {
+  return parse_recipe(sys::try_read(recipe_path(run_directory)).value_or(""));
+}
+
 RunFacts facts_of(const RunView& view) {
   const std::string& directory = view.record.directory;
-  RunFacts facts{.recipe = parse_recipe(sys::try_read(recipe_path(directory)).value_or("")),
+  RunFacts facts{.recipe = read_recipe(directory),
                  .revision = parse_revision(sys::try_read(fmt::format("{}/{}", directory, revision_file)).value_or("")),
                  .nodes = view.status_file.hosts};
   if (facts.nodes.empty() && facts.recipe) facts.nodes = facts.recipe->hosts;

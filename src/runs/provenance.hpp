@@ -19,6 +19,9 @@ void record_submission(const Composition& composition);
 /// Those that Lmod or Environment Modules has loaded.
 Words loaded_modules(const Environment& environment);
 
+/// Nothing where it is gone or damaged.
+std::optional<Recipe> read_recipe(const std::string& run_directory);
+
 /// All but its `command`.
 RunFacts facts_of(const RunView& view);
 

@@ -60,6 +60,9 @@ constexpr Rule rules[] = {
   {"ranks-per-task task-time retries stop-after", needs, "farm", "give one of those, or leave it out", typed, all,
    "{0} is for --tasks, --table and --grid"},
 
+  {"metric", needs, "farm array sweep iterations extra-args tune script", "give one of those, or leave it out", typed, all,
+   "{0} is for --tasks, --table, --grid, --sweep, --array and launch tune"},
+  {"maximize", needs, "metric tune", "give --metric too", typed, all, "{0} needs a figure to compare"},
   {"array", excludes, "sweep", "give one of them", given, all, "{0}: an array and a sweep would both fill in %%VALUE%%"},
   {"attempts", needs, "requeue until", "add --requeue or --until", typed, all, "{0}: the job is not to be requeued"},
   {"mount", needs, "image", "give --image too", typed, all, "{0} is for a container"},

@@ -12,6 +12,7 @@
 #include "base/limits.hpp"
 #include "base/units.hpp"
 #include "sys/signals.hpp"
+#include "usage/metric.hpp"
 
 namespace launch {
 namespace {
@@ -217,6 +218,9 @@ std::vector<Setting> common_settings() {
     {"placement", {"deadline", "TIME", "How long launch check waits for reports"}, "", "1m",
      [](R& r, Text v) { r.output.check_seconds = parse_seconds(v); }},
 
+    {"workflow", {"metric", "PATTERN", "Each task's result is the number in its last match"}, "", "",
+     [](R& r, Text v) { Metric{v}; r.output.metric = v; }, Setting::text},
+    {"workflow", {"maximize", "", "A larger --metric is better"}, "", "off", set_switch<&R::Output::maximize>},
     {"workflow", {"after", "RUN", "Start once that run has succeeded"}, "", "", add_runs<&R::Asks::after>, adds, in_brief},
     {"workflow", {"after-any", "RUN", "Start once that run has ended"}, "", "", add_runs<&R::Asks::after_any>, adds},
     {"workflow", {"signal", "SIG@TIME", "Signal every rank before the time limit: USR1@5m"}, "", "", set_checkpoint},

@@ -15,6 +15,7 @@ constexpr const char* variable_prefix = "LAUNCH_";
 struct Setting {
   enum Kind {
     word,  ///< Surrounding space is dropped.
+    text,  ///< Kept as it is.
     path,  ///< Kept as it is, but for a leading "~/".
     list,  ///< Every source adds its values, the strongest last.
   };

@@ -4,7 +4,7 @@
 #include "model/program_word.hpp"
 #include "sites.hpp"
 #include "support.hpp"
-#include "work/tune/metric.hpp"
+#include "usage/metric.hpp"
 #include "work/tune/tuning_job.hpp"
 
 namespace launch {

@@ -132,16 +132,19 @@ class ArrayHistory : public History, public TaskHistory {
 
   const TaskHistory* tasks(const Record& /*record*/) const override { return this; }
 
-  void each_row(const RunView& view, const std::function<void(const TaskRow&)>& take) const override {
+  void each_row(const RunView& view, const Metric* metric,
+                const std::function<void(const TaskRow&)>& take) const override {
     for (const auto& [task, outcome] : outcomes_by_task(view.task_groups)) {
       const StatusFile file = read_status_file(directory_of_task(view.record, task));
-      take({.task = task,
-            .values = {{"VALUE", std::to_string(task)}},
-            .state = name_of(outcome->state),
-            .status = is_final(outcome->state) ? std::optional(outcome->status) : std::nullopt,
-            .seconds = judge(file, std::nullopt).usage.elapsed_seconds,
-            .host = file.hosts,
-            .tries = file.attempts});
+      TaskRow row{.task = task,
+                  .values = {{"VALUE", std::to_string(task)}},
+                  .state = name_of(outcome->state),
+                  .status = is_final(outcome->state) ? std::optional(outcome->status) : std::nullopt,
+                  .seconds = judge(file, std::nullopt).usage.elapsed_seconds,
+                  .host = file.hosts,
+                  .tries = file.attempts};
+      score_by_output(row, view.record, metric);
+      take(row);
     }
   }
 

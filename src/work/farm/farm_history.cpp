@@ -79,23 +79,18 @@ class FarmHistory : public History, public TaskHistory {
     return text + fmt::format("and {} more; launch status --csv has them all\n", summary.counts.failed - most_failures);
   }
 
-  void print_json(const RunView& view, const RunFacts& facts) const override {
-    if (!has_description(view.record)) return History::print_json(view, facts);
+  void print_json(const RunView& view, const RunFacts& facts, const Metric* metric) const override {
+    if (!has_description(view.record)) return History::print_json(view, facts, nullptr);
     std::string text = status_json(view, facts);
-    text.resize(text.rfind("\n}"));
-    text += fmt::format(",\n  \"task_counts\": {},\n  \"tasks\": [", task_counts_json(summarize_tasks(view, 0).counts));
-    const char* separator = "\n    ";
-    each_task_row(view, [&](const TaskRow& row) {
-      text.append(std::exchange(separator, ",\n    ")).append(task_json(row));
-      log::result_if_long(text);
-    });
-    log::result(text + "\n  ]\n}\n");
+    text.insert(text.rfind("\n}"), ",\n  \"task_counts\": " + task_counts_json(summarize_tasks(view, 0).counts));
+    print_json_with_rows(std::move(text), view, metric);
   }
 
   const TaskHistory* tasks(const Record& /*record*/) const override { return this; }
 
-  void each_row(const RunView& view, const std::function<void(const TaskRow&)>& take) const override {
-    each_task_row(view, take);
+  void each_row(const RunView& view, const Metric* metric,
+                const std::function<void(const TaskRow&)>& take) const override {
+    each_task_row(view, metric, take);
   }
 
   void print_logs(const RunView& view, const LogChoice& choice, Relay& relay) const override {

@@ -23,18 +23,21 @@ class TaskWindow {
  public:
   static constexpr int size = 1'000'000;
 
-  TaskWindow(const RunView& view, const Farm& farm, int first)
+  TaskWindow(const RunView& view, const Farm& farm, int first, const Metric* metric)
       : first_(first),
+        metric_(metric),
         figures_(std::min(size, farm.count() - first + 1)),
+        output_ends_(metric == nullptr ? 0 : figures_.size()),
         ledger_(read_ledger(view.record.directory, farm, !view.outcome,
                             [this](const TaskEvent& event, const std::string& journal) { add(event, journal); })) {}
 
   const Ledger& ledger() const { return ledger_; }
 
-  void describe(TaskRow& row) const {
+  void describe(TaskRow& row) {
     const Figures& own = figures_[row.task - first_];
     row.tries = ledger_.tries(row.task);
-    row.host = hosts_[own.host];
+    row.host = base_name(journals_[own.journal]);
+    if (metric_ != nullptr) score(row, journals_[own.journal]);
     if (ledger_.state(row.task) <= Ledger::running) return;
     row.status = ledger_.status(row.task);
     row.seconds = static_cast<double>(own.milliseconds) / 1000;
@@ -45,19 +48,30 @@ class TaskWindow {
   struct Figures {
     std::int64_t milliseconds = 0;
     std::int64_t peak_memory_kib = 0;
-    int host = 0;
+    int journal = 0;
   };
+
+  void score(TaskRow& row, const std::string& journal) {
+    MetricSearch search(*metric_);
+    const bool is_whole = output_.read(journal, output_ends_[row.task - first_],
+                                       [&](int stream, std::string_view bytes) { search.add(stream, bytes); });
+    row.is_scored = true;
+    if (is_whole) row.metric = search.finish();
+  }
 
   void add(const TaskEvent& event, const std::string& journal) {
     if (event.task < first_ || event.task - first_ >= size_of(figures_)) return;
-    if (journal != journal_) hosts_.push_back(base_name(journal_ = journal));
-    figures_[event.task - first_] = {event.milliseconds, event.peak_memory_kib, size_of(hosts_) - 1};
+    if (journal != journals_.back()) journals_.push_back(journal);
+    if (metric_ != nullptr) output_ends_[event.task - first_] = event.output_end;
+    figures_[event.task - first_] = {event.milliseconds, event.peak_memory_kib, size_of(journals_) - 1};
   }
 
   int first_;
+  const Metric* metric_;
   std::vector<Figures> figures_;
-  Words hosts_ = {""};
-  std::string journal_;
+  std::vector<std::int64_t> output_ends_;
+  Words journals_ = {""};
+  OutputReader output_;
   Ledger ledger_;
 };
 
@@ -171,11 +185,11 @@ TaskSummary summarize_tasks(const RunView& view, int most_failures) {
   return summary;
 }
 
-void each_task_row(const RunView& view, const std::function<void(const TaskRow&)>& take) {
+void each_task_row(const RunView& view, const Metric* metric, const std::function<void(const TaskRow&)>& take) {
   const Farm farm = read_farm(view.record.directory);
   std::optional<TaskWindow> window;
   each_task(view.record.directory, farm, [&](int task, std::string_view line, std::int64_t /*offset*/) {
-    if ((task - 1) % TaskWindow::size == 0) window.emplace(view, farm, task);
+    if ((task - 1) % TaskWindow::size == 0) window.emplace(view, farm, task, metric);
     const Ledger::State state = window->ledger().state(task);
     if (state == Ledger::skipped) return;
     TaskRow row{task, farm.values(task, line), state_name(state, !view.outcome)};

@@ -5,6 +5,7 @@
 #include "drive/observer.hpp"
 #include "record/record.hpp"
 #include "runs/output.hpp"
+#include "usage/metric.hpp"
 
 /// What has become of the tasks of a farm.
 namespace launch {
@@ -20,8 +21,8 @@ struct TaskSummary {
 /// From its journals.
 TaskSummary summarize_tasks(const RunView& view, int most_failures);
 
-/// Every task of the run, in order.
-void each_task_row(const RunView& view, const std::function<void(const TaskRow&)>& take);
+/// As TaskHistory::each_row. The figure is that of a task's last try.
+void each_task_row(const RunView& view, const Metric* metric, const std::function<void(const TaskRow&)>& take);
 
 /// Prints what one task has written so far; or with none, what each failed task has, under a heading.
 void print_farm_logs(const RunView& view, const LogChoice& choice, Relay& relay);

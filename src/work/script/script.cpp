@@ -61,6 +61,9 @@ class Script : public Work {
       return compose_script(options, file, site, {directory, dependencies.after, dependencies.after_any});
     };
     const ScriptJob first = compose(proposed_run_directory(site.output.path));
+    if (job.was_typed("metric") && first.plan.array.empty()) {
+      throw Error("--metric compares tasks, and this script is no array", "leave it out");
+    }
     if (has_input) {
       throw Error("standard input has data, and a batch script would not get it",
                   "have the script read a file; give </dev/null if the data is not for it");

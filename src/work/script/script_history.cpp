@@ -163,13 +163,16 @@ class ScriptHistory : public History, public TaskHistory {
 
   const TaskHistory* tasks(const Record& record) const override { return record.array.empty() ? nullptr : this; }
 
-  void each_row(const RunView& view, const std::function<void(const TaskRow&)>& take) const override {
+  void each_row(const RunView& view, const Metric* metric,
+                const std::function<void(const TaskRow&)>& take) const override {
     for (const auto& [task, outcome] : outcomes_by_task(view.task_groups)) {
-      take({.task = task,
-            .values = {{"VALUE", std::to_string(task)}},
-            .state = name_of(outcome->state),
-            .status = is_final(outcome->state) ? std::optional(outcome->status) : std::nullopt,
-            .seconds = -1});
+      TaskRow row{.task = task,
+                  .values = {{"VALUE", std::to_string(task)}},
+                  .state = name_of(outcome->state),
+                  .status = is_final(outcome->state) ? std::optional(outcome->status) : std::nullopt,
+                  .seconds = -1};
+      score_by_output(row, view.record, metric);
+      take(row);
     }
   }
 

@@ -6,9 +6,9 @@
 
 #include "base/command.hpp"
 #include "base/limits.hpp"
-#include "base/table.hpp"
 #include "base/units.hpp"
 #include "work/kind.hpp"
+#include "work/series/series_history.hpp"
 
 namespace launch {
 namespace {
@@ -92,24 +92,6 @@ class Series : public Work {
   void shape(JobRequest& job) const override { add_series(request(), job); }
 };
 
-class SeriesHistory : public History {
- public:
-  std::string results_table(const RunView& view) const override {
-    const Words& values = view.record.step_values;
-    if (values.empty() || values == Words{""}) return "";
-    const std::vector<StepResult>& steps = view.status_file.steps;
-    std::vector<Words> rows = {{"RUN", "VALUE", "STATUS", "TIME"}};
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      if (i < steps.size()) {
-        rows.push_back({std::to_string(i), values[i], std::to_string(steps[i].status), seconds_text(steps[i].seconds)});
-      } else {
-        rows.push_back({std::to_string(i), values[i], "-", "-"});
-      }
-    }
-    return table_text(rows);
-  }
-};
-
 }  // namespace
 
 Words parse_sweep(std::string_view text) {
@@ -157,12 +139,11 @@ void add_series(const Request& request, JobRequest& job) {
 }
 
 const Kind& series_kind() {
-  static const SeriesHistory history;
   static const Kind kind{.name = "series",
                          .asked_by = series_asked_by,
                          .build = build_work<Series>,
                          .settings = series_settings,
-                         .history = &history};
+                         .history = &series_history()};
   return kind;
 }
 

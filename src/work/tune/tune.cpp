@@ -190,7 +190,9 @@ std::vector<Verb> tune_verbs() {
                           "such as 8:best uses the result. Most options of an ordinary run work too.\n",
            .example = "launch tune 1,2,4 --budget 30m ./app short.in",
            .flags = flags,
-           .settings = {{"grid", "Also try each of these values for %%NAME%%"},
+           .settings = {{"metric", "Compare the number in the last match, not the time"},
+                        {"maximize"},
+                        {"grid", "Also try each of these values for %%NAME%%"},
                         {"dry-run", "List the candidates, and the most they can cost"},
                         {"json", "Print it as JSON"}},
            .takes = Takes::word_then_program}};

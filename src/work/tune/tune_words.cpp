@@ -12,7 +12,7 @@
 #include "model/tokens.hpp"
 #include "runs/launching.hpp"
 #include "settings/settings.hpp"
-#include "work/tune/metric.hpp"
+#include "usage/metric.hpp"
 
 namespace launch {
 namespace {
@@ -59,7 +59,7 @@ Words rank_words(const std::string& text) {
 /// The other settings are for the job around the trials, or are read before any value is known.
 void refuse_misplaced_tokens(const Request& request, const Words& grid) {
   for (const auto& [name, texts] : request.given) {
-    if (contains(Words{"grid", "env", "wrapper", "legate-arg", "image", "mount"}, name)) continue;
+    if (contains(Words{"grid", "metric", "env", "wrapper", "legate-arg", "image", "mount"}, name)) continue;
     for (const auto& axis : grid) {
       const std::string token = token_for(Axis(axis).name());
       for (const auto& text : texts) {
@@ -69,11 +69,6 @@ void refuse_misplaced_tokens(const Request& request, const Words& grid) {
       }
     }
   }
-}
-
-bool is_on(const Invocation& invocation, std::string_view flag) {
-  const std::string* value = invocation.verb_flag(flag);
-  return value != nullptr && parse_switch(*value);
 }
 
 int budget_seconds(const Request& request) {
@@ -87,24 +82,19 @@ int budget_seconds(const Request& request) {
 }  // namespace
 
 const std::vector<Option>& tune_options() {
-  static const std::vector<Option> options = {
-      {"budget", "TIME", "The most that all trials may take (20m)"},
-      {"ranks", "LIST", "Try only these ranks for each node, as in 4,8,numa"},
-      {"metric", "PATTERN", "Compare the number in the last match, not the time"},
-      {"maximize", "", "A larger --metric is better"}};
+  static const std::vector<Option> options = {{"budget", "TIME", "The most that all trials may take (20m)"},
+                                              {"ranks", "LIST", "Try only these ranks for each node, as in 4,8,numa"}};
   return options;
 }
 
 TuneRequest read_tune(const Request& request) {
   const Invocation& invocation = request.invocation;
   if (invocation.verb_words.empty()) throw Error("launch tune needs NODES and a program", tune_form);
-  TuneRequest tune{.nodes = node_counts(invocation.verb_words[0]), .maximize = is_on(invocation, "maximize")};
+  TuneRequest tune{.nodes = node_counts(invocation.verb_words[0]),
+                   .metric = request.job.output.metric,
+                   .maximize = request.job.output.maximize};
   if (invocation.program.empty()) throw Error("no program follows NODES " + invocation.verb_words[0], tune_form);
   if (const std::string* ranks = invocation.verb_flag("ranks")) tune.ranks = rank_words(*ranks);
-  if (const std::string* metric = invocation.verb_flag("metric")) {
-    tune.metric = *metric;
-    from_origin("--metric", [&] { return Metric(*metric); });
-  }
   if (tune.maximize && tune.metric.empty()) {
     throw Error("--maximize would look for the slowest way, since the figure is the time",
                 "give --metric with a pattern for a rate that the program prints");
@@ -137,10 +127,8 @@ Recipe tune_recipe(const Request& request) {
   recipe.spec = tune_word;
   recipe.program = invocation.verb_words;
   for (const Option& option : tune_options()) {
-    const std::string flag = fmt::format("--{}", option.name);
     const std::string* value = invocation.verb_flag(option.name);
-    if (value != nullptr && !option.value.empty()) append(recipe.program, {flag, *value});
-    if (option.value.empty() && is_on(invocation, option.name)) recipe.program.push_back(flag);
+    if (value != nullptr) append(recipe.program, {fmt::format("--{}", option.name), *value});
   }
   recipe.program.emplace_back("--");
   append(recipe.program, invocation.program);
@@ -149,8 +137,15 @@ Recipe tune_recipe(const Request& request) {
 
 Invocation tune_invocation(const Recipe& recipe) {
   const Words& words = recipe.program;
-  const ParsedWords parsed = parse_words(tune_options(), {words.begin() + 1, words.end()});
-  return {.verb = tune_word, .verb_words = {words.front()}, .verb_flags = parsed.options, .program = parsed.program()};
+  // In a recipe of 0.2.0, these two stand among the words.
+  std::vector<Option> options = tune_options();
+  options.insert(options.end(), {find_setting("metric")->option, find_setting("maximize")->option});
+  const ParsedWords parsed = parse_words(options, {words.begin() + 1, words.end()});
+  Invocation invocation{.verb = tune_word, .verb_words = {words.front()}, .program = parsed.program()};
+  for (const SettingText& flag : parsed.options) {
+    (find_setting(flag.name) != nullptr ? invocation.flags : invocation.verb_flags).push_back(flag);
+  }
+  return invocation;
 }
 
 }  // namespace launch

@@ -73,7 +73,7 @@ class TuneHistory : public History {
     return text.empty() ? "" : "\n" + text;
   }
 
-  void print_json(const RunView& view, const RunFacts& facts) const override {
+  void print_json(const RunView& view, const RunFacts& facts, const Metric* /*metric*/) const override {
     const auto report = tuning_report(view.record);
     log::result(report ? tuning_status_json(view, facts, *report) : status_json(view, facts));
   }

@@ -1,4 +1,4 @@
-#include "work/tune/metric.hpp"
+#include "usage/metric.hpp"
 
 #include <fmt/core.h>
 #include <re2/re2.h>
@@ -58,7 +58,7 @@ Metric::Metric(const std::string& pattern) {
                 "put parentheses around the number, as in 'Time: +([0-9.]+)'");
 }
 
-double Metric::figure_in(std::string_view output, double most_seconds) const {
+std::optional<std::string> Metric::last_match(std::string_view output, double most_seconds) const {
   const double deadline = sys::steady_seconds() + most_seconds;
   const re2::StringPiece text(output.data(), output.size());
   std::array<re2::StringPiece, 2> match;
@@ -72,15 +72,40 @@ double Metric::figure_in(std::string_view output, double most_seconds) const {
       throw Error("--metric matches too much of its output", "start the pattern with the words before the figure",
                   exit_status::check_failed);
   }
+  return last ? std::optional(whole_number(output, last->front(), last->back())) : std::nullopt;
+}
+
+double Metric::figure_in(std::string_view output, double most_seconds) const {
+  const std::optional<std::string> last = last_match(output, most_seconds);
   if (!last)
     throw Error("it printed nothing that --metric matches", "check the pattern against its output",
                 exit_status::check_failed);
-  const std::string number = whole_number(output, last->front(), last->back());
+  const std::string& number = *last;
   if (const auto figure = number_in(number); figure > 0.0) return *figure;
   throw Error(fmt::format("--metric found {}, which is not a number above 0", in_quotes(number)),
               contains(number, ",") ? "print it without a comma; if that separates two numbers, put it in the pattern"
                                     : "put parentheses around a time or a rate",
               exit_status::check_failed);
+}
+
+void MetricSearch::add(int stream, std::string_view bytes) {
+  constexpr std::size_t most_bytes = 4 << 20;
+  constexpr std::size_t overlap_bytes = 64 << 10;  // For a pattern of several lines.
+  text_ += lines_.at(stream - 1).add(bytes);
+  if (text_.size() < most_bytes) return;
+  search();
+  const std::size_t line_end = text_.find('\n', text_.size() - overlap_bytes);
+  text_.erase(0, line_end == std::string::npos ? text_.size() - overlap_bytes : line_end + 1);
+}
+
+std::optional<double> MetricSearch::finish() {
+  for (LineBuffer& lines : lines_) text_.append(lines.flush()).append("\n");
+  search();
+  return last_ ? number_in(*last_) : std::nullopt;
+}
+
+void MetricSearch::search() {
+  if (auto found = metric_.last_match(text_)) last_ = std::move(found);
 }
 
 }  // namespace launch
