@@ -203,7 +203,8 @@ std::vector<Verb> common_verbs() {
        .usage = "[RUN] [SPEC] [OPTIONS]",
        .summary = "Start an earlier run again",
        .description = "It runs in the same directory, with the same settings. A SPEC or any option\n"
-                      "that you give replaces the earlier one.\n",
+                      "that you give replaces the earlier one. With --failed, --tasks or --table names\n"
+                      "an edited list: what has succeeded is left out, by its text.\n",
        .example = "launch rerun 4711 4:4 --time 3h",
        .flags = {{"failed", "", "Run only the tasks that have not succeeded"}},
        .settings = {{"dry-run"}, {"no-wait"}},

@@ -33,6 +33,8 @@ class Repeating {
 
   /// Makes `invocation` run the same tasks as that run had.
   virtual void choose_same(const Record& /*record*/, Invocation& /*invocation*/) const {}
+  /// Whether `choose_failed` can tell which tasks are done where this setting lists them anew.
+  virtual bool matches_by_text(const std::string& /*setting*/) const { return false; }
   /// Makes it run what has not succeeded, of a run that has ended. False where that is nothing.
   virtual bool choose_failed(const RunView& view, Invocation& /*invocation*/) const {
     return view.outcome->status != 0;

@@ -103,15 +103,16 @@ void repeat_input(const Record& record, const Recipe& recipe) {
 
 /// Leaves out the tasks that need not run again. False where that is all of them.
 bool choose_tasks(const RunIndex& index, const Record& record, const Changes& changes, Invocation& invocation) {
+  const Repeating& repeating = repeating_of(record);
   const auto numbers_tasks = [](const SettingText& flag) { return find_setting(flag.name)->numbers_tasks; };
-  const auto change = std::find_if(changes.flags.begin(), changes.flags.end(), numbers_tasks);
-  const bool has_same_tasks = change == changes.flags.end();
   if (!changes.only_failed) {
-    if (has_same_tasks) repeating_of(record).choose_same(record, invocation);
+    if (std::none_of(changes.flags.begin(), changes.flags.end(), numbers_tasks))
+      repeating.choose_same(record, invocation);
     return true;
   }
-  if (!has_same_tasks) {
-    throw Error(fmt::format("--failed repeats tasks by their numbers, which {} would change", change->origin),
+  for (const SettingText& flag : changes.flags) {
+    if (!numbers_tasks(flag) || repeating.matches_by_text(flag.name)) continue;
+    throw Error(fmt::format("--failed repeats tasks by their numbers, which {} would change", flag.origin),
                 "give one of them");
   }
   const RunView view = inquire(index, record);

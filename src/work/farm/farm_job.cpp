@@ -230,7 +230,7 @@ void add_world(Composition world, const Farm& farm, Composition& workers) {
 void add_files(const Farm& farm, const FarmTasks& tasks, Composition& workers) {
   workers.files[job_file_name] = job_file_text(workers.job);
   workers.files[farm_file::description] = farm_text(farm);
-  if (!tasks.options.skipped.empty()) workers.files[farm_file::skipped] = tasks.options.skipped;
+  if (!tasks.options.earlier.skipped.empty()) workers.files[farm_file::skipped] = tasks.options.earlier.skipped;
   if (tasks.file.lines > 0) workers.copies = {{farm_file::lines, tasks.file.path, tasks.file.is_kept}};
   workers.ignore_patterns = {farm_file::description, farm_file::lines,   farm_file::skipped, farm_file::world,
                              farm_file::progress,    "farm/.progress.*", "farm/hosts.*",     "farm/[0-9]*/"};

@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include "base/command_words.hpp"
 #include "compose/token_check.hpp"
 #include "model/code_text.hpp"
 #include "work/farm/farm_history.hpp"
 #include "work/farm/farm_job.hpp"
+#include "work/farm/remaining.hpp"
 #include "work/farm/task_line.hpp"
 #include "work/farm/task_reports.hpp"
 #include "work/farm/task_rounds.hpp"
@@ -27,20 +29,29 @@ class FarmWork : public Work {
                   options_.is_table ? "--table needs one, as in: launch 1:4 --table samples.csv ./app %%sample%%"
                                     : "--grid needs one, as in: launch 1:4 --grid seed=1-8 ./app %%seed%%");
     }
-    const FarmTasks tasks{options_, options_.is_table ? read_table(workers) : read_task_file(workers)};
+    FarmTasks tasks{options_, options_.is_table ? read_table(workers) : read_task_file(workers)};
     for (const std::string& column : tasks.file.sheet.columns) {
       if (!column.empty()) workers.traits.tokens.push_back(column);
     }
-    return run_job(request(), workers, observer,
-                   [&](const Target& target, const Layout& layout, const Booking& booking) {
-                     return compose_farm(target, layout, booking, tasks);
-                   });
+    EarlierWork& earlier = tasks.options.earlier;
+    if (!earlier.directory.empty()) {
+      earlier.skipped = tasks_done_before(earlier.directory, tasks, text_with_tokens(workers));
+      const int remaining = count_remaining(tasks);
+      observer.note(remaining == 0 ? "nothing to run: each of those tasks has succeeded before"
+                                   : count_of(remaining, "task") + " of that file had not succeeded before");
+      if (remaining == 0) return {};
+    }
+    const auto compose = [&](const Target& target, const Layout& layout, const Booking& booking) {
+      return compose_farm(target, layout, booking, tasks);
+    };
+    if (earlier.only_failed) return run_on_fewest_nodes(request(), workers, tasks, observer, compose);
+    return run_job(request(), workers, observer, compose);
   }
 
  protected:
   void shape(JobRequest& job) const override {
     JobTraits& traits = job.traits;
-    job.output.logs.appends = !options_.skipped.empty();
+    job.output.logs.appends = options_.earlier.only_failed || !options_.earlier.skipped.empty();
     traits.starts_worlds = options_.ranks > 1;
     const bool is_input_the_list = contains(Words{"-", "/dev/stdin", "/dev/fd/0"}, options_.file);
     traits.input = is_input_the_list ? InputUse::ignored : InputUse::refused;
@@ -94,12 +105,19 @@ class FarmRepeating : public Repeating {
   }
 
   void choose_same(const Record& record, Invocation& invocation) const override {
-    invocation.carried = sys::try_read(path_of(record, farm_file::skipped)).value_or("");
+    invocation.carried = EarlierWork{.skipped = sys::try_read(path_of(record, farm_file::skipped)).value_or("")}.text();
   }
 
+  bool matches_by_text(const std::string& setting) const override { return setting == "tasks" || setting == "table"; }
+
   bool choose_failed(const RunView& view, Invocation& invocation) const override {
+    const auto names_list = [this](const SettingText& flag) { return matches_by_text(flag.name); };
+    if (std::any_of(invocation.flags.begin(), invocation.flags.end(), names_list)) {
+      invocation.carried = EarlierWork{.only_failed = true, .directory = view.record.directory}.text();
+      return true;
+    }
     const std::optional<std::string> done = tasks_to_skip(view.record);
-    invocation.carried = done.value_or("");
+    invocation.carried = EarlierWork{.only_failed = true, .skipped = done.value_or("")}.text();
     return done.has_value();
   }
 

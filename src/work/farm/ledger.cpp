@@ -70,14 +70,11 @@ void Ledger::skip(std::string_view ranges) {
 }
 
 std::string Ledger::finished_ranges() const {
-  const auto is_finished = [&](int task) {
-    return task <= size() && (state(task) == succeeded || state(task) == skipped);
-  };
   std::string text;
   for (int task = 1; task <= size(); ++task) {
     if (!is_finished(task)) continue;
     const int first = task;
-    while (is_finished(task + 1)) ++task;
+    while (task < size() && is_finished(task + 1)) ++task;
     text += LineWriter('-').number(first).number(task).line();
   }
   return text;

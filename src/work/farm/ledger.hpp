@@ -50,6 +50,8 @@ class Ledger {
 
   int size() const { return static_cast<int>(entries_.size()); }
   State state(int task) const { return entries_[task - 1].state; }
+  /// It need not run again.
+  bool is_finished(int task) const { return state(task) == succeeded || state(task) == skipped; }
   int status(int task) const { return entries_[task - 1].status; }
   /// Those that have ended by themselves.
   int tries(int task) const { return entries_[task - 1].tries; }

@@ -15,6 +15,14 @@ std::string parse_axis(const std::string& text) { return Axis(text).text(); }
 
 }  // namespace
 
+std::string EarlierWork::text() const { return join({only_failed ? "failed" : "", directory, skipped}, {"\0", 1}); }
+
+EarlierWork EarlierWork::parse(std::string_view text) {
+  Words fields = split(text, '\0');
+  fields.resize(3);
+  return {!fields[0].empty(), std::move(fields[2]), std::move(fields[1])};
+}
+
 std::vector<Setting> farm_settings() {
   return {{.topic = "workflow",
            .option = {"tasks", "FILE", "Run a task for each line; - is standard input"},
@@ -56,7 +64,7 @@ TaskOptions task_options_of(const Request& request) {
                       .is_table = request.given.contains("table"),
                       .ranks = parse_task_ranks(request.value("ranks-per-task", "1")),
                       .retries = parse_retries(request.value("retries", "0")),
-                      .skipped = request.invocation.carried};
+                      .earlier = EarlierWork::parse(request.invocation.carried)};
   for (const auto& axis : request.list("grid")) options.grid.push_back(parse_axis(axis));
   if (request.given.contains("task-time")) options.seconds = parse_seconds(request.value("task-time"));
   if (request.given.contains("stop-after")) options.stop_after = parse_stop_after(request.value("stop-after"));

@@ -5,6 +5,16 @@
 
 namespace launch {
 
+/// What a rerun takes over from the run before it. It travels as Invocation::carried.
+struct EarlierWork {
+  bool only_failed = false;
+  std::string skipped;    ///< The tasks that are done, as "FIRST-LAST" on each line.
+  std::string directory;  ///< Of that run, where the list has changed, so that `skipped` has yet to be found.
+
+  std::string text() const;
+  static EarlierWork parse(std::string_view text);
+};
+
 /// What the user asked of a farm. 0 and empty mean "not asked".
 struct TaskOptions {
   std::string file;       ///< "-" for our standard input.
@@ -15,7 +25,7 @@ struct TaskOptions {
   int seconds = 0;
   int retries = 0;
   int stop_after = 0;
-  std::string skipped;  ///< The tasks that an earlier run has done, as "FIRST-LAST" on each line.
+  EarlierWork earlier;
 
   /// The setting that makes the tasks, for messages.
   const char* source() const {

@@ -27,7 +27,7 @@ void each_task_row(const RunView& view, const Metric* metric, const std::functio
 /// Prints what one task has written so far; or with none, what each failed task has, under a heading.
 void print_farm_logs(const RunView& view, const LogChoice& choice, Relay& relay);
 
-/// Those that have succeeded, as TaskOptions::skipped has them. Nothing where that is all of them.
+/// Those that have succeeded, as EarlierWork::skipped has them. Nothing where that is all of them.
 std::optional<std::string> tasks_to_skip(const Record& record);
 
 }  // namespace launch
