@@ -11,6 +11,7 @@ namespace launch {
 namespace exit_status {
 constexpr int check_failed = 1;
 constexpr int refused = 2;
+constexpr int still_running = 75;  ///< EX_TEMPFAIL.
 constexpr int time_limit = 124;
 constexpr int failed = 125;  ///< The scheduler, a node or the launcher failed, or the outcome is unknown.
 constexpr int not_executable = 126;

@@ -118,7 +118,8 @@ void refuse_wrong_words(const Verb& verb, const Words& words) {
                 fmt::format("see launch {} --help", verb.name));
   }
   // An empty "$id" must not come to mean the latest run.
-  if (trim(words.front()).empty()) {
+  const auto is_empty = [](const std::string& word) { return trim(word).empty(); };
+  if (std::any_of(words.begin(), verb.takes == Takes::runs ? words.end() : words.begin() + 1, is_empty)) {
     throw Error(fmt::format("launch {} was given an empty word", verb.name), "check the variable that should hold it");
   }
 }

@@ -3,7 +3,10 @@
 
 #include <algorithm>
 
+#include <climits>
+#include <utility>
 #include "base/table.hpp"
+#include "base/unicode.hpp"
 #include "base/units.hpp"
 #include "cli/reporting.hpp"
 #include "cli/verbs.hpp"
@@ -11,6 +14,8 @@
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/log.hpp"
+#include "sys/signals.hpp"
+#include "sys/terminal.hpp"
 
 namespace launch {
 namespace {
@@ -71,11 +76,23 @@ std::string list_text(const std::vector<RunView>& views) {
   return table_text(rows);
 }
 
+/// Draws over the screen from its top. Where not all rows fit, the latest are shown.
+void redraw(const std::string& text) {
+  const sys::TerminalSize size = sys::terminal_size(1);
+  Words lines = split(trim(text), '\n');
+  const int room = size.rows > 2 ? size.rows - 1 : INT_MAX;
+  if (size_of(lines) > room) lines.erase(lines.begin() + 1, lines.end() - (room - 1));
+  std::string screen = "\033[H";
+  for (const std::string& line : lines)
+    screen.append(first_columns(line, sys::terminal_columns(1) - 1)).append("\033[K\n");
+  log::result(screen + "\033[J");
+}
+
 }  // namespace
 
 int list_runs(const Invocation& invocation, const ListFilter& filter) {
   const Request request = read_request(invocation, false);
-  const auto [views, has_any, warnings] = choose_runs(RunIndex(request.environment), filter);
+  const auto [views, has_any, warnings, min_poll_seconds] = choose_runs(RunIndex(request.environment), filter);
   log::warnings(warnings);
   if (request.job.output.json) {
     log::result(list_json(views));
@@ -85,6 +102,31 @@ int list_runs(const Invocation& invocation, const ListFilter& filter) {
     log::result(list_text(views));
   }
   return 0;
+}
+
+int watch_runs(const Invocation& invocation, const ListFilter& filter) {
+  constexpr int local_seconds = 1;
+  constexpr int scheduler_seconds = 5;
+  const Request request = read_request(invocation, false);
+  const bool as_json = request.job.output.json;
+  const bool draws = !as_json && sys::is_terminal(1) && value_of(request.environment, "TERM") != "dumb";
+  const RunIndex index(request.environment);
+  std::optional<std::string> shown;
+  Words warned;
+  while (true) {
+    const ChosenRuns chosen = choose_runs(index, filter);
+    // Elsewhere it is printed again only when a state has changed, and not for the clock.
+    std::string states;
+    for (const RunView& view : chosen.views) states += view.record.key + name_of(view.state);
+    if (draws) {
+      redraw(list_text(chosen.views));
+    } else if (std::exchange(shown, states) != states) {
+      log::result(as_json ? list_json(chosen.views) : list_text(chosen.views) + "\n");
+    }
+    if (std::exchange(warned, chosen.warnings) != chosen.warnings || draws) log::warnings(chosen.warnings);
+    sys::wait_to_read({},
+                      chosen.min_poll_seconds ? std::max(scheduler_seconds, *chosen.min_poll_seconds) : local_seconds);
+  }
 }
 
 int clean(const Invocation& invocation, const std::string* older_than) {

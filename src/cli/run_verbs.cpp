@@ -17,7 +17,7 @@
 namespace launch {
 namespace {
 
-Followed follow_subject(const Subject& subject, bool wants_output, std::optional<int> last_lines = {}) {
+Followed follow_subject(const Subject& subject, bool wants_output, std::optional<int> last_lines) {
   sys::SignalQueue signals = hold_signals();
   RunObserver observer = terminal_observer();
   observer.wants_output = wants_output;
@@ -134,33 +134,6 @@ int show_task_logs(const Invocation& invocation, const std::string& run, const L
   const Subject subject(invocation, run);
   const TaskHistory& tasks = tasks_of(subject.record, choice.task ? "--task" : "--failed");
   print_task_logs(tasks, inquire(subject.index, subject.record), choice);
-  return 0;
-}
-
-int wait_for_run(const Invocation& invocation, const std::string& run) {
-  const Followed followed = follow_subject(Subject(invocation, run), false);
-  if (followed.view.outcome) {
-    log::clear_live_line();
-    try {
-      const std::string answer = history_of(followed.view.record).answer(followed.view);
-      if (!answer.empty()) log::result(answer);
-    } catch (const Error& error) {
-      log::warning(error.what());  // The status to give is the run's.
-    }
-  }
-  return conclude(followed);
-}
-
-int cancel(const Invocation& invocation, const std::string& run) {
-  const Subject subject(invocation, run);
-  const RunView before = cancel_run(subject.index, run_to_cancel(subject.index, subject.record, run));
-  if (!before.scheduler_answered || !before.complaint.empty())
-    log::warning(before.complaint.empty() ? before.reason : before.complaint);
-  if (before.outcome) {
-    log::note(fmt::format("nothing to cancel: {} {}", run_name(before.record), outcome_text(*before.outcome)));
-  } else {
-    log::note("cancelling " + run_name(before.record));
-  }
   return 0;
 }
 

@@ -47,7 +47,7 @@ int handle_list(const VerbCall& call) {
                           .failed = call.parsed.has("failed"),
                           .running = call.parsed.has("running"),
                           .here = call.parsed.has("here")};
-  return list_runs(call.invocation, filter);
+  return call.parsed.has("watch") ? watch_runs(call.invocation, filter) : list_runs(call.invocation, filter);
 }
 
 void check_logs_call(const VerbCall& call) {
@@ -122,7 +122,8 @@ std::vector<Verb> common_verbs() {
        .flags = {{"last", "N", "Only the latest N"},
                  {"failed", "", "Only those that ended with a status other than 0"},
                  {"running", "", "Only those that have not ended"},
-                 {"here", "", "Only those started in or below this directory"}},
+                 {"here", "", "Only those started in or below this directory"},
+                 {"watch", "", "Keep the list up to date, until Ctrl-C"}},
        .settings = {prints_json},
        .check = check_list_call,
        .run = handle_list},
@@ -182,22 +183,27 @@ std::vector<Verb> common_verbs() {
 
       {.name = "wait",
        .group = VerbGroup::runs,
-       .usage = "[RUN]",
-       .summary = "Wait for a run to end, and exit with its status",
-       .description = "It does not print the run's output; launch logs --follow does.\n",
+       .usage = "[RUN...] [--timeout TIME]",
+       .summary = "Wait for runs to end, and exit with their status",
+       .description = "It waits for all, and exits with the status of the first of them that failed.\n"
+                      "It does not print their output; launch logs --follow does.\n",
        .example = "id=$(launch --no-wait 2:4 ./app) && launch wait \"$id\"",
-       .takes = Takes::one_word,
-       .run = [](const VerbCall& call) { return wait_for_run(call.invocation, call.word()); }},
-
+       .flags = {{"timeout", "TIME", "Exit with 75 after 30s, 2h or so; the runs go on"}},
+       .takes = Takes::runs,
+       .run =
+           [](const VerbCall& call) {
+             return wait_for_runs(call.invocation, call.words, call.parsed.find("timeout"));
+           }},
       {.name = "cancel",
        .group = VerbGroup::runs,
-       .usage = "[RUN]",
-       .summary = "End a run, whether it is queued or running",
-       .description = "It first checks that the job's id still belongs to this run.\n",
-       .example = "launch cancel 4711",
-       .takes = Takes::one_word,
-       .run = [](const VerbCall& call) { return cancel(call.invocation, call.word()); }},
-
+       .usage = "[RUN... | --all]",
+       .summary = "End runs, whether they are queued or running",
+       .description = "It first checks that a job's id still belongs to its run.\n",
+       .example = "launch cancel 4711 4712",
+       .flags = {{"all", "", "All your runs of launch, and no other job"}},
+       .settings = {{"dry-run", "List them, and end none"}},
+       .takes = Takes::runs,
+       .run = [](const VerbCall& call) { return cancel(call.invocation, call.words, call.parsed.has("all")); }},
       {.name = "rerun",
        .group = VerbGroup::runs,
        .usage = "[RUN] [SPEC] [OPTIONS]",

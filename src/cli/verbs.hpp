@@ -17,6 +17,7 @@ int show_config(const Invocation& invocation);
 int platform_verb(Invocation invocation, const Words& words);
 
 int list_runs(const Invocation& invocation, const ListFilter& filter);
+int watch_runs(const Invocation& invocation, const ListFilter& filter);
 int clean(const Invocation& invocation, const std::string* older_than);
 /// `words` follow the verb: [RUN] [SPEC].
 int rerun(const Invocation& invocation, const Words& words, bool only_failed);
@@ -27,8 +28,9 @@ int show_task_logs(const Invocation& invocation, const std::string& run, const L
 int show_usage(const Invocation& invocation, const std::string& run, std::optional<int> task,
                const std::string* svg_file);
 int show_stacks(const Invocation& invocation, const std::string& run, std::optional<int> task);
-int wait_for_run(const Invocation& invocation, const std::string& run);
-int cancel(const Invocation& invocation, const std::string& run);
+/// These two mean the latest run where `runs` is empty.
+int wait_for_runs(const Invocation& invocation, const Words& runs, const std::string* timeout);
+int cancel(const Invocation& invocation, const Words& runs, bool all);
 
 /// Reads the wrapper's arguments, and hands them to `run`.
 int bind_verb(const Words& arguments, int (*run)(const RankSetup&));

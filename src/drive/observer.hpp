@@ -21,6 +21,7 @@ struct RunObserver {
   std::function<void()> tick;  ///< Called a few times a second while a job runs below this process.
   /// Whether a signal to stop following a batch job is to cancel it too.
   std::function<bool(const sys::Signal&)> cancels_job;
+  std::optional<double> leaves_at;  ///< When to stop following, by sys::steady_seconds.
   bool wants_output = true;
   std::optional<int> last_lines;  ///< Of the output so far, only these are wanted.
   bool merges_streams = false;    ///< A log's standard error goes to our standard output too.

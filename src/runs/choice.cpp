@@ -48,6 +48,11 @@ ChosenRuns choose_runs(const RunIndex& index, const ListFilter& filter) {
   std::vector<Record> records = index.latest(needs_all ? INT_MAX : filter.last, chosen.warnings);
   chosen.has_any = !records.empty();
   if (filter.here) keep_those_from_here(records);
+  for (const Record& record : records) {
+    if (record.batch && !record.outcome) {
+      chosen.min_poll_seconds = std::max(chosen.min_poll_seconds.value_or(0), record.min_poll_seconds);
+    }
+  }
   std::vector<RunView>& views = chosen.views = views_of(index, std::move(records), chosen.warnings);
   std::erase_if(views, [&](const RunView& view) { return !has_wanted_state(view, filter); });
   views.erase(views.begin(), views.end() - std::min(filter.last, size_of(views)));

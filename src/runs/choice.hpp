@@ -10,6 +10,8 @@ struct ChosenRuns {
   std::vector<RunView> views;  ///< Oldest first.
   bool has_any = false;        ///< There are runs, whether or not one was chosen.
   Words warnings;
+  /// Where a scheduler had to be asked: the longest that a site wants between two questions.
+  std::optional<int> min_poll_seconds;
 };
 
 struct ListFilter {

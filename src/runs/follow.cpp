@@ -51,7 +51,9 @@ class Follower {
       if (is_finished(now)) return finish();
       give_up_if_unanswered(now);
       cancel_if_seen_enough();
-      const double pause_seconds = had_output ? 0 : std::clamp((now - last_activity_) / 10, 0.05, 1.0);
+      if (is_time_to_leave(now)) return leave();
+
+      const double pause_seconds = had_output ? 0 : std::clamp((now - last_activity_) / 10, 0.05, longest_pause(now));
       if (is_interrupted(pause_seconds)) return leave();
     }
   }
@@ -62,6 +64,15 @@ class Follower {
     if (!is_settled && (!view_.record.batch || polls_.is_due(now))) ask();
     view_.task_counts = history_.progress(view_.record);
     if (observer_.progress && !view_.outcome) observer_.progress(view_);
+  }
+
+  double longest_pause(double now) const { return std::clamp(observer_.leaves_at.value_or(now + 1) - now, 0.05, 1.0); }
+
+  /// The last answer may be a minute old, so the scheduler is first asked once more, if the site allows that.
+  bool is_time_to_leave(double now) {
+    if (!observer_.leaves_at || now < *observer_.leaves_at) return false;
+    polls_.hurry();
+    return std::exchange(has_had_last_look_, true) || !polls_.is_due(now);
   }
 
   void cancel_if_seen_enough() {
@@ -230,6 +241,7 @@ class Follower {
   double answered_at_ = sys::steady_seconds();
   bool has_complained_ = false;
   bool has_cancelled_ = false;
+  bool has_had_last_look_ = false;
   int signal_ = 0;
   bool by_key_ = false;
   bool is_to_cancel_ = false;

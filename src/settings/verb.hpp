@@ -26,6 +26,7 @@ struct VerbCall {
 enum class Takes {
   nothing,
   one_word,              ///< At most one.
+  runs,                  ///< Any number of words, none of them empty.
   spec_then_program,     ///< Our options end where the program starts.
   word_then_program,     ///< Likewise, with another word in place of SPEC.
   word_then_spec,        ///< The handler checks both, and reads -N.
