@@ -84,6 +84,8 @@ Words owners_of(const SettingText& given, const ParsedWords& parsed) {
 
 std::string way_out_for_flag(const std::string& name) {
   if (name == "task") return "did you mean --tasks?";
+  if (name == "node") return "did you mean --nodes?";
+  if (name == "timeout") return "did you mean --time?";
   if (name == "ranks") return "ranks go in SPEC: 2:4 is two nodes with four ranks each";
   return "leave it out";
 }

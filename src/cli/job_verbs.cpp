@@ -2,6 +2,7 @@
 #include "cli/verbs.hpp"
 #include "compose/setup_traps.hpp"
 #include "drive/drive.hpp"
+#include "runs/enter.hpp"
 #include "sys/log.hpp"
 #include "work/work.hpp"
 
@@ -31,6 +32,7 @@ std::optional<int> run_helper(const std::string& verb, const Words& words) {
   if (verb == "bind") return bind_verb(words, run_rank);
   if (verb == "watch") return bind_verb(words, run_watched);
   if (verb == "drive") return drive_verb(words);
+  if (verb == enter_word) return enter_job_here(words);
   return run_verb_of_kind(verb, words);
 }
 

@@ -8,11 +8,13 @@
 #include "cli/subject.hpp"
 #include "cli/verbs.hpp"
 #include "record/task_csv.hpp"
+#include "runs/choice.hpp"
 #include "runs/inquiry.hpp"
 #include "runs/rerun.hpp"
 #include "runs/scoring.hpp"
 #include "sys/host.hpp"
 #include "sys/log.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {
@@ -135,6 +137,12 @@ int show_task_logs(const Invocation& invocation, const std::string& run, const L
   const TaskHistory& tasks = tasks_of(subject.record, choice.task ? "--task" : "--failed");
   print_task_logs(tasks, inquire(subject.index, subject.record), choice);
   return 0;
+}
+
+int open_shell(const Invocation& invocation, const std::string& run, const ShellChoice& choice) {
+  const Subject subject(invocation, run);
+  const Record record = live_run_meant(subject.index, subject.record, run);
+  sys::exec(shell_command(subject.index, record, choice, terminal_observer()));
 }
 
 }  // namespace launch

@@ -63,6 +63,14 @@ int handle_logs(const VerbCall& call) {
   return show_logs(call.invocation, call.word(), call.parsed.has("follow"), choice.last_lines);
 }
 
+int handle_shell(const VerbCall& call) {
+  const std::string* node = call.parsed.find("node");
+  if (node != nullptr && trim(*node).empty()) throw Error("--node is empty", "name a host, or leave it out");
+  const Words& own = call.parsed.positionals;
+  return open_shell(call.invocation, own.size() > 1 ? own[1] : "",
+                    {node == nullptr ? "" : *node, task_flag(call), call.parsed.rest});
+}
+
 /// `launch bind` is the rank wrapper, which reads its own words. It comes here only if it is not the first word.
 void refuse_late_bind(const VerbCall& /*call*/) {
   throw Error("options cannot stand before bind", "see launch bind --help");
@@ -181,6 +189,15 @@ std::vector<Verb> common_verbs() {
        .takes = Takes::one_word,
        .run = [](const VerbCall& call) { return show_stacks(call.invocation, call.word(), task_flag(call)); }},
 
+      {.name = "shell",
+       .group = VerbGroup::runs,
+       .usage = "[RUN [--node HOST] [COMMAND...]]",
+       .summary = "Open a shell, or run a command, on a node of a running job",
+       .description = "It has the job's variables, directory and GPUs. Leaving it never ends the job.\n",
+       .example = "launch shell 4711 nvidia-smi",
+       .flags = {{"node", "HOST", "On this node, and not the first"}, {"task", "N", "In this task of an array"}},
+       .takes = Takes::word_then_program,
+       .run = handle_shell},
       {.name = "wait",
        .group = VerbGroup::runs,
        .usage = "[RUN...] [--timeout TIME]",

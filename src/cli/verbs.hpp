@@ -3,6 +3,7 @@
 #include "model/rank_setup.hpp"
 #include "runs/choice.hpp"
 #include "runs/output.hpp"
+#include "runs/shell.hpp"
 #include "settings/request.hpp"
 #include "settings/verb.hpp"
 
@@ -28,6 +29,7 @@ int show_task_logs(const Invocation& invocation, const std::string& run, const L
 int show_usage(const Invocation& invocation, const std::string& run, std::optional<int> task,
                const std::string* svg_file);
 int show_stacks(const Invocation& invocation, const std::string& run, std::optional<int> task);
+int open_shell(const Invocation& invocation, const std::string& run, const ShellChoice& choice);
 /// These two mean the latest run where `runs` is empty.
 int wait_for_runs(const Invocation& invocation, const Words& runs, const std::string* timeout);
 int cancel(const Invocation& invocation, const Words& runs, bool all);
@@ -35,8 +37,8 @@ int cancel(const Invocation& invocation, const Words& runs, bool all);
 /// Reads the wrapper's arguments, and hands them to `run`.
 int bind_verb(const Words& arguments, int (*run)(const RankSetup&));
 
-/// `launch bind`, and the verbs that only jobs call: drive, watch, and those of the kinds of work. Nothing for any
-/// other word.
+/// `launch bind`, and the verbs that only jobs call: drive, watch, enter, and those of the kinds of work. Nothing for
+/// any other word.
 std::optional<int> run_helper(const std::string& verb, const Words& words);
 
 }  // namespace launch

@@ -23,7 +23,7 @@ std::vector<Record> runs_named(const RunIndex& index, const Words& words, bool m
   Words warnings;
   for (const std::string& word : words.empty() ? Words{""} : words) {
     Record record = index.find(word, warnings);
-    if (means_live_one) record = run_to_cancel(index, record, word);
+    if (means_live_one) record = live_run_meant(index, record, word);
     const auto is_same = [&](const Record& other) { return other.key == record.key; };
     if (std::none_of(records.begin(), records.end(), is_same)) records.push_back(std::move(record));
   }

@@ -73,7 +73,7 @@ ChosenRuns runs_ended_by(const RunIndex& index, std::int64_t limit) {
   return chosen;
 }
 
-Record run_to_cancel(const RunIndex& index, const Record& found, const std::string& run) {
+Record live_run_meant(const RunIndex& index, const Record& found, const std::string& run) {
   if (found.name != run || found.job.id == run || sys::absolute_path(run) == found.directory) return found;
   Words warnings;
   std::vector<RunView> live = inquire_all(index, index.named(run, warnings));
@@ -82,7 +82,7 @@ Record run_to_cancel(const RunIndex& index, const Record& found, const std::stri
   Words ids;
   for (const auto& view : live) ids.push_back(run_word(view.record));
   throw Error(fmt::format("{} are called {}, and have not ended", count_of(size_of(live), "run"), in_quotes(run)),
-              "cancel one by its id: " + join(ids, ", "));
+              "name one by its id: " + join(ids, ", "));
 }
 
 }  // namespace launch

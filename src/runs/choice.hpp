@@ -28,6 +28,6 @@ ChosenRuns runs_ended_by(const RunIndex& index, std::int64_t limit);
 
 /// `found` is what the word `run` usually stands for. A name stands for its latest run, but the live one is meant here.
 /// Throws Error where there is doubt which.
-Record run_to_cancel(const RunIndex& index, const Record& found, const std::string& run);
+Record live_run_meant(const RunIndex& index, const Record& found, const std::string& run);
 
 }  // namespace launch

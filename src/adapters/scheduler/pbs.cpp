@@ -219,6 +219,7 @@ class Pbs : public Scheduler {
                    .path_variable = "PBS_O_PATH",
                    .is_late_with_verdicts = true,
                    .threads_variable = "NCPUS",
+                   .attach_words = {"pbs_attach", "-j"},
                    .drops_dependents = true}) {}
 
   std::optional<Allocation> allocation(const Environment& environment, std::string_view host_file) const override {

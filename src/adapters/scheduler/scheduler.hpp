@@ -113,6 +113,7 @@ struct SchedulerTraits {
   std::string_view threads_variable;  ///< Where not empty, the scheduler overwrites OMP_NUM_THREADS with its value.
   Words variables_against_steps;      ///< Set from the job's request, they conflict with the starter's own options.
 
+  Words attach_words;  ///< With a job's id after them, they make a command that came by ssh a part of that job.
   bool starts_mpirun_daemons = false;            ///< Every mpirun gets its hosts from it, and passes all variables on.
   bool interactive_stays_on_login_node = false;  ///< It runs an interactive job's script where it was asked.
   bool has_launch_nodes =
