@@ -36,6 +36,7 @@ def test_a_command_in_the_manual_is_accepted(reader, page, block):
     reader.write("in.melt", "")
     reader.write("commands.txt", "true\n")
     reader.write("samples.txt", "a\n")
+    reader.write("samples.csv", "sample,fastq\nliver,a.fq\n")
     reader.write("hosts.txt", "a\nb\nc\nd\n")
     lines = [line for line in block.replace("\\\n", "").splitlines() if re.match(r"(\w+=\S+ |a=\$\()*launch (-|\d|plan|check|tune)", line)]
     lines = [line.replace(":best ", " ") for line in lines]  # A dry run of tune leaves no result.
