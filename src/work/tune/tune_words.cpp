@@ -130,6 +130,12 @@ Recipe tune_recipe(const Request& request) {
     const std::string* value = invocation.verb_flag(option.name);
     if (value != nullptr) append(recipe.program, {fmt::format("--{}", option.name), *value});
   }
+  // Among the settings they would be a part of the command that is recommended.
+  std::erase_if(recipe.settings,
+                [](const SettingText& text) { return text.name == "metric" || text.name == "maximize"; });
+  const JobRequest::Output& output = request.job.output;
+  if (!output.metric.empty()) append(recipe.program, {"--metric", output.metric});
+  if (output.maximize) recipe.program.emplace_back("--maximize");
   recipe.program.emplace_back("--");
   append(recipe.program, invocation.program);
   return recipe;
@@ -137,7 +143,6 @@ Recipe tune_recipe(const Request& request) {
 
 Invocation tune_invocation(const Recipe& recipe) {
   const Words& words = recipe.program;
-  // In a recipe of 0.2.0, these two stand among the words.
   std::vector<Option> options = tune_options();
   options.insert(options.end(), {find_setting("metric")->option, find_setting("maximize")->option});
   const ParsedWords parsed = parse_words(options, {words.begin() + 1, words.end()});
