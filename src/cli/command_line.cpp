@@ -6,6 +6,7 @@
 
 #include "base/command.hpp"
 #include "base/error.hpp"
+#include "settings/parts.hpp"
 #include "settings/settings.hpp"
 #include "settings/slurm_counts.hpp"
 
@@ -44,7 +45,7 @@ bool program_follows(const Words& before, const std::string& word) {
   if (verb == nullptr || verb->takes == Takes::programs) return true;
   const bool takes_program = verb->takes == Takes::spec_then_program || verb->takes == Takes::word_then_program;
   // -N may have stood for the SPEC.
-  const bool lacks_spec = verb->takes == Takes::spec_then_program && !looks_like_spec(word);
+  const bool lacks_spec = verb->takes == Takes::spec_then_program && !looks_like_spec(word) && word != together_word;
   return takes_program && (before.size() > 1 || lacks_spec);
 }
 

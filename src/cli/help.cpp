@@ -54,7 +54,7 @@ constexpr std::array<Example, 10> job_examples = {{
 constexpr std::size_t examples_on_first_page = 2;
 
 constexpr std::array<std::pair<VerbGroup, std::string_view>, 3> verb_groups = {
-    {{VerbGroup::starting, "To start"}, {VerbGroup::runs, "About runs"}, {VerbGroup::set_up, "To set up"}}};
+    {{VerbGroup::starting, "To start"}, {VerbGroup::runs, "For runs"}, {VerbGroup::set_up, "To set up"}}};
 
 constexpr int page_columns = 80;
 
@@ -117,7 +117,7 @@ std::string verbs_by_group() {
     for (const Verb& verb : all_verbs()) {
       if (verb.group == group) names.emplace_back(verb.name);
     }
-    text += fmt::format("  {:<13}{}\n", label, join(names, ", "));
+    text += fmt::format("  {:<10}{}\n", label, join(names, ", "));
   }
   return text;
 }

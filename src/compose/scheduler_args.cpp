@@ -21,6 +21,7 @@ std::string way_instead(std::string_view ours) {
   if (ours == instead::placement)
     return "leave it out, since launch places the ranks; launch help placement has the options";
   if (ours == instead::directory) return "change to that directory first, or give --setup 'cd DIR'";
+  if (ours == "output") return "use --output and --error; --output-dir moves the run's own files";
   return fmt::format("use --{}, or leave it out", ours);
 }
 

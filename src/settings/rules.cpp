@@ -58,7 +58,7 @@ constexpr Rule rules[] = {
    "{0} cannot be used with {1}, where output comes only as tasks end"},
   {"farm", excludes, "together", "give each task one program"},
   {"ranks-per-task task-time retries stop-after", needs, "farm", "give one of those, or leave it out", typed, all,
-   "{0} is for --tasks, --table and --grid"},
+   "{0} is for --tasks and --grid, or --table"},
 
   {"metric", needs, "farm array sweep iterations extra-args tune script", "give one of those, or leave it out", typed, all,
    "{0} is for --tasks, --table, --grid, --sweep, --array and launch tune"},

@@ -61,8 +61,9 @@ TEST(SettingRules, NameBothSidesAndAWayOut) {
        "--idle-limit cannot be used with --tasks, where output comes only as tasks end; bound each task with "
        "--task-time"},
       {"together --tasks list 1 a : 1 b", "--tasks cannot be used with launch together; give each task one program"},
-      {"1 --retries 2 app", "--retries is for --tasks and --grid; give one of those, or leave it out"},
-      {"1 --array 1-2 --task-time 1m app", "--task-time is for --tasks and --grid; give one of those, or leave it out"},
+      {"1 --retries 2 app", "--retries is for --tasks and --grid, or --table; give one of those, or leave it out"},
+      {"1 --array 1-2 --task-time 1m app",
+       "--task-time is for --tasks and --grid, or --table; give one of those, or leave it out"},
       {"1 --array 1-2 --sweep 1,2 app", "--array: an array and a sweep would both fill in %%VALUE%%; give one of them"},
       {"1 --attempts 3 app", "--attempts: the job is not to be requeued; add --requeue or --until"},
       {"1 --attempts 3 --no-requeue app", "--attempts: the job is not to be requeued; add --requeue or --until"},
