@@ -64,6 +64,10 @@ std::optional<std::string> submit(const Composition& composition, const RunIndex
     record.job.id = find_lost_job(record).value_or("");
     if (!record.job.id.empty()) observer.warn(fmt::format("{} gave no job id, but the job is in the queue", command));
   }
+  if (record.job.id.empty() && composition.token) {
+    throw Error(fmt::format("{} gave no job id: {}", command, said),
+                "the job may be in the queue all the same, so look there before you submit again", exit_status::failed);
+  }
   if (record.job.id.empty()) {
     throw Error(fmt::format("{} gave no job id, and the job cannot be found in the queue: {}", command, said),
                 fmt::format("it may yet appear, so before you submit again, run: launch status {}",
