@@ -23,8 +23,10 @@
 #include "usage/findings.hpp"
 #include "usage/stacks.hpp"
 #include "usage/summary.hpp"
+#include "work/farm/sheet.hpp"
 #include "work/farm/task_line.hpp"
 #include "work/probe/check.hpp"
+#include "work/script/script_text.hpp"
 #include "work/series/series.hpp"
 #include "work/tune/ranking.hpp"
 
@@ -119,6 +121,26 @@ void usage(Bytes text) {
   find_waste(use, shape, State::succeeded, false);
 }
 
+void sheet(Bytes text) {
+  SheetCheck check("%%a%%", {});
+  check.add(text);
+  check.finish();
+  const Farm farm{.lines = check.rows(), .sheet = check.sheet()};
+  int rows = 0;
+  RowScanner scanner(farm.sheet.separator, RowScanner::Quotes::strict, {}, [&](const SheetRow& row) {
+    require(cells_of_row(row.text, farm.sheet.separator) == row.cells && !farm.values(++rows, row.text).empty());
+  });
+  scanner.add(text.substr(farm.sheet.rows_offset));
+  scanner.finish();
+  require(rows == farm.lines);
+}
+
+void batch_script(Bytes text) {
+  const Scheduler* scheduler = all_schedulers().at(text.size() % all_schedulers().size());
+  const ScriptText script = read_script(text, "f", scheduler);
+  scheduler->batch_scripts()->plan({.path = "/f", .directives = script.directives, .borrowed = script.borrowed});
+}
+
 void stacks(Bytes text) {
   for (const auto& tool : stack_tools())
     require(parse_stack(stack_line({.host = "n", .frames = frames_in(tool, text)})).has_value());
@@ -136,6 +158,10 @@ const std::vector<FuzzTarget>& fuzz_targets() {
          require(TaskArray::parse(TaskArray::parse(text).to_string()).count() == TaskArray::parse(text).count());
        },
        "1-15:2,20%4"},
+      {"sheet", sheet, "Title;\r\na;b\r\n\"1;\"\"\n\";2\r\n;\r\n3;4"},
+      {"batch-script", batch_script,
+       "#!/bin/sh\n#SBATCH -o a%j -t 1 -a 1-2\n#PBS -J 1-2 -o d/\n#BSUB -J a[1]\n# flux: --output={{id}}\ncat "
+       "<<E\n#PBS -I\nE\n"},
       {"sweep", [](Bytes text) { require(!parse_sweep(text).empty()); }, "a,32..4096"},
       {"counts", [](Bytes text) { require(!parse_repeat_counts(text).empty()); }, "72(x2),36"},
       {"mount", [](Bytes text) { require(parse_mount(text).starts_with('/')); }, "/a:/b:ro"},
