@@ -26,8 +26,8 @@ def output(command: str) -> str:
     return subprocess.run(command, shell=True, check=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True).stdout
 
 
-def medians(*commands: str, runs: int = 100, turns: int = 5, options: str = "") -> list[float]:
-    output(f"hyperfine -N --warmup {int(runs > 2)} --runs {runs} {options} --export-json times.json {shlex.join(commands * turns)}")
+def medians(*commands: str, runs: int = 100, turns: int = 5, options: str = "", prefix: str = "") -> list[float]:
+    output(f"{prefix} hyperfine -N --warmup {int(runs > 2)} --runs {runs} {options} --export-json times.json {shlex.join(commands * turns)}")
     results = json.loads(Path("times.json").read_text())["results"]
     return [statistics.median(t for result in results[i::len(commands)] for t in result["times"]) for i in range(len(commands))]
 
@@ -42,8 +42,8 @@ def row(work: str, value: float, goal: float | None, unit: str = "", detail: str
     print(f"| {work} | {value:.3g}{unit}{f' ({detail})' if detail else ''} | {verdict} |", flush=True)
 
 
-def ratio(work: str, ours: str, theirs: str, goal: float | None, runs: int = 100, turns: int = 5, options: str = "") -> None:
-    a, b = medians(ours, theirs, runs=runs, turns=turns, options=options)
+def ratio(work: str, ours: str, theirs: str, goal: float | None, runs: int = 100, turns: int = 5, options: str = "", prefix: str = "") -> None:
+    a, b = medians(ours, theirs, runs=runs, turns=turns, options=options, prefix=prefix)
     row(work, a / b, goal, detail=f"{1000 * a:.3g} ms to {1000 * b:.3g}" if b < 0.5 else f"{a:.3g} s to {b:.3g}")
 
 
@@ -258,15 +258,44 @@ def slurm_slots() -> None:
     row("the slots' idle time under 2,400 tasks of 100 ms on four Slurm nodes", 100 - share, 5, "%")
 
 
+def batch_script() -> None:
+    """The jobs are held, so that only their submission is timed."""
+    Path("job.sbatch").write_text("#!/bin/bash\n#SBATCH --hold -t 5\nsrun ./app\n")
+    sandbox = TESTS / "tools/slurm-sandbox"
+    output(f"{sandbox} up {Path.cwd()}/slurm")
+    try:
+        ratio("submitting a batch script to a real Slurm, to sbatch", f"{LAUNCH} --no-wait job.sbatch", "sbatch job.sbatch", 1.5,
+              runs=20, turns=10, prefix=f"{sandbox} run {Path.cwd()}/slurm")
+    finally:
+        output(f"{sandbox} down {Path.cwd()}/slurm")
+
+
+def tail() -> None:
+    for name, size in ("small", "10K"), ("large", "10G"):
+        output(f"{LAUNCH} -J {name} 1 true")
+        log = Path(json.loads(output(f"{LAUNCH} status --json"))["directory"]) / "out.txt"
+        output(f"truncate -s {size} {log}; seq 1000 >>{log}")
+    ratio("`launch logs --tail 100` of 10 GB, to 10 kB", f"{LAUNCH} logs --tail 100 large", f"{LAUNCH} logs --tail 100 small", 1.1)
+
+
 def million() -> None:
     output("seq -f sample-%.0f.fastq 1000000 >large; head -n 100000 large >small")
+    million_tasks("tasks", "--tasks", "%%VALUE%%")
+
+
+def large_table() -> None:
+    output("""(echo sample,fastq,note; seq 1000000 | sed 's/.*/s&,data\\/&.fastq,"a, b"/') >large; head -n 100001 large >small""")
+    million_tasks("rows of a table", "--table", "%%fastq%%")
+
+
+def million_tasks(what: str, option: str, token: str) -> None:
     fake("sbatch", "7\n")
-    submit = f"{LAUNCH} --platform sapling2 --no-wait 1:2 --tasks large /bin/true %%VALUE%%"
-    row("submitting a million tasks", 1000 * medians(submit, runs=3, turns=1)[0], 2000, " ms")
+    submit = f"{LAUNCH} --platform sapling2 --no-wait 1:2 {option} large /bin/true {token}"
+    row(f"submitting a million {what}", 1000 * medians(submit, runs=3, turns=1)[0], 2000, " ms")
     seconds, peaks = [], [peak_mib(submit)]
     for name in "small", "large":
         began = time.monotonic()
-        peaks.append(peak_mib(f"{LAUNCH} --platform local 1:2 --tasks {name} /bin/true %%VALUE%%"))
+        peaks.append(peak_mib(f"{LAUNCH} --platform local 1:2 {option} {name} /bin/true {token}"))
         seconds.append(time.monotonic() - began)
     row("running them, to ten times 100,000", seconds[1] / seconds[0] / 10, 1.1, detail=f"{seconds[1]:.3g} s and {seconds[0]:.3g}")
     row("`launch status` of them", 1000 * medians(f"{LAUNCH} status", runs=3, turns=1)[0], 1000, " ms")
@@ -289,7 +318,8 @@ def usage() -> None:
 
 
 def main() -> None:
-    sections: list[Callable[[], None]] = [wrapper, dry_run, start, stencil, planner, follower, many_runs, large_cluster, tasks, slurm_slots, million, usage, tuning]
+    sections: list[Callable[[], None]] = [wrapper, dry_run, start, batch_script, stencil, planner, follower, tail, many_runs, large_cluster,
+                                          tasks, slurm_slots, million, large_table, usage, tuning]
     print("| Work | Measured | Goal, at most |\n|---|---|---|")
     for section in sections:
         if sys.argv[3:] and not any(word in section.__name__ for word in sys.argv[3:]):
