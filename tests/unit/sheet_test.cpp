@@ -38,6 +38,8 @@ TEST(Sheet, GivesTheSameTasksHoweverItWasSaved) {
            "\n a , b ,,\n\n1, x y,,\n,,,\n2 ,z,,\n \n",
            "Samples of May;\na;b\n1;x y\n2;z\n",
            "Run 5, \"May\", lab 3\n\na,b\n1,x y\n2,z\n",
+           "A,B\xC2\xA0\n1,x y\n2,z\n",
+           "[Header],\nDate,May\n[Data],\na,b\n1,x y\n2,z\n",
            "a\na,b\n1,x y\n2,z\n",
            "# made by hand, in May\n#a,b\n1,x y\n2,z\n",
            ",a,b\n0,1,x y\n1,2,z\n",
@@ -52,6 +54,7 @@ TEST(Sheet, KeepsValuesAsTheyAre) {
   EXPECT_EQ(sheet_tasks("a,b\n\"1,\"\"2\"\"\",\"x\ny\"\n#3,\n007;8,\" z \"\n"),
             (Words{"1,\"2\"/x\ny", "#3/", "007;8/ z "}));
   EXPECT_EQ(sheet_tasks("a;b\n\"0,1\";x,y\n"), Words{"0,1/x,y"});
+  EXPECT_EQ(sheet_tasks("a,b\nmax,1\nsum,2\n"), (Words{"max/1", "sum/2"}));
   EXPECT_EQ(sheet_tasks("Sample ID\ns;1\n", "%%Sample ID%%.bam"), Words{"s;1"});
 }
 
@@ -62,7 +65,16 @@ TEST(Sheet, IsRefusedWithTheLineAndTheCause) {
       {"a,b\n1,2\n\n3\n", "line 4 has 1 value, and the header has 2 columns"},
       {"a,b\r\n\"1\r\n\",2\r\n3,4,5\r\n", "line 4 has 3 values"},
       {"title\na,b,a\n1,2,3\n", "line 2 has two columns called 'a'"},
-      {"a,B\n1,2\n", "line 1 has no column 'b'; did you mean %%B%%?"},
+      {"a,bb\n1,2\n", "line 1 has no column 'b'"},
+      {"\"a\" \"b\"\n1 2\n", "spaces between its columns"},
+      {"1,2,\na,b,c\n3,4,5\n", "line 1 stands above"},
+      {"1,2\n,\na,b\n3,4\n", "line 1 stands above"},
+      {"a,b\n1,2\n[Cloud_Data],\n", "line 3 starts another section"},
+      {"a,b\n1,2\nB,A\n", "line 3 repeats the header"},
+      {"a,b\n1,2\n,\nMade in May,\n", "line 4 has one value below an empty row"},
+      {"a\tb\tc\n1\tx\ty\t\n", "row.names=FALSE"},
+      {"a,b,c\nx,1,y\nTotal,1,\n", "line 3 may be a total"},
+      {"a,b\n,mg\nx,1\n", "line 2 may hold units"},
       {"1,2\na,b\n3,4\n", "line 1 stands above the header in line 2"},
       {"a,b\n1,2\n\xEF\xBB\xBF"
        "a,b\n",
@@ -89,7 +101,9 @@ TEST(Sheet, IsRefusedWhereItsTokensWouldDoNothingOrTwoThings) {
     return refusal([&] { sheet_tasks("Sample ID,seed\n1,2\n", command); });
   };
   EXPECT_TRUE(contains(said_of("./app"), "every row would run the same"));
-  EXPECT_TRUE(contains(said_of("%%Sample Id%%"), "did you mean %%Sample ID%%?"));
+  EXPECT_TRUE(contains(said_of("%%Smaple ID%%"), "did you mean %%Sample ID%%?"));
+  EXPECT_TRUE(contains(said_of("%%Sample ID%% %%read 1%%"), "no column 'read 1'"));
+  EXPECT_EQ(said_of("%%Sample ID%% ${a%%_1} ${b%%_2} +%%Y/%%m"), "");
   EXPECT_TRUE(contains(said_of("%%Sample ID%% %%seed%%"), "rename the column"));
 }
 

@@ -249,8 +249,8 @@ std::string text_with_tokens(const JobRequest& request) {
 
 Composition compose_farm(const Target& target, const Layout& layout, const Booking& booking, const FarmTasks& tasks) {
   check_farm(target, tasks);
-  Words notes = tasks.file.notes;
-  Words warnings;
+  Words notes;
+  Words warnings = tasks.file.warnings;
   Farm farm = describe_tasks(target, tasks.options, tasks.file, warnings);
   farm.worlds = choose_worlds(target, layout, farm.ranks_per_task);
   const Seating seating = seat_tasks(target, layout, farm, notes);

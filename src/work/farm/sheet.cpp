@@ -1,8 +1,8 @@
 #include "work/farm/sheet.hpp"
 #include <fmt/core.h>
 #include <algorithm>
+#include <cctype>
 #include "base/error.hpp"
-#include "base/unicode.hpp"
 #include "model/tokens.hpp"
 #include "work/farm/sheet_header.hpp"
 
@@ -31,21 +31,6 @@ void refuse_other_formats(std::string_view head) {
     throw Error("it has NUL bytes, so it is UTF-16, or is not text", way_out);
 }
 
-void require_utf8(std::string_view text, std::int64_t line) {
-  const auto is_odd = [](char c) { return c == 0 || static_cast<unsigned char>(c) > 127; };
-  if (std::none_of(text.begin(), text.end(), is_odd)) return;
-  while (!text.empty()) {
-    if (take_character(text).value_or(0) != 0) continue;
-    throw Error(fmt::format("line {} is not text in UTF-8", line), "save the file as CSV UTF-8");
-  }
-}
-
-bool has_decimal_comma(std::string_view value) {
-  if (value.starts_with('-')) value.remove_prefix(1);
-  const auto [whole, rest] = split_once(value, ',');
-  return decimal(replace_all(whole, ".", "")) && decimal(rest.substr(0, rest.find_first_of("eE% ")));
-}
-
 /// Empty where none is near.
 std::string nearest_column(const std::string& token, const Words& columns) {
   Words lowered;
@@ -61,6 +46,14 @@ std::string tokens_text(const Words& columns) {
   return "its columns give " + join(tokens, ", ") + (size_of(columns) > most_shown ? " and more" : "");
 }
 
+/// Such as "read 1" or "file (R1)", and not what stands between two %% of a date's format or of shell text.
+bool looks_like_column(const std::string& token) {
+  const auto is_letter = [](unsigned char c) { return c > 127 || std::isalpha(c) != 0; };
+  const bool ends_word = is_letter(token.back()) || contains("0123456789)]", token.substr(token.size() - 1));
+  return token.size() > 2 && is_letter(token.front()) && ends_word &&
+         token.find_first_of("${}\"';|\\") == std::string::npos;
+}
+
 /// `defined` has the columns too.
 void refuse_unknown_columns(const std::string& command, const Words& columns, const Words& defined, std::int64_t line) {
   TaskValues blanks;
@@ -69,9 +62,13 @@ void refuse_unknown_columns(const std::string& command, const Words& columns, co
   const Words sure = undefined_tokens(rest, {});
   for (const std::string& token : possible_tokens(rest)) {
     const std::string nearest = nearest_column(token, columns);
-    const bool is_misspelt_text = !nearest.empty() && !is_variable_name(token) && token.size() > 2;
+    const bool is_misspelt_text = !is_variable_name(token) && looks_like_column(token);
     // A launch inside the task may fill it in. The check of all tokens knows.
     if (!is_misspelt_text && (!contains(sure, token) || (nearest.empty() && contains(command, "launch ")))) continue;
+    if (columns.size() == 1 && contains(split_on_space(replace_all(columns.front(), "\"", " ")), token)) {
+      throw Error(fmt::format("the header in line {} has spaces between its columns", line),
+                  "separate them with commas or tabs");
+    }
     throw Error(
         fmt::format("the header in line {} has no column {}", line, in_quotes(token)),
         (nearest.empty() ? "" : fmt::format("did you mean {}?\n  ", token_for(nearest))) + tokens_text(columns));
@@ -91,6 +88,7 @@ void SheetCheck::finish() {
   if (!scanner_) start();
   scanner_->finish();
   if (rows_ == 0) throw Error("it has no rows below its header", "write a row for each task");
+  append(warnings_, row_check_->finish());
 }
 
 void SheetCheck::start() {
@@ -100,20 +98,21 @@ void SheetCheck::start() {
   const SheetHeader header = find_header(head_, tokens);
   require_utf8(join(header.names, " "), header.line);
   sheet_ = {header.separator, std::min<std::int64_t>(header.end, size_of(head_)), header.names};
-  check_names(header.line);
+  row_check_.emplace(header, check_names(header.line));
   if (header.title_rows > 0) {
-    notes_.push_back(
-        fmt::format("the table's header is in line {}, and what stands above it is left out", header.line));
+    warnings_.push_back(fmt::format("the table's header is in line {}; {} above it left out", header.line,
+                                    count_of(header.title_rows, "row") + (header.title_rows == 1 ? " is" : " are")));
   }
   // Its bytes start with the header's line end.
   const std::string_view above = std::string_view(head_).substr(0, sheet_.rows_offset);
   const auto lines_above = std::count(above.begin(), above.end(), contains(above, "\n") ? '\n' : '\r');
   scanner_.emplace(sheet_.separator, RowScanner::Quotes::strict, RowScanner::Start{sheet_.rows_offset, lines_above + 1},
-                   [this](const SheetRow& row) { check_row(row); });
+                   [this](const SheetRow& row) { add_row(row); });
   scanner_->add(std::string_view(head_).substr(sheet_.rows_offset));
 }
 
-void SheetCheck::check_names(std::int64_t line) {
+std::vector<int> SheetCheck::check_names(std::int64_t line) const {
+  std::vector<int> used;
   Words named;
   for (int column = 0; column < size_of(sheet_.columns); ++column) {
     const std::string& name = sheet_.columns[column];
@@ -128,52 +127,19 @@ void SheetCheck::check_names(std::int64_t line) {
                               token_for(name), line),
                   "rename the column");
     }
-    used_.push_back(column);
+    used.push_back(column);
   }
   Words defined = others_;
   append(defined, named);
   refuse_unknown_columns(command_, named, defined, line);
-  if (!used_.empty()) return;
+  if (!used.empty()) return used;
   throw Error("no argument has the token of a column, so every row would run the same", tokens_text(named));
 }
 
-void SheetCheck::check_row(const SheetRow& row) {
-  require_utf8(row.text, row.line);
-  const Words& cells = row.cells;
-  const int width = size_of(sheet_.columns);
-  const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
-  if (size_of(cells) < width || std::any_of(cells.begin() + width, cells.end(), is_filled)) {
-    const char* way_out = size_of(cells) > width
-                              ? "put quotes around a value that holds the separator, and name each column"
-                              : "give each column a value, or remove the line if it is a note";
-    throw Error(fmt::format("line {} has {}, and the header has {}", row.line, count_of(size_of(cells), "value"),
-                            count_of(width, "column")),
-                way_out);
-  }
-  if (std::none_of(used_.begin(), used_.end(), [&](int column) { return is_filled(cells[column]); })) {
-    throw Error(fmt::format("line {} has no value for {}", row.line, token_for(sheet_.columns[used_.front()])),
-                "fill it in, or remove the line");
-  }
-  const auto repeats_name = [&](int column) {
-    return replace_all(cells[column], "\xEF\xBB\xBF", "") == sheet_.columns[column];
-  };
-  if (std::all_of(used_.begin(), used_.end(), repeats_name)) {
-    throw Error(fmt::format("line {} repeats the header", row.line), "keep one header, at the top");
-  }
-  for (const int column : used_) {
-    check_value(row, column);
-    samples_.add(sheet_.columns[column], cells[column]);
-  }
+void SheetCheck::add_row(const SheetRow& row) {
+  row_check_->add(row);
+  for (const int column : row_check_->used()) samples_.add(sheet_.columns[column], row.cells[column]);
   rows_ = checked_task_count(rows_ + 1);
-}
-
-/// Spreadsheets write semicolons where numbers have a decimal comma, and few programs read those.
-void SheetCheck::check_value(const SheetRow& row, int column) const {
-  const std::string& value = row.cells[column];
-  if (sheet_.separator != ';' || !has_decimal_comma(value) || contains(row.text, '"' + value + '"')) return;
-  throw Error(fmt::format("line {}: {} in column {} may be a number with a decimal comma", row.line, in_quotes(value),
-                          in_quotes(sheet_.columns[column])),
-              "write it with a point; or put it in quotes, if the program is to get the comma");
 }
 
 }  // namespace launch

@@ -4,6 +4,7 @@
 #include <string>
 #include "work/farm/farm.hpp"
 #include "work/farm/row_scanner.hpp"
+#include "work/farm/sheet_rows.hpp"
 #include "work/farm/value_samples.hpp"
 
 namespace launch {
@@ -22,23 +23,23 @@ class SheetCheck {
   int rows() const { return rows_; }
   /// Between them, they have every character of each column that the command uses.
   TaskValues samples() const { return samples_.values(); }
-  const Words& notes() const { return notes_; }
+  const Words& warnings() const { return warnings_; }
 
  private:
   void start();
-  void check_names(std::int64_t line);
-  void check_row(const SheetRow& row);
-  void check_value(const SheetRow& row, int column) const;
+  /// Returns the columns whose tokens the command has.
+  std::vector<int> check_names(std::int64_t line) const;
+  void add_row(const SheetRow& row);
 
   std::string command_;
   Words others_;
   std::string head_;
   std::optional<RowScanner> scanner_;
   Sheet sheet_;
-  std::vector<int> used_;  ///< The columns whose tokens the command has.
+  std::optional<RowCheck> row_check_;
   int rows_ = 0;
   ValueSamples samples_;
-  Words notes_;
+  Words warnings_;
 };
 
 }  // namespace launch

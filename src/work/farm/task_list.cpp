@@ -76,7 +76,7 @@ TaskFile look_at_table(const std::string& named, const std::string& command, con
   found.lines = check.rows();
   found.samples = check.samples();
   found.sheet = check.sheet();
-  found.notes = check.notes();
+  found.warnings = check.warnings();
   return found;
 }
 

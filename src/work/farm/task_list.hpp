@@ -16,7 +16,7 @@ struct TaskFile {
   TaskValues samples;    ///< Between them they have every character of the file. Only where values may land in code.
   std::string head;      ///< The file's beginning.
   Sheet sheet;
-  Words notes;
+  Words warnings;
 };
 
 /// Counts the tasks of a file, or with "-" of standard input. One that can be read only once is kept until we exit.
