@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <algorithm>
+#include "base/shell_syntax.hpp"
 #include "base/table.hpp"
 #include "cli/named_files.hpp"
 #include "cli/reporting.hpp"
@@ -73,15 +74,28 @@ std::string typed_spec(const VerbCall& call) {
   return words[0];
 }
 
-void warn_of_shell_syntax(const NamedJob& job, const Words& command) {
-  const auto is_operator = [](const std::string& word) {
-    return contains(Words{"|", "&&", "||", ">", ">>", "<"}, word);
-  };
-  const auto found = std::find_if(command.begin(), command.end(), is_operator);
-  if (found == command.end()) return;
-  log::warning(
-      fmt::format(R"({}: no shell reads the command, so {} is an argument; for a shell, write ["sh", "-c", "..."])",
-                  job.origin, *found));
+/// No shell reads a command, so in "./prepare && ./run" only the first would run, and succeed.
+void check_shell_syntax(const JobKeys& keys) {
+  if (keys.command_text.values.empty()) return;
+  const std::string& text = keys.command_text.values.front();
+  const std::string fact = keys.command_text.origin + ": no shell reads it, so ";
+  const char* way_out = R"(write ["sh", "-c", "..."]; if the program is to get that word, put it in quotes)";
+  for (const std::string& word : split_on_space(text)) {
+    const bool is_operator = contains(Words{"|", "&&", "||", ";", "&", ">", ">>", "<", "2>", "2>&1"}, word);
+    if (is_operator && contains(*keys.command, word)) throw Error(fact + word + " would be an argument", way_out);
+  }
+  const ShellSyntax syntax = scan_shell_text(text);
+  const bool redirects = !syntax.commands.empty() && !syntax.commands.front().outputs.empty();
+  if (syntax.commands.size() > 1 || redirects) log::warning(fact + "all of it is one program and its arguments");
+}
+
+void warn_of_misspelt_platform(const NamedJob& job, const std::string& platform) {
+  if (job.by_platform.contains(platform)) return;
+  for (const auto& [name, keys] : job.by_platform) {
+    if (nearest_choice(name, {platform}) == nullptr) continue;
+    log::warning(
+        fmt::format("{}: the section for {} does not apply here; did you mean {}?", job.origin, name, platform));
+  }
 }
 
 void set_spec(const JobKeys& keys, const std::string& typed, Invocation& invocation) {
@@ -93,6 +107,10 @@ void set_spec(const JobKeys& keys, const std::string& typed, Invocation& invocat
   const bool is_script =
       !invocation.program.empty() && what_it_names(invocation.program.front()) == Named::batch_script;
   if (spec.empty() && is_script) return;
+  if (is_script && typed.empty()) {
+    throw Error(keys.spec->origin + ": a batch script takes no SPEC",
+                "remove it; the script's directives give the size");
+  }
   invocation.spec = spec_with_counts(spec.empty() ? "1" : spec, count_flags(invocation.verb_flags), invocation.flags);
 }
 
@@ -114,7 +132,9 @@ int run_named_job(const VerbCall& call) {
   JobKeys keys = job.keys;
   if (!job.by_platform.empty()) {
     // The job itself may name the platform.
-    keys = keys_on(job, make_request({.flags = settings_of_job(job, keys, typed)}).machine.name);
+    const std::string platform = make_request({.flags = settings_of_job(job, keys, typed)}).machine.name;
+    warn_of_misspelt_platform(job, platform);
+    keys = keys_on(job, platform);
   }
   invocation.flags = settings_of_job(job, keys, typed);
   const auto is_task_list = [](const SettingText& flag) { return flag.name == "tasks"; };
@@ -123,7 +143,7 @@ int run_named_job(const VerbCall& call) {
                 "add one, as in: command = \"./app in.dat\"");
   }
   invocation.program = keys.command.value_or(Words{});
-  warn_of_shell_syntax(job, invocation.program);
+  check_shell_syntax(keys);
   append(invocation.program, call.parsed.rest);
   set_spec(keys, spec, invocation);
   return run_work(invocation);

@@ -13,7 +13,8 @@ using document::Value;
 Words command_of_job(const Value& entry) {
   const SettingText text = document::setting_of(entry);
   if (entry.kind != Value::Kind::array) document::expect_kind(entry, Value::Kind::text);
-  Words words = text.is_list ? text.values : from_origin(text.origin, [&] { return split_shell_words(entry.text); });
+  const auto split_text = [&] { return split_shell_words(replace_all(entry.text, "\\\n", "")); };
+  Words words = text.is_list ? text.values : from_origin(text.origin, split_text);
   if (words.empty()) throw Error(text.origin + " is empty", "name the program and its arguments");
   return words;
 }
@@ -22,6 +23,9 @@ void read_job_key(const Value& entry, JobKeys& keys) {
   const std::string key = lower_case(entry.key);
   if (key == "command") {
     keys.command = command_of_job(entry);
+    if (entry.kind == Value::Kind::text) keys.command_text = document::setting_of(entry);
+  } else if (contains(Words{"nodes", "ntasks", "ntasks-per-node", "ranks"}, replace_all(key, "_", "-"))) {
+    throw Error(fmt::format("{}: {} is not a setting", entry.origin, entry.key), "write spec = \"NODES:RANKS\"");
   } else if (key == "spec") {
     if (entry.kind != Value::Kind::integer) document::expect_kind(entry, Value::Kind::text);
     keys.spec = document::setting_of(entry);

@@ -14,6 +14,7 @@ namespace launch {
 struct JobKeys {
   std::optional<SettingText> spec;
   std::optional<Words> command;
+  SettingText command_text;  ///< As it was written, if that was one string.
   std::string description;
   std::vector<SettingText> settings;
 };

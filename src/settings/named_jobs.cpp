@@ -68,7 +68,10 @@ JobKeys keys_on(const NamedJob& job, const std::string& platform) {
   if (section == job.by_platform.end()) return keys;
   const JobKeys& own = section->second;
   if (own.spec) keys.spec = own.spec;
-  if (own.command) keys.command = own.command;
+  if (own.command) {
+    keys.command = own.command;
+    keys.command_text = own.command_text;
+  }
   if (!own.description.empty()) keys.description = own.description;
   keys.settings = overlaid(keys.settings, own.settings);
   return keys;

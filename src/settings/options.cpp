@@ -61,7 +61,7 @@ Error unknown_option(const std::vector<Option>& options, const std::string& word
     flags.push_back(fmt::format("--{}", option.name));
     if (option.name == "gpu" || option.name == "openmp") flags.push_back(fmt::format("--no-{}", option.name));
   }
-  const std::string fallback = fmt::format("{} lists the options; the program's own go after its name",
+  const std::string fallback = fmt::format("{} lists the options; the program's own go after its name, or after --",
                                            is_launch ? "launch help all" : "--help");
   std::string way_out =
       suggest(flag.starts_with("--") ? flag : "-" + flag, flag.size() > 3 ? flags : Words{}, fallback);

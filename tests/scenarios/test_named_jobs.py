@@ -53,6 +53,11 @@ def test_a_typed_axis_replaces_the_jobs(project):
     assert project("run", "scan", "--grid", "lr=3").stdout == "3 7\n"
 
 
+def test_a_command_may_go_on_in_the_next_line(launch):
+    launch.write(".launch.toml", "[jobs.a]\ncommand = '''\nprintf '<%s>' \\\n  '|' b\n'''\n", 0o644)
+    assert launch("run", "a").stdout == "<|><b>"
+
+
 def test_a_rerun_does_not_need_the_file(project):
     project("run", "scan")
     (project.cwd / ".launch.toml").unlink()
@@ -84,7 +89,8 @@ def test_mistakes_are_refused_with_their_line_and_the_nearest_name(project):
     project.refused("run", "trian", saying=[".launch.toml:4", "did you mean train"])
     project.refused("run", "train", "in.dat", saying=["after --"])
     for line, said in [("comand = 'true'", "did you mean command?"), ("tiem = 5", "did you mean time?"),
-                       ("partition = 'x'", "did you mean queue?"), ("command = []", "is empty"), ("time = 'soon'", "soon")]:
+                       ("partition = 'x'", "did you mean queue?"), ("command = []", "is empty"), ("time = 'soon'", "soon"),
+                       ("nodes = 2", "spec ="), ("command = './prepare && ./run'", "&& would be an argument")]:
         project.write(".launch.toml", f"[jobs.a]\n{line}\n", 0o644)
         project.refused("run", "a", saying=[".launch.toml:2", said])
     project.write(".launch.toml", "[jobs.a]\nspec = 'two'\ncommand = 'true'\n[jobs.b]\n", 0o644)
