@@ -13,6 +13,7 @@ namespace launch {
 struct Scoring {
   Metric metric;
   bool maximize = false;
+  std::string words;  ///< The run's program and settings, which tell the values that it uses.
 };
 
 /// By the run's own settings, with `typed` ones over them. Nothing for a run without tasks, or without --metric.

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <optional>
 
+#include <cctype>
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "sys/host.hpp"
@@ -26,9 +27,17 @@ std::optional<double> number_in(std::string_view text) {
                                                                                           : std::nullopt;
 }
 
+/// A minus sign, and not a hyphen as in run-3, or a rule of dashes.
+bool ends_with_sign(std::string_view text) {
+  if (!text.ends_with('-')) return false;
+  const char before = text.size() > 1 ? text[text.size() - 2] : ' ';
+  return std::isalnum(static_cast<unsigned char>(before)) == 0 && before != '-';
+}
+
 /// A pattern such as [0-9.]+ starts or stops inside 1.5e+03 and inside 1,234. A comma or a point that the pattern
 /// itself matches beside its group is a separator. `match` and `group` are parts of `output`.
-std::string whole_number(std::string_view output, re2::StringPiece match, re2::StringPiece group) {
+/// It also misses a minus sign, unless it `names_minus` as text before its group.
+std::string whole_number(std::string_view output, re2::StringPiece match, re2::StringPiece group, bool names_minus) {
   static const RE2 start("([0-9][0-9.,]*(?:[eEdD][-+]?)?)$", RE2::Latin1);
   static const RE2 fraction("([.,][0-9]+)");
   static const RE2 exponent("([eEdD][-+]?[0-9]+)");
@@ -38,6 +47,7 @@ std::string whole_number(std::string_view output, re2::StringPiece match, re2::S
   std::string before;
   if (group.begin() == match.begin()) RE2::PartialMatch({group.data() - room, room}, start, &before);
   std::string number = before + std::string(group.data(), group.size());
+  if (!names_minus && ends_with_sign(output.substr(0, at - before.size()))) number.insert(0, "-");
   re2::StringPiece rest(group.data() + group.size(), output.size() - at - group.size());
   std::string more;
   if (group.end() == match.end() && decimal(trim(number)) && RE2::Consume(&rest, fraction, &more)) number += more;
@@ -72,7 +82,8 @@ std::optional<std::string> Metric::last_match(std::string_view output, double mo
       throw Error("--metric matches too much of its output", "start the pattern with the words before the figure",
                   exit_status::check_failed);
   }
-  return last ? std::optional(whole_number(output, last->front(), last->back())) : std::nullopt;
+  if (!last) return std::nullopt;
+  return whole_number(output, last->front(), last->back(), contains(pattern_->pattern(), "-("));
 }
 
 double Metric::figure_in(std::string_view output, double most_seconds) const {

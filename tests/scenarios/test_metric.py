@@ -40,6 +40,11 @@ def test_a_task_that_failed_or_printed_no_number_is_never_the_best(launch):
     assert metrics(launch) == ["-0.0015", "0", "", "-7"]
 
 
+def test_a_pattern_of_digits_keeps_the_sign(launch):
+    launch("1", "--grid", "x=-0.5,run-2", "--metric", "([0-9.]+)$", "echo", "%%x%%")
+    assert metrics(launch) == ["-0.5", "2"]
+
+
 def test_the_last_try_counts_however_long_its_output(launch):
     program = "[ -e tried ] || { touch tried; echo loss: 1; exit 1; }; echo loss: 2; seq 1000000"
     launch("1", "--grid", "n=1", "--retries", "1", "--metric", PATTERN, "sh", "-c", program)
