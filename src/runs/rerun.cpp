@@ -85,6 +85,25 @@ void warn_of_new_modules(const Record& record, const Recipe& recipe, const RunOb
   observer.warn(fmt::format("the loaded modules have changed since {}: {}", run_name(record), join(changes, " ")));
 }
 
+/// People mend their list, and then type the command that the closing line proposed.
+void warn_of_edited_lists(const Record& record, const Recipe& recipe, const Changes& changes,
+                          const RunObserver& observer) {
+  for (const SettingText& named : recipe.settings) {
+    SettingText copy = named;
+    repeating_of(record).use_own_copy(record, copy);
+    const auto takes_its_place = [&](const SettingText& flag) {
+      return flag.name == named.name || replaces(flag, named);
+    };
+    if (copy.values == named.values || std::any_of(changes.flags.begin(), changes.flags.end(), takes_its_place))
+      continue;
+    const std::string& typed = named.values.front();
+    const std::string path = typed.starts_with('/') ? typed : recipe.working_directory + "/" + typed;
+    if (!sys::is_regular_file(path) || sys::have_same_bytes(path, copy.values.front())) continue;
+    observer.warn(fmt::format("{} has changed, and this runs it as it was; for the new one, add --{} {}", typed,
+                              named.name, shell_word(path)));
+  }
+}
+
 /// The new run reads what the old one did, and not the caller's input.
 void repeat_input(const Record& record, const Recipe& recipe) {
   const std::int64_t size = sys::size_of_file(recipe.input);
@@ -213,6 +232,7 @@ std::optional<Invocation> prepare_rerun(const RunIndex& index, const Record& rec
 
   const auto is_input = [](const SettingText& flag) { return contains(Words{"input", "tasks", "table"}, flag.name); };
   if (std::none_of(changes.flags.begin(), changes.flags.end(), is_input)) repeat_input(record, recipe);
+  warn_of_edited_lists(record, recipe, changes, observer);
   warn_of_new_code(record, facts, observer);
   warn_of_new_modules(record, recipe, observer);
   sys::change_directory(recipe.working_directory);

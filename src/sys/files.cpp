@@ -260,6 +260,19 @@ std::string file_stamp(const std::string& path) {
   return fmt::format("{} {} {}.{}", facts.st_ino, facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec);
 }
 
+bool have_same_bytes(const std::string& a, const std::string& b) {
+  const Descriptor first = open_to_read(a);
+  const Descriptor second = open_to_read(b);
+  if (file_size(first.get()) != file_size(second.get())) return false;
+  std::string buffer;
+  std::string other;
+  for (std::int64_t offset = 0;; offset += size_of(other)) {
+    const std::string_view bytes = read_some(first.get(), buffer);
+    if (bytes.empty()) return true;
+    if (!read_at(second.get(), offset, bytes.size(), other) || other != bytes) return false;
+  }
+}
+
 bool is_link(const std::string& path) {
   std::error_code error;
   return fs::is_symlink(path, error);

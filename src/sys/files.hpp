@@ -116,6 +116,8 @@ std::int64_t modified_seconds(const std::string& path);
 
 /// Changes whenever the file is written or replaced; empty where there is none.
 std::string file_stamp(const std::string& path);
+/// Never holds a whole file.
+bool have_same_bytes(const std::string& a, const std::string& b);
 bool is_link(const std::string& path);
 bool exists(const std::string& path);
 bool is_directory(const std::string& path);

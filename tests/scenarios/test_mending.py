@@ -13,6 +13,7 @@ def test_only_lines_that_have_not_succeeded_run(launch):
     launch.write("list", "echo a\nehco b\necho c\n")
     launch("1", "--tasks", "list", status=127)
     launch.write("list", "echo new\necho c\r\necho b\n# note\n  echo a\necho a\nfalse\n")
+    assert "list has changed" in launch("rerun", "--failed", status=127).stderr
     assert launch("rerun", "--failed", "--tasks", "list", status=1).stdout == "new\nb\na\n"
     launch.write("list", "echo a\necho b\necho c\necho last\n")
     assert launch("rerun", "--failed", "--tasks", "list").stdout == "last\n"

@@ -257,7 +257,7 @@ Composition compose_farm(const Target& target, const Layout& layout, const Booki
   const bool is_from_driver = farm.worlds == Worlds::from_driver;
   farm.ranks = is_from_driver ? seating.groups : layout.resources.total_ranks;
   farm.queues = is_from_driver ? 1 : layout.resources.nodes;
-  if (farm.count() < seating.groups && target.submits()) {
+  if (farm.count() < seating.groups && target.submits() && !tasks.options.earlier.only_failed) {
     notes.push_back(fmt::format("there is room for {} tasks at once, but the run has only {}; ask for less",
                                 seating.groups, farm.count()));
   }
