@@ -70,9 +70,16 @@ struct JobFacts {
 /// Its state is pending or running until the job has ended.
 Outcome judge_so_far(const JobFacts& facts);
 
-/// The same for a user's own batch script. It has an account only where a wrapper keeps one. `minutes` is its time
-/// limit, or 0.
-Outcome judge_script(const JobFacts& facts, int minutes);
+/// Who knows best how a user's own batch script ended.
+enum class ScriptWitness {
+  scheduler,  ///< Nobody else does.
+  wrapper,    ///< It keeps the account, which has to prove a success.
+  /// The same for a task of an array. PBS reports the array's own status for a task, even for one that never ran.
+  tasks_wrapper
+};
+
+/// As judge_so_far, for such a script.
+Outcome judge_script(const JobFacts& facts, ScriptWitness witness);
 
 /// What is known of an interactive job when the scheduler's command has ended.
 struct InteractiveFacts {

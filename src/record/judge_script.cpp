@@ -68,28 +68,39 @@ Outcome by_report(const JobReport& report) {
   return outcome;
 }
 
-Outcome by_account(const JobFacts& facts, int minutes) {
+Outcome by_account(const JobFacts& facts) {
   const StatusFile& account = facts.account;
   if (account.status && !account.stopped) return with_scripts_status(*account.status);
   if (facts.was_cancelled) return {State::cancelled, exit_status::cancelled};
-  if (!account.stopped) {
-    return {State::unknown, exit_status::failed, "the scheduler has forgotten it, and keeps no history or accounting"};
+  if (account.outcome) return *account.outcome;
+  if (account.stopped) return {State::cancelled, exit_status::cancelled, "it was sent a signal to end, as by a cancel"};
+  return {State::unknown, exit_status::failed,
+          account.attempts > 0 ? "it started but recorded no end"
+                               : "it left no status file; it may have been removed while it waited, as when a job "
+                                 "that it depends on fails"};
+}
+
+Outcome by_witness(const JobFacts& facts, ScriptWitness witness) {
+  if (witness == ScriptWitness::scheduler) {
+    if (facts.report) return by_report(*facts.report);
+    if (facts.was_cancelled) return {State::cancelled, exit_status::cancelled};
+    return {State::unknown, exit_status::failed,
+            "the scheduler has no record of it: it was removed while it waited, or has been forgotten"};
   }
-  // The scheduler's clock started before the wrapper's, with the prologue.
-  const int slack_seconds = std::clamp(minutes * 3, 10, 120);
-  if (minutes > 0 && account.ended - account.started + slack_seconds >= 60.0 * minutes) {
-    return {State::time_limit, exit_status::time_limit, time_limit_advice(0)};
-  }
-  return {State::cancelled, exit_status::cancelled, "it was sent a signal to end, as at a limit or by a cancel"};
+  if (!facts.report) return by_account(facts);
+  const StatusFile& account = facts.account;
+  const bool is_task = witness == ScriptWitness::tasks_wrapper;
+  const bool has_ended_by_itself = account.status && !account.stopped;
+  if (is_schedulers_doing(facts.report->state) && !(is_task && has_ended_by_itself)) return by_report(*facts.report);
+  const bool only_report_explains = !account.status && !is_task && facts.report->state == State::failed;
+  return only_report_explains ? by_report(*facts.report) : by_account(facts);
 }
 
 }  // namespace
 
-Outcome judge_script(const JobFacts& facts, int minutes) {
+Outcome judge_script(const JobFacts& facts, ScriptWitness witness) {
   if (facts.is_active()) return {facts.report->state};
-  Outcome outcome = facts.report ? by_report(*facts.report) : by_account(facts, minutes);
-  // A script that catches the signal may still exit with 0.
-  if (facts.account.stopped) outcome = spoiled(outcome, by_account(facts, minutes));
+  Outcome outcome = by_witness(facts, witness);
   Usage& usage = outcome.usage = facts.report ? facts.report->usage : Usage{};
   outcome.is_accounted = usage.cpu_seconds > 0;
   if (usage.elapsed_seconds == 0 && facts.report) usage.elapsed_seconds = facts.report->run_seconds;

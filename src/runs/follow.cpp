@@ -216,7 +216,10 @@ class Follower {
       // Not stored means that a file is still missing, or that the scheduler has not confirmed it.
       const bool confirmed = view_.record.outcome || !view_.record.batch ||
                              (view_.scheduler_answered && !view_.scheduler_state && view_.outcome->is_known());
-      return confirmed || waited_enough;
+      // A scheduler may need a moment to show a new job.
+      const bool has_nothing_to_await =
+          !history_.may_have_late_files(view_.record) && sys::now_seconds() > view_.record.created + file_wait_;
+      return confirmed || waited_enough || has_nothing_to_await;
     }
     if (!history_.has_own_account()) return false;
     // The job says that it has ended. A scheduler that is slow to agree, or may not be asked so soon, does not hold us.

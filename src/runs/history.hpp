@@ -46,6 +46,8 @@ class History {
   virtual bool assess(RunView& view, const JobReports& reports) const;
   /// A driver writes its status file. Otherwise we learn of its end only by asking the scheduler.
   virtual bool has_own_account() const { return true; }
+  /// Whether a file that has yet to show up could tell more than the scheduler has.
+  virtual bool may_have_late_files(const Record& /*record*/) const { return true; }
   /// The words for an outcome, which may be better than the judge's. Its state and status stay.
   virtual std::string explain(const Record& /*record*/, const Outcome& outcome) const { return outcome.detail; }
   virtual bool has_unmeasured_ranks(const Record& /*record*/) const { return false; }

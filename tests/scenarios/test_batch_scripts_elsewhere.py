@@ -65,3 +65,18 @@ def test_pbs_reruns_any_tasks_of_an_array_under_their_own_indices(pbs, failing):
     pbs("rerun", "--failed")
     assert sorted((pbs.cwd / "ran").read_text().split()) == failing
     assert pbs("logs", "--task", failing[-1]).stdout == failing[-1] + "\n"
+
+
+def test_pbs_takes_each_tasks_own_status(pbs):
+    """While one still runs, qstat shows the array's status for those that have ended."""
+    name = script(pbs, "case $PBS_ARRAY_INDEX in 2) exit 3 ;; 3) sleep 5 ;; esac", "#PBS -J 1-3\n")
+    assert "--array 2 repeats" in pbs(name, status=3).stderr
+
+
+def test_pbs_shows_the_output_when_only_errors_go_elsewhere(pbs):
+    assert pbs("-e", "err", script(pbs, "echo result")).stdout == "result\n"
+
+
+def test_pbs_tells_a_time_limit_without_its_history(pbs):
+    pbs.write("job.sh", "#!/bin/bash\n#PBS -l walltime=00:00:08\ntrap 'exit 0' TERM; sleep 600 & wait\n")
+    pbs("job.sh", status=124)

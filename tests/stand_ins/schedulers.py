@@ -172,7 +172,7 @@ def qsub(words):
     if " " in options["-N"]:
         sys.exit("qsub: illegal -N value")
     limits = dict(value.split("=", 1) for name, value in pairs if name == "-l")
-    hours, minutes, _ = map(int, limits["walltime"].split(":"))
+    hours, minutes, seconds = map(int, limits["walltime"].split(":"))
     tasks = [None]
     if "-J" in options:
         first, last, step = map(int, re.fullmatch(r"(\d+)-(\d+):?(\d*)", options["-J"] + ("" if ":" in options["-J"] else ":1")).groups())
@@ -183,7 +183,7 @@ def qsub(words):
     variables = lambda n, task: {"PBS_JOBID": f"{n}.server", "PBS_NODEFILE": str(STATE / "nodefile"), "OMP_NUM_THREADS": "64", "NCPUS": "64",
                                  "PATH": "/usr/bin:/bin", "PBS_O_PATH": os.environ["PATH"], "PBS_ARRAY_INDEX": str(task)}
     waits_for = lambda kind: re.findall(rf"{kind}:(\d+)", options.get("-W", ""))
-    number = submit(["sh", "-c", 'cd /; exec bash "$0"', command[-1]], options.get("-o"), 60 * hours + minutes, variables, waits_for("afterok"),
+    number = submit(["sh", "-c", 'cd /; exec bash "$0"', command[-1]], options.get("-o"), 60 * hours + minutes + seconds / 60, variables, waits_for("afterok"),
                     "-I" in options, waits_for("afterany"), inherits="-V" in options, tasks=tasks)
     print(f"{number}.server")
 

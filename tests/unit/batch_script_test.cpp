@@ -51,7 +51,7 @@ TEST(BatchScript, IsRefusedWhereADirectiveWouldBeIgnored) {
 }
 
 TEST(BatchScript, LosesOnlyTheOptionsThatHideItsId) {
-  EXPECT_EQ(script_for("slurm", "#SBATCH --wait --wait-all-nodes=1\necho --wait").text,
+  EXPECT_EQ(script_for("slurm", "#SBATCH\t--wait --wait-all-nodes=1\necho --wait").text,
             "#SBATCH --wait-all-nodes=1\necho --wait");
   EXPECT_EQ(script_for("pbs", "#PBS -W block=true -q x\n").header, "#PBS -q x\n");
 }
@@ -92,7 +92,7 @@ TEST(BatchScript, HasItsOutputWhereItsSchedulerWritesIt) {
 
 Outcome script_by_sacct(const char* rows) {
   const auto reports = scheduler_named("slurm").accounting()->parse_history({.output = rows}).value();
-  return judge_script({.report = reports.at(0)}, 0);
+  return judge_script({.report = reports.at(0)}, ScriptWitness::scheduler);
 }
 
 TEST(BatchScript, IsJudgedByItsOwnStatusUnlessSomethingElseEndedIt) {
@@ -124,22 +124,41 @@ TEST(BatchScript, IsJudgedByItsOwnStatusUnlessSomethingElseEndedIt) {
 TEST(BatchScript, LacksMemoryByTheQueueAlone) {
   const auto state_of = [](const char* codes) {
     const Reply reply{.output = fmt::format("7|N/A|COMPLETED|{}|None|N/A|/a\n", codes)};
-    return judge_script({.report = scheduler_named("slurm").parse_query(reply).value().at(0)}, 0).state;
+    return judge_script({.report = scheduler_named("slurm").parse_query(reply).value().at(0)}, ScriptWitness::scheduler)
+        .state;
   };
   EXPECT_EQ(state_of("0/253/0:01"), State::out_of_memory);
   EXPECT_EQ(state_of("0:0/0:125/0:01"), State::out_of_memory);
   EXPECT_EQ(state_of("0:0/253:0/0:01"), State::succeeded);
 }
 
-TEST(BatchScript, IsNoSuccessWithoutProof) {
-  const auto status_of = [](const char* events, int minutes) {
-    return judge_script({.account = parse_status_file(events)}, minutes).status;
+TEST(BatchScript, IsNoSuccessWithoutItsWrappersProof) {
+  struct Row {
+    ScriptWitness witness;
+    const char* events;
+    std::optional<State> reported;
+    int status;
   };
-  EXPECT_EQ(status_of("", 0), 125);
-  EXPECT_EQ(status_of("start 100 h 7\n", 0), 125);
-  EXPECT_EQ(status_of("start 100 h 7\nend 0 110 0\n", 0), 0);
-  EXPECT_EQ(status_of("start 100 h 7\nstopped\nend 0 110 0\n", 5), 143);
-  EXPECT_EQ(status_of("start 100 h 7\nstopped\nend 0 400 0\n", 5), 124);
+  using enum ScriptWitness;
+  const std::vector<Row> rows = {
+      {scheduler, "", std::nullopt, 125},
+      {wrapper, "start 100 h 7\n", std::nullopt, 125},
+      {wrapper, "start 100 h 7\nend 0 110 0\n", std::nullopt, 0},
+      {wrapper, "start 100 h 7\nstopped\nend 0 110 0\n", State::succeeded, 143},
+      {wrapper, "start 100 h 7\noutcome time-limit 124\nstopped\nend 0 400 0\n", std::nullopt, 124},
+      {wrapper, "start 100 h 7\nend 0 110 0\n", State::node_lost, 125},
+      {wrapper, "", State::succeeded, 125},
+      {tasks_wrapper, "start 100 h 7\nend 3 110 0\n", State::succeeded, 3},
+      {tasks_wrapper, "start 100 h 7\nend 0 110 0\n", State::failed, 0},
+      {tasks_wrapper, "start 100 h 7\nend 0 110 0\n", State::cancelled, 0},
+      {tasks_wrapper, "", State::succeeded, 125},
+      {tasks_wrapper, "", State::cancelled, 143},
+  };
+  for (const Row& row : rows) {
+    JobFacts facts{.account = parse_status_file(row.events)};
+    if (row.reported) facts.report = JobReport{.state = *row.reported};
+    EXPECT_EQ(judge_script(facts, row.witness).status, row.status) << row.events << (&row - rows.data());
+  }
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ struct ScriptPlan {
   Command submit;
   std::string name;
   TaskArray array;  ///< Empty also where its range cannot be read here.
-  int minutes = 0;  ///< 0 where unknown.
+  int seconds = 0;  ///< Its time limit; 0 where unknown.
   /// Absolute patterns. %i is the id as `id_in_file_names` gives it, and %* is any text.
   /// With no `output`, the scheduler writes no file.
   NamedLogs logs;

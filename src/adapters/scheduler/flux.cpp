@@ -80,8 +80,7 @@ class FluxScripts : public BatchScripts {
 
     Words options = script.directives;
     append(options, command.argv);
-    const Wishes wishes = flux_scheduler().parse_wishes(options, {}, false);
-    if (wishes.has_time()) plan.minutes = std::stoi(wishes.settings.at("time").text);
+    plan.seconds = flux_scheduler().parse_wishes(options, {}, false).seconds;
     plan.directory = last_value(options, {"--cwd"}).value_or(script.working_directory);
     if (!plan.directory.starts_with('/')) plan.directory.insert(0, script.working_directory + "/");
     plan.logs = {own_log(last_value(options, {"--output"}).value_or("flux-{{id}}.out"), plan.directory),

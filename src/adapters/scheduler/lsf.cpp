@@ -130,8 +130,7 @@ class LsfScripts : public BatchScripts {
 
     Words options = script.directives;
     append(options, command.argv);
-    const Wishes wishes = lsf_scheduler().parse_wishes(options, {}, false);
-    if (wishes.has_time()) plan.minutes = std::stoi(wishes.settings.at("time").text);
+    plan.seconds = lsf_scheduler().parse_wishes(options, {}, false).seconds;
     plan.directory = last_value(options, {"-cwd"}, false).value_or(script.working_directory);
     if (!plan.directory.starts_with('/')) plan.directory.insert(0, script.working_directory + "/");
     plan.logs = {own_log(options, {"-o", "-oo"}, ".out", plan), own_log(options, {"-e", "-eo"}, ".err", plan),

@@ -146,14 +146,14 @@ class PbsScripts : public BatchScripts {
     add_walltime(command, asked);
     add_pbs_conditions(command, asked);
     command.add_if_set("-J", range_for(asked.array));
+    if (contains(join(script.directives, " "), ",block=true")) command.add("-W", "block=false");
     command.append(asked.extra_args);
 
     Words options = script.directives;
     append(options, command.argv);
     plan.name = last_value(options, {"-N"}).value_or(base_name(script.path));
     if (plan.array.empty()) plan.array = array_or_none(last_value(options, {"-J"}).value_or(""));
-    const Wishes wishes = pbs_scheduler().parse_wishes(options, {}, false);
-    if (wishes.has_time()) plan.minutes = std::stoi(wishes.settings.at("time").text);
+    plan.seconds = pbs_scheduler().parse_wishes(options, {}, false).seconds;
     plan.passes_environment = contains(options, "-V");
     place_logs(script, options, plan);
     command.add(script.path);

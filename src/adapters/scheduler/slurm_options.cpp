@@ -105,6 +105,7 @@ void take_wish(Wishes& wishes, std::string_view name, const Wishes::Value& value
     wishes.settings[settings.at(name)] = value;
   } else if (name == "time") {
     wishes.settings["time"] = {std::to_string(slurm_minutes(value.text)), value.variable};
+    wishes.seconds = 60 * static_cast<int>(slurm_minutes(value.text));
     wishes.left_out.insert(Extra::time);
   } else if (name.starts_with("mem")) {
     wishes.left_out.insert(Extra::memory);

@@ -91,9 +91,8 @@ class SlurmScripts : public BatchScripts {
     if (plan.name.empty()) plan.name = base_name(script.path);
     const std::string array = options.value("-a", "--ar", "--array", "SBATCH_ARRAY_INX");
     plan.array = array_or_none(array);
-    const Wishes wishes = slurm_wishes(options.directives(), script.environment, false);
-    plan.minutes = script.asked.minutes;
-    if (plan.minutes == 0 && wishes.has_time()) plan.minutes = std::stoi(wishes.settings.at("time").text);
+    plan.seconds = 60 * script.asked.minutes;
+    if (plan.seconds == 0) plan.seconds = slurm_wishes(options.directives(), script.environment, false).seconds;
 
     plan.directory = options.value("-D", "--chd", "--chdir", "");
     if (!plan.directory.starts_with('/')) {

@@ -9,6 +9,7 @@ void Wishes::limit_time(std::string_view text) {
   left_out.insert(Extra::time);
   try {
     settings["time"] = {std::to_string(parse_minutes(text))};
+    seconds = parse_seconds(text);
   } catch (const Error&) {
     settings["time"] = {"0"};
   }

@@ -19,17 +19,18 @@ namespace {
 JobFacts script_facts(const RunView& view, const StatusFile& account, const JobReport* report) {
   JobFacts facts{.account = account, .scheduler_answered = view.scheduler_answered};
   if (report != nullptr) facts.report = *report;
-  facts.was_cancelled = report == nullptr && was_cancelled(view.record.directory);
+  facts.was_cancelled = view.scheduler_answered && !facts.is_active() && was_cancelled(view.record.directory);
   return facts;
 }
 
+bool has_wrapper(const Record& record) { return scheduler_named(record.scheduler).batch_scripts()->needs_wrapper(); }
+
 /// Whether nothing more will be learnt of it.
-bool is_script_settled(const RunView& view, const JobFacts& facts, const Outcome& outcome) {
+bool is_script_settled(const RunView& view, const Outcome& outcome) {
   // An accounting that is behind may yet learn of a job that the queue has forgotten.
   constexpr std::int64_t longest_lag_seconds = std::int64_t{7} * 24 * 3600;
   if (!is_final(outcome.state) || !view.scheduler_answered) return false;
-  if (facts.report || facts.account.status) return true;
-  return sys::now_seconds() > view.record.created + longest_lag_seconds;
+  return outcome.is_known() || sys::now_seconds() > view.record.created + longest_lag_seconds;
 }
 
 /// Judges each task of a script's array.
@@ -82,8 +83,10 @@ class ScriptArray {
         is_active ? StatusFile{} : read_status_file(fmt::format("{}/{}", view_.record.directory, task));
     if (report == nullptr && !file.status && speaks_for_all) report = on_all_;
     const JobFacts facts = script_facts(view_, file, report);
-    Outcome outcome = judge_script(facts, view_.record.minutes);
-    const bool is_settled = is_script_settled(view_, facts, outcome);
+    Outcome outcome =
+        judge_script(facts, has_wrapper(view_.record) ? ScriptWitness::tasks_wrapper : ScriptWitness::scheduler);
+    if (!outcome.is_known() && remembered_.contains(task)) return remembered_[task];
+    const bool is_settled = is_script_settled(view_, outcome);
     is_settled_ = is_settled_ && is_settled;
     // The scheduler may forget it long before the last task has ended.
     if (is_settled && !remembered_.contains(task)) fold_task(view_.record.task_groups, task, outcome);
@@ -114,6 +117,7 @@ class ScriptHistory : public History, public TaskHistory {
   bool has_one_log(const Record& record) const override { return record.array.empty(); }
   std::vector<int> separate_tasks(const Record& record) const override { return record.array.indices(); }
   bool has_own_account() const override { return false; }
+  bool may_have_late_files(const Record& record) const override { return has_wrapper(record); }
 
   std::unique_ptr<RunOutput> output(const Record& record, std::optional<int> task) const override {
     return script_output(record, task);
@@ -146,12 +150,13 @@ class ScriptHistory : public History, public TaskHistory {
     }
     const JobReport* report = reports.empty() ? nullptr : &reports.back();
     const JobFacts facts = script_facts(view, view.status_file, report);
-    const Outcome outcome = judge_script(facts, view.record.minutes);
+    const Outcome outcome =
+        judge_script(facts, has_wrapper(view.record) ? ScriptWitness::wrapper : ScriptWitness::scheduler);
     view.state = outcome.state;
     if (is_final(outcome.state)) view.outcome = outcome;
     if (facts.is_active() && report->run_seconds > 0)
       view.status_file.started = sys::epoch_seconds() - report->run_seconds;
-    return is_script_settled(view, facts, outcome);
+    return is_script_settled(view, outcome);
   }
 
   std::string results_table(const RunView& view) const override { return task_groups_table(view.task_groups); }

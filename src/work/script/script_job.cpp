@@ -122,7 +122,7 @@ ScriptJob compose_script(const ScriptOptions& options, const ScriptFile& file, c
   made.token = scripts.reports_path() ? token_of_path(submission.path) : "";
   made.array = plan.array;
   made.name = plan.name;
-  made.minutes = plan.minutes;
+  made.minutes = (plan.seconds + 59) / 60;
   made.cluster = site.cluster_name;
   if (scheduler->traits.reaches_other_clusters) made.other_cluster = job.asks.cluster;
   return {std::move(made), plan};

@@ -124,7 +124,7 @@ class DirectiveReader {
                   "remove that option");
     }
     for (const std::string& option : syntax_.reply_options) {
-      const std::size_t at = (line + " ").find(" " + option + " ");
+      const std::size_t at = replace_all(line + " ", "\t", " ").find(" " + option + " ");
       const bool is_given = contains(words, split(option, ' ').back()) && at != std::string::npos;
       if (is_given) line.erase(at, option.size() + 1);
     }

@@ -1,5 +1,8 @@
 #include "work/script/script_wrapper.hpp"
 #include <fmt/core.h>
+#include <algorithm>
+#include "base/error.hpp"
+#include "record/status_file.hpp"
 
 namespace launch {
 
@@ -10,7 +13,7 @@ namespace {
 constexpr std::string_view wrapper_body = R"sh(launch_record() { printf '%s\n' "$@" >>"$launch_directory/status"; }
 mkdir -p "$launch_directory"
 launch_record '' 'format 2' "start $(date +%s) $(uname -n) $launch_id" "hosts $launch_hosts"
-trap 'launch_signalled=1; launch_record stopped "end 143 $(date +%s) 0"' TERM
+trap 'launch_signalled=1; launch_is_late && launch_record "$launch_late"; launch_record stopped "end 143 $(date +%s) 0"' TERM
 trap launch_signalled=1 HUP INT QUIT USR1 USR2 ALRM XCPU
 (trap - INT QUIT; launch_script) <&0 &
 launch_child=$! launch_signalled=1
@@ -27,10 +30,12 @@ exit "$launch_status"
 std::string shell_log_name(const std::string& pattern, const ScriptPlan& plan) {
   constexpr char edge = '\1';  // Stands on both sides of bash's part. No pattern holds it.
   const bool is_array = !plan.array.empty();
-  const LogFields expansions = {
-      {'A', "$launch_id"},          {'j', is_array ? "${launch_id}_$launch_task" : "$launch_id"},
-      {'i', "${launch_id%%[[.]*}"}, {'*', "${launch_id#*.}"},
-      {'u', "$(id -un)"},           {'N', "${HOSTNAME%%.*}"}};
+  const LogFields expansions = {{'A', "$launch_id"},
+                                {'j', is_array ? "${launch_id}_$launch_task" : "$launch_id"},
+                                {'i', "${launch_id%%[!0-9]*}"},
+                                {'*', "${launch_id#*.}"},
+                                {'u', "$(id -un)"},
+                                {'N', "${HOSTNAME%%.*}"}};
   const std::string marked = with_log_fields(pattern, [&](char letter, std::size_t width) {
     if (letter == 'x') return plan.name;
     if (letter == 'a' && !is_array) return std::string(no_task_index);
@@ -69,6 +74,15 @@ std::string wrapper_variables(const std::string& run_directory, const ScriptPlan
   return text + fmt::format("launch_directory={}/$launch_task\n", shell_word(run_directory));
 }
 
+/// Tells the signal of the time limit from that of a cancel. The scheduler's clock started first, with the prologue.
+std::string time_limit_test(int seconds) {
+  if (seconds == 0) return "launch_is_late() { false; }\n";
+  const int slack_seconds = std::clamp(seconds / 20, std::min(10, seconds / 2), 120);
+  const std::string event = event::outcome({State::time_limit, exit_status::time_limit, time_limit_advice(0)});
+  return fmt::format("launch_is_late() {{ ((SECONDS >= {})); }}\nlaunch_late={}\n", seconds - slack_seconds,
+                     shell_word(trim(event)));
+}
+
 }  // namespace
 
 bool is_numbered_by_place(const TaskArray& array, const Scheduler& scheduler) {
@@ -85,6 +99,7 @@ std::string script_wrapper(const ScriptText& script, const std::string& runnable
 
   std::string text = "#!/bin/bash\n" + script.header + "\n";
   text += wrapper_variables(submission.asked.run_directory, plan, scheduler);
+  text += time_limit_test(plan.seconds);
   text += fmt::format("launch_script() {{ exec {} {}{}; }}\n", program, shell_words(words), redirections(plan));
   return text.append(wrapper_body);
 }
