@@ -49,6 +49,9 @@ Outcome with_scripts_status(int status) {
 
 Outcome by_report(const JobReport& report) {
   if (is_schedulers_doing(report.state)) return ended_by_scheduler(report);
+  if (const auto state = report.ended_part) {
+    return {*state, status_for(*state), "that happened to a later part of this heterogeneous job"};
+  }
   const std::vector<FailedStep>& steps = report.failed_steps;
   const int status = report.status.value_or(0);
   // The script cannot make up for these.

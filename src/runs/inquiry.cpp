@@ -133,7 +133,10 @@ JobReports with_accounting(JobReports queued, const JobReports& history) {
     const auto past = by_tasks.find(report.tasks);
     if (past == by_tasks.end()) continue;
     if (is_final(past->second.state)) report.usage = past->second.usage;
-    if (!past->second.failed_steps.empty()) report.failed_steps = past->second.failed_steps;
+    // The accounting names the steps, but only the queue tells that the job has shrunk.
+    const bool has_lost_node = !report.failed_steps.empty() && report.failed_steps.front().state == State::node_lost;
+    if (!past->second.failed_steps.empty() && !has_lost_node) report.failed_steps = past->second.failed_steps;
+    if (!report.ended_part) report.ended_part = past->second.ended_part;
     if (past->second.state == State::out_of_memory) report.state = State::out_of_memory;
     by_tasks.erase(past);
   }

@@ -9,9 +9,12 @@ echo "$SLURM_ARRAY_TASK_ID" >>ran
 """
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    with slurm_cluster("--nodes", "3", "--set", "AuthInfo=cred_expire=5") as started:
+@pytest.fixture(scope="module", params=["plain", pytest.param("accounting", marks=pytest.mark.extra)])
+def cluster(request):
+    # Only the backfill scheduler starts a heterogeneous job.
+    settings = ["--set", "AuthInfo=cred_expire=5", "--set", "SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=1"]
+    with slurm_cluster("--nodes", "4", *settings, *(["--accounting", "a:normal2"] if request.param == "accounting" else [])) as started:
+        started.has_accounting = request.param == "accounting"
         yield started
 
 
@@ -100,7 +103,10 @@ def test_a_script_that_asks_sbatch_to_wait_can_be_left_running(site):
 
 
 def test_a_failed_step_is_named(site):
-    assert "exited with status 4, and the script went on" in site(script(site, "#SBATCH -N 1\nsrun sh -c 'exit 4'\ntrue\n")).stderr
+    name = "step 1, " if site.cluster.has_accounting else "a step"
+    closing = site(script(site, "#SBATCH -N 1\nsrun true\nsrun sh -c 'exit 4'\ntrue\n")).stderr.splitlines()[-1]
+    assert name in closing
+    assert "exited with status 4, and the script went on" in closing
 
 
 def test_its_launch_lines_are_its_steps(site):
@@ -114,6 +120,11 @@ def test_a_cancel_is_no_success(site):
     run = start_holding(site)
     site("cancel", run)
     site("wait", run, status=143)
+
+
+@pytest.mark.parametrize("command, status", [("true", 0), ("scancel $SLURM_JOB_ID+1; sleep 1", 143)])
+def test_each_part_of_a_heterogeneous_job_counts(site, command, status):
+    site(script(site, f"#SBATCH -n 1\n#SBATCH hetjob\n#SBATCH -n 1\n{command}\n"), status=status)
 
 
 def test_clean_leaves_its_output(site):
@@ -141,4 +152,10 @@ def test_a_time_limit_is_no_success(site):
 def test_a_lost_node_is_no_success(site):
     run = start_holding(site, "scontrol update job=$SLURM_JOB_ID requeue=0")
     site.cluster.lose((site.cwd / "host").read_text().strip())
+    assert "lost a node" in site("wait", run, status=125).stderr
+
+
+def test_nor_is_one_that_the_script_outlives(site):
+    run = site.submit(script(site, "#SBATCH -N 2 --no-kill\nsrun sh -c '[ $SLURM_PROCID = 0 ] || hostname >host; sleep 600'\ntrue\n"))
+    site.cluster.lose(eventually(lambda: (site.cwd / "host").exists() and (site.cwd / "host").read_text().strip()))
     assert "lost a node" in site("wait", run, status=125).stderr

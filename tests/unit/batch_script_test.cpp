@@ -110,6 +110,8 @@ TEST(BatchScript, IsJudgedByItsOwnStatusUnlessSomethingElseEndedIt) {
       {"7+0|COMPLETED|0:0|1|||sbatch a\n7+1|COMPLETED|0:0|1|||\n7+1.0|NODE_FAIL|0:0|1|||\n", 125, "step 0 lost a node"},
       {"7|COMPLETED|0:0|1|||sbatch a\n7.0|OUT_OF_MEMORY|0:125|1|||\n", status_for(State::out_of_memory),
        "step 0 ran out of memory; ask for more with --mem"},
+      {"7+0|COMPLETED|0:0|1|||sbatch a\n7+1|TIMEOUT|0:0|1|||\n", 124,
+       "that happened to a later part of this heterogeneous job"},
       {"7|TIMEOUT|0:0|1|||sbatch a\n", 124, "ask for more with --time"},
       {"7|CANCELLED by 0|0:0|1|||sbatch a\n", 143, ""},
       {"7|FAILED|0:0|1|||sbatch a\n", 125, "the scheduler reports FAILED"},

@@ -67,9 +67,10 @@ struct JobReport {
   std::string paths;          ///< The job's files, in which to look for the token. Empty where not reported.
   Usage usage;
   std::vector<FailedStep> failed_steps;
-  double run_seconds = 0;      ///< As the queue has it; 0 where unknown.
-  bool has_open_step = false;  ///< The accounting has yet to hear that one of its steps has ended.
-  bool is_ending = false;      ///< It still runs, but the scheduler has begun to end it.
+  std::optional<State> ended_part;  ///< The scheduler ended a later part of a heterogeneous job in this way.
+  double run_seconds = 0;           ///< As the queue has it; 0 where unknown.
+  bool has_open_step = false;       ///< The accounting has yet to hear that one of its steps has ended.
+  bool is_ending = false;           ///< It still runs, but the scheduler has begun to end it.
 
   bool is_about(const JobId& job) const { return id == job.id && (paths.empty() || contains(paths, job.token)); }
 };

@@ -73,21 +73,31 @@ int slurm_status(const std::string& text) {
   return signal != 0 ? exit_status::signal_base + signal : is_pair ? number & 0xff : number >> 8;
 }
 
-/// "SCRIPT'S/HIGHEST STEP'S/TIME USED", or the first alone.
-void read_exit_codes(const std::string& text, JobReport& report) {
+/// Only those in which the script had no say.
+void add_part(State state, JobReport& job) {
+  if (is_final(state) && state != State::succeeded && state != State::failed) job.ended_part = state;
+}
+
+/// "SCRIPT'S/HIGHEST STEP'S/TIME USED/FIRST PART'S ID/WHEN IT SHRANK", or the first alone. Returns that id.
+std::string read_exit_codes(const std::string& text, JobReport& report) {
   constexpr int out_of_memory_signal = 125;
   Words fields = split(text, '/');
-  fields.resize(3);
+  fields.resize(5);
   report.status = slurm_status(fields[0]);
   // Slurm gives its own error's number as a signal, as where it could not open the output file.
   if (report.reason == "JobLaunchFailure" && report.status > exit_status::signal_base + SIGSYS) report.status.reset();
   report.run_seconds = seconds_of(fields[2]);
   const int step_status = slurm_status(fields[1]);
-  if (step_status == 0) return;
+  if (step_status == 0) return fields[3];
   // A step may also exit with 253 by itself.
   const bool lacked_memory = step_status == exit_status::signal_base + out_of_memory_signal &&
                              (fields[1].ends_with(":125") || fields[1] == std::to_string(step_status));
   report.failed_steps = {{.state = lacked_memory ? State::out_of_memory : State::failed, .status = step_status}};
+  // Under --no-kill a job shrinks when it loses a node, and the steps that were there are killed.
+  const bool has_shrunk = !or_blank(fields[4]).empty();
+  if (has_shrunk && step_status == exit_status::signal_base + SIGKILL)
+    report.failed_steps.front().state = State::node_lost;
+  return fields[3];
 }
 
 /// From "7", "7_3" or "7_[4-9%2]".
@@ -139,6 +149,7 @@ void add_step(const Words& row, const std::string& state, JobReport& job) {
 JobReports parse_squeue(const std::string& output) {
   JobReports reports;
   std::vector<Words> rows = rows_of(output, 7);
+  std::multimap<std::string, JobReport> later_parts;  // By the id of the first.
   const bool is_full = !rows.empty();
   if (!is_full) rows = rows_of(output, 4);
   for (const auto& row : rows) {
@@ -150,7 +161,14 @@ JobReports parse_squeue(const std::string& output) {
     report.state = slurm_state(row[2], row[4]);
     report.reason = report.state == State::not_started ? "" : or_blank(row[4]);
     report.expected_start = or_blank(row[5]);
-    read_exit_codes(row[3], report);
+    const std::string first_part = read_exit_codes(row[3], report);
+    if (decimal(first_part) && first_part != report.id) later_parts.emplace(first_part, report);
+  }
+  for (JobReport& job : reports) {
+    for (auto part = later_parts.lower_bound(job.id); part != later_parts.upper_bound(job.id); ++part) {
+      add_part(part->second.state, job);
+      if (job.failed_steps.empty()) job.failed_steps = part->second.failed_steps;
+    }
   }
   return rows.empty() ? parse_job_table(output) : reports;
 }
@@ -171,6 +189,8 @@ JobReports parse_sacct(const std::string& output) {
       job.status = slurm_status(row[2]);
       job.paths = row[6];
       job.usage = {fraction(row[3]).value_or(0), seconds_of(row[4])};
+    } else if (!reports.empty()) {
+      add_part(slurm_state(state, ""), reports.back());
     }
   }
   return reports;
