@@ -93,6 +93,11 @@ def test_a_rerun_runs_the_failed_tasks_of_the_copy(site):
     assert (site.cwd / "ran").read_text() == "2\n"
 
 
+def test_a_rerun_is_refused_where_it_would_change_a_tasks_share(site):
+    site(script(site, "#SBATCH -a 0-1\nexit $((SLURM_ARRAY_TASK_ID % SLURM_ARRAY_TASK_COUNT))\n"), status=1)
+    site.refused("rerun", "--failed", saying=["SLURM_ARRAY_TASK_COUNT", "--array 1"])
+
+
 def test_windows_line_ends_and_a_bom_change_nothing(site):
     site.write("job.sbatch", b"\xef\xbb\xbf#!/bin/bash\r\n#SBATCH -o out\r\n\r\necho $SLURM_JOB_NAME\r\n")
     assert site("job.sbatch").stdout == "job.sbatch\n"

@@ -28,6 +28,7 @@ TEST(BatchScript, HasTheDirectivesThatItsSchedulerReads) {
       {"slurm", "#!/usr/bin/env python3\n#SBATCH -N1\ntext = '''\n#SBATCH -N2\n'''\n", {"-N1"}},
       {"slurm", "#!/bin/sh\n#SBATCH -N1\ndate\n#SBATCH lines stand above\n#PBS -q x\n", {"-N1"}},
       {"pbs", ":\n  #PBS -l a=1 \\\n -q x\n", {"-l", "a=1", "-q", "x"}},
+      {"flux", "#!/bin/sh\n##  FLUX: -N1\n", {"-N1"}},
       {"flux", "#!/bin/sh\nset -e\n#flux: -N1\n", {"-N1"}},
   };
   for (const Row& row : rows) EXPECT_EQ(script_for(row.scheduler, row.text).directives, row.words) << row.text;

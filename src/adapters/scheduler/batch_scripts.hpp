@@ -22,6 +22,8 @@ struct DirectiveSyntax {
   Words jobless_options;  ///< No batch job comes of a script that has one.
   /// Those of other schedulers that it obeys as well.
   Words borrowed_marks;
+  Words tags;             ///< Where not empty, any punctuation and then one of these is a mark too.
+  Words array_variables;  ///< They tell a task how large its array is.
 };
 
 /// A user's script, and what our options ask for over its directives.

@@ -51,11 +51,12 @@ void add_flux_conditions(Command& command, const Submission& job) {
 class FluxScripts : public BatchScripts {
  public:
   FluxScripts()
-      : BatchScripts({.marks = {"# flux:", "#flux:", "# FLUX:", "#FLUX:", "## flux:", "##flux:"},
+      : BatchScripts({.marks = {"# flux:"},
                       .may_be_indented = true,
                       .may_start_late = true,
                       .reply_options = {"--quiet"},
-                      .jobless_options = {"--dry-run"}}) {}
+                      .jobless_options = {"--dry-run"},
+                      .tags = {"flux:", "FLUX:"}}) {}
 
   /// Its first letter depends on the locale.
   std::string id_in_file_names(const std::string& id) const override {

@@ -64,7 +64,9 @@ class SlurmScripts : public BatchScripts {
       : BatchScripts({.marks = {"#SBATCH"},
                       .reply_options = {"--wait", "-W", "--quiet", "-Q"},
                       .jobless_options = {"--test-only"},
-                      .borrowed_marks = {"#PBS", "#BSUB"}}) {}
+                      .borrowed_marks = {"#PBS", "#BSUB"},
+                      .array_variables = {"SLURM_ARRAY_TASK_COUNT", "SLURM_ARRAY_TASK_MIN", "SLURM_ARRAY_TASK_MAX",
+                                          "SLURM_ARRAY_TASK_STEP"}}) {}
 
   bool reports_path() const override { return true; }
 

@@ -148,8 +148,24 @@ class ScriptRepeating : public Repeating {
 
   bool choose_failed(const RunView& view, Invocation& invocation) const override {
     if (view.outcome->status == 0) return false;
-    if (!view.task_groups.empty() || !view.record.array.empty()) invocation.flags.push_back(array_of_failed(view));
+    if (view.task_groups.empty() && view.record.array.empty()) return true;
+    invocation.flags.push_back(array_of_failed(view));
+    refuse_changed_shares(view.record, invocation.flags.back().values.front());
     return true;
+  }
+
+ private:
+  /// A script that divides its work by the size of its array would give a task another share, and succeed.
+  static void refuse_changed_shares(const Record& record, const std::string& failed) {
+    if (TaskArray::parse(failed).count() == record.array.count()) return;
+    const std::string text = sys::try_read(script_path(record, script_file::copy)).value_or("");
+    for (const std::string& variable : scheduler_named(record.scheduler).batch_scripts()->syntax.array_variables) {
+      if (!contains(text, variable)) continue;
+      throw Error(fmt::format("{} reads {}, which would change in an array of just the failed tasks",
+                              record.program.front(), variable),
+                  fmt::format("leave out --failed; or if that does no harm: launch --array {} {}", failed,
+                              shell_words(record.program)));
+    }
   }
 };
 

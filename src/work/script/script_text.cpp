@@ -98,7 +98,9 @@ class DirectiveReader {
  private:
   void read_line(std::string& line, std::size_t offset) {
     const std::string content(trim(line));
-    const auto options = after_mark(content, syntax_.marks);
+    auto options = after_mark(content, syntax_.marks);
+    const std::size_t first_word = std::min(content.size(), content.find_first_not_of("#/;%! \t"));
+    if (!options) options = after_mark(std::string_view(content).substr(first_word), syntax_.tags);
     const bool is_indented = !line.starts_with('#');
     if (is_continued_) return take_directive(line, content);
     if (options && first_command_ == 0 && (!is_indented || syntax_.may_be_indented))
