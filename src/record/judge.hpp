@@ -108,6 +108,9 @@ struct TaskGroup {
 /// Adds a task to the group with its state and status.
 void fold_task(std::vector<TaskGroup>& groups, int task, const Outcome& outcome);
 
+/// Each task's outcome. A group's figures are its tasks' sum, so they go to its first task alone.
+std::map<int, Outcome> unfold_tasks(const std::vector<TaskGroup>& groups);
+
 /// The outcome of the first task that did not succeed, and how to repeat all such.
 Outcome judge_array(const std::vector<TaskGroup>& groups);
 

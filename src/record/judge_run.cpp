@@ -224,6 +224,15 @@ void fold_task(std::vector<TaskGroup>& groups, int task, const Outcome& outcome)
   add_figures(alike->outcome, outcome);
 }
 
+std::map<int, Outcome> unfold_tasks(const std::vector<TaskGroup>& groups) {
+  std::map<int, Outcome> outcomes;
+  for (const auto& [outcome, tasks] : groups) {
+    for (const int task : tasks)
+      outcomes[task] = task == tasks.front() ? outcome : Outcome{outcome.state, outcome.status, outcome.detail};
+  }
+  return outcomes;
+}
+
 Outcome judge_array(const std::vector<TaskGroup>& groups) {
   Outcome whole{State::succeeded};
   std::vector<int> to_repeat;

@@ -135,5 +135,14 @@ TEST(Spoiled, KeepsAFailureAndTheFigures) {
   EXPECT_EQ(success.usage.elapsed_seconds, 9);
 }
 
+TEST(TaskGroups, KeepTheirSumWhenTheyAreUnfolded) {
+  std::vector<TaskGroup> groups;
+  for (const int task : {1, 2, 3})
+    fold_task(groups, task, {.state = State::succeeded, .usage = {.elapsed_seconds = 2}});
+  std::vector<TaskGroup> again;
+  for (const auto& [task, outcome] : unfold_tasks(groups)) fold_task(again, task, outcome);
+  EXPECT_EQ(judge_array(again).usage.elapsed_seconds, 6);
+}
+
 }  // namespace
 }  // namespace launch

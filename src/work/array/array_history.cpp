@@ -30,10 +30,7 @@ class ArrayAssessment {
   /// Returns whether every task is settled.
   bool run() {
     // The scheduler may forget how a task ended long before the last one has, so the record keeps what no file tells.
-    std::map<int, Outcome> remembered;
-    for (const auto& [outcome, tasks] : view_.record.task_groups) {
-      for (const int task : tasks) remembered[task] = outcome;
-    }
+    std::map<int, Outcome> remembered = unfold_tasks(view_.record.task_groups);
     for (const int task : indices_) {
       fold_task(view_.task_groups, task, remembered.contains(task) ? remembered[task] : assess(task));
     }

@@ -39,9 +39,6 @@ class ScriptArray {
   ScriptArray(RunView& view, const JobReports& reports) : view_(view), indices_(view.record.array.indices()) {
     for (const int task : indices_) by_task_[task] = nullptr;
     for (const JobReport& report : reports) add(report);
-    for (const auto& [outcome, tasks] : view.record.task_groups) {
-      for (const int task : tasks) remembered_[task] = outcome;
-    }
     for (const auto& [task, outcome] : remembered_) by_task_.emplace(task, nullptr);
   }
 
@@ -106,7 +103,7 @@ class ScriptArray {
   RunView& view_;
   std::vector<int> indices_;
   std::map<int, const JobReport*> by_task_;  ///< Null where the scheduler says nothing of it.
-  std::map<int, Outcome> remembered_;
+  std::map<int, Outcome> remembered_ = unfold_tasks(view_.record.task_groups);
   const JobReport* on_all_ = nullptr;
   std::string note_;  ///< On the first task that succeeded after a failed step.
   bool is_settled_ = true;
