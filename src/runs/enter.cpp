@@ -5,6 +5,7 @@
 #include "adapters/scheduler/scheduler.hpp"
 #include "adapters/starter/starter.hpp"
 #include "base/error.hpp"
+#include "base/lines.hpp"
 #include "base/units.hpp"
 #include "model/rank_setup.hpp"
 #include "plan/gpu_mask.hpp"
@@ -120,7 +121,10 @@ int enter_job_here(const Words& words) {
                 exit_status::failed);
   }
   if (entry == Entry::print) {
-    for (const auto& [name, value] : variables_of_job(process->environment)) log::result(name + "=" + value + '\0');
+    // flux exec would cut the output at a NUL.
+    Words words_of_variables;
+    for (const auto& [name, value] : variables_of_job(process->environment)) append(words_of_variables, {name, value});
+    log::result(LineWriter().word(variables_mark).quoted(words_of_variables).line());
     return 0;
   }
 

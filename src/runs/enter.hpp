@@ -30,6 +30,9 @@ Words enter_words(Entry entry, const JobMarks& marks, const Words& command);
 /// command. So the set-up is done without running twice, which could undo the job's work, and no variable is stored.
 int enter_job_here(const Words& words);
 
+/// Starts the line of Entry::print, whose words are names and values in turn. A site's prologue may print before it.
+constexpr const char* variables_mark = "launch-variables";
+
 /// Set in the command's environment, so that one such shell is not taken for the job by the next.
 constexpr const char* shell_variable = "LAUNCH_IN_SHELL";
 

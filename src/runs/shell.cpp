@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "adapters/starter/starter.hpp"
 #include "base/hosts.hpp"
+#include "base/lines.hpp"
 #include "drive/run_files.hpp"
 #include "model/job_file.hpp"
 #include "plan/gpu_mask.hpp"
@@ -193,11 +194,10 @@ class ShellRoute {
                   "launch status says whether it has ended", exit_status::failed);
     }
     Environment variables;
-    for (const std::string& entry : split(reply.output, '\0')) {
-      // A site's prologue may print before them.
-      const auto [name, value] = split_once(entry, '=');
-      if (!name.empty() && !contains(name, "\n")) variables.emplace(name, value);
-    }
+    const auto lines =
+        read_quoted_lines(reply.output.substr(std::min(reply.output.size(), reply.output.find(variables_mark))));
+    const Words words = lines.empty() ? Words{} : lines.front().words;
+    for (std::size_t at = 0; at + 1 < words.size(); at += 2) variables.emplace(words[at], words[at + 1]);
     return variables;
   }
 
@@ -223,7 +223,9 @@ Command shell_command(const RunIndex& index, const Record& record, const ShellCh
     throw Error(fmt::format("{} has no nodes yet: it is {}", run_name(record), progress_text(view)),
                 "try again once launch status says that it is running");
   }
-  return ShellRoute(view, choice).run(observer);
+  Command command = ShellRoute(view, choice).run(observer);
+  if (!history_of(record).has_own_account()) sys::create_exclusively(record.directory + "/" + entered_file, "");
+  return command;
 }
 
 }  // namespace launch

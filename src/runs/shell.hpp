@@ -7,6 +7,9 @@
 
 namespace launch {
 
+/// In a batch script's directory: the scheduler may count a shell's status among those of the job's steps.
+constexpr const char* entered_file = "entered";
+
 /// What launch shell is asked for.
 struct ShellChoice {
   std::string host;         ///< Empty for the job's first.

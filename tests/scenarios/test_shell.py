@@ -45,6 +45,8 @@ def test_a_node_with_no_process_of_the_job_gets_its_variables_too(site):
     site.write("job.sh", f"#!/bin/bash\n#SBATCH -N 2\nexport MODULE=loaded\n{HOLDS[2]}\n")
     run = running(site, "job.sh")
     assert site("shell", run, "--node", "node2", "sh", "-c", "echo $MODULE $(hostname) $SLURMD_NODENAME").stdout == "loaded node2 node2\n"
+    site("shell", run, "false", status=1)
+    assert "step" not in ends_well(site, run)
 
 
 def test_it_enters_the_chosen_task_of_an_array(site):
@@ -85,3 +87,13 @@ def test_flux_and_pbs_have_one(launch, name):
     run = running(site, "1", *SETUP, *HOLDS)
     assert site("shell", run, *TELLS).stdout == "loaded yes no rank in case\n"
     ends_well(site, run)
+
+
+def test_flux_carries_a_scripts_variables_to_another_node(launch):
+    flux = launch.use_scheduler("flux")
+    if not flux.is_real:
+        pytest.skip("needs the real scheduler: see TEST_REAL in docs/machines.md")
+    flux.write("job.sh", f"#!/bin/bash\n# flux: -N 2\nexport MODULE=loaded\nflux hostlist -n 1 instance >second\n{HOLDS[2]}\n")
+    run = running(flux, "job.sh")
+    assert flux("shell", run, "--node", (flux.cwd / "second").read_text().strip(), "printenv", "MODULE").stdout == "loaded\n"
+    ends_well(flux, run)

@@ -9,6 +9,7 @@
 #include "runs/provenance.hpp"
 #include "runs/rerun.hpp"
 #include "runs/run_directory.hpp"
+#include "runs/shell.hpp"
 #include "runs/start.hpp"
 #include "site/site.hpp"
 #include "sys/files.hpp"
@@ -24,9 +25,9 @@ namespace {
 
 std::string script_ignore_text() {
   std::string text(ignore_file_header);
-  for (const char* name :
-       {ignore_file, "job.json", ".job.json.*", recipe_file, revision_file, "cancelled", "status", "[0-9]*/status",
-        scheduler_output_file, script_logs_file, script_file::copy, script_file::submitted, script_file::wrapper}) {
+  for (const char* name : {ignore_file, "job.json", ".job.json.*", recipe_file, revision_file, "cancelled", "status",
+                           "[0-9]*/status", scheduler_output_file, entered_file, script_logs_file, script_file::copy,
+                           script_file::submitted, script_file::wrapper}) {
     text += fmt::format("/{}\n", name);
   }
   return text;

@@ -6,6 +6,7 @@
 #include "drive/run_files.hpp"
 #include "runs/run_files.hpp"
 #include "runs/run_text.hpp"
+#include "runs/shell.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "work/script/script_files.hpp"
@@ -19,6 +20,11 @@ namespace {
 JobFacts script_facts(const RunView& view, const StatusFile& account, const JobReport* report) {
   JobFacts facts{.account = account, .scheduler_answered = view.scheduler_answered};
   if (report != nullptr) facts.report = *report;
+  const auto may_be_shell = [&](const FailedStep& step) {
+    return step.number.empty() && step.state == State::failed &&
+           sys::exists(view.record.directory + "/" + entered_file);
+  };
+  if (facts.report) std::erase_if(facts.report->failed_steps, may_be_shell);
   facts.was_cancelled = view.scheduler_answered && !facts.is_active() && was_cancelled(view.record.directory);
   return facts;
 }
@@ -133,6 +139,7 @@ class ScriptHistory : public History, public TaskHistory {
       files.remove_file(script_path(record, directory));
       files.remove_directory(record.directory + "/" + directory);
     }
+    files.remove_file(record.directory + "/" + entered_file);
     for (const int task : separate_tasks(record)) {
       files.remove_file(fmt::format("{}/{}/status", record.directory, task));
       files.remove_directory(fmt::format("{}/{}", record.directory, task));
