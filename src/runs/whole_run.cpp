@@ -32,6 +32,20 @@ void InnerRuns::add(const Record& record) {
   // A job that was submitted from inside another has nodes of its own.
   const bool is_step = !record.batch && !record.allocation.empty();
   if (is_step && !record.outer_directory.empty()) by_outer_directory_.emplace(record.outer_directory, record);
+  if (is_step && record.outcome && record.outcome->status != 0)
+    failed_by_allocation_.emplace(record.allocation, record);
+}
+
+std::string InnerRuns::failed_step_text(const Record& script) const {
+  const Record* first = nullptr;
+  const auto [begin, end] = failed_by_allocation_.equal_range(script.job.id);
+  for (auto entry = begin; entry != end; ++entry) {
+    const Record& step = entry->second;
+    if (step.key > script.key && (first == nullptr || step.key < first->key)) first = &step;
+  }
+  if (first == nullptr) return "";
+  return fmt::format("its launch of {}, {}, had status {}", in_quotes(first->name), run_name(*first),
+                     first->outcome->status);
 }
 
 UnseenUse InnerRuns::unseen_use(const Record& outer) const {
@@ -65,6 +79,8 @@ void complete_outcome(RunView& view, const InnerRuns& inner) {
   if (!view.outcome) return;
   add_unseen_use(*view.outcome, inner.unseen_use(view.record));
   view.outcome->detail = history_of(view.record).explain(view.record, *view.outcome);
+  const std::string step = history_of(view.record).has_own_account() ? "" : inner.failed_step_text(view.record);
+  if (!step.empty()) view.outcome->detail += (view.outcome->detail.empty() ? "" : "; ") + step;
 }
 
 }  // namespace launch

@@ -20,9 +20,12 @@ class InnerRuns {
   /// Ignores a run that is no step of another.
   void add(const Record& record);
   UnseenUse unseen_use(const Record& outer) const;
+  /// For the closing line of a batch script: the first of its launch lines that failed. Empty for none.
+  std::string failed_step_text(const Record& script) const;
 
  private:
   std::multimap<std::string, Record> by_outer_directory_;
+  std::multimap<std::string, Record> failed_by_allocation_;
 };
 
 InnerRuns inner_runs_of(const RunIndex& index, const Record& outer);

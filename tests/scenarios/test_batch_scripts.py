@@ -121,6 +121,10 @@ def test_its_launch_lines_are_its_steps(site):
     assert rows[2].startswith("  step-")
 
 
+def test_a_launch_line_that_failed_is_named(site):
+    assert "its launch of 'false', run step-" in site(script(site, "#SBATCH -N 1\nlaunch 1 false\ntrue\n")).stderr
+
+
 def test_a_cancel_is_no_success(site):
     run = start_holding(site)
     site("cancel", run)
