@@ -12,6 +12,12 @@ NamedLogs named_logs_of(const JobRequest& request, bool is_array, const std::str
                               request.origin_of(setting), in_quotes(pattern)),
                   "put %a in the name, as in logs/%A_%a.out");
     }
+    if (!is_array && !request.traits.tokens.empty() && request.was_typed(setting) &&
+        contains(log_letters(pattern), "a")) {
+      throw Error(fmt::format("{}: %a is for an array, and all the tasks of this run write one log",
+                              request.origin_of(setting)),
+                  "have each task write its own, as in sh -c './app >out.$LAUNCH_TASK'; or use launch logs --task N");
+    }
     return pattern.starts_with('/') ? pattern : literal_log_pattern(working_directory) + "/" + pattern;
   };
   const NamedLogs& asked = request.output.logs;

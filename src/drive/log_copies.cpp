@@ -55,7 +55,8 @@ LogCopies::LogCopies(const Job& job, const std::string& task, bool is_first_atte
     const std::string& path = paths_.at(i) = log_name(patterns.at(i), fields);
     sys::try_make_directories(sys::parent_of(path));
     // Both append, so they may be one file under two names.
-    const bool is_stale = is_first_attempt && !job.logs.appends && sys::is_regular_file(path);
+    const bool is_stream = path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
+    const bool is_stale = is_first_attempt && !job.logs.appends && !is_stream && sys::is_regular_file(path);
     if (is_stale && !sys::open_anew(path)) fail(path);
     files_.at(i) = sys::open_to_append(path);
     if (!files_.at(i)) fail(path);

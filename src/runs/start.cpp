@@ -77,10 +77,23 @@ void replace_input(const std::string& path) {
   sys::redirect({.input = file.get()});
 }
 
+void refuse_log_over_input(const JobRequest& request, const char* setting, const std::string& log) {
+  if (log.find(unknown_field) != std::string::npos || !sys::is_regular_file(log)) return;
+  Words read = request.program;
+  read.push_back(request.around.input);
+  for (const std::string& word : read) {
+    if (word.empty() || sys::real_path(word) != sys::real_path(log)) continue;
+    throw Error(
+        fmt::format("{} would overwrite {}, which the job is given", request.origin_of(setting), in_quotes(word)),
+        "name another file for the log");
+  }
+}
+
 void prepare_logs(const RunStart& start) {
   const Job& job = start.composition.job;
   const auto prepare = [&](const char* setting, const std::string& pattern) {
     if (pattern.empty()) return;
+    refuse_log_over_input(start.request, setting, log_name(pattern, fields_before_start(job.name)));
     from_origin(start.request.origin_of(setting),
                 [&] { prepare_log(log_name(pattern, fields_before_start(job.name))); });
   };

@@ -55,7 +55,9 @@ Error unknown_option(const std::vector<Option>& options, const std::string& word
   // The old scripts have few options, and their --help has them all.
   const bool is_launch = find_option(options, "--version") != nullptr;
   const std::string ours = our_form_of(flag, value);
-  if (!ours.empty() && find_option(options, "--queue") != nullptr) return {what, ours};
+  const std::string as_one_word = flag + (flag.size() > 2 ? "=" : "") + value;
+  if (!ours.empty() && find_option(options, "--queue") != nullptr)
+    return {what, ours + "\n  before a batch script, write --scheduler-arg " + shell_word(as_one_word)};
   Words flags;
   for (const auto& option : options) {
     flags.push_back(fmt::format("--{}", option.name));

@@ -57,6 +57,8 @@ def test_what_could_not_be_written_is_refused(launch):
     launch.refused("1", "-o", "logs", "true", saying=["is a directory"])
     launch.refused("1", "-o", "report.py/out", "true", saying=["--output", "report.py"])
     launch.refused("1", "--array", "1-2", "-e", "all.err", "true", saying=["overwrite each other", "%a"])
+    launch.refused("1", "-o", "report.py", "./report.py", saying=["would overwrite"])
+    launch.refused("1", "--grid", "k=1-2", "-o", "out.%a", "true", saying=["%a is for an array"])
     launch.refused("1", "--sweep", "1,2", "-o", "%%VALUE%%.out", "true", saying=["--output"])
 
 

@@ -76,6 +76,9 @@ class SlurmScripts : public BatchScripts {
     add_slurm_labels(command, script.asked);
     add_slurm_memory(command, script.asked.resources);
     add_slurm_conditions(command, script.asked);
+    if (contains(script.logs.output + script.logs.errors, "\\")) {
+      refuse_option("sbatch", "--output or --error with a backslash in its path", "name a file in another directory");
+    }
     command.add_if_set("-o", script.logs.output);
     command.add_if_set("-e", script.logs.errors);
     command.append(script.counts);
