@@ -54,7 +54,8 @@ class ShellRoute {
     const Environment given = host == first || access() == nullptr ? Environment{} : variables_on(first);
     Command whole = reach(place, host, enter(given.empty() ? Entry::run : Entry::run_as_given, command), has_terminal);
     for (const auto& [name, value] : given) {
-      if (!is_about_a_job(name)) whole.env.set.emplace(name, value);
+      // FLUX_URI would send the command to the job's own instance.
+      if (!is_about_a_job(name) && !contains(scheduler_->traits.config_variables, name)) whole.env.set.emplace(name, value);
     }
     return whole;
   }

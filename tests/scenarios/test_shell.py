@@ -4,8 +4,8 @@ import subprocess
 import pytest
 from conftest import eventually, slurm_cluster
 
-SETUP = ["--setup", "echo once >>\"$HOME/set-ups\"; export MODULE=loaded; mkdir -p case; cd case", "--env", "GIVEN=yes"]
-HOLDS = ["sh", "-c", 'touch "$HOME/up"; until [ -e "$HOME/go" ]; do sleep 0.2; done']
+SETUP = ["--setup", "echo once >>\"$MARKS/set-ups\"; export MODULE=loaded; mkdir -p case; cd case", "--env", "GIVEN=yes"]
+HOLDS = ["sh", "-c", 'touch "$MARKS/up"; until [ -e "$MARKS/go" ]; do sleep 0.2; done']
 TELLS = ["sh", "-c", 'echo $MODULE $GIVEN ${LAUNCH_RANK-no rank} in ${PWD##*/}']
 
 
@@ -16,7 +16,7 @@ def cluster():
 
 
 def running(user, *args):
-    run = user.submit(*args)
+    run = user.submit(*args, env={"MARKS": str(user.home)})
     eventually((user.home / "up").exists)
     return run
 
@@ -72,7 +72,7 @@ def test_a_job_that_is_not_there_is_refused(site):
 
 
 def test_a_local_run_has_one_too(launch):
-    job = launch.start("launch", "1", *SETUP, *HOLDS)
+    job = launch.start("launch", "1", *SETUP, *HOLDS, env={"MARKS": str(launch.home)})
     eventually((launch.home / "up").exists)
     assert launch("shell", "--", *TELLS).stdout == "loaded yes no rank in case\n"
     (launch.home / "go").touch()
