@@ -1,4 +1,6 @@
 """Batch scripts for Flux, PBS and LSF. Against stand-ins, or with TEST_REAL set against the real one on PATH."""
+import re
+
 import pytest
 from conftest import eventually
 
@@ -23,8 +25,8 @@ def script(site, body, header=""):
 
 
 def test_its_output_and_status_come_back(site):
-    assert site(script(site, "echo result; exit 3"), status=3).stdout == "result\n"
-    assert site("logs").stdout == "result\n"
+    assert site(script(site, "echo result; exit 3"), status=3).stdout.startswith("result\n")
+    assert site("logs").stdout.startswith("result\n")
 
 
 def test_it_gets_its_arguments_or_they_are_refused(site):
@@ -80,3 +82,34 @@ def test_pbs_shows_the_output_when_only_errors_go_elsewhere(pbs):
 def test_pbs_tells_a_time_limit_without_its_history(pbs):
     pbs.write("job.sh", "#!/bin/bash\n#PBS -l walltime=00:00:08\ntrap 'exit 0' TERM; sleep 600 & wait\n")
     pbs("job.sh", status=124)
+
+
+NATIVE = {"pbs": 'qsub -W block=true "$0"', "flux": 'flux job status "$(flux batch "$0")"'}
+PBS_START = 'cd "$PBS_O_WORKDIR"\n'
+COMPARED = [
+    ("pbs", 7, f"#!/bin/bash\n#PBS -l select=1\n{PBS_START}echo $PBS_JOBNAME; echo warning >&2; exit 7\n"),
+    ("pbs", 0, f"#!/bin/sh\n#PBS -N scan -J 1-5:2 -j oe\n{PBS_START}echo $PBS_ARRAY_INDEX | tee result.$PBS_ARRAY_INDEX\n"),
+    ("pbs", 4, "#!/usr/bin/python3\n#PBS -o out -e err -v CASE=a\nimport os\nprint(os.environ['CASE'], os.getcwd() == os.environ['HOME'])\nexit(4)\n"),
+    ("pbs", 5, f"#PBS -l select=2:ncpus=1 -l place=scatter -j oe\n{PBS_START}trap 'echo caught; exit 5' USR1\nwc -l <$PBS_NODEFILE\nkill -USR1 $$\n"),
+    ("flux", 7, "#!/bin/bash\n# flux: -N 1\necho $(flux getattr size) node; exit 7\n"),
+    ("flux", 0, "#!/bin/sh\n#flux: -N 2 --output=out --error=err\nflux run -N 2 echo a >a & flux run -n 1 echo b >b & wait\n"),
+    ("flux", 4, "#!/usr/bin/python3\n# flux: -n 1 --env=CASE=a --output=log.{{id}}\nimport os\nprint(os.environ['CASE'])\nexit(4)\n"),
+]
+
+
+def results_in(directory):
+    """Without the job's id, and the line on a failed script that Flux's broker adds."""
+    files = [path for path in directory.iterdir() if path.is_file()]
+    return {re.sub(r"(?<=\.[oe])\d+|\u0192\w+", "ID", path.name): re.sub(r".*broker\.err.*\n", "", path.read_text()) for path in files}
+
+
+@pytest.mark.parametrize("name, status, text", COMPARED)
+def test_it_leaves_what_the_schedulers_own_command_does(launch, name, status, text):
+    site = launch.use_scheduler(name)
+    if not site.is_real:
+        pytest.skip("needs the real scheduler: see TEST_REAL in docs/machines.md")
+    ours, theirs = (site.write(f"{way}/job.sh", text, 0o644).parent for way in ("launch", "native"))
+    site.run("sh", "-c", NATIVE[name], "job.sh", cwd=theirs, status=status)
+    site("job.sh", cwd=ours, status=status)
+    assert len(results_in(ours)) > 1
+    assert results_in(ours) == results_in(theirs)
