@@ -95,9 +95,9 @@ std::string boot_id() { return read_line("/proc/sys/kernel/random/boot_id"); }
 bool is_root() { return user_id() == 0; }
 
 std::string user_name() {
-  const Environment environment = current_environment();
   for (const char* variable : {"SLURM_JOB_USER", "USER", "LOGNAME"}) {
-    if (std::string name = value_of(environment, variable); !name.empty()) return name;
+    const char* name = std::getenv(variable);
+    if (name != nullptr && *name != '\0') return name;
   }
   return std::to_string(user_id());
 }

@@ -130,6 +130,27 @@ void ignore_terminal_signals() {
   }
 }
 
+/// Starts a command that inherits all but its streams, and saves the half millisecond that fork would cost. 0 for any
+/// other command, and where it cannot be run.
+int start_quickly(const Command& command, const Streams& streams, bool ignores_terminal) {
+  const bool inherits_all =
+      command.env.set.empty() && command.env.unset.empty() && command.directory.empty() && command.input_file.empty();
+  if (!inherits_all) return 0;
+  const Program program(command.argv);
+  volatile bool has_failed = false;
+  const int pid = vfork();
+  if (pid == 0) {
+    restore_defaults();
+    if (ignores_terminal) ignore_terminal_signals();
+    redirect(streams);
+    program.exec();
+    has_failed = true;
+    _exit(exit_status::failed);
+  }
+  if (has_failed) wait_for(pid);
+  return pid < 0 || has_failed ? 0 : pid;
+}
+
 }  // namespace
 
 void redirect(const Streams& streams) {
@@ -253,12 +274,14 @@ Reply capture(const Command& command, double seconds, const std::function<bool()
   signal(SIGCHLD, SIG_DFL);
   CapturedOutput output;
   Children children(Children::Reach::children);
-  const int pid = children.fork([&]() -> int {
-    if (keep_waiting) {
-      ignore_terminal_signals();
-    }
-    become(command, {open_to_read("/dev/null").get(), output.writer(1), output.writer(2)});
-  });
+  const Descriptor nothing = open_to_read("/dev/null");
+  const Streams streams{nothing.get(), output.writer(1), output.writer(2)};
+  const auto start_slowly = [&]() -> int {
+    if (keep_waiting) ignore_terminal_signals();
+    become(command, streams);
+  };
+  const int started = start_quickly(command, streams, static_cast<bool>(keep_waiting));
+  const int pid = started != 0 ? children.add(started) : children.fork(start_slowly);
   output.close_writers();
 
   Reply reply;
@@ -279,7 +302,7 @@ Reply capture(const Command& command, double seconds, const std::function<bool()
       output.read(0.05, reply);
     } else {
       usleep(static_cast<useconds_t>(1e6 * pause_seconds));
-      pause_seconds = std::min(0.05, 2 * pause_seconds);
+      pause_seconds = std::min(0.05, 1.2 * pause_seconds);
     }
   }
 

@@ -87,5 +87,11 @@ TEST(CloseOtherDescriptors, LeavesOnlyTheStandardStreams) {
   EXPECT_EQ(sys::wait_for(child).status(), 0);
 }
 
+TEST(Capture, SaysWhyACommandCannotRun) {
+  const Reply reply = sys::capture({{"no-such-command"}}, 60);
+  EXPECT_EQ(reply.status, 127);
+  EXPECT_TRUE(contains(reply.errors, "no-such-command")) << reply.errors;
+}
+
 }  // namespace
 }  // namespace launch
