@@ -91,11 +91,14 @@ std::string proposed_run_directory(const std::string& output_directory) {
 }
 
 std::string create_run_directory(const std::string& proposed) {
-  for (int number = 1;; ++number) {
-    std::string path = number == 1 ? proposed : fmt::format("{}-{}", proposed, number);
-    if (sys::exists(path)) continue;
-    if (make_with_parents(path)) return path;
+  const auto path_of = [&](int number) { return number == 1 ? proposed : fmt::format("{}-{}", proposed, number); };
+  // A loop may start a hundred runs in a second, so the search for the first free number takes long strides first.
+  int number = 1;
+  for (const int stride : {16, 4}) {
+    while (sys::exists(path_of(number)) && sys::exists(path_of(number + stride))) number += stride;
   }
+  while (sys::exists(path_of(number)) || !make_with_parents(path_of(number))) ++number;
+  return path_of(number);
 }
 
 std::string token_of(const std::string& run_directory) {

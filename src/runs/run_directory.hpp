@@ -9,7 +9,7 @@ namespace launch {
 
 /// OUTPUT/YYYY/MM/DD/HHMMSS for this moment. Creates nothing.
 std::string proposed_run_directory(const std::string& output_directory);
-/// Creates `proposed`, or where another run has that, the first free one of `proposed`-2, -3 and so on.
+/// Creates `proposed`, or where another run has that, a free one of `proposed`-2, -3 and so on.
 std::string create_run_directory(const std::string& proposed);
 /// The part of a run directory's path by which the scheduler's reports on its job can be known.
 std::string token_of(const std::string& run_directory);
