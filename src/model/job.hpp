@@ -164,6 +164,7 @@ struct Composition {
   std::string script;  ///< job.sh; empty where the user's own script is submitted.
   /// What the scheduler's reports on the job have in their paths, where that is not its run directory.
   std::optional<std::string> token;
+  bool is_self_contained = false;            ///< Neither `submit` nor the job needs a file of the run's directory.
   std::map<std::string, std::string> files;  ///< Besides job.sh, by name in the run directory.
   std::vector<FileCopy> copies;
   Words ignore_patterns;  ///< For git: the files that the work writes there later.

@@ -13,9 +13,9 @@
 namespace launch {
 
 /// Submits the job and fills in its id. Returns the scheduler's words if it refused. Throws where it cannot be known
-/// whether a job came of it.
+/// whether a job came of it. `meanwhile` is called once, while the scheduler's command runs or soon after.
 std::optional<std::string> submit(const Composition& composition, const RunIndex& index, Record& record,
-                                  const RunObserver& observer);
+                                  const RunObserver& observer, std::function<void()> meanwhile = {});
 
 struct Followed {
   RunView view;         ///< Without an outcome where we stopped following first.

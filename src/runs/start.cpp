@@ -101,6 +101,20 @@ void prepare_logs(const RunStart& start) {
   prepare("error", job.logs.errors);
 }
 
+/// Whether the run's files are written while the scheduler's command runs, so that a script is queued sooner.
+bool defers_files(const RunStart& start) { return start.composition.is_self_contained && !start.dependencies.blocked; }
+
+/// The job is on its way, and will run without them.
+void write_deferred_files(const RunStart& start, Record& record, const RunObserver& observer) {
+  try {
+    write_job(start.composition);
+    keep_provenance(start.recipe, start.composition, start.site.input);
+  } catch (const Error& error) {
+    observer.warn(fmt::format("{}; launch may be unable to show this run's output, or to repeat it", error.what()));
+  }
+  record.files = sys::list_directory(record.directory);
+}
+
 /// Makes the run directory and all that is in it. A failure leaves nothing behind.
 Record create_run(RunStart& start, const RunIndex& index, std::optional<PipedInput>& pipe,
                   const RunObserver& observer) {
@@ -108,6 +122,7 @@ Record create_run(RunStart& start, const RunIndex& index, std::optional<PipedInp
   const std::string directory =
       from_origin(origin, [&] { return create_run_directory(start.composition.job.run_directory); });
   if (directory != start.composition.job.run_directory) start.composition = start.compose_for(directory, {});
+  if (defers_files(start)) return record_of(start);
   try {
     from_origin(origin, [&] { write_job(start.composition); });
     copy_input(start.composition);
@@ -119,6 +134,8 @@ Record create_run(RunStart& start, const RunIndex& index, std::optional<PipedInp
       sys::remove_file(std::exchange(start.composition.input_file, ""));
     }
     Record record = record_of(start);
+    // Without its id, such a job could not be found from its record, and replacing a file is slow on ext4.
+    if (start.composition.token) return record;
     const std::string complaint = from_origin(origin, [&] { return index.save(record); });
     if (!complaint.empty()) observer.warn(complaint);
     return record;
@@ -155,7 +172,10 @@ Outcome run_interactive(RunStart& start, Record& record, sys::SignalQueue& signa
 
 /// A job that is refused leaves nothing behind.
 void submit_or_give_way(RunStart& start, const RunIndex& index, Record& record, const RunObserver& observer) {
-  auto refusal = submit(start.composition, index, record, observer);
+  const auto meanwhile = [&] {
+    if (defers_files(start)) write_deferred_files(start, record, observer);
+  };
+  auto refusal = submit(start.composition, index, record, observer, meanwhile);
   if (refusal && ask_for_less(start, record, *refusal, observer))
     refusal = submit(start.composition, index, record, observer);
   if (!refusal) return;

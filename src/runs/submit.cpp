@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "drive/run_files.hpp"
 #include "runs/inquiry.hpp"
 #include "runs/run.hpp"
@@ -14,10 +15,14 @@ namespace launch {
 namespace {
 
 /// Only the reply names the job, so a signal to stop leaves the command some time to give it.
-Reply run_submit_command(const Command& command, const RunObserver& observer) {
+Reply run_submit_command(const Command& command, const RunObserver& observer, std::function<void()> meanwhile) {
   constexpr int grace_seconds = 15;
   std::optional<double> give_up_at;
-  return sys::capture(command, submit_patience_seconds, [&] {
+  const auto do_other_work = [&] {
+    if (meanwhile) std::exchange(meanwhile, nullptr)();
+  };
+  Reply reply = sys::capture(command, submit_patience_seconds, [&] {
+    do_other_work();
     if (!give_up_at && sys::has_stop_signal()) {
       give_up_at = sys::steady_seconds() + grace_seconds;
       observer.note(
@@ -25,6 +30,8 @@ Reply run_submit_command(const Command& command, const RunObserver& observer) {
     }
     return !give_up_at || sys::steady_seconds() < *give_up_at;
   });
+  do_other_work();
+  return reply;
 }
 
 /// A site's wrapper may fail after the job is queued, and a refusal may have a number in it. The queue tells which.
@@ -38,9 +45,9 @@ bool may_be_queued(const Scheduler& scheduler, const JobId& job, const Record& r
 }  // namespace
 
 std::optional<std::string> submit(const Composition& composition, const RunIndex& index, Record& record,
-                                  const RunObserver& observer) {
+                                  const RunObserver& observer, std::function<void()> meanwhile) {
   const Scheduler& scheduler = scheduler_named(record.scheduler);
-  const Reply reply = run_submit_command(composition.submit, observer);
+  const Reply reply = run_submit_command(composition.submit, observer, std::move(meanwhile));
   const std::string& command = composition.submit.argv[0];
   const std::string said(trim(reply.errors.empty() ? reply.output : reply.errors));
   auto named = scheduler.parse_submitted(reply.output);
@@ -75,7 +82,8 @@ std::optional<std::string> submit(const Composition& composition, const RunIndex
                 exit_status::failed);
   }
   try {
-    index.save(record);
+    const std::string complaint = index.save(record);
+    if (!complaint.empty() && composition.token) observer.warn(complaint);
   } catch (const Error& error) {
     observer.warn(fmt::format("job {} is submitted, but {}", record.job.id, error.what()));
   }

@@ -71,8 +71,9 @@ class SlurmScripts : public BatchScripts {
   bool reports_path() const override { return true; }
 
   ScriptPlan plan(const ScriptSubmission& script) const override {
-    ScriptPlan plan{.submit = {{"sbatch", "--parsable"}, {.unset = {"SBATCH_WAIT"}}}};
+    ScriptPlan plan{.submit = {{"sbatch", "--parsable"}}};
     Command& command = plan.submit;
+    if (script.environment.contains("SBATCH_WAIT")) command.env.unset.emplace_back("SBATCH_WAIT");
     add_slurm_labels(command, script.asked);
     add_slurm_memory(command, script.asked.resources);
     add_slurm_conditions(command, script.asked);

@@ -118,8 +118,7 @@ class Script : public Work {
 
   std::string dry_run_text(Composition composition) const {
     const Command& submit = composition.submit;
-    const bool needs_files = contains(shell_text(submit), base_name(composition.job.run_directory) + "/");
-    if (!needs_files) composition.files.clear();
+    if (composition.is_self_contained) composition.files.clear();
     if (!options_.job.output.json) return pasteable_text(composition);
     return json_text({{"schema", 1},
                       {"submit", submit.argv},

@@ -120,6 +120,7 @@ ScriptJob compose_script(const ScriptOptions& options, const ScriptFile& file, c
   made.submit = scheduler->addressed(plan.submit, site.environment);
   made.submit.env.set = job.around.env;
   made.token = scripts.reports_path() ? token_of_path(submission.path) : "";
+  made.is_self_contained = submission.path == file.path;
   made.array = plan.array;
   made.name = plan.name;
   made.minutes = (plan.seconds + 59) / 60;
