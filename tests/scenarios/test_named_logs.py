@@ -67,7 +67,9 @@ def test_slurm_fills_in_its_own_ids(site):
     run = site.json("status")["id"]
     found = logs_in(site)
     assert sorted(name.rsplit("_", 1)[0] for name in found) == [f"{run}_1", f"{run}_2"]
-    assert [name.rsplit("_", 1)[1] + "\n" for name in found] == [text.splitlines(True)[-1] for text in found.values()]
+    # Tasks that share a node are warned about, and the warning may reach the log before or after their output.
+    printed = [[line for line in text.splitlines() if line.isdigit()] for text in found.values()]
+    assert printed == [[name.rsplit("_", 1)[1]] for name in found]
 
 
 @pytest.mark.parametrize("name", ["flux", "pbs", "lsf"])
