@@ -55,7 +55,8 @@ class ShellRoute {
     Command whole = reach(place, host, enter(given.empty() ? Entry::run : Entry::run_as_given, command), has_terminal);
     for (const auto& [name, value] : given) {
       // FLUX_URI would send the command to the job's own instance.
-      if (!is_about_a_job(name) && !contains(scheduler_->traits.config_variables, name)) whole.env.set.emplace(name, value);
+      if (!is_about_a_job(name) && !contains(scheduler_->traits.config_variables, name))
+        whole.env.set.emplace(name, value);
     }
     return whole;
   }
