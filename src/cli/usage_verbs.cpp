@@ -42,6 +42,13 @@ Examined examine(const RunView& view, std::optional<int> task, const std::functi
   return of_task(first == tasks.end() ? task.value_or(tasks.front()) : *first);
 }
 
+void refuse_batch_script(const Record& record) {
+  if (history_of(record).has_own_account()) return;
+  throw Error(fmt::format("{} is a batch script, and only ranks that launch starts are watched", run_name(record)),
+              "start its program with launch in place of srun or mpirun, and name that step, which launch list shows",
+              exit_status::failed);
+}
+
 Error nothing_measured(const RunView& view, const Examined& examined) {
   const std::string message = "there are no measurements of " + examined.name;
   if (!view.outcome && !examined.file.status)
@@ -85,6 +92,7 @@ int show_usage(const Invocation& invocation, const std::string& run, std::option
                const std::string* svg_file) {
   const Subject subject(invocation, run);
   const JobRequest& request = subject.request.job;
+  refuse_batch_script(subject.record);
   const RunView view = inquire(subject.index, subject.record);
   const Examined examined = examine(view, task, [](const StatusFile& file) {
     return file.running || !file.steps.empty() || file.used.peak_memory_kib > 0;
@@ -112,6 +120,7 @@ int show_stacks(const Invocation& invocation, const std::string& run, std::optio
   constexpr double start_seconds = 3;  // A step is announced only once it has lasted a moment.
   const Subject subject(invocation, run);
   if (subject.request.job.was_typed("json")) throw Error("launch stacks has no --json", "leave it out");
+  refuse_batch_script(subject.record);
   const RunView view = inquire(subject.index, subject.record);
   if (view.outcome)
     throw Error(fmt::format("{} {}", run_name(view.record), outcome_text(*view.outcome)),

@@ -141,6 +141,12 @@ def test_clean_leaves_its_output(site):
     assert sorted(path.name for path in site.cwd.iterdir()) == ["job.sbatch", "out", "report.py"]
 
 
+def test_usage_and_stacks_say_why_a_script_has_none(site):
+    site(script(site, "#SBATCH -N 1\n"))
+    for verb in "usage", "stacks":
+        site.refused(verb, status=125, saying=["is a batch script", "launch list"])
+
+
 def test_what_would_be_dropped_is_refused(site):
     site.refused(script(site, "#SBATCH -N 1\nmodule load gcc\n#SBATCH -t 5\n"), saying=["line 4", "line 3 has a command"])
     site.refused(script(site, "#PBS -l select=1\n"), saying=["no #SBATCH", "#PBS"])
