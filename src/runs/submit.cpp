@@ -42,6 +42,17 @@ bool may_be_queued(const Scheduler& scheduler, const JobId& job, const Record& r
          read_status_file(record.directory).attempts > 0;
 }
 
+/// Only a script's record is saved here for the first time; any other has had its complaint.
+void save_submitted(const Composition& composition, const RunIndex& index, const Record& record,
+                    const RunObserver& observer) {
+  try {
+    const std::string complaint = index.save(record);
+    if (!complaint.empty() && composition.token) observer.warn(complaint);
+  } catch (const Error& error) {
+    observer.warn(fmt::format("job {} is submitted, but {}", record.job.id, error.what()));
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> submit(const Composition& composition, const RunIndex& index, Record& record,
@@ -81,12 +92,7 @@ std::optional<std::string> submit(const Composition& composition, const RunIndex
                             shell_word(record.directory)),
                 exit_status::failed);
   }
-  try {
-    const std::string complaint = index.save(record);
-    if (!complaint.empty() && composition.token) observer.warn(complaint);
-  } catch (const Error& error) {
-    observer.warn(fmt::format("job {} is submitted, but {}", record.job.id, error.what()));
-  }
+  save_submitted(composition, index, record, observer);
   // `launch cancel` could only leave its mark while the job had no id.
   if (was_cancelled(record.directory)) cancel_run(index, record);
   return std::nullopt;

@@ -298,12 +298,12 @@ class Slurm : public Scheduler,
   }
 
   Command query(const std::vector<JobId>& jobs) const override {
+    constexpr const char* format =
+        "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:/,DerivedEC:/,TimeUsed:/,HetJobID:/,ResizeTime:|,"
+        "Reason:|,StartTime:|,Command:";
     // Asking for one job is cheap for the controller, and so is asking for one user's; a list of ids is not.
-    return about(
-        jobs, {"squeue", "--noheader", "--all", "--states=all",
-               "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:/,DerivedEC:/,TimeUsed:/,HetJobID:/,ResizeTime:|,"
-               "Reason:|,StartTime:|,Command:",
-               jobs.size() == 1 && !jobs[0].id.empty() ? "--jobs=" + jobs[0].id : "--me"});
+    return about(jobs, {"squeue", "--noheader", "--all", "--states=all", format,
+                        jobs.size() == 1 && !jobs[0].id.empty() ? "--jobs=" + jobs[0].id : "--me"});
   }
 
   /// Sites replace squeue with programs of their own, and Slurm before 20.02 has no --me.

@@ -27,20 +27,24 @@ Error not_for_scripts(const SettingText& text) {
           "change the script, or give sbatch's own option with --scheduler-arg; launch lines in it take all options"};
 }
 
+void take(const Request& request, const std::string& name, const SettingText& text, ScriptOptions& options) {
+  const Setting& setting = *find_setting(name);
+  const Words values = setting.kind == Setting::list ? text.values : Words{request.value(name)};
+  for (const std::string& value : values) setting.apply(options.job, value);
+  options.job.origins[name] = {text.source, text.origin};
+  options.settings.push_back(text);
+}
+
 }  // namespace
 
 ScriptOptions script_options_of(const Request& request) {
   ScriptOptions options{.job = {.spec = {.text = "script"}, .program = request.job.program}};
   Words unused;
   for (const auto& [name, texts] : request.given) {
-    const Setting& setting = *find_setting(name);
     for (const SettingText& text : texts) {
       const bool is_explicit = text.source == Source::flag || text.source == Source::variable;
       if (is_about_launch(name) || (is_explicit && can_replace_directive(name))) {
-        const Words values = setting.kind == Setting::list ? text.values : Words{request.value(name)};
-        for (const std::string& value : values) setting.apply(options.job, value);
-        options.job.origins[name] = {text.source, text.origin};
-        options.settings.push_back(text);
+        take(request, name, text, options);
       } else if (text.source == Source::flag && has_effect(request, name)) {
         throw not_for_scripts(text);
       } else if (text.source != Source::profile && (can_replace_directive(name) || name == "setup")) {
