@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <cctype>
+#include "base/command.hpp"
 #include "base/error.hpp"
 #include "model/tokens.hpp"
 #include "work/farm/sheet_header.hpp"

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <optional>
+#include "base/command.hpp"
 #include "base/error.hpp"
 
 namespace launch {
