@@ -4,6 +4,7 @@
 #include <tuple>
 #include "adapters/scheduler/scheduler.hpp"
 #include "adapters/starter/starter.hpp"
+#include "base/command_words.hpp"
 #include "base/error.hpp"
 #include "base/lines.hpp"
 #include "base/units.hpp"
@@ -39,6 +40,7 @@ bool belongs_to_job(const Environment& environment, const JobMarks& marks) {
 struct JobProcess {
   int pid = 0;
   bool is_watcher = false;
+  bool may_lack_exports = false;  ///< /proc has a shell's variables as of its start, and so has a subshell's.
   Environment environment;
 };
 
@@ -48,9 +50,11 @@ std::optional<JobProcess> find_job_process(const JobMarks& marks) {
   std::optional<JobProcess> best;
   std::tuple<bool, std::int64_t> best_rank;
   for (const int pid : sys::numbered_entries("/proc")) {
+    // The arguments come first, so that the variables are never those from before an exec that the arguments show.
+    const Words words = sys::arguments_of(pid);
     JobProcess process{.pid = pid, .environment = sys::environment_of(pid)};
     if (!belongs_to_job(process.environment, marks)) continue;
-    const Words words = sys::arguments_of(pid);
+    process.may_lack_exports = words.empty() || is_shell(words.front());
     process.is_watcher = words.size() > 1 && (words[1] == "bind" || words[1] == "watch");
     const std::tuple rank = {process.is_watcher, (process.is_watcher ? -1 : 1) * sys::start_ticks(pid)};
     if (best && rank < best_rank) continue;
@@ -60,13 +64,16 @@ std::optional<JobProcess> find_job_process(const JobMarks& marks) {
   return best;
 }
 
-/// A step may be about to start.
+/// A step may be about to start, or a script's next command.
 std::optional<JobProcess> await_job_process(const JobMarks& marks, double seconds) {
-  const double end = sys::steady_seconds() + seconds;
+  constexpr double next_command_seconds = 2;
+  const double began = sys::steady_seconds();
   while (true) {
     std::optional<JobProcess> process = find_job_process(marks);
     const bool is_best = process && (process->is_watcher || marks.run_directory.empty());
-    if (is_best || sys::steady_seconds() >= end) return process;
+    const double waited = sys::steady_seconds() - began;
+    if (waited >= seconds || (is_best && (!process->may_lack_exports || waited >= next_command_seconds)))
+      return process;
     sys::wait_to_read({}, 0.1);
   }
 }

@@ -41,6 +41,14 @@ def test_it_sees_all_of_the_jobs_gpus(site):
     assert site("shell", run, "printenv", "CUDA_VISIBLE_DEVICES", env={"CUDA_VISIBLE_DEVICES": "7"}).stdout == "0,1\n"
 
 
+def test_a_script_between_two_commands_still_gives_its_exports(site):
+    site.write("job.sh", '#!/bin/bash\n#SBATCH -N 1\nexport MODULE=loaded\nmkfifo idle; touch "$MARKS/up"\n'
+                         'until [ -e "$MARKS/go" ]; do (read -t 0.7 <>idle); sleep 0.3; done\n')
+    run = running(site, "job.sh")
+    assert [site("shell", run, "sh", "-c", "echo $MODULE").stdout for _ in range(3)] == ["loaded\n"] * 3
+    ends_well(site, run)
+
+
 def test_a_node_with_no_process_of_the_job_gets_its_variables_too(site):
     site.write("job.sh", f"#!/bin/bash\n#SBATCH -N 2\nexport MODULE=loaded\n{HOLDS[2]}\n")
     run = running(site, "job.sh")
