@@ -68,7 +68,7 @@ class FluxScripts : public BatchScripts {
     const std::optional<std::string> own_name = last_value(script.directives, {"--job-name"});
     // Flux would name it after the path that it is given.
     if (asked.name.empty() && !own_name) asked.name = script.typed;
-    ScriptPlan plan{.submit = flux_with_labels(asked), .name = asked.name.empty() ? *own_name : asked.name};
+    ScriptPlan plan{.submit = flux_with_labels(asked), .name = asked.name.empty() ? own_name.value_or("") : asked.name};
     Command& command = plan.submit;
     add_flux_conditions(command, asked);
     for (const std::string& count : script.counts) {
