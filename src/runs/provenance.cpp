@@ -44,12 +44,12 @@ void keep_provenance(Recipe recipe, const Composition& composition, const Input&
 }
 
 void record_submission(const Composition& composition) {
-  const std::string path = recipe_path(composition.job.run_directory);
-  auto recipe = parse_recipe(sys::try_read(path).value_or(""));
+  const std::string& directory = composition.job.run_directory;
+  auto recipe = read_recipe(directory);
   if (!recipe) return;
   recipe->submit = composition.submit.argv;
   recipe->shape = composition.shape;
-  sys::write_atomically(path, recipe_text(*recipe), 0600);
+  sys::write_atomically(recipe_path(directory), recipe_text(*recipe), 0600);
 }
 
 void record_revision_later(const Job& job) {

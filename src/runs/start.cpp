@@ -93,9 +93,9 @@ void prepare_logs(const RunStart& start) {
   const Job& job = start.composition.job;
   const auto prepare = [&](const char* setting, const std::string& pattern) {
     if (pattern.empty()) return;
-    refuse_log_over_input(start.request, setting, log_name(pattern, fields_before_start(job.name)));
-    from_origin(start.request.origin_of(setting),
-                [&] { prepare_log(log_name(pattern, fields_before_start(job.name))); });
+    const std::string name = log_name(pattern, fields_before_start(job.name));
+    refuse_log_over_input(start.request, setting, name);
+    from_origin(start.request.origin_of(setting), [&] { prepare_log(name); });
   };
   prepare("output", job.logs.output);
   prepare("error", job.logs.errors);
