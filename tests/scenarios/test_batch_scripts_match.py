@@ -168,6 +168,8 @@ def normalised(text, user):
     """Hides what differs between any two runs: the home directory, job ids and the choice of nodes."""
     text = text.replace(str(user.home), "HOME")
     text = JOB_ID.sub("JOB", text)
+    # Slurm follows a signal with SIGCONT, and complains if the script has ended in between.
+    text = re.sub(r"slurmstepd.*failed signal 18 .*\n", "", text)
     return re.sub(r"\bnode\d\b", "NODE", text)
 
 
