@@ -1,7 +1,7 @@
 # Every folder here is built, so a new one needs no line. tests/scenarios/test_structure.py says which may use which.
 
 # The static binary may be copied to every node, and these folders' code runs once for each job. So it is compiled for size.
-set(cold_folders "^(adapters/scheduler|cli|compose|profile|runs|settings|site|usage/report|work/(array|probe|script|series|tune))")
+set(cold_folders "^(adapters/scheduler|cli|compose|drive/nodes|nodes|profile|runs|settings|site|usage/report|work/(array|probe|script|series|tune))")
 
 foreach(code IN ITEMS launch_hot launch_cold)
   add_library(${code} OBJECT)
