@@ -35,6 +35,7 @@ function(add_scenarios name file)
 endfunction()
 
 # Files that take over a minute are divided into so many jobs, which run side by side.
+set(parts_of_bad_nodes 2)
 set(parts_of_batch_scripts 2)
 set(parts_of_hangs 3)
 set(parts_of_local 2)

@@ -336,6 +336,7 @@ int under_watch(const RankSetup& setup, const RankIdentity& identity, const Envi
                 const std::function<Words(Allotment&)>& prepare) {
   Watcher watcher(setup, identity, environment);
   try {
+    watcher.check_node();
     Allotment allotment;
     const Words program = prepare(allotment);
     return watcher.end_as(watcher.run(program, std::move(allotment)));
@@ -348,7 +349,7 @@ int under_watch(const RankSetup& setup, const RankIdentity& identity, const Envi
     } else {
       say_once(setup, "error", message);
     }
-    return watcher.end_as({.code = error.status()});
+    return watcher.end_as(error);
   }
 }
 

@@ -40,10 +40,16 @@ bool DriverLink::claim_abort() const {
   return sys::create_exclusively(claim, "") || !sys::exists(claim);
 }
 
-void DriverLink::release_terminal() const {
+void DriverLink::send_by_stream(const std::string& line) const {
   const sys::Descriptor pipe = open_drivers(collector_[1]);
-  sys::write_all(pipe ? pipe.get() : 2, (pipe ? "" : report_mark(reports_)).append(terminal_closed_line));
+  sys::write_all(pipe ? pipe.get() : 2, pipe ? line : report_mark(reports_) + line);
 }
+
+void DriverLink::send(const std::string& line) const {
+  if (open_drivers(collector_[1]) || !add_to_file(line)) send_by_stream(line);
+}
+
+void DriverLink::release_terminal() const { send_by_stream(std::string(terminal_closed_line)); }
 
 std::string DriverLink::node_file() const {
   return fmt::format("{}/{}", reports_, replace_all(sys::host_name(), "/", "_"));
@@ -54,20 +60,21 @@ bool DriverLink::add_to_file(const std::string& lines) const {
   return sys::append_to_file(node_file(), "\n" + lines);
 }
 
-bool DriverLink::deliver(const RankReport& report, const std::string& measurements) const {
+bool DriverLink::deliver(const RankReport& report, const std::string& measurements, bool ends_step) const {
   const std::string line = report_line(report);
   // Only a short write to a pipe is kept apart from other ranks'.
-  const auto send = [&](int fd, const std::string& mark) {
+  const auto send_all = [&](int fd, const std::string& mark) {
     for (const auto& measured : split(measurements, '\n')) {
       if (!measured.empty()) sys::write_all(fd, mark + measured + "\n");
     }
     return sys::write_all(fd, mark + line);
   };
-  if (const sys::Descriptor pipe = open_drivers(collector_[1])) return send(pipe.get(), "");
+  if (const sys::Descriptor pipe = open_drivers(collector_[1])) return send_all(pipe.get(), "");
   // The driver made the directory. A host that shares no file system with it does not have it.
-  if (report.failed_by_itself()) sys::create_exclusively(fmt::format("{}/{}", reports_, first_failure_file), line);
+  if (report.failed_by_itself() && ends_step)
+    sys::create_exclusively(fmt::format("{}/{}", reports_, first_failure_file), line);
   if (add_to_file(measurements + line)) return true;
-  if (!send(2, report_mark(reports_))) return false;
+  if (!send_all(2, report_mark(reports_))) return false;
   if (report.failed_by_itself()) let_errors_through();
   return true;
 }

@@ -15,11 +15,15 @@ class DriverLink {
   /// line. Empty where there is none.
   sys::Descriptor output(int rank, int stream) const;
   /// By the first way that works: a local driver's pipe, this node's file, or the starter's standard error.
-  /// The lines of the last measurements go ahead of it.
-  bool deliver(const RankReport& report, const std::string& measurements) const;
+  /// The lines of the last measurements go ahead of it. `ends_step` says whether a failure is to do that.
+  bool deliver(const RankReport& report, const std::string& measurements, bool ends_step = true) const;
   /// Sends lines the same way while the rank runs, or drops them if that would mean waiting for a reader. In the file,
   /// each takes the place of the one at its position in the last call.
   void publish(const Words& lines);
+  /// Sends one line by the first way that works.
+  void send(const std::string& line) const;
+  /// Sends it without touching a file system, which may hang.
+  void send_by_stream(const std::string& line) const;
   bool add_to_file(const std::string& lines) const;
 
   /// Whether it falls to this rank to end the step. Of those that share a file system, it does to one.

@@ -96,6 +96,7 @@ Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Env
     : setup_(setup.watch),
       report_{.rank = identity.rank, .size = identity.size},
       link_(setup.watch.reports, environment),
+      check_(setup, identity, link_),
       abort_request_(abort_request_of(setup.launcher, environment)),
       signals_(sys::job_signals()) {
   const Starter* starter = find_starter(setup.launcher);
@@ -160,7 +161,9 @@ int Watcher::start(const Words& program) {
   if (setup_.one_world && report_.size != 1) guard_.emplace(report_.rank, environment);
   sys::adopt_orphans();
   const bool has_missed_stop = sys::has_pending_end();
+  check_.expect(program);
   const int pid = children_.spawn_tied(program, streams);
+  check_.confirm_start();
   if (has_missed_stop) children_.signal_child(pid, SIGTERM);
   return pid;
 }
@@ -277,16 +280,20 @@ void Watcher::notice(const sys::Signal& signal) {
     report_.interference = Interference::forced;
 }
 
-int Watcher::end_as(const sys::Ending& ending) {
+int Watcher::end_as(const sys::Ending& ending, int stay_seconds) {
   if (!own_session_.empty()) sys::remove_tree(own_session_);
   // Open MPI removes it unless it is cut short, and the other ranks are about to be.
   if (!steps_session_.empty() && ending.status() != 0 && !report_.warned) sys::remove_tree(steps_session_);
   report_.status = ending.status();
   report_.host = sys::host_name();
   if (ending.signal != 0) report_.signal = sys::signal_name(ending.signal);
-  const bool is_delivered = link_.deliver(report_, measurements_);
+  const bool ends_step = !setup_.check.is_independent || ending.status() > exit_status::signal_base;
+  const bool is_delivered = link_.deliver(report_, measurements_, ends_step);
   // Told of a failure, the starter would end the ranks that are still saving. The driver has our report.
   if (ending.status() == 0 || (report_.warned && report_.failed_by_itself() && is_delivered)) return 0;
+  if (!ends_step && is_delivered) return 0;
+  const double leave_at = sys::steady_seconds() + stay_seconds;
+  while (!stopped_at_ && sys::steady_seconds() < leave_at) wait(0.1);
   if (abort_request_ && report_.failed_by_itself()) abort_later(*abort_request_);
   if (abort_command_ && link_.claim_abort()) abort_later(*abort_command_);
   if (ending.signal != 0) sys::die_by(ending.signal);

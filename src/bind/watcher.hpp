@@ -6,6 +6,7 @@
 #include "bind/bind.hpp"
 #include "bind/driver_link.hpp"
 #include "bind/input_receiver.hpp"
+#include "bind/node_check.hpp"
 #include "bind/open_input.hpp"
 #include "bind/pmi_relay.hpp"
 #include "bind/rank_monitor.hpp"
@@ -25,13 +26,19 @@ class Watcher {
   /// Make it before the program starts, so that no signal is missed.
   Watcher(const RankSetup& setup, const RankIdentity& identity, const Environment& environment);
 
+  /// Throws Error where the program must not start on this node.
+  void check_node() { check_.run(); }
   /// Runs the program, sending it the signals that fall due.
   sys::Ending run(const Words& program, Allotment allotment);
   /// Reports `ending`. Returns the status to exit with, or dies by the same signal.
-  int end_as(const sys::Ending& ending);
+  int end_as(const sys::Ending& ending) { return end_as(ending, 0); }
+  /// The same for a program that could not be started.
+  int end_as(const Error& error) { return end_as({.code = error.status()}, check_.report_failure(error)); }
 
  private:
   int start(const Words& program);
+  /// After its report, it waits up to `stay_seconds` to be stopped.
+  int end_as(const sys::Ending& ending, int stay_seconds);
   /// Empty where the program reads the starter's input, or that of `receiver_`.
   sys::Descriptor open_input();
   void choose_open_mpi_session(const Environment& environment);
@@ -52,6 +59,7 @@ class Watcher {
   const WatchSetup& setup_;
   RankReport report_;
   DriverLink link_;
+  NodeCheck check_;
   std::optional<AbortRequest> abort_request_;
   std::optional<Command> abort_command_;
   Environment missing_variables_;      ///< Those that the starter should have set.

@@ -68,7 +68,9 @@ std::string closing_line(const RunView& view) {
   if (!usage.empty()) line += " [" + usage + "]";
   // The driver's last counts may be old, if it was killed.
   const auto counts = view.status_file.status ? history_of(view.record).progress(view.record) : std::nullopt;
-  return counts ? line + "; tasks: " + counts_text(*counts, false) : line;
+  if (counts) line += "; tasks: " + counts_text(*counts, false);
+  for (const BadNode& node : view.bad_nodes()) line += "; set aside: " + bad_node_text(node);
+  return line;
 }
 
 std::string lines_about_files(const RunView& view) {

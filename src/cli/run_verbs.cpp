@@ -76,6 +76,7 @@ std::string status_text(const RunView& view, const RunFacts& facts) {
   add("platform", record.platform + (record.allocation.empty() ? "" : ", in job " + record.allocation));
   add("created", sys::format_time(record.created, "%Y-%m-%d %H:%M:%S"));
   add("nodes", facts.nodes);
+  for (const BadNode& node : view.bad_nodes()) add("set aside", bad_node_text(node));
   add("time", time_text(view));
   if (history.has_one_log(record) && history.has_own_account()) add("output", last_output_text(view, facts));
   if (facts.revision)

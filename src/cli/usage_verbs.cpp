@@ -102,6 +102,7 @@ int show_usage(const Invocation& invocation, const std::string& run, std::option
                request.was_asked("findings-after") ? std::optional(request.output.findings_seconds) : std::nullopt);
   if (!usage) throw nothing_measured(view, examined);
   UsageSummary summary = summarize(usage->stored.use, usage->shape);
+  summary.slow_nodes = history_of(view.record).slow_nodes(view);
   UnseenUse unseen;
   if (history_of(view.record).has_one_log(view.record))
     unseen = inner_runs_of(subject.index, view.record).unseen_use(view.record);

@@ -245,6 +245,16 @@ std::vector<Verb> common_verbs() {
        .settings = {{"dry-run", "List the files, and remove nothing"}},
        .run = [](const VerbCall& call) { return clean(call.invocation, call.parsed.find("older-than")); }},
 
+      {.name = "nodes",
+       .usage = "[forget [HOST...]]",
+       .summary = "List the nodes that failed you in the last day",
+       .description = "Your next jobs leave them out. The list is meant for a ticket to the site.\n"
+                      "forget clears those hosts, or all of them.\n",
+       .example = "launch nodes forget nid001234",
+       .settings = {prints_json},
+       .takes = Takes::what_handler_accepts,
+       .choices = {"forget"},
+       .run = [](const VerbCall& call) { return nodes_verb(call.invocation, call.words); }},
       {.name = "platform",
        .usage = "list | show [NAME] | detect | capture",
        .summary = "Show the machines that launch knows, or describe a new one",

@@ -17,6 +17,9 @@ int show_config(const Invocation& invocation);
 /// `words` follow the verb: list, show [NAME], detect or capture.
 int platform_verb(Invocation invocation, const Words& words);
 
+/// `words` follow the verb: nothing, or forget [HOST...].
+int nodes_verb(const Invocation& invocation, const Words& words);
+
 int list_runs(const Invocation& invocation, const ListFilter& filter);
 int watch_runs(const Invocation& invocation, const ListFilter& filter);
 int clean(const Invocation& invocation, const std::string* older_than);

@@ -8,6 +8,7 @@
 #include "compose/input.hpp"
 #include "compose/job_variables.hpp"
 #include "compose/named_logs.hpp"
+#include "compose/node_policy.hpp"
 #include "compose/preflight.hpp"
 #include "compose/program_words.hpp"
 #include "compose/run_shape.hpp"
@@ -120,6 +121,7 @@ class Composer {
             .terminal = !input_.terminal.empty(),
             .file_wait_seconds = request_.output.file_wait_seconds,
             .node_binary = checked_.rank_binary == target_.site.node_binary.path ? checked_.rank_binary : ""};
+    job_.nodes = node_policy_for(target_, layout_, starter_, runtime_starts());
     job_.logs = named_logs_of(request_, job_.array, job_.working_directory);
     if (!job_.logs.output.empty() || !job_.logs.errors.empty()) job_.name = job_name_of(request_);
     if (target_.submits()) describe_queueing();
@@ -190,6 +192,7 @@ class Composer {
                 .terminal = job_.terminal,
                 .unbuffered = job_.terminal || job_.idle_seconds > 0,
                 .forms_no_world = request_.around.mpi.family == MpiFamily::none,
+                .outlives_nodes = job_.nodes.outlives_nodes,
                 .mpi = checked_.mpi,
                 .mca = open_mpi.parameters,
                 .exports = open_mpi.variables,
@@ -234,6 +237,7 @@ class Composer {
     watch.input_is_piped = input_.leaves_pipe_unread && !input_.rank_file.empty();
     watch.starts_steps = watch.input_is_piped && !has_ranks() && may_read_idle_pipe(target_);
     watch.terminal = input_.terminal;
+    watch.check = check_setup_for(target_, job_.nodes);
     // A task is measured as part of its slot.
     watch.is_unmeasured = !request_.output.measures || traits_.is_inner;
     watch.one_world = has_ranks() && layout_.resources.total_ranks > 1 && request_.around.mpi.family != MpiFamily::none;
@@ -398,6 +402,7 @@ class Composer {
   void submit() {
     Submission submission = *checked_.submission;
     submission.run_directory = booking_.run_directory;
+    submission.outlives_nodes = job_.nodes.outlives_nodes || job_.nodes.spares > 0;
     if (!submission.interactive) {
       submission.after = booking_.after;
       submission.after_any = booking_.after_any;

@@ -28,17 +28,32 @@ void check_foreign_scheduler(const JobRequest& request, const Site& site) {
 }
 
 /// As many of `hosts` as SPEC asks for. `source` has `available` nodes, or 0 where that is not known.
-std::vector<Host> hosts_for(const Spec& spec, std::vector<Host> hosts, int available, const std::string& source,
-                            const Site& site) {
-  if (available > 0 && spec.nodes > available) {
+std::vector<Host> hosts_for(const JobRequest& request, std::vector<Host> hosts, int available,
+                            const std::string& source, const Site& site) {
+  const Spec& spec = request.spec;
+  const int spares = request.where.spares;
+  const auto excluded = static_cast<int>(
+      std::erase_if(hosts, [&](const Host& host) { return contains(request.where.excluded, host.name); }));
+  if (available > 0 && spec.nodes + spares > available - excluded) {
     const char* way_out = site.allocation ? "ask for fewer, or submit a job of its own with --new-job"
                                           : "ask for fewer, or list more hosts";
     throw Error(
-        fmt::format("SPEC {} asks for {}, but {} has {}", spec.text, count_of(spec.nodes, "node"), source, available),
+        fmt::format("SPEC {} asks for {}{}, but {} has {}{}", spec.text, count_of(spec.nodes, "node"),
+                    spares > 0 ? fmt::format(" and {} for {} more", request.origin_of("spares"), spares) : "", source,
+                    available - excluded, excluded > 0 ? " without those of " + request.origin_of("exclude") : ""),
         way_out);
   }
   if (size_of(hosts) > spec.nodes) hosts.resize(spec.nodes);
   return hosts;
+}
+
+void check_spares(const JobRequest& request, const Site& site, const Scheduler* scheduler) {
+  if (request.where.spares == 0) return;
+  const std::string origin = request.origin_of("spares");
+  if (!site.named_hosts.empty())
+    refuse_option("named hosts", origin, "leave it out; it needs Slurm to choose the nodes");
+  if (scheduler != nullptr && scheduler->node_failures() == nullptr)
+    refuse_option(scheduler->traits.title, origin, "leave it out; only under Slurm does a job outlive a node");
 }
 
 Place on_named_hosts(const JobRequest& request, const Site& site, const Scheduler* scheduler) {
@@ -47,7 +62,7 @@ Place on_named_hosts(const JobRequest& request, const Site& site, const Schedule
     throw Error(fmt::format("{} names hosts, but on {} the scheduler picks them", source, site.machine.name),
                 "leave it out, or give --platform local to start ranks there with mpirun");
   }
-  std::vector<Host> hosts = hosts_for(request.spec, site.named_hosts, size_of(site.named_hosts), source, site);
+  std::vector<Host> hosts = hosts_for(request, site.named_hosts, size_of(site.named_hosts), source, site);
   if (scheduler == nullptr) return Place(Place::Hosts{std::move(hosts)});
   return Place(Place::Inside{scheduler, std::move(hosts)});
 }
@@ -83,13 +98,14 @@ Place Place::with_hosts(std::vector<Host> hosts) const {
 Place choose_place(const JobRequest& request, const Site& site) {
   check_foreign_scheduler(request, site);
   const Scheduler* scheduler = scheduler_or_none(site.machine.scheduler);
+  check_spares(request, site, scheduler);
   if (!site.named_hosts.empty()) return on_named_hosts(request, site, scheduler);
   if (scheduler == nullptr) return Place(Place::Here{});
   if (!site.allocation) return Place(Place::Submit{scheduler, request.where.interactive});
 
   const Allocation& job = *site.allocation;
   const std::string source = fmt::format("the allocation, job {},", job.id);
-  return Place(Place::Inside{scheduler, hosts_for(request.spec, job.hosts, job.nodes, source, site)});
+  return Place(Place::Inside{scheduler, hosts_for(request, job.hosts, job.nodes, source, site)});
 }
 
 }  // namespace launch

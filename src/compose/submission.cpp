@@ -26,7 +26,8 @@ Queue choose_queue(const Target& target, const Layout& layout) {
   (rules.queue_is_qos ? queue.qos : queue.partition) = name;
   if (const Queue* known = find_queue(target.machine, name)) queue = *known;
   const Queue* larger = find_queue(target.machine, queue.larger);
-  if (larger != nullptr && request.spec.nodes > queue.max_nodes && request.asks.qos.empty()) queue = *larger;
+  if (larger != nullptr && request.spec.nodes + request.where.spares > queue.max_nodes && request.asks.qos.empty())
+    queue = *larger;
   if (!request.asks.qos.empty()) {
     // The limits that we know are those of the queue's own QOS.
     const auto has_it = [&](const Queue& known) {
@@ -46,13 +47,15 @@ int minutes_in(const Queue& queue, const JobRequest& request) {
 
 /// Why `queue` cannot take the job; empty where it can.
 std::string objection(const Queue& queue, const JobRequest& request) {
-  const int nodes = request.spec.nodes;
+  const int spares = request.where.spares;
+  const int nodes = request.spec.nodes + spares;
+  const std::string spec = request.spec.text + (spares > 0 ? " with " + count_of(spares, "spare") : "");
   const auto in_words = [](int minutes) { return format_duration(std::int64_t{minutes} * 60); };
   const std::string time = fmt::format("{} asks for {}", request.origin_of("time"), in_words(request.asks.minutes));
   if (nodes < queue.min_nodes)
-    return fmt::format("at least {}, and SPEC {} has {}", count_of(queue.min_nodes, "node"), request.spec.text, nodes);
+    return fmt::format("at least {}, and SPEC {} has {}", count_of(queue.min_nodes, "node"), spec, nodes);
   if (queue.max_nodes > 0 && nodes > queue.max_nodes)
-    return fmt::format("at most {}, and SPEC {} has {}", count_of(queue.max_nodes, "node"), request.spec.text, nodes);
+    return fmt::format("at most {}, and SPEC {} has {}", count_of(queue.max_nodes, "node"), spec, nodes);
   if (minutes_in(queue, request) < queue.min_minutes)
     return fmt::format("at least {}, and {}", in_words(queue.min_minutes), time);
   for (const auto& limit : queue.time_limits) {
@@ -94,6 +97,13 @@ Queue queue_that_fits(const Target& target, const Layout& layout, Words& warning
   throw Error(fmt::format("queue {} takes {}", queue.name, why),
               others.empty() ? "no queue that we know of takes that; launch platform show lists their limits"
                              : "use --queue " + join(others, " or "));
+}
+
+/// Each is asked for as a full node of the job, since it may take the place of any.
+void add_spares(Resources& resources, int spares) {
+  if (spares == 0) return;
+  resources.nodes += spares;
+  resources.total_ranks = resources.nodes * resources.ranks_per_node;
 }
 
 /// What the request gets that the user neither asked for nor has a wish of their own about.
@@ -143,7 +153,9 @@ Submission submission_for(const Target& target, const Layout& layout, Words& war
       .interactive = request.where.interactive,
       .array = request.asks.array,
 
-      .requeue = request.retry.runs_again()};
+      .requeue = request.retry.runs_again(),
+      .excluded = request.where.excluded};
+  add_spares(submission.resources, request.where.spares);
   if (request.asks.minutes > 0 || !request.asks.left_out.contains(Extra::time))
     submission.minutes = minutes_in(submission.queue, request);
   for (const auto& [variable, unless, args] : rules.conditional_args) {
@@ -191,9 +203,10 @@ std::string describe(const Submission& submission, const Target& target) {
   const double node_hours = share * resources.nodes * submission.minutes / 60 * tasks * attempts;
   const std::string cost = node_hours < 100 ? fmt::format(": at most {:.3g} node-hours", node_hours)
                                             : fmt::format(": at most {:.0f} node-hours", node_hours);
-  return fmt::format("{}{} ({}{}){}{}{}{}", tasks > 1 ? fmt::format("{} tasks, each ", tasks) : "",
+  const int spares = target.request.where.spares;
+  return fmt::format("{}{} ({}{}{}){}{}{}{}", tasks > 1 ? fmt::format("{} tasks, each ", tasks) : "",
                      count_of(resources.nodes, resources.whole_nodes ? "whole node" : "shared node"), join(each, ", "),
-                     resources.nodes > 1 ? " each" : "",
+                     resources.nodes > 1 ? " each" : "", spares > 0 ? fmt::format("; {} of them spare", spares) : "",
                      submission.minutes > 0 ? " for " + format_duration(std::int64_t{submission.minutes} * 60) : "",
                      submission.queue.name.empty() ? "" : " in " + submission.queue.name,
                      attempts > 1 ? fmt::format(", up to {} times", attempts) : "", submission.minutes > 0 ? cost : "");

@@ -93,6 +93,25 @@ void take_wishes(Target& target) {
     target.notes.emplace_back("--mail has no effect, since nothing is queued");
 }
 
+/// Leaves --spares and --exclude in the request only where a scheduler or the driver still has to act on them.
+void settle_node_choice(Target& target) {
+  JobRequest& request = target.request;
+  JobRequest::Where& where = request.where;
+  if (target.is_here() && contains(where.excluded, target.site.host_name)) {
+    throw Error(fmt::format("{} names {}, the only machine that there is to run on", request.origin_of("exclude"),
+                            target.site.host_name),
+                "leave it out");
+  }
+  if (target.is_here() && std::exchange(where.spares, 0) > 0)
+    target.notes.push_back(request.origin_of("spares") + " has no effect, since all ranks run on this machine");
+  if (target.submits()) return;
+  const bool is_inside = target.site.allocation && !request.names_hosts();
+  const std::vector<Host>& hosts = is_inside ? target.site.allocation->hosts : std::vector<Host>{};
+  std::erase_if(where.excluded, [&](const std::string& name) {
+    return std::none_of(hosts.begin(), hosts.end(), [&](const Host& host) { return host.name == name; });
+  });
+}
+
 /// The CPUs that the scheduler counts for a core are those that the job may use.
 void limit_threads(Target& target) {
   const int most = target.site.allocation ? target.site.allocation->threads_per_core : target.wishes.threads_per_core;
@@ -181,6 +200,7 @@ int allocated_cpus(const Allocation& allocation, const Spec& spec) {
 
 Target giving_way(Target target, const Concessions& concessions) {
   target.request.asks.left_out.insert(concessions.left_out.begin(), concessions.left_out.end());
+  append(target.request.where.excluded, concessions.avoided);
   if (concessions.gpus_as_gres) target.machine.rules.gres_only = true;
   Node& node = target.type.node;
   const int threads = node.cores.front().cpus.size();
@@ -209,6 +229,7 @@ Target choose_target(const JobRequest& request, const Site& site) {
   target.warnings = site.warnings;
   append(target.warnings, request.warnings);
   take_wishes(target);
+  settle_node_choice(target);
   note_runtime(target);
   check_habits(target);
   choose_engine(target);

@@ -6,6 +6,8 @@
 
 #include "drive/drive.hpp"
 #include "drive/name_clashes.hpp"
+#include "drive/nodes/bad_node_notes.hpp"
+#include "drive/nodes/orphan_guard.hpp"
 #include "drive/queued_job.hpp"
 #include "drive/steps.hpp"
 #include "drive/supervisor.hpp"
@@ -84,7 +86,8 @@ class Attempts {
       sys::change_environment(callers_variables(job_, *scheduler_, sys::current_environment()));
     EnvironmentChanges changes{{{"LAUNCH_RUN_DIR", job_.run_directory}}, {}};
     if (job_.array) changes.set["LAUNCH_TASK"] = task_;
-    if (job_.retry.runs_again()) changes.set["LAUNCH_ATTEMPT"] = std::to_string(link.attempt);
+    if (job_.retry.runs_again() || job_.nodes.spares > 0)
+      changes.set["LAUNCH_ATTEMPT"] = std::to_string(link.attempt + file().restarts);
     if (scheduler_ != nullptr && !scheduler_->traits.threads_variable.empty())
       changes.unset.emplace_back("OMP_NUM_THREADS");
     sys::change_environment(changes);
@@ -97,7 +100,10 @@ class Attempts {
     const Environment environment = sys::current_environment();
     LogWriter log(directory_, is_only_logged());
     const std::string job_id = scheduler_ != nullptr ? scheduler_->own_id(environment) : "";
+    const std::vector<BadNode> lost = scheduler_ != nullptr ? nodes_lost_before(job_, file()) : std::vector<BadNode>{};
     record(event::start(sys::epoch_seconds(), sys::host_name(), job_id));
+    for (const BadNode& node : lost) record(event::bad_node(node));
+    if (scheduler_ != nullptr) remember_nodes(job_, file().bad_nodes);
     if (scheduler_ != nullptr) record(event::hosts(own_hosts(job_)));
     copies_ = LogCopies(job_, task_, file().attempts == 1);
     if (!copies_.output_path().empty()) record(event::log(copies_.output_path()));
@@ -137,7 +143,9 @@ class Attempts {
     IdleWatch idle_watch(job_.idle_seconds, directory_, [this] { return file().running; });
     const auto take_events = [this](std::string_view lines) {
       if (lines != sign_of_life) record(lines);
+      if (job_.nodes.is_watched() && contains(lines, "bad ")) remember_nodes(job_, file().bad_nodes);
     };
+    OrphanGuards guards(job_);
     const Supervision supervision{.run_directory = job_.run_directory,
                                   .log = &log,
                                   .copies = &copies_,
@@ -147,7 +155,8 @@ class Attempts {
                                   .events_fd = events.reader.get(),
                                   .take_events = take_events,
                                   .has_started = [] { return true; },
-                                  .idle_watch = &idle_watch};
+                                  .idle_watch = &idle_watch,
+                                  .tick = [&] { guards.tick(); }};
     const NameClashes clashes(job_, directory_, is_only_logged());
     std::optional<sys::TerminalMode> mode;
     if (job_.terminal) mode.emplace();
@@ -183,7 +192,12 @@ class Attempts {
   bool requeue(const Environment& environment) {
     if (scheduler_->requeueing() == nullptr) return false;
     const Command command = scheduler_->requeueing()->requeue(environment, task_);
+    const std::optional<Command> exclusion = exclusion_for_next_attempt(job_, file().bad_nodes);
     const Reply reply = tell_scheduler(*scheduler_, command);
+    // Only a job that is pending can be changed, and the signal that ends this attempt may hit the command.
+    for (int tries = 0; exclusion && tries < 3; ++tries) {
+      if (tell_scheduler(*scheduler_, *exclusion).status == 0) break;
+    }
     if (reply.status != 0) observer_.warn(fmt::format("{} failed: {}", shell_text(command), trim(reply.errors)));
     const double end = sys::steady_seconds() + (reply.status == 0 ? 60 : 1);
     while (sys::steady_seconds() < end) {

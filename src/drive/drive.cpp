@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "drive/nodes/orphan_guard.hpp"
 #include "drive/queued_job.hpp"
 #include "drive/revision.hpp"
 #include "drive/steps.hpp"
@@ -79,6 +80,7 @@ WorldEnding drive_world(const Job& job, int group, std::int64_t deadline) {
 
 int drive_directory(const std::string& run_directory, const std::string& attempt, const RunObserver& observer) {
   const Job job = read_job(run_directory, job_file_name);
+  if (attempt == guard_word) return run_guard(job, task_directory(job, own_task(job, sys::current_environment())));
   if (!attempt.empty()) return run_recorded_steps(job, AttemptLink::parse(attempt), sys::real_path("."));
 
   const std::string task = own_task(job, sys::current_environment());

@@ -7,6 +7,7 @@
 #include "adapters/runtime/open_mpi.hpp"
 #include "adapters/starter/open_mpi_session.hpp"
 #include "base/limits.hpp"
+#include "drive/nodes/moved_start.hpp"
 #include "drive/step_files.hpp"
 #include "model/wrapper_flags.hpp"
 #include "record/input_receipts.hpp"
@@ -114,17 +115,26 @@ Step with_blanks_filled(Step step, const Blanks& blanks) {
 
 }  // namespace
 
-StepProcesses step_command(const Job& job, const StepStart& start, StartChoice& choice, BinaryBroadcast& broadcast) {
+StepProcesses step_command(const Job& job, const StepStart& start, StartChoice& choice, BinaryBroadcast& broadcast,
+                           StartCommand& starters_part) {
   const Blanks& blanks = start.blanks;
   const Step& step = job.steps[start.number];
   StepLayout layout = job.layouts[step.layout];
   EnvironmentChanges variables;
   StartCommand command = choice.choose(layout, program_head(step, blanks), variables);
   const Starter& starter = *find_starter(command.starter);
-  if (!command.hostfile.empty()) {
+  if (!start.hosts.empty()) {
+    const std::string hostfile =
+        fmt::format("{}/{}", reports_directory(start.directory, blanks.step), moved_hosts_file);
+    move_start(command, start.hosts, hostfile, start.overlaps, variables);
+    if (std::exchange(layout.ranks, start.ranks) != start.ranks)
+      append(layout.flags, {"--size", std::to_string(start.ranks)});
+  } else if (!command.hostfile.empty()) {
     write_hostfile(command, blanks.fill(command.hostfile), layout.ranks, job, job.seating.first_node(start.group));
   }
 
+  starters_part = command;
+  starters_part.words = blanks.fill(command.words);
   const StarterLimits bearable = starter.limits(command.mpi);
   WatchSetup watch;
   if (bearable.input_bytes > 0) watch = safe_input(job, layout, command, start.input);

@@ -29,7 +29,7 @@ void set_job_variables(const JobVariables& variables, const Blanks& blanks) {
 
 }  // namespace
 
-void enter_job(const Job& job, const Blanks& blanks, int group) {
+void enter_job(const Job& job, const Blanks& blanks) {
   // After a set-up, the directory is whatever that left.
   if (job.shell.empty()) {
     sys::change_directory(job.working_directory);
@@ -40,11 +40,19 @@ void enter_job(const Job& job, const Blanks& blanks, int group) {
     sys::change_environment({.unset = scheduler_named(job.scheduler).traits.variables_against_steps});
   }
   set_job_variables(job.variables, blanks);
+}
 
-  for (const auto& [name, lookup] : job.variables.looked_up) {
-    const Environment environment = sys::current_environment();
-    if (!value_of(environment, name).empty()) continue;
-    const std::string value = value_in_seat(lookup, job, group, environment);
+LookedUpVariables::LookedUpVariables(const Job& job, int group)
+    : job_(job), group_(group), ours_(job.variables.looked_up) {
+  if (ours_.empty()) return;
+  const Environment environment = sys::current_environment();
+  std::erase_if(ours_, [&](const auto& entry) { return !value_of(environment, entry.first).empty(); });
+}
+
+void LookedUpVariables::set(const std::string& first_host) const {
+  for (const auto& [name, lookup] : ours_) {
+    const bool is_picked = lookup == Lookup::first_host && !first_host.empty();
+    const std::string value = is_picked ? first_host : value_in_seat(lookup, job_, group_, sys::current_environment());
     if (!value.empty()) sys::change_environment({{{name, value}}, {}});
   }
 }

@@ -14,6 +14,8 @@ namespace launch {
 constexpr const char* usage_file = "usage";
 /// In a step's report directory: the lines that came to the driver through pipes and streams.
 constexpr const char* relayed_file = ".relayed";
+/// There too: the hostfile of a start whose nodes the driver has picked.
+constexpr const char* moved_hosts_file = ".hosts";
 
 std::string reports_directory(const std::string& directory, const std::string& step_name);
 

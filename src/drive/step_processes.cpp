@@ -81,6 +81,7 @@ class StepRun {
       reap();
       if (is_watched_) show_prompts();
       if (step_.tick) step_.tick();
+      if (step_.wants_end && !children_.is_ending() && step_.wants_end()) stop();
     }
     for (auto& source : sources_) drain(source);
     take_reports();
@@ -151,6 +152,12 @@ class StepRun {
       }
       children_.spawn(command, streams_of(rank, rank == 0));
     }
+  }
+
+  /// A starter needs a moment to pass the signal on, and then waits for any node that does not answer.
+  void stop() {
+    constexpr double grace_seconds = 5;
+    children_.end(SIGTERM, grace_seconds);
   }
 
   /// The first of our processes to fail gives the step its status, and ends the others.

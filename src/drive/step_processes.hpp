@@ -22,6 +22,7 @@ struct StepProcesses {
   Words sought;                         ///< Texts to look for in the starter's output.
   std::string report_mark;              ///< Empty where reports are not ours to take.
   std::function<void()> tick;           ///< If set, it is called at least every `tick_seconds`.
+  std::function<bool()> wants_end;      ///< If set, it is asked after each tick whether to stop the processes.
   double tick_seconds = sys::RunClock::tick_seconds;
   /// If set, it sees each line of a report as it comes. One that it takes is left out of StepEnding::reports.
   std::function<bool(std::string_view)> take_report;

@@ -54,8 +54,9 @@ std::optional<StepEnd> StepRunner::run(int number, StepSource& source) {
   start_.blanks.deadline = std::to_string(context_.deadline_now());
   if (number == 0 && !replay_ && may_need_replay()) replay_.emplace();
 
-  const Evidence evidence = start_and_collect(source);
-  if (starts_again(evidence)) {
+  NodeWatch nodes(job_, context_.nodes, context_.signals);
+  const Evidence evidence = start_and_collect(source, nodes);
+  if (!nodes.has_found_bad_node() && starts_again(evidence)) {
     broadcast_.forget();
     return std::nullopt;
   }
@@ -67,18 +68,33 @@ std::optional<StepEnd> StepRunner::run(int number, StepSource& source) {
   result.number = number;
   if (result.status != 0 || tally.needs_verdict()) broadcast_.forget();
   if (link_.is_task && result.status == 0) tell_worker_of_signal(tally);
-  return StepEnd{result, tally.was_warned()};
+  if (was_ended_by_scheduler(verdict) || context_.signals.told_to_stop()) return StepEnd{result, tally.was_warned()};
+  return StepEnd{nodes.explained(result), tally.was_warned(), nodes.has_found_bad_node()};
+}
+
+void StepRunner::choose_hosts() {
+  const NodePool& pool = context_.nodes;
+  const bool has_moved = pool.has_moved();
+  start_.hosts = has_moved ? pool.working_hosts() : std::vector<Host>{};
+  start_.ranks = has_moved ? pool.ranks() : layout().ranks;
+  start_.overlaps = pool.nodes_set_aside() > 0;
 }
 
 std::string StepRunner::reports_path() const { return reports_directory(start_.directory, start_.blanks.step); }
 
-StepRunner::Evidence StepRunner::start_and_collect(StepSource& source) {
-  StepProcesses processes = step_command(job_, start_, choice_, broadcast_);
+StepRunner::Evidence StepRunner::start_and_collect(StepSource& source, NodeWatch& nodes) {
   std::optional<ReportDirectory> files;
-  if (!layout().here) files.emplace(reports_path());
+  if (!layout().here || job_.nodes.is_watched())
+    files.emplace(reports_path(), [&](std::string_view line) { nodes.take(line); });
+  nodes.prepare(reports_path());
+  choose_hosts();
+  StartCommand start;
+  StepProcesses processes = step_command(job_, start_, choice_, broadcast_, start);
   StepUsage usage;
   watch_over(processes, source, files, usage);
-  Evidence evidence{run_attached(processes), Tally(layout().ranks, layout().size_may_differ)};
+  watch_nodes(processes, source, files, nodes);
+
+  Evidence evidence{run_attached(processes), Tally(start_.ranks, layout().size_may_differ)};
   usage.store_in(start_.directory, start_.number);
 
   auto& [ending, tally, verdict] = evidence;
@@ -86,12 +102,37 @@ StepRunner::Evidence StepRunner::start_and_collect(StepSource& source) {
   if (files) files->read_into(tally, usage);
   if (tally.needs_verdict() && !context_.signals.told_to_stop()) verdict = ask_for_verdict();
   if (!layout().here && !was_ended_by_scheduler(verdict)) {
+    if (job_.nodes.outlives_nodes && !tally.is_complete()) nodes.ask_scheduler();
     // After a starter's failure, a report can only explain it better, and some never come.
-    const int patience = ending.status == 0 ? job_.file_wait_seconds : std::min(job_.file_wait_seconds, 1);
-    files->await(tally, usage, patience, context_.signals);
+    const bool may_all_come = ending.status == 0 && !nodes.has_found_bad_node();
+    files->await(tally, usage, may_all_come ? job_.file_wait_seconds : std::min(job_.file_wait_seconds, 1),
+                 context_.signals);
   }
-  record_(usage.finish(layout().ranks));
+  investigate(evidence, nodes, start);
+  record_(usage.finish(start_.ranks));
   return evidence;
+}
+
+void StepRunner::investigate(const Evidence& evidence, NodeWatch& nodes, const StartCommand& start) const {
+  if (was_ended_by_scheduler(evidence.verdict) || context_.signals.told_to_stop()) return;
+  std::optional<RollCall> roll_call;
+  // The parts of launch together cannot be started on only some of their nodes.
+  if (context_.nodes.can_move() && start.blocks.empty() && sys::exists(reports_path()))
+    roll_call.emplace(job_, start, reports_path(), context_.signals);
+  nodes.investigate(evidence.tally, evidence.ending.status, roll_call ? &*roll_call : nullptr);
+}
+
+void StepRunner::watch_nodes(StepProcesses& processes, StepSource& source, std::optional<ReportDirectory>& files,
+                             NodeWatch& nodes) const {
+  if (!job_.nodes.is_watched() || !files) return;
+  processes.take_report = [&nodes, others = std::move(processes.take_report)](std::string_view line) {
+    return nodes.take(line) || others(line);
+  };
+  processes.tick = [&nodes, &directory = *files, others = std::move(processes.tick)] {
+    nodes.look(directory);
+    others();
+  };
+  processes.wants_end = [&] { return nodes.wants_end() || source.wants_end(); };
 }
 
 /// A step is announced once it has lasted a moment, so that a short one costs no more files.
@@ -105,9 +146,8 @@ void StepRunner::watch_over(StepProcesses& processes, StepSource& source, std::o
   processes.tick = [&, due = sys::steady_seconds() + moment_seconds, is_announced = false]() mutable {
     source.tick();
     if (sys::steady_seconds() < due) return;
-    if (!files) files.emplace(reports_path());
-    if (!std::exchange(is_announced, true))
-      record_(event::running({start_.number, start_.blanks.step, layout().ranks}));
+    if (!files) files.emplace(reports_path(), [](std::string_view /*unused*/) {});
+    if (!std::exchange(is_announced, true)) record_(event::running({start_.number, start_.blanks.step, start_.ranks}));
     usage.show(reports_path());
   };
   if (job_.idle_seconds == 0) return;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "drive/input_replay.hpp"
+#include "drive/nodes/node_watch.hpp"
 #include "drive/step_command.hpp"
 #include "drive/step_reports.hpp"
 #include "drive/step_source.hpp"
@@ -21,6 +22,8 @@ class StepRunner {
   const Blanks& blanks() const { return start_.blanks; }
   BinaryBroadcast& broadcast() { return broadcast_; }
 
+  bool has_piped_input() const;
+
   /// Nothing where the ranks have shown their MPI, and are to start again in a better way.
   std::optional<StepEnd> run(int number, StepSource& source);
 
@@ -34,12 +37,15 @@ class StepRunner {
 
   const StepLayout& layout() const { return job_.layouts[job_.steps[start_.number].layout]; }
   std::string reports_path() const;
-  Evidence start_and_collect(StepSource& source);
+  void choose_hosts();
+  Evidence start_and_collect(StepSource& source, NodeWatch& nodes);
+  void investigate(const Evidence& evidence, NodeWatch& nodes, const StartCommand& start) const;
+  void watch_nodes(StepProcesses& processes, StepSource& source, std::optional<ReportDirectory>& files,
+                   NodeWatch& nodes) const;
   void watch_over(StepProcesses& processes, StepSource& source, std::optional<ReportDirectory>& files,
                   StepUsage& usage);
   StepEnding run_attached(const StepProcesses& processes);
   std::optional<JobReport> ask_for_verdict() const;
-  bool has_piped_input() const;
   bool may_need_replay() const;
   bool starts_again(const Evidence& evidence);
   void tell_worker_of_signal(const Tally& tally) const;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <variant>
 
+#include "drive/nodes/node_pool.hpp"
 #include "drive/step_processes.hpp"
 #include "model/job.hpp"
 #include "record/status_file.hpp"
@@ -12,13 +13,15 @@ namespace launch {
 /// How one start of a step's ranks ended, or the whole step.
 struct StepEnd {
   StepResult result;
-  bool was_warned = false;  ///< The ranks got the signal that comes before the time limit, and may have work left.
+  bool was_warned = false;    ///< The ranks got the signal that comes before the time limit, and may have work left.
+  bool has_bad_node = false;  ///< One was set aside while they ran.
 };
 
 /// What a StepSource can know of its attempt.
 struct StepContext {
   const Job& job;
   StepSignals& signals;
+  NodePool& nodes;
   std::int64_t deadline = 0;  ///< Seconds since the epoch, without the time for which the job was suspended.
 
   std::int64_t deadline_now() const { return deadline + static_cast<std::int64_t>(signals.suspended_seconds()); }
@@ -41,6 +44,8 @@ class StepSource {
   virtual void take(const StepEnd& end) { ended_ = end; }
   /// Called at least every `tick_seconds` while the ranks run.
   virtual void tick() {}
+  /// Asked after each tick: whether to stop the ranks.
+  virtual bool wants_end() const { return false; }
   virtual double tick_seconds() const { return sys::RunClock::tick_seconds; }
 
  private:

@@ -7,6 +7,7 @@
 
 #include <utility>
 
+#include "base/units.hpp"
 #include "drive/driving.hpp"
 #include "drive/step_environment.hpp"
 #include "drive/step_runner.hpp"
@@ -24,13 +25,16 @@ class StepLoop {
       : job_(job),
         link_(link),
         events_(sys::adopt_descriptor(link.events_fd)),
-        context_{job, signals_, link.deadline},
+        nodes_(job, [this](const std::string& lines) { record(lines); }),
+        context_{job, signals_, nodes_, link.deadline},
         runner_(context_, link, [this](const std::string& lines) { record(lines); }) {}
 
   int run() {
     record(event::milestone(Milestone::set_up));
     try {
-      enter_job(job_, runner_.blanks(), link_.group);
+      enter_job(job_, runner_.blanks());
+      looked_up_.emplace(job_, link_.group);
+      look_up_variables();
       const int status = run_all(*driving_of(job_).steps(context_));
       runner_.broadcast().remove_everywhere();
       return status;
@@ -72,8 +76,38 @@ class StepLoop {
 
   StepEnd run_ranks(int number, StepSource& source) {
     std::optional<StepEnd> end;
-    while (!end) end = runner_.run(number, source);
+    while (!end) {
+      const double began = sys::steady_seconds();
+      end = runner_.run(number, source);
+      if (end && !job_.nodes.outlives_nodes && takes_spares(*end, sys::steady_seconds() - began)) end.reset();
+    }
     return *end;
+  }
+
+  void look_up_variables() const {
+    if (looked_up_) looked_up_->set(nodes_.has_moved() ? nodes_.working_hosts().front().name : "");
+  }
+
+  /// Whether the step is to start again, with spares in the place of its bad nodes.
+  bool takes_spares(const StepEnd& end, double seconds) {
+    if (!end.has_bad_node) return false;
+    if (job_.nodes.spares > 0) nodes_.find_lost_nodes();
+    const SpareFacts facts{.bad_nodes = nodes_.count_bad(),
+                           .spares = nodes_.spares(),
+                           .is_ending = end.was_warned || is_warning_due() || signals_.told_to_stop(),
+                           .has_lost_input = runner_.has_piped_input()};
+    if (after_bad_node(facts) == Again::no) {
+      if (facts.has_lost_input && facts.spares > 0)
+        sys::write_all(2, "launch: no spare is used, since piped input cannot be read again; put it in a file\n");
+      return false;
+    }
+    const Words spares = nodes_.replace_bad_nodes("a spare, and a restart after " + seconds_text(seconds));
+    record(event::restart());
+    const std::int64_t attempt = decimal(value_of(sys::current_environment(), "LAUNCH_ATTEMPT")).value_or(1) + 1;
+    sys::change_environment({{{"LAUNCH_ATTEMPT", std::to_string(attempt)}}, {}});
+    look_up_variables();
+    sys::write_all(2, fmt::format("launch: attempt {} starts, with the spare {}\n", attempt, brief_host_names(spares)));
+    return true;
   }
 
   AfterStep decide(const StepEnd& end, int earlier_status) const {
@@ -86,7 +120,9 @@ class StepLoop {
                               .keep_going = job_.keep_going,
                               .was_warned = end.was_warned,
                               .is_warning_due = is_warning_due(),
-                              .until_exists = !retry.until.empty() && sys::exists_now(retry.until)});
+                              .until_exists = !retry.until.empty() && sys::exists_now(retry.until),
+                              .has_bad_node = end.has_bad_node,
+                              .is_queued = job_.mode == JobMode::batch});
   }
 
   bool is_warning_due() const {
@@ -98,7 +134,9 @@ class StepLoop {
   const AttemptLink& link_;
   sys::Descriptor events_;
   StepSignals signals_;
+  NodePool nodes_;
   const StepContext context_;
+  std::optional<LookedUpVariables> looked_up_;
   StepRunner runner_;
 };
 

@@ -33,6 +33,7 @@ sys::Ending Supervisor::run() {
     // Also once the job is done: Ctrl-C may have ended it before we got to read our own copy.
     poll_signals();
     if (!done) stop_if_idle();
+    if (!done && supervision_.tick) supervision_.tick();
   }
   note_silence();
   const sys::Ending ending = keeper_.wait();

@@ -24,6 +24,7 @@ struct Supervision {
   std::function<void(std::string_view)> take_events;
   std::function<bool()> has_started;
   IdleWatch* idle_watch = nullptr;
+  std::function<void()> tick;  ///< If set, it is called at least every second.
 };
 
 /// Runs a job under a Keeper: passes its output on, and stops it for a signal, a cancel or its time limit.

@@ -10,6 +10,7 @@
 #include "model/job_request.hpp"
 #include "model/layout.hpp"
 #include "model/mpi.hpp"
+#include "model/node_policy.hpp"
 #include "model/rank_setup.hpp"
 #include "model/run_shape.hpp"
 #include "model/site.hpp"
@@ -115,6 +116,7 @@ struct Job {
   int file_wait_seconds = 35;
   std::string broadcast;    ///< The wrapper's binary, if it is to be copied to each node's /tmp first.
   std::string node_binary;  ///< The wrapper's binary, if the user chose it.
+  NodePolicy nodes;
   JobVariables variables;
   std::vector<StepLayout> layouts;
   std::vector<Step> steps;
@@ -152,9 +154,10 @@ struct Concessions {
   bool gpus_as_gres = false;
   int withheld_cpus = 0;                ///< Of each node's, those that no job gets.
   std::int64_t memory_per_cpu_mib = 0;  ///< Where not 0, the most that the partition allows.
+  Words avoided;                        ///< Of the nodes that failed us lately, those that the job can do without.
 
   bool changes_request() const {
-    return !left_out.empty() || gpus_as_gres || withheld_cpus > 0 || memory_per_cpu_mib > 0;
+    return !left_out.empty() || gpus_as_gres || withheld_cpus > 0 || memory_per_cpu_mib > 0 || !avoided.empty();
   }
 };
 
@@ -179,6 +182,7 @@ struct Composition {
   Command submit;                   ///< No words where nothing is submitted.
   Command trial;              ///< Asks whether the scheduler would take the job. No words where it cannot be asked.
   Extras extras;              ///< Those that `submit` holds.
+  Words avoided;              ///< As in Concessions.
   bool may_use_gres = false;  ///< It asks for GPUs in a form that has a plainer one.
   std::string counted_partitions;  ///< Where the scheduler's own counts have sized the request, those of its nodes.
   std::string other_cluster;       ///< That the job is sent to, if it is not the one that we are on.

@@ -45,6 +45,14 @@ void job_fields(Self& job, Field field) {
   field("file-wait", job.file_wait_seconds);
   field("broadcast", job.broadcast);
   field("node-binary", job.node_binary);
+  field("nodes", job.nodes.nodes);
+  field("node-ranks", job.nodes.ranks_per_node);
+  field("cyclic", job.nodes.cyclic);
+  field("spares", job.nodes.spares);
+  field("outlives-nodes", job.nodes.outlives_nodes);
+  field("like-nodes", job.nodes.are_alike);
+  field("node-check", job.nodes.has_own_check);
+  field("check-seconds", job.nodes.check_seconds);
 }
 
 template <typename Self, typename Field>
@@ -214,6 +222,10 @@ void read_line(Job& job, const Words& line) {
   const std::string& keyword = line.front();
   if (keyword == "needs") {
     job.needs.assign(line.begin() + 1, line.end());
+  } else if (keyword == "exclude") {
+    job.nodes.excluded.assign(line.begin() + 1, line.end());
+  } else if (keyword == "hosts") {
+    job.nodes.named.assign(line.begin() + 1, line.end());
   } else if (keyword == "unset") {
     job.variables.unset.insert(job.variables.unset.end(), line.begin() + 1, line.end());
   } else if (keyword == "default" || keyword == "export") {
@@ -251,6 +263,8 @@ std::string job_file_text(const Job& job) {
   const JobVariables& variables = job.variables;
   std::string text = fmt::format("{} steps={}{}\n", job_file_format, job.steps.size(), fields_text(job));
   if (!job.needs.empty()) text += "needs" + file_words(job.needs) + "\n";
+  if (!job.nodes.excluded.empty()) text += "exclude" + file_words(job.nodes.excluded) + "\n";
+  if (!job.nodes.named.empty()) text += "hosts" + file_words(job.nodes.named) + "\n";
   if (!variables.unset.empty()) text += "unset" + file_words(variables.unset) + "\n";
   text += assignments_line("default", variables.defaults) + assignments_line("export", variables.exports) +
           assignments_line("look-up", variables.looked_up);

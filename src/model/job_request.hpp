@@ -108,6 +108,7 @@ struct JobTraits {
   bool starts_steps = false;     ///< The program starts the user's ranks, as steps of this job.
   bool starts_worlds = false;    ///< The runners start MPI worlds of their own.
   bool resumes = false;          ///< Another attempt goes on where this one stopped.
+  bool outlives_nodes = false;   ///< The ranks do not depend on each other, so they go on when a node is gone.
   bool is_inner = false;         ///< It runs beside others of its kind, inside a job of ours.
   InputUse input = InputUse::passed;
   std::string hostfile = "hosts";  ///< Where the driver lists its hosts, in the run's directory.
@@ -130,6 +131,9 @@ struct JobRequest {
     Words starter_args;
     bool interactive = false, new_job = false;
     bool same_nodes = false;  ///< For `parts`.
+    int spares = 0;
+    Words excluded;     ///< Hosts.
+    Words node_checks;  ///< Shell text.
   };
 
   /// What the scheduler is asked for.
@@ -209,6 +213,8 @@ struct JobRequest {
 
   bool has_run_values() const { return !runs.front().value.empty(); }
   bool waits_for_others() const { return !asks.after.empty() || !asks.after_any.empty(); }
+  /// Whether the driver may pick other nodes for the ranks than the job's first.
+  bool may_move() const { return where.spares > 0 || !where.excluded.empty(); }
   bool names_hosts() const { return !where.hosts.empty() || !where.hostfile.empty(); }
 
   /// For messages: "--time", "TIMELIMIT in the environment" or "the default".

@@ -8,6 +8,18 @@
 
 namespace launch {
 
+/// What a watcher checks on its node before the program starts.
+struct CheckSetup {
+  bool tells_driver = false;     ///< The step has several nodes, or a spare.
+  std::string directory;         ///< The working directory; empty where it is not known.
+  std::string program;           ///< A file that holds it, where the submitting host has found one.
+  bool needs_directory = false;  ///< Otherwise the program starts on a node that lacks `directory`.
+  bool is_independent = false;   ///< It is a farm's worker: it needs the output directory, and its errors end no other.
+  Words commands;                ///< --node-check.
+  int seconds = 0;               ///< For each of those.
+  int patience_seconds = 0;      ///< After so long, the driver is told what the watcher is waiting for.
+};
+
 /// What a rank's watcher does. A starter's status proves nothing, so each rank reports how it ended.
 struct WatchSetup {
   std::string reports;  ///< The step's directory for reports. Empty for no watcher.
@@ -24,6 +36,7 @@ struct WatchSetup {
   bool one_world = false;       ///< A program whose MPI starts a world of its own is stopped.
   bool is_unmeasured = false;
   bool temporary_binary = false;  ///< A watcher that is stopped removes it, since the driver may not get to.
+  CheckSetup check;
 };
 
 /// All that `launch bind` is told. It travels as the wrapper's arguments, so ranks read no file of ours.

@@ -36,4 +36,11 @@ struct TaskRow {
   std::optional<double> metric;
 };
 
+/// A node on which tasks took much longer than like tasks on its peers. Both figures are medians.
+struct SlowNode {
+  std::string host;
+  double seconds = 0;
+  double peers_seconds = 0;
+};
+
 }  // namespace launch

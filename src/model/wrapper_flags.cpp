@@ -75,6 +75,14 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--starts-steps", setup.watch.starts_steps);
   flag("--terminal", setup.watch.terminal);
   flag("--temporary-binary", setup.watch.temporary_binary);
+  flag("--check-node", setup.watch.check.tells_driver);
+  flag("--check-directory", setup.watch.check.directory);
+  flag("--check-program", setup.watch.check.program);
+  flag("--needs-directory", setup.watch.check.needs_directory);
+  flag("--independent", setup.watch.check.is_independent);
+  flag("--node-check", setup.watch.check.commands);
+  flag("--check-seconds", setup.watch.check.seconds);
+  flag("--check-patience", setup.watch.check.patience_seconds);
   flag("--signal", setup.watch.signal);
   flag("--lead", setup.watch.lead_seconds);
   flag("--deadline", setup.watch.deadline);

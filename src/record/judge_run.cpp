@@ -49,6 +49,12 @@ const StepResult* first_failed(const StatusFile& file) {
   return failed == file.steps.end() ? nullptr : &*failed;
 }
 
+State state_before_requeue(const StatusFile& file) {
+  if (file.warned) return State::time_limit;
+  const StepResult* failed = first_failed(file);
+  return failed != nullptr && !file.bad_nodes.empty() ? failed->state : State::preempted;
+}
+
 /// What the job's own account comes to. It has reached its end.
 Outcome own_outcome(const StatusFile& file) {
   const int status = file.status.value_or(exit_status::failed);
@@ -60,8 +66,7 @@ Outcome own_outcome(const StatusFile& file) {
   if (file.setup_status)
     return {State::failed, status,
             fmt::format("the set-up ended with status {}, before the program started", *file.setup_status)};
-  if (file.requeued)
-    return {file.warned ? State::time_limit : State::preempted, status, "it could not be put back in the queue"};
+  if (file.requeued) return {state_before_requeue(file), status, "it could not be put back in the queue"};
   if (file.was_last) {
     return {State::time_limit, exit_status::time_limit,
             "it was told to stop near the time limit of its last attempt, and may be unfinished; raise --time, or give "
@@ -113,6 +118,10 @@ Outcome unexplained_failure(const StatusFile& file, const JobReport& report) {
 }
 
 Outcome combined(const StatusFile& file, const std::optional<JobReport>& report) {
+  if (file.has_lost_driver) {
+    return {State::node_lost, exit_status::failed,
+            "its first node ran the driver, so the run was lost with it; --requeue would start such a run again"};
+  }
   if (!report) return without_report(file);
   if (is_schedulers_doing(report->state)) return schedulers_outcome(file, *report);
   if (file.status && (*file.status != 0 || report->state == State::succeeded)) return own_outcome(file);
@@ -151,6 +160,7 @@ void add_figures(Outcome& total, const Outcome& more) {
   add_usage(total.usage, more.usage);
   total.remote_cpu_seconds += more.remote_cpu_seconds;
   total.is_accounted = total.is_accounted || more.is_accounted;
+  for (const BadNode& node : more.bad_nodes) add_bad_node(total.bad_nodes, node);
 }
 
 }  // namespace
@@ -158,9 +168,9 @@ void add_figures(Outcome& total, const Outcome& more) {
 Outcome judge(const StatusFile& file, const std::optional<JobReport>& report) {
   Outcome outcome = combined(file, report);
   set_figures(outcome, file, report ? report->usage : Usage{});
-  if (file.attempts > 1 && !file.out_of_attempts) {
-    outcome.detail =
-        fmt::format("in attempt {}{}{}", file.attempts, outcome.detail.empty() ? "" : ", ", outcome.detail);
+  outcome.bad_nodes = file.bad_nodes;
+  if (const int attempt = file.attempts + file.restarts; attempt > 1 && !file.out_of_attempts) {
+    outcome.detail = fmt::format("in attempt {}{}{}", attempt, outcome.detail.empty() ? "" : ", ", outcome.detail);
   }
   return outcome;
 }
@@ -184,7 +194,7 @@ Outcome judge_so_far(const JobFacts& facts) {
 Outcome judge_interactive(const InteractiveFacts& facts) {
   Outcome own = judge(facts.account, facts.verdict);
   const auto instead = [&](const Outcome& other) {
-    return Outcome{other.state, other.status, other.detail, own.usage};
+    return Outcome{other.state, other.status, other.detail, own.usage, 0, false, own.bad_nodes};
   };
   if (facts.stopped) return instead(*facts.stopped);
   if (!own.is_known() && facts.account.attempts == 0 && facts.status != 0) {

@@ -14,15 +14,41 @@ using namespace std::string_literals;
 // its members whenever it grows.
 using Stored = nlohmann::json;
 
+Json bad_nodes_json(const std::vector<BadNode>& nodes) {
+  Json json = Json::array();
+  for (const BadNode& node : nodes) {
+    json.push_back({{"host", node.host},
+                    {"reason", node.reason},
+                    {"time", node.time},
+                    {"blamed", node.is_blamed},
+                    {"wasted_tries", node.wasted_tries},
+                    {"cost", node.cost}});
+  }
+  return json;
+}
+
+std::vector<BadNode> bad_nodes_from(const Stored& outcome) {
+  std::vector<BadNode> nodes;
+  const auto stored = outcome.find("bad_nodes"s);
+  if (stored == outcome.end()) return nodes;
+  for (const Stored& node : *stored) {
+    nodes.push_back({node.at("host"s), node.at("time"s), node.at("blamed"s), node.at("wasted_tries"s),
+                     node.at("reason"s), node.at("cost"s)});
+  }
+  return nodes;
+}
+
 Json outcome_json(const Outcome& outcome) {
-  return {{"state", name_of(outcome.state)},
-          {"status", outcome.status},
-          {"detail", outcome.detail},
-          {"elapsed_seconds", outcome.usage.elapsed_seconds},
-          {"cpu_seconds", outcome.usage.cpu_seconds},
-          {"peak_memory_kib", outcome.usage.peak_memory_kib},
-          {"remote_cpu_seconds", outcome.remote_cpu_seconds},
-          {"accounted", outcome.is_accounted}};
+  Json json = {{"state", name_of(outcome.state)},
+               {"status", outcome.status},
+               {"detail", outcome.detail},
+               {"elapsed_seconds", outcome.usage.elapsed_seconds},
+               {"cpu_seconds", outcome.usage.cpu_seconds},
+               {"peak_memory_kib", outcome.usage.peak_memory_kib},
+               {"remote_cpu_seconds", outcome.remote_cpu_seconds},
+               {"accounted", outcome.is_accounted}};
+  if (!outcome.bad_nodes.empty()) json["bad_nodes"] = bad_nodes_json(outcome.bad_nodes);
+  return json;
 }
 
 Outcome outcome_from(const Stored& json) {
@@ -32,7 +58,8 @@ Outcome outcome_from(const Stored& json) {
           {json.value("elapsed_seconds"s, 0.0), json.value("cpu_seconds"s, 0.0),
            json.value("peak_memory_kib"s, std::int64_t{0})},
           json.value("remote_cpu_seconds"s, 0.0),
-          json.value("accounted"s, false)};
+          json.value("accounted"s, false),
+          bad_nodes_from(json)};
 }
 
 TaskArray array_from(const std::string& text) { return text.empty() ? TaskArray{} : TaskArray::parse(text); }
@@ -188,7 +215,8 @@ Record parse_record(std::string_view text, const std::string& origin) {
 Json status_document(const RunView& view, const RunFacts& facts) {
   Json json = {{"schema", 1}};
   json.update(run_json(view));
-  json["attempt"] = view.status_file.attempts;
+  json["attempt"] = view.status_file.attempts + view.status_file.restarts;
+  json["bad_nodes"] = bad_nodes_json(view.bad_nodes());
   const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   const auto& recipe = facts.recipe;
   json["command"] = known(facts.command);

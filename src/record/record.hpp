@@ -81,6 +81,8 @@ struct RunView {
   std::string complaint;  ///< From a query that failed, where `reason` does not have it.
   bool is_outage = false;
   std::optional<State> scheduler_state;
+
+  const std::vector<BadNode>& bad_nodes() const { return outcome ? outcome->bad_nodes : status_file.bad_nodes; }
 };
 
 std::string status_json(const RunView& view, const RunFacts& facts);

@@ -55,7 +55,8 @@ std::string AfterStep::events() const {
 }
 
 AfterStep after_step(const Retry& retry, const StepProgress& progress) {
-  const bool is_job_ending = progress.state == State::preempted || progress.state == State::time_limit;
+  const bool is_job_ending =
+      progress.state == State::preempted || progress.state == State::time_limit || progress.has_bad_node;
   const bool has_failed = progress.status != 0 && (!progress.keep_going || is_job_ending);
   // A program that has just started is spared the signal, so a series of short steps would never get it.
   const bool stands_for_warning = progress.has_more && !has_failed && progress.is_warning_due;
@@ -67,7 +68,8 @@ AfterStep after_step(const Retry& retry, const StepProgress& progress) {
 
   const bool has_succeeded = progress.status == 0 && !progress.has_more;
   if (has_succeeded && !retry.until.empty()) return by_until_file(retry, progress, false);
-  if (progress.state == State::preempted && progress.attempt < retry.attempts) {
+  const bool needs_other_nodes = progress.state == State::preempted || (progress.has_bad_node && progress.is_queued);
+  if (needs_other_nodes && progress.attempt < retry.attempts) {
     return {AfterStep::attempt, exit_status::failed};
   }
   return {has_failed || !progress.has_more ? AfterStep::end : AfterStep::step, progress.status};
@@ -78,12 +80,18 @@ Again after_attempt(const Retry& retry, const AttemptFacts& facts) {
   return facts.has_scheduler ? Again::requeue : Again::here;
 }
 
+Again after_bad_node(const SpareFacts& facts) {
+  const bool has_enough = facts.bad_nodes > 0 && facts.bad_nodes <= facts.spares;
+  return has_enough && !facts.is_ending && !facts.has_lost_input ? Again::elsewhere : Again::no;
+}
+
 bool is_one_attempt_too_many(const Retry& retry, int attempt) { return retry.runs_again() && attempt > retry.attempts; }
 
 Again after_try(int retries, const TaskTries& tries) {
   if (tries.is_worker_ending) return Again::no;
   if (tries.was_asked_to_save) return tries.saved_before + 1 < limits::attempts ? Again::here : Again::no;
-  return tries.status != 0 && tries.failed_before < retries ? Again::here : Again::no;
+  if (tries.status == 0 || tries.failed_before >= retries) return Again::no;
+  return tries.has_other_nodes ? Again::elsewhere : Again::here;
 }
 
 }  // namespace launch

@@ -11,8 +11,9 @@ namespace launch {
 
 enum class Again {
   no,
-  here,    ///< At once, in the same place.
-  requeue  ///< When the scheduler starts the job again.
+  here,       ///< At once, in the same place.
+  elsewhere,  ///< On another node.
+  requeue     ///< When the scheduler starts the job again.
 };
 
 /// What the driver of the steps knows when one has ended.
@@ -25,6 +26,8 @@ struct StepProgress {
   bool was_warned = false;      ///< Its ranks got the signal that comes before the time limit.
   bool is_warning_due = false;  ///< It is time for that signal.
   bool until_exists = false;
+  bool has_bad_node = false;  ///< That is why the step failed.
+  bool is_queued = false;     ///< So another attempt may get other nodes.
 };
 
 struct AfterStep {
@@ -49,6 +52,16 @@ AfterStep after_step(const Retry& retry, const StepProgress& progress);
 /// With any answer but `no`, judge_attempt counts only if the job cannot be requeued after all.
 Again after_attempt(const Retry& retry, const AttemptFacts& facts);
 
+/// What the driver of the steps knows when ranks have ended for a bad node.
+struct SpareFacts {
+  int bad_nodes = 0;
+  int spares = 0;
+  bool is_ending = false;       ///< The job is, or its time.
+  bool has_lost_input = false;  ///< They have read from a pipe.
+};
+
+Again after_bad_node(const SpareFacts& facts);
+
 /// A scheduler may start a job again, asked or not.
 bool is_one_attempt_too_many(const Retry& retry, int attempt);
 
@@ -59,6 +72,7 @@ struct TaskTries {
   bool was_asked_to_save = false;  ///< Then its status proves nothing.
   int saved_before = 0;
   bool is_worker_ending = false;
+  bool has_other_nodes = false;
 };
 
 Again after_try(int retries, const TaskTries& tries);

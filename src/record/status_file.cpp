@@ -26,9 +26,10 @@ struct MilestoneEvent {
 /// In the order of Milestone.
 const std::vector<MilestoneEvent>& milestone_events() {
   static const std::vector<MilestoneEvent> events = {
-      {"ready", &StatusFile::is_set_up}, {"warned", &StatusFile::warned},
-      {"last", &StatusFile::was_last},   {"requeue", &StatusFile::requeued},
-      {"stopped", &StatusFile::stopped}, {"exhausted", &StatusFile::out_of_attempts}};
+      {"ready", &StatusFile::is_set_up},         {"warned", &StatusFile::warned},
+      {"last", &StatusFile::was_last},           {"requeue", &StatusFile::requeued},
+      {"stopped", &StatusFile::stopped},         {"exhausted", &StatusFile::out_of_attempts},
+      {"orphaned", &StatusFile::has_lost_driver}};
   return events;
 }
 
@@ -71,6 +72,10 @@ class StatusReader {
       read_outcome(fields);
     } else if (kind == "end") {
       read_end(fields);
+    } else if (kind == "bad") {
+      if (const auto node = read_bad_node(fields)) add_bad_node(file_.bad_nodes, *node);
+    } else if (kind == "restart") {
+      ++file_.restarts;
     } else if (kind == "hosts") {
       file_.hosts = fields.word();
     } else if (kind == "log") {
@@ -90,18 +95,20 @@ class StatusReader {
   }
 
  private:
-  /// Only the figures of an attempt are kept once the next one starts.
+  /// Only the figures and the bad nodes of an attempt are kept once the next one starts.
   void read_start(LineReader& fields) {
     const StatusFile last = std::exchange(file_, {});
     file_.attempts = last.attempts + 1;
     file_.started = seconds_in(fields.word());
-    fields.skip();  // The host.
+    file_.driver_host = fields.word();
     file_.job_id = fields.word();
     file_.used_earlier = last.used_earlier;
     add_usage(file_.used_earlier, last.used);
     file_.lacks_cpu_time = last.lacks_cpu_time;
     file_.remote_cpu_seconds = last.remote_cpu_seconds;
     file_.killed_steps = last.killed_steps;
+    file_.bad_nodes = last.bad_nodes;
+    file_.restarts = last.restarts;
     if (last.running) {
       file_.killed_steps.push_back(*last.running);
     }
@@ -263,6 +270,13 @@ std::string used(double cpu_seconds, double peak_memory_kib, double time, double
 }
 
 std::string silent(double seconds) { return status_line("silent").fixed(seconds, 0).line(); }
+
+std::string bad_node(const BadNode& node) {
+  LineWriter fields = status_line("bad");
+  return add_fields(fields, node).line();
+}
+
+std::string restart() { return status_line("restart").line(); }
 
 std::string outcome(const Outcome& outcome) {
   return status_line("outcome").word(state_word(outcome.state)).number(outcome.status).rest(outcome.detail).line();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "adapters/scheduler/scheduler.hpp"
+#include "nodes/bad_node.hpp"
 
 /// The status file: a line for each event of a job, appended by its driver. docs/architecture.md lists them.
 namespace launch {
@@ -19,6 +20,7 @@ struct Outcome {
   /// The part of its CPU time that was not spent below its own driver. A run around this one has not counted it.
   double remote_cpu_seconds = 0;
   bool is_accounted = false;  ///< The figures are the scheduler's, so they cover every process of the job.
+  std::vector<BadNode> bad_nodes;
 
   bool is_known() const { return state != State::unknown; }
 };
@@ -52,6 +54,7 @@ struct StatusFile {
   double started = 0;
   double ended = 0;
   std::string job_id;
+  std::string driver_host;
   std::string hosts;  ///< Of a queued job, folded.
   std::string log;    ///< The file of --output.
   bool is_set_up = false;
@@ -62,6 +65,8 @@ struct StatusFile {
   bool lacks_cpu_time = false;            ///< Some rank of some attempt was not measured.
   double remote_cpu_seconds = 0;          ///< Of all attempts; see Outcome.
   std::vector<RunningStep> killed_steps;  ///< Of earlier attempts. Only their report directories have their figures.
+  std::vector<BadNode> bad_nodes;         ///< Of all attempts.
+  int restarts = 0;                       ///< Of a step with a spare, in all attempts.
   int silent_seconds = 0;                 ///< It ended after so long a silence that it may have hung.
   std::optional<int> setup_status;
   bool warned = false;    ///< The ranks got the signal that comes before the time limit.
@@ -69,6 +74,7 @@ struct StatusFile {
   bool requeued = false;
   bool stopped = false;  ///< The driver got a signal to end.
   bool out_of_attempts = false;
+  bool has_lost_driver = false;    ///< With its node, so the job was ended from elsewhere.
   std::optional<Outcome> outcome;  ///< One that overrides the steps', as when output was lost.
   std::optional<int> status;       ///< Only a job that reached its end has one.
   std::int64_t output_bytes = 0;
@@ -81,7 +87,7 @@ void add_usage(Usage& total, const Usage& more);
 StatusFile parse_status_file(std::string_view text);
 
 /// Events that have nothing to tell but that they happened.
-enum class Milestone { set_up, warned, last, requeue, stopped, exhausted };
+enum class Milestone { set_up, warned, last, requeue, stopped, exhausted, orphaned };
 
 /// Each of these gives whole lines. Times are in seconds since the epoch.
 namespace event {
@@ -95,6 +101,9 @@ std::string running(const RunningStep& step);
 /// By one step, whose ranks were gone at `time`. The CPU time may be NaN.
 std::string used(double cpu_seconds, double peak_memory_kib, double time = 0, double remote_cpu_seconds = 0);
 std::string silent(double seconds);
+/// It takes the place of an earlier one on the same host.
+std::string bad_node(const BadNode& node);
+std::string restart();
 std::string outcome(const Outcome& outcome);
 std::string end(int status, double time, std::int64_t output_bytes);
 }  // namespace event

@@ -157,8 +157,8 @@ class Follower {
   /// Says whether the job's files have changed. Polls the scheduler sooner if they show that the job is ending.
   bool read_files() {
     const StatusFile file = read_status_file(view_.record.directory);
-    const auto signs =
-        std::tuple{file.status.has_value(), file.stopped, file.requeued, was_cancelled(view_.record.directory)};
+    const auto signs = std::tuple{file.status.has_value(), file.stopped || file.has_lost_driver, file.requeued,
+                                  was_cancelled(view_.record.directory)};
     const bool has_news = signs != signs_ || file.attempts != view_.status_file.attempts;
     if (signs != signs_) polls_.hurry();
     signs_ = signs;

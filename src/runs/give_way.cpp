@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include "adapters/scheduler/concessions.hpp"
+#include "base/hosts.hpp"
 #include "runs/run_directory.hpp"
+#include "site/node_memory.hpp"
+#include "site/node_queries.hpp"
 #include "site/queries.hpp"
 
 namespace launch {
@@ -36,6 +39,13 @@ bool give_way(RunStart& start, const std::string& refusal, const RunObserver& ob
   if (refused.trial.argv.empty() || sys::has_stop_signal()) return false;
   const Scheduler& scheduler = scheduler_named(refused.job.scheduler);
   const std::string directory = refused.job.run_directory;
+  if (!refused.avoided.empty()) {
+    observer.warn(fmt::format("{} refused the request; asking again without leaving out {}", refused.submit.argv[0],
+                              brief_host_names(refused.avoided)));
+    start.composition = start.compose_for(directory, {});
+    write_job(start.composition);
+    return true;
+  }
 
   const auto concessions = find_concessions(
       refused.extras, refused.may_use_gres, ask_for_limits(start, scheduler), [&](const Concessions& tried) {
@@ -60,8 +70,26 @@ bool give_way(RunStart& start, const std::string& refusal, const RunObserver& ob
   observer.warn(fmt::format("{} refused the request ({}); asking again {}", refused.submit.argv[0], reason,
                             describe(*concessions)));
   start.composition = start.compose_for(directory, *concessions);
+  avoid_bad_nodes(start.composition, *concessions, start.compose_for, start.site.environment, observer);
   write_job(start.composition);
   return true;
+}
+
+void avoid_bad_nodes(Composition& composition, Concessions concessions, const ComposeFor& compose,
+                     const Environment& environment, const RunObserver& observer) {
+  const NodeMemory memory(environment);
+  if (composition.trial.argv.empty() || !memory.may_have_any()) return;
+  const Job& job = composition.job;
+  const Scheduler& scheduler = scheduler_named(job.scheduler);
+  const std::string& other = composition.other_cluster;
+  const Words remembered = memory.hosts_of(memory_name(job.scheduler, other.empty() ? composition.cluster : other));
+  if (remembered.empty() || scheduler.node_failures() == nullptr) return;
+
+  concessions.avoided = hosts_to_leave_out(scheduler, other, composition.trial, remembered);
+  if (concessions.avoided.empty()) return;
+  composition = compose(std::string(job.run_directory), concessions);
+  observer.note(fmt::format("leaving out {}, which failed you in the last day; launch nodes says why",
+                            brief_host_names(concessions.avoided)));
 }
 
 }  // namespace launch

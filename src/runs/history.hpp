@@ -54,6 +54,8 @@ class History {
 
   // What is shown of it.
 
+  /// For launch usage.
+  virtual std::vector<SlowNode> slow_nodes(const RunView& /*view*/) const { return {}; }
   /// It is asked several times a second.
   virtual std::optional<TaskCounts> progress(const Record& /*record*/) const { return std::nullopt; }
   /// Stands above the closing line.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runs/run_directory.hpp"
+#include "site/site.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 #include "sys/process_facts.hpp"
@@ -38,13 +39,7 @@ void each_record(const Words& paths, Words& warnings, Visit visit) {
 }  // namespace
 
 RunIndex::RunIndex(const Environment& environment) {
-  const std::string state = value_of(environment, "XDG_STATE_HOME");
-  const std::string home = value_of(environment, "HOME");
-  if (state.starts_with('/')) {
-    directory_ = state + "/launch";
-  } else if (!home.empty()) {
-    directory_ = home + "/.local/state/launch";
-  }
+  if (const std::string state = state_directory(environment); !state.empty()) directory_ = state + "/launch";
 }
 
 Record RunIndex::new_record(const std::string& run_directory) {

@@ -6,9 +6,12 @@
 #include <csignal>
 #include <map>
 
+#include "drive/nodes/orphan_guard.hpp"
 #include "drive/step_files.hpp"
 #include "runs/history.hpp"
 #include "runs/whole_run.hpp"
+#include "site/node_memory.hpp"
+#include "site/node_queries.hpp"
 #include "site/queries.hpp"
 #include "site/site.hpp"
 #include "sys/host.hpp"
@@ -50,6 +53,29 @@ RunView stored_view(Record record) {
   return view;
 }
 
+/// The driver does so too, but it may have had no home to write to, or have been ended with the job.
+void remember_bad_nodes(RunView& view) {
+  // Slurm gives a node up only after some minutes, and may let a job run over its limit.
+  constexpr int slack_seconds = 3600;
+  const Record& record = view.record;
+  if (!view.outcome) return;
+  std::vector<BadNode>& nodes = view.outcome->bad_nodes;
+  if (view.scheduler_state == State::node_lost) {
+    const std::int64_t limit = record.minutes > 0 ? std::int64_t{60} * record.minutes : blame_seconds;
+    const std::int64_t end = static_cast<std::int64_t>(view.status_file.started) + limit + slack_seconds;
+    for (const BadNode& node :
+         find_lost_nodes(scheduler_named(record.scheduler), job_from_here(record).cluster, view.status_file, end)) {
+      const auto is_same = [&](const BadNode& known) { return known.host == node.host; };
+      if (std::none_of(nodes.begin(), nodes.end(), is_same)) nodes.push_back(node);
+    }
+  }
+  if (nodes.empty()) return;
+  const NodeMemory memory(sys::current_environment());
+  const std::string cluster =
+      memory_name(record.scheduler, record.job.cluster.empty() ? record.submitted_on : record.job.cluster);
+  for (const BadNode& node : nodes) memory.remember({cluster, node, run_name(record)});
+}
+
 /// The reports of `answer` are on this run alone.
 RunView view_of(const RunIndex& index, const Record& record, const Answer& answer, bool may_store) {
   const std::optional<JobReports>& reports = answer.reports;
@@ -76,6 +102,7 @@ RunView view_of(const RunIndex& index, const Record& record, const Answer& answe
     return tasks;
   };
   if (view.outcome && is_settled && may_store) {
+    remember_bad_nodes(view);
     view.record.outcome = view.outcome;
     view.record.task_groups = view.task_groups;
   }
@@ -183,6 +210,9 @@ RunView own_view(const RunIndex& index, const Record& known) {
   const JobId job = job_from_here(record);
   Answer answer = ask_scheduler(scheduler, {job});
   if (answer.reports) answer.reports = about(record.job, *answer.reports);
+  const bool may_be_orphan = answer.reports && answer.reports->size() == 1 && answer.reports->front().has_shrunk &&
+                             answer.reports->front().state == State::running;
+  if (may_be_orphan) end_if_orphaned(scheduler, job, record.directory, record.attempts);
   add_history(scheduler, record, job, answer);
   return view_of(index, record, answer, true);
 }

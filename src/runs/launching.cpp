@@ -10,6 +10,7 @@
 #include "compose/token_check.hpp"
 #include "model/own_files.hpp"
 #include "plan/free_part.hpp"
+#include "runs/give_way.hpp"
 #include "runs/holds.hpp"
 #include "runs/plan_view.hpp"
 #include "runs/provenance.hpp"
@@ -73,11 +74,13 @@ RunResult launch_job(const Launch& launch, const RunObserver& observer) {
   const auto compose_for = [&](const std::string& directory, const Concessions& concessions) {
     Composition made = compose_with(
         launch, {directory, dependencies.after, dependencies.after_any, dependencies.checked}, concessions);
+    made.avoided = concessions.avoided;
     made.files[ignore_file] = ignore_file_text(made);
     return made;
   };
   Composition composition = compose_for(proposed_run_directory(target.site.output.path), {});
 
+  avoid_bad_nodes(composition, {}, compose_for, target.site.environment, observer);
   Words notes = composition.notes;
   if (target.submits() && !dependencies.blocked) {
     notes.push_back((job.output.dry_run ? "would ask for " : "asking for ") + composition.request_text);

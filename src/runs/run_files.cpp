@@ -4,6 +4,7 @@
 
 #include "drive/step_files.hpp"
 #include "model/own_files.hpp"
+#include "nodes/node_report.hpp"
 #include "record/reports.hpp"
 #include "sys/files.hpp"
 
@@ -71,8 +72,9 @@ void RunFiles::remove_reports(const std::string& directory) {
     if (!sys::is_regular_file(path)) continue;
     const std::string_view head = trim(sys::read_some(sys::open_to_read(path).get(), buffer));
     const std::string_view line = head.substr(0, head.find('\n'));
-    if (contains(Words{".abort", relayed_file, stack_request_file}, name) || parse_report(line) ||
-        !use_subject(line).empty() || parse_stack(line))
+    if (contains(Words{".abort", moved_hosts_file, relayed_file, stack_request_file}, name) || parse_report(line) ||
+        !use_subject(line).empty() || parse_stack(line) || parse_node_report(line) ||
+        name.starts_with(node_check_file("")))
       remove_file(path);
   }
   remove_directory(directory);

@@ -121,7 +121,8 @@ Record create_run(RunStart& start, const RunIndex& index, std::optional<PipedInp
   const std::string origin = "the output directory, from " + start.request.origin_of("output-dir");
   const std::string directory =
       from_origin(origin, [&] { return create_run_directory(start.composition.job.run_directory); });
-  if (directory != start.composition.job.run_directory) start.composition = start.compose_for(directory, {});
+  if (directory != start.composition.job.run_directory)
+    start.composition = start.compose_for(directory, {.avoided = start.composition.avoided});
   if (defers_files(start)) return record_of(start);
   try {
     from_origin(origin, [&] { write_job(start.composition); });
@@ -176,8 +177,11 @@ void submit_or_give_way(RunStart& start, const RunIndex& index, Record& record, 
     if (defers_files(start)) write_deferred_files(start, record, observer);
   };
   auto refusal = submit(start.composition, index, record, observer, meanwhile);
-  if (refusal && ask_for_less(start, record, *refusal, observer))
+  // The nodes that we remember give way first, and then what we added to the request.
+  for (int turns = start.composition.avoided.empty() ? 1 : 2; turns > 0 && refusal; --turns) {
+    if (!ask_for_less(start, record, *refusal, observer)) break;
     refusal = submit(start.composition, index, record, observer);
+  }
   if (!refusal) return;
   index.forget(record);
   remove_job(start.composition);

@@ -21,6 +21,9 @@ class JobRefused : public Error {
   std::string reply_;
 };
 
+/// Makes a job for that run directory.
+using ComposeFor = std::function<Composition(const std::string&, const Concessions&)>;
+
 /// All that a run starts from.
 struct RunStart {
   const JobRequest& request;
@@ -29,7 +32,7 @@ struct RunStart {
   Composition composition;
   Recipe recipe;
   /// The same job for another run directory, since another run may take the first; or a plainer one.
-  std::function<Composition(const std::string&, const Concessions&)> compose_for;
+  ComposeFor compose_for;
 };
 
 /// Makes the run's directory and record, starts its job and waits for it. A batch job is not waited for under

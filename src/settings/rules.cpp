@@ -50,7 +50,7 @@ constexpr Rule rules[] = {
   {"iterations", excludes, "tune", "leave it out: each candidate runs as often as it needs to"},
   {"total-ranks", excludes, "tune", "give the ranks for each node with --ranks"},
   {"until no-bind", excludes, "tune", "leave it out"},
-  {"requeue signal attempts ranks-per-task task-time retries stop-after output error", excludes, "tune", "leave it out", typed},
+  {"requeue signal attempts spares node-check ranks-per-task task-time retries stop-after output error", excludes, "tune", "leave it out", typed},
 
   {"tasks", excludes, "table", "give one of them"},
   {"until input", excludes, "farm", "give one of them"},
@@ -111,6 +111,7 @@ bool has_effect(const Request& request, const std::string& setting) {
   const std::string value = request.value(setting);
   if (find_setting(setting)->option.value.empty()) return parse_switch(value);
   if (setting == "iterations") return decimal(value) != 1;
+  if (setting == "spares") return decimal(value) != 0;
   if (setting == "extra-args") return !split_shell_groups(value).empty();
   if (setting == "distribution") return request.job.around.mpi.cyclic;
   return true;

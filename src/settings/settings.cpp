@@ -9,6 +9,7 @@
 #include "adapters/runtime/runtime.hpp"
 #include "adapters/runtime/upcxx.hpp"
 #include "adapters/starter/starter.hpp"
+#include "base/hosts.hpp"
 #include "base/limits.hpp"
 #include "base/units.hpp"
 #include "sys/signals.hpp"
@@ -113,6 +114,17 @@ void add_left_out(JobRequest& request, Text value) {
     request.asks.left_out.insert(choice<Extra>(word));
 }
 
+void add_excluded(JobRequest& request, Text value) {
+  // As in: --exclude "$bad", where there are none.
+  if (trim(value).empty()) return;
+  for (const Host& host : parse_host_list(value)) request.where.excluded.push_back(host.name);
+}
+
+void add_node_check(JobRequest& request, Text value) {
+  if (trim(value).empty()) throw Error("it is empty", "give a command that fails on a bad node, such as nvidia-smi");
+  request.where.node_checks.push_back(value);
+}
+
 void add_mounts(JobRequest& request, Text value) {
   // MOUNTS holds several, with spaces or commas between them.
   const bool has_several = contains(value, " /") || contains(value, ",/");
@@ -174,6 +186,7 @@ std::vector<Setting> common_settings() {
      [](R& r, Text v) { r.where.starter = name_or_auto(v, starter_names()); }},
     {"job", {"hosts", "LIST", "Run on these hosts: a,b or node[01-16]"}, "", "", set_text<&R::Where::hosts>},
     {"job", {"hostfile", "FILE", "Run on the hosts in this file"}, "", "", set_text<&R::Where::hostfile>, pathname},
+    {"job", {"exclude", "LIST", "Do not run on these nodes: a,b or node[01-16]"}, "", "", add_excluded, adds},
     {"job", {"scheduler-arg", "WORD", "One more word for sbatch, bsub, qsub or flux"}, "", "",
      add_word<&R::Asks::scheduler_args>, adds},
     {"job", {"leave-out", "LIST", "Do not ask for: memory, exclusive, cpus, time"}, "", "", add_left_out, adds},
@@ -215,7 +228,7 @@ std::vector<Setting> common_settings() {
     {"placement", {"same-nodes", "", "The parts of launch together share their nodes"}, "", "off", set_switch<&R::Where::same_nodes>},
     {"placement", {"topology", "FILE", "hwloc XML to plan for, in plan and dry runs"}, "", "",
      set_text<&R::Where::topology>, pathname},
-    {"placement", {"deadline", "TIME", "How long launch check waits for reports"}, "", "1m",
+    {"placement", {"deadline", "TIME", "How long launch check or --node-check may take"}, "", "1m",
      [](R& r, Text v) { r.output.check_seconds = parse_seconds(v); }},
 
     {"workflow", {"metric", "PATTERN", "Each task's result is the number in its last match"}, "", "",
@@ -230,6 +243,10 @@ std::vector<Setting> common_settings() {
      set_text<&Retry::until>, pathname, not_in_brief, what_to_run},
     {"workflow", {"attempts", "N", "The most runs under --requeue or --until"}, "", "5",
      [](R&, Text v) { parse_count(v, 1, limits::attempts); }},
+
+    {"workflow", {"spares", "N", "Keep N more nodes, to replace any that fail"}, "", "0",
+     set_count<&R::Where::spares, 0, limits::hosts>, single, not_in_brief, what_to_run},
+    {"workflow", {"node-check", "COMMAND", "Test each node with this before the start"}, "", "", add_node_check, adds},
 
     {"runtime", {"runtime", "NAME", "plain, torch, jax, ray, legate, upcxx or none"}, "NODRIVER", "auto",
      [](R& r, Text v) { r.around.runtime = name_or_auto(v, runtime_names()); }},

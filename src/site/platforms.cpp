@@ -122,4 +122,11 @@ Machine load_platform(const PlatformSource& source) {
           .scheduler = source.name};
 }
 
+std::string state_directory(const Environment& environment) {
+  const std::string state = value_of(environment, "XDG_STATE_HOME");
+  if (state.starts_with('/')) return state;
+  const std::string home = value_of(environment, "HOME");
+  return home.empty() ? "" : home + "/.local/state";
+}
+
 }  // namespace launch

@@ -15,6 +15,9 @@ namespace launch {
 /// The user's config, and then the project's, where they exist.
 std::vector<Config> read_configs(const Environment& environment, Words& warnings);
 
+/// Where programs keep this user's history; empty where the user has no home.
+std::string state_directory(const Environment& environment);
+
 /// A platform before its profile has been read in full.
 struct PlatformSource {
   std::string name;

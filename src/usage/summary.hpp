@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/run_shape.hpp"
+#include "model/tasks.hpp"
 #include "usage/chart.hpp"
 #include "usage/measures.hpp"
 
@@ -38,6 +39,7 @@ struct GpuGroup {
 
 /// The largest groups come first.
 struct UsageSummary {
+  std::vector<SlowNode> slow_nodes;  ///< Of a farm; its caller adds them.
   double seconds = 0;
   int measured_ranks = 0;
   double cpu_seconds = unknown_figure;

@@ -26,9 +26,10 @@ bool play_round(const std::string& directory, int nodes) {
   std::list<JournalWriter> journals;
   std::list<Slot> slots;
   for (int slot = 0; slot < nodes * slots_each; ++slot) {
-    if (slot % slots_each == 0) journals.emplace_back(directory, fmt::format("node{}", slot / slots_each), nodes);
+    const std::string host = fmt::format("node{}", slot / slots_each);
+    if (slot % slots_each == 0) journals.emplace_back(journal_path(directory, host, nodes), slot);
     slots.push_back(
-        {TaskQueue(directory, slot, nodes * slots_each, nodes), journals.back(), slot < nodes * slots_each / 10});
+        {TaskQueue(directory, slot, nodes * slots_each, nodes, host), journals.back(), slot < nodes * slots_each / 10});
   }
   // A tenth of the nodes are ten times slower, so that the others take their work.
   for (int turn = 0; !slots.empty(); ++turn) {
@@ -36,8 +37,8 @@ bool play_round(const std::string& directory, int nodes) {
       if (slot.is_slow && turn % 10 != 0) return false;
       const auto position = slot.queue.next();
       if (!position) return true;
-      slot.journal.add({TaskEvent::started, *position + 1});
-      slot.journal.add({TaskEvent::ended, *position + 1, slot.journal.add_output(0, 1, "output\n")});
+      slot.journal.add({TaskEvent::started, position->position + 1});
+      slot.journal.add({TaskEvent::ended, position->position + 1, slot.journal.add_output(0, 1, "output\n")});
       return false;
     });
   }

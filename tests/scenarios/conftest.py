@@ -263,9 +263,43 @@ class Cluster:
     def on(self, host, *argv):
         return subprocess.run([SANDBOX, "on", self.directory, host, *argv], check=True, capture_output=True, text=True).stdout
 
-    def lose(self, host):
+    def crash(self, host):
         subprocess.run([SANDBOX, "crash", self.directory, host], check=True)
+
+    def lose(self, host):
+        self.crash(host)
         self("scontrol", "update", f"nodename={host}", "state=down", "reason=test")
+
+    @contextlib.contextmanager
+    def frozen(self, host):
+        """Every process of the host stands still, its slurmd too."""
+        def namespace(pid):
+            with contextlib.suppress(OSError):
+                return os.readlink(f"/proc/{pid}/ns/pid")
+
+        def send(number, pids):
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+
+        own = namespace(Path(self.directory, "pid", host).read_text().strip())
+        stopped = set()
+        while more := {int(pid) for pid in os.listdir("/proc") if pid.isdigit() and namespace(pid) == own} - stopped:
+            send(signal.SIGSTOP, more)
+            stopped |= more
+        try:
+            yield
+        finally:
+            send(signal.SIGCONT, stopped)
+
+    @contextlib.contextmanager
+    def mounted(self, host, source, target):
+        """On that host alone."""
+        self.on(host, "mount", "--bind", source, target)
+        try:
+            yield
+        finally:
+            self.on(host, "umount", "--lazy", target)
 
     def end_time_of(self, job):
         """Slurm refuses a time in the past, which "now" is if a second ticks over on the way."""
@@ -303,7 +337,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "extra: needs PyTorch, GROMACS, LAMMPS, MariaDB or QEMU, or repeats a run hundreds of times, so only scripts/test --all runs it")
+    config.addinivalue_line("markers", "extra: needs PyTorch, GROMACS, LAMMPS, MariaDB or QEMU, repeats a run hundreds of times or waits for a node to be given up, so only scripts/test --all runs it")
     config.addinivalue_line("markers", "slow: takes about a minute, so it starts early and shares a part with no other such test")
 
 

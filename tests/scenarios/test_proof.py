@@ -68,7 +68,7 @@ def test_a_good_job_succeeds(site, options, script):
 
 
 def test_reports_cost_a_file_for_each_node(site):
-    script = '[ "$LAUNCH_RANK" = 0 ] || exit 0; until [ "$(cat "$LAUNCH_RUN_DIR"/reports.*/* | grep -c " \\.$")" = 15 ]; do sleep 0.1; done 2>/dev/null; ls "$LAUNCH_RUN_DIR"/reports.*'
+    script = '[ "$LAUNCH_RANK" = 0 ] || exit 0; until [ "$(cat "$LAUNCH_RUN_DIR"/reports.*/* | grep -c "^[0-9].* \\.$")" = 15 ]; do sleep 0.1; done 2>/dev/null; ls "$LAUNCH_RUN_DIR"/reports.*'
     assert site("2:8", "sh", "-c", script).stdout.split() == ["node1", "node2"]
 
 

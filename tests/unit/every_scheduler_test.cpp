@@ -27,6 +27,7 @@ TEST(EveryScheduler, AsksForEachThingThatTheUserGaveOrRefusesIt) {
       {"nodes", [](Submission& job) { job.resources.nodes = job.resources.total_ranks = 3; }},
       {"GPUs", [](Submission& job) { job.resources.gpus_per_node = 1; }},
       {"scheduler-arg", [](Submission& job) { job.extra_args = {"--word"}; }},
+      {"exclude", [](Submission& job) { job.excluded = {"node7"}; }},
       {"interactive", [](Submission& job) { job.interactive = true; }},
       {"array", [](Submission& job) { job.array = TaskArray::parse("1-3"); }},
       {"after", [](Submission& job) { job.after = {"7"}; }},

@@ -76,17 +76,18 @@ TEST(Journal, NoPartOfALineCountsAsAnEvent) {
   }
 }
 
-TEST(Ledger, CountsEachTasksFirstEnding) {
-  Ledger ledger(6);
+TEST(Ledger, CountsEachTasksTries) {
+  Ledger ledger(6, 1);
   ledger.skip("1-1\n6-9\n");
   for (const TaskEvent& event : std::vector<TaskEvent>{{TaskEvent::started, 2},
                                                        {TaskEvent::retried, 2, 0, 1},
                                                        {TaskEvent::ended, 2},
+                                                       {TaskEvent::retried, 3, 0, 8},
                                                        {TaskEvent::ended, 3, 0, 9},
                                                        {TaskEvent::interrupted, 4},
                                                        {TaskEvent::started, 5}})
     EXPECT_TRUE(ledger.add(event));
-  for (const int task : {0, 1, 3, 7}) EXPECT_FALSE(ledger.add({TaskEvent::ended, task}));
+  for (const int task : {0, 1, 7}) EXPECT_FALSE(ledger.add({TaskEvent::ended, task}));
   EXPECT_EQ(progress_line(ledger.counts()), "4 1 1 1 0\n");
   ledger.end_round();
   EXPECT_EQ(ledger.state(5), Ledger::waiting);
@@ -105,12 +106,12 @@ TEST(TaskQueue, SlotsInAnyOrderTakeEachPositionOnce) {
     create_queues(directory, size_of(taken), queues, 0);
     std::vector<TaskQueue> workers;
     workers.reserve(slots);
-    for (int slot = 0; slot < slots; ++slot) workers.emplace_back(directory, slot, slots, queues);
+    for (int slot = 0; slot < slots; ++slot) workers.emplace_back(directory, slot, slots, queues, "host");
     while (!workers.empty()) {
       // Some slots are far faster than others.
       const auto worker = workers.begin() + static_cast<int>(random() % (1 + random() % workers.size()));
       const auto position = worker->next();
-      position ? void(++taken.at(*position)) : void(workers.erase(worker));
+      position ? void(++taken.at(position->position)) : void(workers.erase(worker));
       for (auto& other : position ? std::span<TaskQueue>() : std::span(workers)) other.release_if_slow();
     }
     EXPECT_EQ(taken, std::vector<int>(taken.size(), 1));

@@ -31,6 +31,13 @@ TEST(AfterStep, FollowsTheTable) {
        AfterStep::end,
        124},
       {"preemption requeues", twice, {.status = 125, .state = State::preempted}, AfterStep::attempt, 125},
+      {"so does a bad node", twice, {.status = 125, .has_bad_node = true, .is_queued = true}, AfterStep::attempt, 125},
+      {"unless it would be the same nodes", twice, {.status = 125, .has_bad_node = true}, AfterStep::end, 125},
+      {"--keep-going ends with a bad node",
+       never,
+       {.status = 125, .has_more = true, .keep_going = true, .has_bad_node = true},
+       AfterStep::end,
+       125},
       {"preemption in the last attempt",
        twice,
        {.attempt = 2, .status = 125, .state = State::preempted},
@@ -108,10 +115,21 @@ TEST(AfterAttempt, AJobThatRunsOnceIsNeverOutOfAttempts) {
   EXPECT_TRUE(is_one_attempt_too_many(twice, 3));
 }
 
+TEST(AfterBadNode, FollowsTheTable) {
+  const std::vector<std::tuple<const char*, SpareFacts, Again>> cases = {
+      {"a spare for each", {.bad_nodes = 2, .spares = 2}, Again::elsewhere},
+      {"too few", {.bad_nodes = 2, .spares = 1}, Again::no},
+      {"no node is bad", {.spares = 1}, Again::no},
+      {"the job is ending", {.bad_nodes = 1, .spares = 1, .is_ending = true}, Again::no},
+      {"its input is gone", {.bad_nodes = 1, .spares = 1, .has_lost_input = true}, Again::no}};
+  for (const auto& [name, facts, again] : cases) EXPECT_EQ(after_bad_node(facts), again) << name;
+}
+
 TEST(AfterTry, FollowsTheTable) {
   const std::vector<std::tuple<const char*, TaskTries, Again>> cases = {
       {"a success", {}, Again::no},
       {"a failure with a retry left", {.status = 1}, Again::here},
+      {"and another node", {.status = 1, .has_other_nodes = true}, Again::elsewhere},
       {"a failure with none", {.status = 1, .failed_before = 1}, Again::no},
       {"it may only have saved", {.failed_before = 1, .was_asked_to_save = true}, Again::here},
       {"it saves for ever", {.was_asked_to_save = true, .saved_before = limits::attempts - 1}, Again::no},

@@ -22,7 +22,7 @@ void arrange_meeting(JobVariables& variables, const RuntimeContext& context, con
   const bool needs_no_name = layout.seating.groups > 1 && layout.resources.nodes == 1;
   if (context.is_here || needs_no_name) {
     variables.defaults[host_variable] = "127.0.0.1";
-  } else if (!layout.hosts.empty() && layout.seating.node_groups == 1) {
+  } else if (!layout.hosts.empty() && layout.seating.node_groups == 1 && !context.request.may_move()) {
     variables.defaults[host_variable] = layout.hosts.front().name;
   } else {
     variables.looked_up[host_variable] = Lookup::first_host;

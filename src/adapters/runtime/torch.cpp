@@ -29,7 +29,8 @@ class Torch : public Runtime {
     const JobRequest& request = context.request;
     // Lightning knows torchrun by the first of these, and would otherwise believe SLURM_*.
     variables.exports.insert({{"TORCHELASTIC_RUN_ID", "launch-" + base_name(context.run_directory)},
-                              {"TORCHELASTIC_MAX_RESTARTS", std::to_string(std::max(0, request.retry.attempts - 1))},
+                              {"TORCHELASTIC_MAX_RESTARTS",
+                               std::to_string(std::max(1, request.retry.attempts) * (1 + request.where.spares) - 1)},
                               {"TORCHELASTIC_USE_AGENT_STORE", "False"},
                               {"ROLE_NAME", "default"}});
     arrange_meeting(variables, context, "MASTER_ADDR", "MASTER_PORT");

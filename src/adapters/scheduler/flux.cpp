@@ -29,6 +29,7 @@ Command flux_with_labels(const Submission& job) {
   if (!job.array.empty()) refuse_option("Flux", "--array", "use --sweep, or start one job for each index");
   if (!job.cluster.empty()) refuse_option("Flux", "--cluster", "log in to that cluster");
   if (!job.reservation.empty()) refuse_option("Flux", "--reservation", "name its queue with --queue");
+  if (!job.excluded.empty()) refuse_option("Flux", "--exclude", "give --scheduler-arg --requires=-host:NAME");
   if (!job.mail.empty()) refuse_option("Flux", "--mail", "leave it out: Flux sends no mail");
   if (resources.memory_mib + resources.memory_per_cpu_mib > 0)
     refuse_option("Flux", resources.memory_per_cpu_mib > 0 ? "--mem-per-cpu" : "--mem",

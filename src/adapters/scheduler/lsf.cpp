@@ -72,6 +72,7 @@ void add_lsf_resources(Command& command, const Submission& job) {
 
 /// Refuses what LSF cannot do.
 Command bsub_with_labels(const Submission& job) {
+  if (!job.excluded.empty()) refuse_option("LSF", "--exclude", "give --constraint 'hname!=NAME'");
   if (!job.queue.qos.empty()) refuse_option("LSF", "--qos", "choose a queue with --queue");
   Command command{.argv = {"bsub"}};
   if (job.array.empty()) {

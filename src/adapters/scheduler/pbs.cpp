@@ -91,6 +91,7 @@ std::string chunks(const Submission& job) {
 
 /// Refuses what PBS cannot do.
 Command qsub_with_labels(const Submission& job) {
+  if (!job.excluded.empty()) refuse_option("PBS", "--exclude", "leave it out, and tell the site of the node");
   if (!job.queue.qos.empty()) refuse_option("PBS", "--qos", "choose a queue with --queue");
   if (!job.cluster.empty())
     refuse_option("PBS", "--cluster", "name its server in the queue, as in --queue workq@server");

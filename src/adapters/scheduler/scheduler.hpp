@@ -30,7 +30,9 @@ struct Submission {
   TaskArray array;
   Words after, after_any;
   bool requeue = false;
-  std::string run_directory;  ///< Holds job.sh, and gets scheduler_output_file.
+  bool outlives_nodes = false;  ///< The job is to go on when a node other than its first is lost, if that can be.
+  Words excluded;               ///< Hosts.
+  std::string run_directory;    ///< Holds job.sh, and gets scheduler_output_file.
 };
 
 /// A job as a scheduler knows it. Ids come round again, so `token`, a part of its run directory's path, must match too.
@@ -70,6 +72,7 @@ struct JobReport {
   std::optional<State> ended_part;  ///< The scheduler ended a later part of a heterogeneous job in this way.
   double run_seconds = 0;           ///< As the queue has it; 0 where unknown.
   bool has_open_step = false;       ///< The accounting has yet to hear that one of its steps has ended.
+  bool has_shrunk = false;          ///< It has outlived a node.
   bool is_ending = false;           ///< It still runs, but the scheduler has begun to end it.
 
   bool is_about(const JobId& job) const { return id == job.id && (paths.empty() || contains(paths, job.token)); }
@@ -231,6 +234,34 @@ class NodeAccess {
   virtual Command reach(const JobId& job, const JobPlace& place, const std::string& host, bool has_terminal) const = 0;
 };
 
+/// A node, as its scheduler describes it now.
+struct NodeState {
+  std::string host;
+  std::string shape;            ///< The same for nodes that are configured alike.
+  std::int64_t down_since = 0;  ///< Seconds since the epoch; 0 for one that is up.
+};
+
+/// A job can outlive a node, and leave nodes out. `submit` takes Submission::outlives_nodes and Submission::excluded.
+class NodeFailures {
+ public:
+  virtual ~NodeFailures() = default;
+
+  /// `cluster` is empty for the one that we are on.
+  virtual Command states_query(const std::string& cluster, const Words& hosts) const = 0;
+  /// Leaves out the hosts that the cluster does not have.
+  virtual std::vector<NodeState> parse_states(std::string_view output) const = 0;
+  /// Succeeds if the job of `submit` could start some day without `hosts`. It queues nothing, and needs no file.
+  virtual Command trial_without(Command submit, const Words& hosts) const = 0;
+  /// For use from anywhere.
+  virtual Command requeue(const JobId& job) const = 0;
+  /// For use inside a job: the words to put before a command, so that it runs on each of `hosts` and takes nothing
+  /// from the job's steps. Each gets our input, and goes on when this node is lost.
+  virtual Command beside_steps(const Words& hosts) const = 0;
+  /// For use inside a job that has just been requeued. `submit` has the words that submitted it.
+  virtual Command exclude_from_own_job(const Environment& environment, const Words& submit,
+                                       const Words& hosts) const = 0;
+};
+
 class BatchScripts;
 
 /// The commands of one batch system, and the reading of its replies. Nothing here runs anything.
@@ -319,6 +350,7 @@ class Scheduler {
   virtual const VerdictQuery* verdicts() const { return nullptr; }
   virtual const BatchScripts* batch_scripts() const { return nullptr; }
   virtual const NodeAccess* node_access() const { return nullptr; }
+  virtual const NodeFailures* node_failures() const { return nullptr; }
 };
 
 #define LAUNCH_SCHEDULER(function) const Scheduler& function();

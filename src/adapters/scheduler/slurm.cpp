@@ -5,6 +5,7 @@
 #include "adapters/scheduler/batch_scripts.hpp"
 #include "adapters/scheduler/scheduler.hpp"
 #include "adapters/scheduler/slurm_cluster.hpp"
+#include "adapters/scheduler/slurm_nodes.hpp"
 #include "adapters/scheduler/slurm_options.hpp"
 #include "adapters/scheduler/slurm_replies.hpp"
 #include "base/error.hpp"
@@ -96,6 +97,7 @@ class Slurm : public Scheduler,
   const NodeAddresses* node_addresses() const override { return this; }
   const VerdictQuery* verdicts() const override { return this; }
   const NodeAccess* node_access() const override { return this; }
+  const NodeFailures* node_failures() const override { return &slurm_node_failures(); }
   const BatchScripts* batch_scripts() const override { return &slurm_scripts(); }
 
   std::vector<Command> places_queries(const JobId& job) const override {
@@ -258,12 +260,14 @@ class Slurm : public Scheduler,
     add_slurm_labels(command, job);
     add_slurm_resources(command, job);
     add_slurm_conditions(command, job);
+    if (job.outlives_nodes) command.add("--no-kill");
     if (!job.interactive) {
       command.append({job.requeue ? "--requeue" : "--no-requeue", "--export=ALL", "--open-mode=append"});
       command.add("-o", output_pattern(job.run_directory + "/" + scheduler_output_file));
     }
     command.append(job.rules.submit_args);
     command.append(job.extra_args);
+    add_slurm_exclusion(command, job.excluded, job.wishes);
     // A --gres replaces any before it, so ours repeats the user's.
     if (!job.wishes.other_resources.empty()) add_slurm_gpus(command, job);
     if (job.interactive) command.add("bash");

@@ -17,7 +17,7 @@ struct SlurmOption {
   bool takes_value = true;
 };
 
-constexpr std::array<SlurmOption, 27> slurm_options = {{{"account", 'A', "ACCOUNT"},
+constexpr std::array<SlurmOption, 28> slurm_options = {{{"account", 'A', "ACCOUNT"},
                                                         {"partition", 'p', "PARTITION"},
                                                         {"qos", 'q', "QOS"},
                                                         {"constraint", 'C', "CONSTRAINT"},
@@ -29,6 +29,7 @@ constexpr std::array<SlurmOption, 27> slurm_options = {{{"account", 'A', "ACCOUN
                                                         {"mem-per-cpu", 0, "MEM_PER_CPU"},
                                                         {"mem-per-gpu", 0, "MEM_PER_GPU"},
                                                         {"exclusive", 0, "EXCLUSIVE", false},
+                                                        {"exclude", 'x', "EXCLUDE"},
                                                         {"oversubscribe", 's', "OVERSUBSCRIBE", false},
                                                         {"cpus-per-task", 'c'},
                                                         {"cpus-per-gpu", 0, "CPUS_PER_GPU"},
@@ -107,6 +108,8 @@ void take_wish(Wishes& wishes, std::string_view name, const Wishes::Value& value
     wishes.settings["time"] = {std::to_string(slurm_minutes(value.text)), value.variable};
     wishes.seconds = 60 * static_cast<int>(slurm_minutes(value.text));
     wishes.left_out.insert(Extra::time);
+  } else if (name == "exclude") {
+    wishes.excluded = {value.text};
   } else if (name.starts_with("mem")) {
     wishes.left_out.insert(Extra::memory);
   } else if (name == "exclusive" || name == "oversubscribe") {

@@ -87,15 +87,15 @@ std::string read_exit_codes(const std::string& text, JobReport& report) {
   // Slurm gives its own error's number as a signal, as where it could not open the output file.
   if (report.reason == "JobLaunchFailure" && report.status > exit_status::signal_base + SIGSYS) report.status.reset();
   report.run_seconds = seconds_of(fields[2]);
+  // Under --no-kill a job shrinks when it loses a node, and the steps that were there are killed.
+  report.has_shrunk = !or_blank(fields[4]).empty();
   const int step_status = slurm_status(fields[1]);
   if (step_status == 0) return fields[3];
   // A step may also exit with 253 by itself.
   const bool lacked_memory = step_status == exit_status::signal_base + out_of_memory_signal &&
                              (fields[1].ends_with(":125") || fields[1] == std::to_string(step_status));
   report.failed_steps = {{.state = lacked_memory ? State::out_of_memory : State::failed, .status = step_status}};
-  // Under --no-kill a job shrinks when it loses a node, and the steps that were there are killed.
-  const bool has_shrunk = !or_blank(fields[4]).empty();
-  if (has_shrunk && step_status == exit_status::signal_base + SIGKILL)
+  if (report.has_shrunk && step_status == exit_status::signal_base + SIGKILL)
     report.failed_steps.front().state = State::node_lost;
   return fields[3];
 }

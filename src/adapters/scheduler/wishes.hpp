@@ -24,6 +24,7 @@ struct Wishes {
   Extras left_out;                        ///< The user has a wish of their own in place of these.
   std::optional<Gpus> gpus;
   Words other_resources;     ///< Those that are asked for by the same flag as GPUs.
+  Words excluded;            ///< Lists of hosts, or files that have them.
   int seconds = 0;           ///< The time among `settings`, before it was rounded.
   int threads_per_core = 0;  ///< 0 for all.
 

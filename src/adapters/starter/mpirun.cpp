@@ -173,6 +173,17 @@ class Mpirun : public Starter {
     return (uses_hydra(start.mpi.family) ? hydra_command(start) : open_mpi_command(start)).argv;
   }
 
+  bool move_to_hosts(Words& words, const Start& start) const override {
+    if (start.blocks.empty()) set_option(words, "-n", std::to_string(count_slots(start.hosts)));
+    for (const char* option : {"--hostfile", "--default-hostfile", "-f", "-machinefile"}) {
+      if (set_option(words, option, start.hostfile)) return true;
+    }
+    const auto list = std::find(words.begin(), words.end(), uses_hydra(start.mpi.family) ? "-hosts" : "-H");
+    if (words.end() - list > 1) words.erase(list, list + 2);
+    append(words, {uses_hydra(start.mpi.family) ? "-f" : "--hostfile", start.hostfile});
+    return true;
+  }
+
   /// Open MPI's -x holds for one program.
   Words repeated(const Words& words) const override {
     Words options;

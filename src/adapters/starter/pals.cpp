@@ -31,6 +31,12 @@ class Pals : public Starter {
     return command.argv;
   }
 
+  bool move_to_hosts(Words& words, const Start& start) const override {
+    if (start.blocks.empty()) set_option(words, "-n", std::to_string(count_slots(start.hosts)));
+    if (!set_option(words, "--hostfile", start.hostfile)) append(words, {"--hostfile", start.hostfile});
+    return true;
+  }
+
   bool reads_hostfile(const Start& start) const override { return !start.first_node.empty(); }
 
   std::string hostfile_text(const Start& start) const override {

@@ -2,6 +2,7 @@
 
 #include "adapters/starter/starter.hpp"
 #include "base/error.hpp"
+#include "base/hosts.hpp"
 
 namespace launch {
 namespace {
@@ -52,7 +53,10 @@ Words srun_options(const Start& start) {
   // Not --relative: since Slurm 24.05 that lets a step have other nodes.
   command.add_if_set("--nodelist", start.hostfile);
   // Not --gpu-bind=none: that erases the node's GPU mask.
-  command.append({"--cpu-bind=none", "--kill-on-bad-exit=1", "--wait=0", "--export=ALL"});
+  // Slurm kills the ranks of a node that it has given up, if that answers again. That counts as a bad exit.
+  command.append({"--cpu-bind=none", start.outlives_nodes ? "--kill-on-bad-exit=0" : "--kill-on-bad-exit=1", "--wait=0",
+                  "--export=ALL"});
+  if (start.outlives_nodes) command.add("--no-kill");
   // By default every rank gets a copy.
   if (start.input_to_first) command.add("--input=0");
   if (start.unbuffered) command.add("--unbuffered");
@@ -79,6 +83,7 @@ class Srun : public Starter {
                  .takes_nodes = true,
                  .runs_pyxis = true,
                  .queues_steps = true,
+                 .gives_all_cpus = true,
                  .mpi_plugin_variable = "SLURM_MPI_TYPE",
                  .hosts_variable = "SLURM_STEP_NODELIST"}) {}
 
@@ -90,6 +95,18 @@ class Srun : public Starter {
     if (counts_nodes && start.resources.fills_nodes()) command.add("--ntasks-per-node", start.resources.ranks_per_node);
     command.append(srun_options(start));
     return command.argv;
+  }
+
+  bool move_to_hosts(Words& words, const Start& start) const override {
+    if (start.blocks.empty()) set_option(words, "-N", std::to_string(start.hosts.size()));
+    if (start.blocks.empty()) set_option(words, "-n", std::to_string(count_slots(start.hosts)));
+    // Slurm keeps a step's resources until its last node has answered, which a lost one never does.
+    if (start.overlap && !contains(words, "--overlap")) words.emplace_back("--overlap");
+    if (set_option(words, "--nodelist", start.hostfile)) return true;
+    Words names;
+    for (const Host& host : start.hosts) names.push_back(host.name);
+    append(words, {"--nodelist", fold_host_names(names)});
+    return false;
   }
 
   std::optional<Words> options_for_runtime(const Start& start) const override {

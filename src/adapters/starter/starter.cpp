@@ -128,4 +128,17 @@ RankIdentity find_rank(const std::string& launcher, const Environment& environme
       "start this through mpirun, srun or the like; for a single process, give --launcher local");
 }
 
+bool set_option(Words& words, std::string_view option, const std::string& value) {
+  const auto found = std::find(words.begin(), words.end(), option);
+  if (words.end() - found < 2) return false;
+  *std::next(found) = value;
+  return true;
+}
+
+int count_slots(const std::vector<Host>& hosts) {
+  int slots = 0;
+  for (const Host& host : hosts) slots += host.slots;
+  return slots;
+}
+
 }  // namespace launch

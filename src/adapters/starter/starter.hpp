@@ -35,6 +35,7 @@ struct Start {
   bool terminal = false;        ///< Rank 0 talks to a person, so nothing may wait for the end of a line.
   bool unbuffered = false;      ///< Output must not wait for the end of its line.
   bool forms_no_world = false;  ///< Each rank's MPI is to work alone.
+  bool outlives_nodes = false;  ///< The other ranks are to go on when a node is lost, if that can be.
   Mpi mpi;
   std::vector<std::pair<std::string, std::string>> mca;
   Environment exports;  ///< Are in the starter's environment too.
@@ -64,6 +65,7 @@ struct StarterTraits {
   bool has_resource_sets = false;
   bool runs_pyxis = false;
   bool queues_steps = false;             ///< A step waits until its cores are free.
+  bool gives_all_cpus = false;           ///< On each node, a rank starts with all the CPUs that its step has there.
   bool divides_any_node = false;         ///< A step may take part of a node, even where jobs take only whole ones.
   std::string_view mpi_plugin_variable;  ///< Chooses how it joins the ranks into one MPI world.
   std::string_view hosts_variable;       ///< Tells each rank the nodes of its step.
@@ -97,6 +99,9 @@ class Starter {
 
   /// Its command, up to the one that each rank runs.
   virtual Words words(const Start& start) const = 0;
+  /// For one that `takes_nodes`: its `words`, changed to start the ranks on `start.hosts`. It goes by `start.overlap`,
+  /// `start.blocks`, `start.mpi` and `start.hostfile` too. Says whether that file is needed, as `hostfile_text` has it.
+  virtual bool move_to_hosts(Words& /*words*/, const Start& /*start*/) const { return false; }
   /// What a runtime that writes this starter's command itself has to add to it. Nothing where the user's words do.
   virtual std::optional<Words> options_for_runtime(const Start& /*start*/) const { return std::nullopt; }
   /// For StartCommand::repeated, given its `words`.
@@ -167,6 +172,10 @@ const Starter& pals_starter();
 const Starter& flux_starter();
 const Starter& srun_starter();
 const Starter& fork_starter();
+
+/// Gives the first `option` among `words` that value. False where there is none.
+bool set_option(Words& words, std::string_view option, const std::string& value);
+int count_slots(const std::vector<Host>& hosts);
 
 /// In the order in which their rank variables are looked for.
 const std::vector<const Starter*>& all_starters();

@@ -56,4 +56,10 @@ Node glance_at_node(const IdSet& cpus, bool with_gpus, const std::string& root) 
   return node;
 }
 
+std::int64_t installed_memory_mib() {
+  const std::string first_line = sys::read_line("/proc/meminfo");
+  const Words words = split_on_space(first_line);
+  return words.size() > 1 && words[0] == "MemTotal:" ? decimal(words[1]).value_or(0) / 1024 : 0;
+}
+
 }  // namespace launch

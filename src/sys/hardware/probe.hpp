@@ -40,4 +40,7 @@ std::string cgroup_oom_file(const std::string& root = "");
 /// ...and that count; 0 where it cannot be read.
 std::int64_t oom_kills(const std::string& file);
 
+/// As the kernel counts it; 0 where it does not say.
+std::int64_t installed_memory_mib();
+
 }  // namespace launch

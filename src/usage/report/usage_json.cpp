@@ -21,7 +21,7 @@ std::string usage_json(const RunView& view, int step, const UsageSummary& summar
                {"measured_ranks", summary.measured_ranks},
                {"cpu_seconds", figure_json(summary.cpu_seconds)},
                {"peak_memory_mib", figure_json(std::ceil(summary.largest_process_kib / 1024))}};
-  for (const char* list : {"ranks", "nodes", "gpus", "charts", "findings"}) json[list] = Json::array();
+  for (const char* list : {"ranks", "nodes", "gpus", "charts", "findings", "slow_nodes"}) json[list] = Json::array();
   for (const auto& group : summary.ranks) {
     json["ranks"].push_back({{"ranks", IdSet(group.ranks).to_string()},
                              {"hosts", fold_host_names(group.hosts)},
@@ -59,6 +59,11 @@ std::string usage_json(const RunView& view, int step, const UsageSummary& summar
                                 {"advice", finding.advice},
                                 {"suggestion", finding.command.empty() ? Json() : Json(finding.command)},
                                 {"node_hours", finding.node_hours}});
+  }
+  for (const SlowNode& node : summary.slow_nodes) {
+    json["slow_nodes"].push_back({{"host", node.host},
+                                  {"seconds", figure_json(node.seconds)},
+                                  {"peers_seconds", figure_json(node.peers_seconds)}});
   }
   return json_text(json);
 }

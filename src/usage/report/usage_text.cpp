@@ -78,6 +78,13 @@ std::string usage_report_text(const UsageSummary& summary, const RunUsage& usage
                  whole_cell(group.watts) + (is_known(group.watts) ? " W" : "")};
   });
   for (const auto& chart : summary.charts) text += "\n" + chart_text(chart);
+  for (const SlowNode& node : summary.slow_nodes) {
+    text += "\n" +
+            paragraph(fmt::format("{} was slow: a task took {} there, and {} on its peers. It is not set aside; "
+                                  "--exclude {} would leave it out.",
+                                  node.host, seconds_text(node.seconds), seconds_text(node.peers_seconds), node.host),
+                      "");
+  }
   return text + findings_text(usage, summary.seconds);
 }
 

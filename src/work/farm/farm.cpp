@@ -17,6 +17,13 @@ namespace {
 constexpr const char* farm_format = "launch-tasks-1";
 /// The same with a table, whose rows an earlier release would take for lines.
 constexpr const char* table_farm_format = "launch-tasks-2";
+/// Either on several nodes. The journals then name slots, and the driver's orders can make a line of them void.
+constexpr const char* nodes_farm_format = "launch-tasks-3";
+
+const char* format_of(const Farm& farm) {
+  if (farm.queues > 1) return nodes_farm_format;
+  return farm.has_table() ? table_farm_format : farm_format;
+}
 
 template <typename Self, typename Field>
 void each_number(Self& farm, Field field) {
@@ -50,9 +57,19 @@ TaskValues Farm::values(int task, std::string_view line) const {
   return values;
 }
 
+std::string Round::word() const {
+  return LineWriter(':').number(number).number(ranks).number(queues).number(heartbeat_seconds).text();
+}
+
+Round Round::parse(std::string_view word) {
+  LineReader fields(word, ':');
+  const auto count = [&] { return std::max(1, fields.number_up_to(INT_MAX).value_or(1)); };
+  return {.number = count(), .ranks = count(), .queues = count(), .heartbeat_seconds = count()};
+}
+
 std::string farm_text(const Farm& farm) {
   LineWriter header;
-  header.word(farm.has_table() ? table_farm_format : farm_format);
+  header.word(format_of(farm));
   each_number(farm,
               [&](const char* name, auto value) { header.word(fmt::format("{}={}", name, static_cast<int>(value))); });
   std::string text = header.line();
@@ -68,7 +85,7 @@ std::string farm_text(const Farm& farm) {
 Farm parse_farm(std::string_view text) {
   const std::vector<QuotedLine> lines = read_quoted_lines(text);
   const bool is_known =
-      !lines.empty() && (lines.front().kind == farm_format || lines.front().kind == table_farm_format);
+      !lines.empty() && contains(Words{farm_format, table_farm_format, nodes_farm_format}, lines.front().kind);
   if (!is_known || !text.ends_with("\nend\n"))
     throw Error(fmt::format("it is damaged, or not in the format {}", farm_format), "upgrade launch, or run it again");
   Environment numbers;

@@ -17,7 +17,7 @@ constexpr const char* world = "farm/steps";      ///< The job file for one task 
 constexpr const char* progress = "farm/progress";
 }  // namespace farm_file
 
-/// Tells the workers which round they are in. A round is one start of the workers.
+/// Tells the workers which round they are in, as Round::word has it.
 constexpr const char* round_variable = "LAUNCH_ROUND";
 /// Tells them when the job's time is up, in seconds since the epoch.
 constexpr const char* deadline_variable = "LAUNCH_DEADLINE";
@@ -57,6 +57,17 @@ struct Farm {
   int count() const;
   /// `task` counts from 1. The last axis changes fastest.
   TaskValues values(int task, std::string_view line) const;
+};
+
+/// One start of the workers.
+struct Round {
+  int number = 0;
+  int ranks = 1;  ///< These two are the farm's, less those of nodes that are left out.
+  int queues = 1;
+  int heartbeat_seconds = 1;
+
+  std::string word() const;
+  static Round parse(std::string_view word);
 };
 
 std::string farm_text(const Farm& farm);

@@ -22,7 +22,8 @@ void remove_round(const std::string& directory, RunFiles& files) {
   for (const auto& shard : sys::list_directory(directory)) {
     const std::string path = fmt::format("{}/{}", directory, shard);
     for (const auto& name : decimal(shard) ? sys::list_directory(path) : Words{}) {
-      if (name.ends_with(".log") || name.ends_with(".out")) files.remove_file(fmt::format("{}/{}", path, name));
+      if (name.ends_with(".log") || name.ends_with(".out") || name.ends_with(".orders"))
+        files.remove_file(fmt::format("{}/{}", path, name));
     }
     files.remove_directory(path);
   }
@@ -51,6 +52,10 @@ class FarmHistory : public History, public TaskHistory {
     } catch (const Error&) {
       return false;  // Its files are gone.
     }
+  }
+
+  std::vector<SlowNode> slow_nodes(const RunView& view) const override {
+    return has_description(view.record) ? slow_nodes_of(view) : std::vector<SlowNode>{};
   }
 
   std::optional<TaskCounts> progress(const Record& record) const override { return task_progress(record); }

@@ -181,6 +181,7 @@ Composition compose_workers(Target target, Layout layout, const Farm& farm, cons
   JobRequest::Around& around = request.around;
   request.traits.runner = {worker_word};
   request.traits.resumes = true;
+  request.traits.outlives_nodes = true;
   request.output.label = false;
   around.mpi.family = MpiFamily::none;
   // A launch inside a task then stays in its slot, and does not start a step on the job's first node.

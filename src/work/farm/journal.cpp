@@ -31,9 +31,12 @@ void publish_writes(const sys::Descriptor& file, const std::string& path) {
 
 }  // namespace
 
-JournalWriter::JournalWriter(const std::string& round_directory, const std::string& host, int nodes) {
+std::string journal_path(const std::string& round_directory, const std::string& host, int nodes) {
   const std::size_t shard = std::hash<std::string>{}(host) % (nodes / nodes_per_directory + 1);
-  stem_ = fmt::format("{}/{}/{}", round_directory, shard, replace_all(host, "/", "_"));
+  return fmt::format("{}/{}/{}", round_directory, shard, replace_all(host, "/", "_"));
+}
+
+JournalWriter::JournalWriter(std::string journal, int slot) : stem_(std::move(journal)), slot_(slot) {
   sys::try_make_directories(sys::parent_of(stem_));
   log_ = sys::open_to_append(stem_ + ".log");
   if (log_) output_ = sys::open_to_append(stem_ + ".out");
@@ -47,7 +50,8 @@ std::int64_t JournalWriter::add_output(std::int64_t output_end, int stream, std:
   return sys::offset_of(output_.get());
 }
 
-void JournalWriter::add(const TaskEvent& event) {
+void JournalWriter::add(TaskEvent event) {
+  event.slot = slot_;
   if (event.output_end > 0) publish_writes(output_, stem_ + ".out");
   append_whole(log_, stem_ + ".log", event_line(event));
   publish_writes(log_, stem_ + ".log");
@@ -55,9 +59,14 @@ void JournalWriter::add(const TaskEvent& event) {
 
 void JournalReader::read(const Take& take) {
   for (const auto& shard : sys::list_directory(directory_)) {
-    for (const auto& name : decimal(shard) ? sys::list_directory(fmt::format("{}/{}", directory_, shard)) : Words{}) {
+    const Words names = decimal(shard) ? sys::list_directory(fmt::format("{}/{}", directory_, shard)) : Words{};
+    for (const auto& name : names) {
       if (!name.ends_with(".log")) continue;
-      read_journal(fmt::format("{}/{}/{}", directory_, shard, name.substr(0, name.size() - 4)), take);
+      const std::string host = name.substr(0, name.size() - 4);
+      const std::string journal = fmt::format("{}/{}/{}", directory_, shard, host);
+      const bool has_orders = !offsets_.contains(journal) && contains(names, orders_path(host));
+      if (has_orders) orders_[journal] = parse_orders(sys::try_read(orders_path(journal)).value_or(""));
+      read_journal(journal, take);
     }
   }
 }
@@ -66,7 +75,8 @@ void JournalReader::read_journal(const std::string& journal, const Take& take) {
   const sys::Descriptor file = sys::open_to_read(journal + ".log");
   // Without an end fixed here, a busy node could keep us from the others. And a later line may point to output
   // that NFS does not show to whoever has already opened the .out file.
-  const std::int64_t size = sys::file_size(file.get());
+  Orders& orders = orders_[journal];
+  const std::int64_t size = std::min(sys::file_size(file.get()), orders.fence.value_or(INT64_MAX));
   for (std::int64_t& offset = offsets_[journal]; offset < size;) {
     sys::seek(file.get(), offset);
     const std::string_view bytes = sys::read_some(file.get(), buffer_).substr(0, size - offset);
@@ -77,13 +87,18 @@ void JournalReader::read_journal(const std::string& journal, const Take& take) {
     if (taken == 0) break;
     offset += static_cast<std::int64_t>(taken);
     while (const auto line = take_whole_line(lines)) {
-      if (const auto event = parse_event(*line)) take(*event, journal);
+      std::optional<TaskEvent> event = parse_event(*line);
+      if (!event) continue;
+      event->offset = offset - static_cast<std::int64_t>(lines.size() + line->size() + 1);
+      if (event->is_failure() && orders.void_tries.contains(event->offset)) event->kind = TaskEvent::interrupted;
+      take(*event, journal);
     }
   }
+  for (const int task : std::exchange(orders.abandoned, {})) take({TaskEvent::interrupted, task}, journal);
 }
 
 Ledger read_ledger(const std::string& run_directory, const Farm& farm, bool is_live, const JournalReader::Take& take) {
-  Ledger ledger(farm.count());
+  Ledger ledger(farm.count(), farm.retries);
   ledger.skip(sys::try_read(fmt::format("{}/{}", run_directory, farm_file::skipped)).value_or(""));
   const int rounds = count_rounds(run_directory);
   for (int round = 1; round <= rounds; ++round) {

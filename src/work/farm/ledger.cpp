@@ -10,8 +10,8 @@ namespace launch {
 namespace {
 
 std::optional<TaskEvent::Kind> event_kind(std::string_view word) {
-  for (const auto kind :
-       {TaskEvent::started, TaskEvent::printed, TaskEvent::retried, TaskEvent::interrupted, TaskEvent::ended}) {
+  for (const auto kind : {TaskEvent::started, TaskEvent::printed, TaskEvent::retried, TaskEvent::interrupted,
+                          TaskEvent::ended, TaskEvent::alive, TaskEvent::waits, TaskEvent::left}) {
     if (word.size() == 1 && word.front() == kind) {
       return kind;
     }
@@ -28,6 +28,7 @@ std::string event_line(const TaskEvent& event) {
   if (event.ends_try()) {
     fields.number(event.status).number(event.milliseconds).number(event.peak_memory_kib);
   }
+  if (event.slot >= 0) fields.number(event.slot);
   return "\n" + fields.closed_line();
 }
 
@@ -51,6 +52,7 @@ std::optional<TaskEvent> parse_event(std::string_view line) {
     event.milliseconds = number(INT64_MAX);
     event.peak_memory_kib = number(INT64_MAX);
   }
+  if (!fields->at_end()) event.slot = static_cast<int>(number(limits::total_ranks));
   if (!is_valid || !fields->at_end()) {
     return std::nullopt;
   }
@@ -80,22 +82,48 @@ std::string Ledger::finished_ranges() const {
   return text;
 }
 
+void Ledger::settle(Entry& entry, bool has_succeeded) {
+  const auto count = [&](int change) {
+    if (entry.state == running) counts_.running += change;
+    if (entry.state == succeeded) counts_.succeeded += change;
+    if (entry.state == failed) counts_.failed += change;
+  };
+  count(-1);
+  if (has_succeeded || entry.state == succeeded) {
+    entry.state = succeeded;
+    entry.status = 0;
+  } else if (entry.tries > retries_) {
+    entry.state = failed;
+  } else {
+    entry.state = entry.open_tries > 0 ? running : waiting;
+  }
+  count(1);
+}
+
 bool Ledger::add(const TaskEvent& event) {
-  if (event.task < 1 || event.task > size() || state(event.task) > running) return false;
+  if (!event.is_about_task() || event.task < 1 || event.task > size() || state(event.task) == skipped) return false;
   Entry& entry = entries_[event.task - 1];
-  counts_.running += (event.ends_try() ? 0 : 1) - (entry.state == running ? 1 : 0);
-  entry.state = event.ends_try() ? waiting : running;
-  if (event.kind == TaskEvent::retried || event.kind == TaskEvent::ended) ++entry.tries;
-  if (event.kind != TaskEvent::ended) return true;
-  entry.state = event.status == 0 ? succeeded : failed;
-  entry.status = static_cast<std::uint8_t>(event.status);
-  ++(event.status == 0 ? counts_.succeeded : counts_.failed);
+  if (event.kind == TaskEvent::started || entry.open_tries == 0) ++entry.open_tries;
+  if (event.ends_try()) --entry.open_tries;
+  if ((event.is_success() || event.is_failure()) && entry.tries < UINT8_MAX) ++entry.tries;
+  if (event.is_failure() && (event.kind == TaskEvent::ended || entry.status == 0))
+    entry.status = static_cast<std::uint8_t>(event.status);
+  settle(entry, event.is_success());
   return true;
+}
+
+void Ledger::forgive(int task) {
+  Entry& entry = entries_[task - 1];
+  if (entry.tries > 0) --entry.tries;
+  settle(entry, false);
 }
 
 void Ledger::end_round() {
   if (std::exchange(counts_.running, 0) == 0) return;
-  for (auto& entry : entries_) entry.state = entry.state == running ? waiting : entry.state;
+  for (auto& entry : entries_) {
+    if (entry.state == running) entry.state = waiting;
+    entry.open_tries = 0;
+  }
 }
 
 int Ledger::lowest_failed() const {

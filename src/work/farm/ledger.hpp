@@ -13,7 +13,11 @@ struct TaskEvent {
     printed = 'p',
     retried = 'r',      ///< It failed, and has a try left.
     interrupted = 'i',  ///< It was stopped from outside, so its status proves nothing.
-    ended = 'e'
+    ended = 'e',
+    // These are about a slot, in a farm of several nodes. For the last two, `task` counts the node's workers.
+    alive = 'a',
+    waits = 'w',  ///< For the driver's orders, or for another node to take a task.
+    left = 'l'
   };
 
   Kind kind = started;
@@ -22,8 +26,13 @@ struct TaskEvent {
   int status = 0;
   std::int64_t milliseconds = 0;
   std::int64_t peak_memory_kib = 0;
+  int slot = -1;            ///< Only in a farm of several nodes.
+  std::int64_t offset = 0;  ///< Of its line, once it has been read.
 
-  bool ends_try() const { return kind != started && kind != printed; }
+  bool is_about_task() const { return kind != alive && kind != waits && kind != left; }
+  bool ends_try() const { return kind == retried || kind == interrupted || kind == ended; }
+  bool is_success() const { return kind == ended && status == 0; }
+  bool is_failure() const { return (kind == ended || kind == retried) && status != 0; }
 };
 
 /// It starts with a line end too, which closes whatever a crash has left of the line before.
@@ -31,20 +40,23 @@ std::string event_line(const TaskEvent& event);
 /// Nothing for a line that is damaged or cut short.
 std::optional<TaskEvent> parse_event(std::string_view line);
 
-/// The state of every task of a run, in three bytes each.
+/// The state of every task of a run, in four bytes each. The tries of a task may be in the journals of several nodes,
+/// and it does not matter which of those is read first.
 class Ledger {
  public:
   enum State : std::uint8_t { waiting, running, succeeded, failed, skipped };
 
-  explicit Ledger(int tasks) : entries_(tasks), counts_{.total = tasks} {}
+  explicit Ledger(int tasks, int retries = 0) : entries_(tasks), retries_(retries), counts_{.total = tasks} {}
 
   /// Leaves out the tasks of `ranges`, which has "FIRST-LAST" on each line.
   void skip(std::string_view ranges);
   /// Those that need not run again, in that form.
   std::string finished_ranges() const;
 
-  /// Says whether the event counts. It does not for an unknown task, or for one that has ended.
+  /// Says whether the event counts. It does not for an unknown task, or for one that is left out.
   bool add(const TaskEvent& event);
+  /// One failed try of the task counts for nothing.
+  void forgive(int task);
   /// The round is over, so nothing is running any more.
   void end_round();
 
@@ -64,9 +76,13 @@ class Ledger {
     State state = waiting;
     std::uint8_t status = 0;
     std::uint8_t tries = 0;
+    std::uint8_t open_tries = 0;
   };
 
+  void settle(Entry& entry, bool has_succeeded);
+
   std::vector<Entry> entries_;
+  int retries_;
   TaskCounts counts_;
 };
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <random>
 
+#include <climits>
+#include "base/lines.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/shared_files.hpp"
@@ -24,6 +26,9 @@ std::string queue_path(const std::string& root, int queue) {
 std::string range_path(const std::string& root, int queue, std::int64_t first, std::int64_t end) {
   return fmt::format("{}/{}-{}", queue_path(root, queue), first, end);
 }
+
+/// A host's name may be too long for a part of a file's.
+std::string key_of(std::string_view host) { return fmt::format("{:x}", std::hash<std::string_view>{}(host)); }
 
 /// Slots that collide must not try again in step.
 void pause_at_random(double most_seconds) {
@@ -49,10 +54,26 @@ void remove_queues(const std::string& round_directory) {
   for (const char* name : {"/queues", "/queues.closed", "/todo"}) sys::remove_tree(round_directory + name);
 }
 
-TaskQueue::TaskQueue(const std::string& round_directory, int slot, int slots, int queues)
-    : root_(round_directory + "/queues"),
+void hand_over(const std::string& round_directory, int queue, const Handover& handover) {
+  LineWriter name('.');
+  name.word("again").number(handover.task).number(handover.tries).word(key_of(handover.host)).flag(handover.is_strict);
+  sys::open_to_append(queue_path(round_directory + "/queues", queue) + "/" + name.text());
+}
+
+void close_queues(const std::string& round_directory) {
+  sys::rename_file(round_directory + "/queues", round_directory + "/queues.closed");
+}
+
+int queue_of_slot(int slot, int slots, int queues) {
+  return static_cast<int>(std::int64_t{slot} * queues / slots % queues);
+}
+
+TaskQueue::TaskQueue(const std::string& round_directory, int slot, int slots, int queues, std::string_view host)
+    : round_directory_(round_directory),
+      root_(round_directory + "/queues"),
+      host_key_(key_of(host)),
       slot_(slot),
-      own_(static_cast<int>(std::int64_t{slot} * queues / slots % queues)),
+      own_(queue_of_slot(slot, slots, queues)),
       slots_each_((slots + queues - 1) / queues),
       order_{own_},
       // A node then renames about 50 times a second at most, however short its tasks are.
@@ -76,10 +97,36 @@ void TaskQueue::mark_holding(bool holds) {
   holds ? void(sys::open_to_append(path)) : void(sys::remove_file(path));
 }
 
-TaskQueue::Found TaskQueue::take_from(int queue) {
+void TaskQueue::hand_over(const Handover& handover) const {
+  const int neighbours = size_of(order_) - 2;
+  launch::hand_over(round_directory_, order_[1 + handover.task % neighbours], handover);
+}
+
+bool TaskQueue::take_handover(int queue, const std::string& name, bool takes_back) {
+  LineReader fields(name, '.');
+  if (fields.word() != "again") return false;
+  const Turn turn{.task = fields.number_up_to(INT_MAX).value_or(0), .tries = fields.number_up_to(INT_MAX).value_or(0)};
+  const bool is_own = fields.word() == host_key_;
+  const bool is_strict = fields.word() == "1";
+  if (is_own && !is_strict && !takes_back) has_left_own_task_ = true;
+  if (turn.task == 0 || (is_own && (is_strict || !takes_back))) return false;
+  if (sys::remove_file(queue_path(root_, queue) + "/" + name)) handed_ = turn;
+  return handed_.has_value();
+}
+
+Turn TaskQueue::take_held() {
+  if (handed_) return *std::exchange(handed_, std::nullopt);
+  return {.position = held_.first++};
+}
+
+TaskQueue::Found TaskQueue::take_from(int queue, bool takes_back) {
   Range best;
   bool has_holder = false;
   for (const auto& name : sys::list_directory(queue_path(root_, queue))) {
+    if (take_handover(queue, name, takes_back)) {
+      mark_holding(false);
+      return Found::work;
+    }
     const auto [first, end] = split_once(name, '-');
     const Range range{static_cast<int>(decimal(first).value_or(0)), static_cast<int>(decimal(end).value_or(0))};
     has_holder = has_holder || name.starts_with("held.");
@@ -105,8 +152,9 @@ TaskQueue::Found TaskQueue::take_from(int queue) {
   return Found::work;
 }
 
-std::optional<int> TaskQueue::next() {
-  if (held_.size() > 0) return held_.first++;
+std::optional<Turn> TaskQueue::next(bool takes_back) {
+  has_left_own_task_ = false;
+  if (held_.size() > 0) return take_held();
   const double began = sys::steady_seconds();
   const double took = began - taken_at_;
   batch_ = took < hold_seconds_ / 2 ? 2 * batch_ : took < hold_seconds_ ? batch_ : std::max(1, batch_ / 2);
@@ -116,10 +164,10 @@ std::optional<int> TaskQueue::next() {
   for (bool may_get_more = true; may_get_more;) {
     may_get_more = false;
     for (const int queue : order_) {
-      Found found = take_from(queue);
-      for (; found == Found::contention && ++collisions < most_collisions; found = take_from(queue))
+      Found found = take_from(queue, takes_back);
+      for (; found == Found::contention && ++collisions < most_collisions; found = take_from(queue, takes_back))
         pause_at_random(std::min(0.001 * collisions, 0.1));
-      if (found == Found::work) return held_.first++;
+      if (found == Found::work) return take_held();
       mark_holding(false);
       may_get_more = may_get_more || found == Found::holder;
     }
@@ -137,10 +185,14 @@ double TaskQueue::release_if_slow() {
   if (!is_marked_) return -1;
   const double left = taken_at_ + 2 * hold_seconds_ - sys::steady_seconds();
   if (left > 0) return left;
+  release();
+  return -1;
+}
+
+void TaskQueue::release() {
   if (publish(held_)) held_ = {};
   batch_ = 1;
   mark_holding(false);
-  return -1;
 }
 
 void TaskQueue::count_failure(int most) const {
@@ -148,7 +200,7 @@ void TaskQueue::count_failure(int most) const {
   for (int tries = 1; tries < 100 && !is_closed(); ++tries) {
     for (const auto& name : sys::list_directory(directory)) {
       const std::int64_t count = decimal(name).value_or(0) + 1;
-      if (count >= most) return void(sys::rename_file(root_, root_ + ".closed"));
+      if (count >= most) return close_queues(round_directory_);
       if (sys::rename_file(fmt::format("{}/{}", directory, name), fmt::format("{}/{}", directory, count))) return;
     }
     pause_at_random(0.001 * tries);

@@ -136,7 +136,8 @@ int count_rounds(const std::string& run_directory) {
   return rounds;
 }
 
-int write_todo(const std::string& run_directory, int round, const Farm& farm, const Ledger& ledger) {
+int write_todo(const std::string& run_directory, int round, const Farm& farm, const Ledger& ledger,
+               const std::function<bool(int)>& is_handed_over) {
   const std::string path = round_directory(run_directory, round) + "/todo";
   sys::try_make_directories(sys::parent_of(path));
   const sys::Descriptor file = sys::open_to_append(path);
@@ -149,8 +150,8 @@ int write_todo(const std::string& run_directory, int round, const Farm& farm, co
   int count = 0;
   each_task(run_directory, farm, [&](int task, std::string_view line, std::int64_t offset) {
     if (ledger.state(task) != Ledger::waiting) return;
-    const Todo todo{task, static_cast<std::uint32_t>(line.size()), static_cast<std::uint32_t>(ledger.tries(task)),
-                    offset};
+    const Todo todo{task, is_handed_over(task), static_cast<std::uint32_t>(line.size()),
+                    static_cast<std::uint32_t>(ledger.tries(task)), offset};
     bytes.resize(bytes.size() + sizeof todo);
     std::memcpy(&bytes[bytes.size() - sizeof todo], &todo, sizeof todo);
     ++count;
@@ -176,6 +177,22 @@ Todo TodoReader::read(int position, std::string& line) const {
   if (has_entry) std::memcpy(&todo, line.data(), sizeof todo);
   if (!has_entry || !sys::read_at(lines_.get(), todo.line_offset, todo.line_bytes, line))
     throw Error(fmt::format("cannot read task {} of {}", position + 1, path_), keep_shared, exit_status::failed);
+  return todo;
+}
+
+Todo TodoReader::find(int task, std::string& line) const {
+  int first = 0;
+  int last = static_cast<int>(sys::file_size(todo_.get()) / std::int64_t{sizeof(Todo)}) - 1;
+  while (first < last) {
+    const int middle = first + (last - first) / 2;
+    if (read(middle, line).task < task) {
+      first = middle + 1;
+    } else {
+      last = middle;
+    }
+  }
+  const Todo todo = read(first, line);
+  if (todo.task != task) throw Error(fmt::format("{} lacks task {}", path_, task), keep_shared, exit_status::failed);
   return todo;
 }
 

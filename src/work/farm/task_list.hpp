@@ -45,7 +45,8 @@ int count_rounds(const std::string& run_directory);
 
 /// A task that a round has to run. A round's file `todo` is an array of these, so a slot reads only its own.
 struct Todo {
-  std::int32_t task = 0;
+  std::int32_t task : 31 = 0;
+  bool is_handed_over : 1 = false;  ///< So it is not run when its position comes.
   std::uint32_t line_bytes : 24 = 0;
   std::uint32_t tries : 8 = 0;
   std::int64_t line_offset = 0;
@@ -53,8 +54,9 @@ struct Todo {
 
 class Ledger;
 
-/// Lists the tasks that are waiting, and returns their number.
-int write_todo(const std::string& run_directory, int round, const Farm& farm, const Ledger& ledger);
+/// Lists the tasks that are waiting in order, and returns their number.
+int write_todo(const std::string& run_directory, int round, const Farm& farm, const Ledger& ledger,
+               const std::function<bool(int)>& is_handed_over);
 
 class TodoReader {
  public:
@@ -62,6 +64,8 @@ class TodoReader {
 
   /// Also gives the task's line.
   Todo read(int position, std::string& line) const;
+  /// The same for a task, by its number.
+  Todo find(int task, std::string& line) const;
 
  private:
   std::string path_;

@@ -6,6 +6,7 @@
 
 #include "sys/shared_files.hpp"
 #include "work/farm/journal.hpp"
+#include "work/farm/slow_nodes.hpp"
 #include "work/farm/task_list.hpp"
 
 namespace launch {
@@ -49,6 +50,7 @@ class TaskWindow {
     std::int64_t milliseconds = 0;
     std::int64_t peak_memory_kib = 0;
     int journal = 0;
+    int weight = 0;  ///< The try that has decided a task counts, whichever journal is read first.
   };
 
   void score(TaskRow& row, const std::string& journal) {
@@ -61,9 +63,11 @@ class TaskWindow {
 
   void add(const TaskEvent& event, const std::string& journal) {
     if (event.task < first_ || event.task - first_ >= size_of(figures_)) return;
+    const int weight = (event.kind == TaskEvent::ended ? 1 : 0) + (event.is_success() ? 1 : 0);
+    if (weight < figures_[event.task - first_].weight) return;
     if (journal != journals_.back()) journals_.push_back(journal);
     if (metric_ != nullptr) output_ends_[event.task - first_] = event.output_end;
-    figures_[event.task - first_] = {event.milliseconds, event.peak_memory_kib, size_of(journals_) - 1};
+    figures_[event.task - first_] = {event.milliseconds, event.peak_memory_kib, size_of(journals_) - 1, weight};
   }
 
   int first_;
@@ -102,6 +106,7 @@ class LogPrinter {
   struct Try {
     int journal = 0;
     std::int64_t output_end = 0;
+    bool is_last = false;
   };
 
   void check_wanted(int task) const {
@@ -119,7 +124,9 @@ class LogPrinter {
     if (!is_wanted(event.task)) return;
     if (journals_.empty() || journals_.back() != journal) journals_.push_back(journal);
     if (event.kind == TaskEvent::started || !tries_.contains(event.task)) tries_.emplace(event.task, Try{});
-    std::prev(tries_.upper_bound(event.task))->second = {size_of(journals_) - 1, event.output_end};
+    Try& latest = std::prev(tries_.upper_bound(event.task))->second;
+    // The end of a try on a lost node says nothing of its output.
+    latest = {size_of(journals_) - 1, std::max(latest.output_end, event.output_end), event.kind == TaskEvent::ended};
   }
 
   void print(std::string_view bytes) {
@@ -144,9 +151,13 @@ class LogPrinter {
   /// Passes on at least the last `bytes_each` of each try.
   void read_tries(int task, std::int64_t bytes_each, const std::function<void(std::string_view)>& take) {
     const auto take_piece = [&](int /*stream*/, std::string_view bytes) { take(bytes); };
-    for (auto one = tries_.lower_bound(task); one != tries_.upper_bound(task); ++one) {
-      const std::string& journal = journals_[one->second.journal];
-      if (output_.read(journal, one->second.output_end, take_piece, bytes_each)) continue;
+    std::vector<Try> tries;
+    for (auto one = tries_.lower_bound(task); one != tries_.upper_bound(task); ++one) tries.push_back(one->second);
+    // They are read node by node.
+    std::stable_partition(tries.begin(), tries.end(), [](const Try& one) { return !one.is_last; });
+    for (const Try& one : tries) {
+      const std::string& journal = journals_[one.journal];
+      if (output_.read(journal, one.output_end, take_piece, bytes_each)) continue;
       throw Error(fmt::format("the output of task {} cannot be read from {}.out", task, journal),
                   "the file is damaged or gone; launch logs may still have that output", exit_status::failed);
     }
@@ -207,6 +218,21 @@ std::optional<std::string> tasks_to_skip(const Record& record) {
   const Ledger ledger = read_ledger(record.directory, read_farm(record.directory), false);
   if (ledger.counts().succeeded == ledger.counts().total) return std::nullopt;
   return ledger.finished_ranges();
+}
+
+std::vector<SlowNode> slow_nodes_of(const RunView& view) {
+  const Farm farm = read_farm(view.record.directory);
+  if (farm.queues == 1) return {};
+  std::vector<TimedTask> tasks;
+  Words hosts;
+  std::map<std::string, int> places;
+  read_ledger(view.record.directory, farm, !view.outcome, [&](const TaskEvent& event, const std::string& journal) {
+    if (!event.is_success() || event.task > TaskWindow::size) return;
+    const auto [place, is_new] = places.try_emplace(base_name(journal), size_of(hosts));
+    if (is_new) hosts.push_back(place->first);
+    tasks.push_back({event.task, place->second, static_cast<float>(event.milliseconds) / 1000});
+  });
+  return find_slow_nodes(std::move(tasks), hosts);
 }
 
 }  // namespace launch

@@ -30,4 +30,7 @@ void print_farm_logs(const RunView& view, const LogChoice& choice, Relay& relay)
 /// Those that have succeeded, as EarlierWork::skipped has them. Nothing where that is all of them.
 std::optional<std::string> tasks_to_skip(const Record& record);
 
+/// By the first million tasks.
+std::vector<SlowNode> slow_nodes_of(const RunView& view);
+
 }  // namespace launch

@@ -7,40 +7,52 @@
 
 #include "base/limits.hpp"
 #include "base/line_buffer.hpp"
+#include "drive/nodes/node_watch.hpp"
 #include "sys/host.hpp"
 #include "work/farm/queue.hpp"
 #include "work/farm/task_list.hpp"
 
 namespace launch {
 
-TaskRounds::TaskRounds(const Job& job)
+TaskRounds::TaskRounds(const Job& job, NodePool& pool)
     : job_(job),
       farm_(read_farm(job.run_directory)),
       ledger_(read_ledger(job.run_directory, farm_, false)),
-      round_(count_rounds(job.run_directory)) {}
+      pool_(pool),
+      round_(count_rounds(job.run_directory)) {
+  if (farm_.queues > 1) nodes_.emplace(job, farm_, ledger_, pool);
+}
 
 bool TaskRounds::has_work() const {
   const TaskCounts& counts = ledger_.counts();
   return counts.unfinished() > 0 && (farm_.stop_after == 0 || counts.failed < farm_.stop_after);
 }
 
-int TaskRounds::begin() {
+Round TaskRounds::begin() {
   // A driver that was killed has left its queues.
   if (round_ > 0) remove_queues(round_directory(job_.run_directory, round_));
   const std::string directory = round_directory(job_.run_directory, ++round_);
-  unfinished_before_ = write_todo(job_.run_directory, round_, farm_, ledger_);
-  create_queues(directory, unfinished_before_, farm_.queues, ledger_.counts().failed);
-  reader_.emplace(directory);
+  Round round{round_, farm_.ranks, farm_.queues, heartbeat_seconds(job_)};
+  if (nodes_) {
+    nodes_->replace_bad_nodes();
+    round.ranks = pool_.ranks();
+    round.queues = pool_.nodes();
+  }
+  const auto is_handed_over = [this](int task) { return nodes_ && nodes_->is_handed_over(task); };
+  unfinished_before_ = write_todo(job_.run_directory, round_, farm_, ledger_, is_handed_over);
+  create_queues(directory, unfinished_before_, round.queues, ledger_.counts().failed);
+  JournalReader& reader = reader_.emplace(directory);
+  if (nodes_) nodes_->begin_round(round, directory, reader);
   began_ = sys::steady_seconds();
-  return round_;
+  return round;
 }
 
 void TaskRounds::collect_if_due() {
   if (sys::steady_seconds() < next_look_) return;
   collect();
-  // The driver opens at most 200 journals a second.
+  if (nodes_) nodes_->look();
   const double now = sys::steady_seconds();
-  next_look_ = now + std::max(0.1, farm_.queues / 200.0);
+  next_look_ = now + journal_look_seconds(farm_);
   if (now < next_progress_) return;
   next_progress_ = now + std::clamp((now - began_) / 20, 0.3, 5.0);
   write_progress();
@@ -49,20 +61,24 @@ void TaskRounds::collect_if_due() {
 void TaskRounds::collect() {
   output_.close();
   reader_->read([this](const TaskEvent& event, const std::string& journal) {
-    if (!ledger_.add(event)) return;
+    const bool counts = ledger_.add(event);
+    if (nodes_) nodes_->add(event, journal);
+    if (!counts) return;
     printing_.erase(event.task);
     if (event.ends_try()) show(event, journal);
     if (event.kind == TaskEvent::printed) printing_[event.task] = {event, journal};
   });
 }
 
-bool TaskRounds::end() {
+bool TaskRounds::end(bool may_run_more) {
   collect();
+  const bool has_ended_tasks = ledger_.counts().unfinished() < unfinished_before_;
+  const bool has_changed_nodes = nodes_ && nodes_->end_round(may_run_more);
   for (const auto& [task, latest] : std::exchange(printing_, {})) show(latest.first, latest.second);
   ledger_.end_round();
   write_progress();
   remove_queues(round_directory(job_.run_directory, round_));
-  return ledger_.counts().unfinished() < unfinished_before_;
+  return has_ended_tasks || has_changed_nodes;
 }
 
 void TaskRounds::show(const TaskEvent& event, const std::string& journal) {

@@ -6,6 +6,7 @@
 #include "drive/step_source.hpp"
 #include "model/job.hpp"
 #include "record/status_file.hpp"
+#include "work/farm/farm_nodes.hpp"
 #include "work/farm/journal.hpp"
 
 namespace launch {
@@ -15,18 +16,19 @@ namespace launch {
 class TaskRounds {
  public:
   /// Knows what earlier attempts have done.
-  explicit TaskRounds(const Job& job);
+  TaskRounds(const Job& job, NodePool& pool);
 
   /// Whether tasks are waiting, and --stop-after allows them.
   bool has_work() const;
   int unfinished() const { return ledger_.counts().unfinished(); }
-  /// Returns the round's number.
-  int begin();
+  Round begin();
   /// Reads the journals, unless that was done a moment ago.
   void collect_if_due();
   void collect();
-  /// Says whether any task ended in it.
-  bool end();
+  /// Says whether another could get further. With `may_run_more`, tasks that a bad node has failed wait again.
+  bool end(bool may_run_more);
+  bool has_heard_all_leave() const { return nodes_ && nodes_->has_heard_all_leave(); }
+  bool wants_end() const { return nodes_ && nodes_->wants_end(); }
 
   /// The result for the run, given that of the last step of workers.
   StepResult judge(StepResult workers) const;
@@ -39,6 +41,8 @@ class TaskRounds {
   const Job& job_;
   Farm farm_;
   Ledger ledger_;
+  NodePool& pool_;
+  std::optional<FarmNodes> nodes_;  ///< In a farm of several nodes.
   int round_;
   std::optional<JournalReader> reader_;
   OutputReader output_;
@@ -50,7 +54,7 @@ class TaskRounds {
   std::string lost_output_;
 };
 
-/// Starts the workers once, and again only if they have ended well and yet left tasks, which their queues allow.
+/// Starts the workers once, and again if they have left tasks: their queues allow that, and a bad node causes it.
 std::unique_ptr<StepSource> farm_steps(const StepContext& context);
 
 }  // namespace launch

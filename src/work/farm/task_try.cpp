@@ -148,9 +148,11 @@ sys::Ending TaskTry::explained(const sys::Ending& ending) {
 }
 
 void TaskTry::wait(int pid, double seconds) {
-  for (const int ready :
-       sys::wait_to_read({channels_[0].reader.get(), channels_[1].reader.get(), signals_.fd()}, seconds)) {
-    if (ready < 2) take_output(ready + 1);
+  const std::vector<int> ready =
+      sys::wait_to_read({channels_[0].reader.get(), channels_[1].reader.get(), signals_.fd()}, seconds);
+  guard_.keep_alive();
+  for (const int position : ready) {
+    if (position < 2) take_output(position + 1);
   }
   signals_.poll(pid);
 }

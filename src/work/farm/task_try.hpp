@@ -6,6 +6,7 @@
 #include "sys/run_clock.hpp"
 #include "work/farm/journal.hpp"
 #include "work/farm/queue.hpp"
+#include "work/farm/slot_guard.hpp"
 
 namespace launch {
 
@@ -50,8 +51,9 @@ class WorkerSignals {
 class TaskTry {
  public:
   /// `scope` says which of the processes that the task leaves running are part of it.
-  TaskTry(int task, sys::Leftovers::Scope scope, JournalWriter& journal, TaskQueue& queue, WorkerSignals& signals)
-      : event_{.task = task}, scope_(scope), journal_(journal), queue_(queue), signals_(signals) {}
+  TaskTry(int task, sys::Leftovers::Scope scope, JournalWriter& journal, TaskQueue& queue, SlotGuard& guard,
+          WorkerSignals& signals)
+      : event_{.task = task}, scope_(scope), journal_(journal), queue_(queue), guard_(guard), signals_(signals) {}
 
   /// `start` returns the task's process id. `seconds` is its time limit, or 0. Returns an event that is not recorded
   /// yet.
@@ -76,6 +78,7 @@ class TaskTry {
   sys::Leftovers::Scope scope_;
   JournalWriter& journal_;
   TaskQueue& queue_;
+  SlotGuard& guard_;
   WorkerSignals& signals_;
   std::array<sys::Channel, 2> channels_{sys::open_channel(), sys::open_channel()};
   std::string held_;

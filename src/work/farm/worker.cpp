@@ -27,6 +27,12 @@ struct WorkerSlot {
   int slot = 0;
   int group = 0;       ///< Among the tasks that run side by side: on its node, or as steps in the whole job.
   int node_slots = 0;  ///< Where its tasks' ranks start on its own node.
+
+  /// On its node; 0 in a farm of one node.
+  int workers(const Farm& farm, const Environment& environment) const {
+    if (farm.queues == 1) return 0;
+    return std::max(1, number_in(environment, "LAUNCH_LOCAL_SIZE") / (node_slots > 0 ? farm.ranks_per_task : 1));
+  }
 };
 
 /// Nothing for a slot that belongs to another worker's tasks, or is left over.
@@ -47,12 +53,15 @@ class Worker {
         place_(place),
         runs_lines_(farm.is_shell || runs_value_as_command(program)),
         run_directory_(value_of(environment, "LAUNCH_RUN_DIR")),
-        round_(number_in(environment, round_variable)),
+        round_(Round::parse(value_of(environment, round_variable))),
         deadline_(decimal(value_of(environment, deadline_variable)).value_or(0)),
         signals_(farm.signal.empty() ? 0 : sys::parse_warning_signal(farm.signal), farm.worlds == Worlds::none),
-        todo_(run_directory_, round_),
-        journal_(round_directory(run_directory_, round_), sys::host_name(), farm.queues),
-        queue_(round_directory(run_directory_, round_), place.slot, farm.ranks, farm.queues) {
+        todo_(run_directory_, round_.number),
+        journal_(journal_path(round_directory(run_directory_, round_.number), sys::host_name(), farm.queues),
+                 farm.queues > 1 ? place.slot : -1),
+        queue_(round_directory(run_directory_, round_.number), place.slot, round_.ranks, round_.queues,
+               sys::host_name()),
+        guard_(round_, place.slot, place.workers(farm, environment), journal_, queue_) {
     for (const auto& name : farm.variables) templates_[name] = value_of(environment, name);
     if (farm.worlds == Worlds::none) return;
     world_ = parse_job_file(sys::try_read(fmt::format("{}/{}", run_directory_, farm_file::world)).value_or(""),
@@ -69,16 +78,34 @@ class Worker {
 
   int run() {
     sys::adopt_orphans();
-    for (signals_.poll(0); !signals_.is_ending() && !(farm_.stop_after > 0 && queue_.is_closed());) {
-      const auto position = queue_.next();
-      signals_.poll(0);
-      if (!position || signals_.is_ending()) break;
-      run_task(todo_.read(*position, line_));
+    try {
+      run_tasks();
+    } catch (const Error&) {
+      sys::kill_descendants();
+      guard_.leave();
+      throw;
     }
+    guard_.leave();
     return signals_.exit_status();
   }
 
  private:
+  void run_tasks() {
+    const SlotGuard::Pause pause = [this](double seconds) {
+      sys::wait_to_read({signals_.fd()}, seconds);
+      signals_.poll(0);
+      return !signals_.is_ending();
+    };
+    for (signals_.poll(0); !signals_.is_ending() && !(farm_.stop_after > 0 && queue_.is_closed());) {
+      const std::optional<Turn> turn = guard_.next(pause);
+      signals_.poll(0);
+      if (!turn || signals_.is_ending()) break;
+      Todo todo = turn->task == 0 ? todo_.read(turn->position, line_) : todo_.find(turn->task, line_);
+      if (turn->task != 0) todo.tries = turn->tries;
+      if (turn->task != 0 || !todo.is_handed_over) run_task(todo);
+    }
+  }
+
   void run_task(const Todo& todo) {
     TaskValues values = farm_.values(todo.task, line_);
     if (farm_.is_shell) values.emplace_back(line_name, line_script(line_));
@@ -92,12 +119,14 @@ class Worker {
     // Killing a job such as `cd x && monitor &` ends only its subshell.
     const bool is_strict = runs_lines_ && !may_kill_own_job(line_);
     const auto scope = is_strict ? sys::Leftovers::Scope::all : sys::Leftovers::Scope::work;
-    TaskTries tries{.failed_before = static_cast<int>(todo.tries)};
+    TaskTries tries{.failed_before = static_cast<int>(todo.tries), .has_other_nodes = round_.queues > 1};
     for (Again again = Again::here; again == Again::here;) {
       signals_.take_saving();
-      TaskEvent event = TaskTry(todo.task, scope, journal_, queue_, signals_).run(start, farm_.task_seconds);
+      TaskEvent event = TaskTry(todo.task, scope, journal_, queue_, guard_, signals_).run(start, farm_.task_seconds);
       if (farm_.worlds != Worlds::none) take_world_ending(event);
       again = record_try(event, tries);
+      // Closed queues take no task, and leave it to the next round.
+      if (again == Again::elsewhere) guard_.hand_over(todo.task, tries.failed_before);
     }
   }
 
@@ -115,7 +144,9 @@ class Worker {
       event.kind = TaskEvent::retried;
       ++tries.failed_before;
     }
+    guard_.keep_alive();
     journal_.add(event);
+    guard_.note(event);
     const bool has_failed = event.kind == TaskEvent::ended && event.status != 0;
     if (has_failed && farm_.stop_after > 0) queue_.count_failure(farm_.stop_after);
     return again;
@@ -152,12 +183,13 @@ class Worker {
   WorkerSlot place_;
   bool runs_lines_;  ///< By bash, or by a shell that the user has named.
   std::string run_directory_;
-  int round_;
+  Round round_;
   std::int64_t deadline_;
   WorkerSignals signals_;
   TodoReader todo_;
   JournalWriter journal_;
   TaskQueue queue_;
+  SlotGuard guard_;
   Environment templates_;
   sys::ChangingVariables variables_;
   Job world_;
@@ -180,12 +212,7 @@ int run_worker(const Words& program) {
   sys::change_environment({.unset = {round_variable, deadline_variable}});
   // Outside the foreground process group, a task that touched the terminal would be stopped for good.
   sys::leave_terminal();
-  try {
-    return Worker(program, farm, *place, environment).run();
-  } catch (const Error&) {
-    sys::kill_descendants();
-    throw;
-  }
+  return Worker(program, farm, *place, environment).run();
 }
 
 }  // namespace launch

@@ -15,6 +15,7 @@ void run_report_instead(JobRequest& job, const Words& arguments) {
   append(job.program, arguments);
   job.traits = {.own_words = job.program, .reports_binding = true, .input = InputUse::ignored};
   job.retry = {};
+  job.where.spares = 0;
   job.output.no_wait = false;
   job.output.logs = {};
 

@@ -74,6 +74,9 @@ JobRequest tuning_request(const Target& usual, const TuneRequest& tune, const Wo
   for (const int nodes : tune.nodes) counts.push_back(std::to_string(nodes));
   request.spec.text = fmt::format("{} {}", tune_word, join(counts, ","));
   request.origins.erase("gpus-per-rank");
+  request.where.spares = 0;
+  // Inside an allocation, each trial leaves them out.
+  if (!usual.submits()) request.where.excluded.clear();
   request.asks.idle_seconds = 0;
   request.output.label = request.output.measures = false;
   if (!own.was_typed("time")) {
@@ -90,6 +93,8 @@ JobRequest trials_request(JobRequest request) {
                   .gpu_type = request.asks.gpu_type,
                   .idle_seconds = request.asks.idle_seconds};
   request.retry = {};
+  request.where.spares = 0;
+  request.where.node_checks.clear();
   request.around.setup.clear();
   request.around.input.clear();
   request.output.label = request.output.measures = request.output.no_wait = false;

@@ -1,0 +1,53 @@
+#include "work/farm/failure_runs.hpp"
+#include <algorithm>
+#include "base/text.hpp"
+
+namespace launch {
+
+void FailureRuns::add(const TaskEvent& event) {
+  if (event.kind == TaskEvent::started) running_[event.slot] = event.task;
+  if (event.ends_try() || event.kind == TaskEvent::left) running_.erase(event.slot);
+  if (event.is_failure()) {
+    by_slot_[event.slot].push_back(event);
+    ++in_a_row_;
+  } else if (event.is_success()) {
+    by_slot_.erase(event.slot);
+    last_success_ = event.offset;
+    in_a_row_ = 0;
+  }
+}
+
+void FailureRuns::forget_before(std::int64_t offset) {
+  in_a_row_ = 0;
+  for (auto& [slot, failures] : by_slot_) {
+    std::erase_if(failures, [&](const TaskEvent& failure) { return failure.offset < offset; });
+    for (const TaskEvent& failure : failures) in_a_row_ += failure.offset > last_success_ ? 1 : 0;
+  }
+}
+
+int FailureRuns::in_a_row(int slot) const {
+  const auto run = by_slot_.find(slot);
+  return run == by_slot_.end() ? 0 : size_of(run->second);
+}
+
+std::vector<TaskEvent> FailureRuns::all() const {
+  std::vector<TaskEvent> failures;
+  for (const auto& [slot, run] : by_slot_) failures.insert(failures.end(), run.begin(), run.end());
+  std::sort(failures.begin(), failures.end(),
+            [](const TaskEvent& a, const TaskEvent& b) { return a.offset < b.offset; });
+  return failures;
+}
+
+std::vector<TaskEvent> FailureRuns::long_run(int limit) const {
+  if (in_a_row_ >= limit) {
+    std::vector<TaskEvent> failures = all();
+    failures.erase(failures.begin(), failures.end() - in_a_row_);
+    return failures;
+  }
+  for (const auto& [slot, run] : by_slot_) {
+    if (size_of(run) >= limit) return run;
+  }
+  return {};
+}
+
+}  // namespace launch

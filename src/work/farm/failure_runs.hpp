@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <vector>
+#include "work/farm/ledger.hpp"
+
+namespace launch {
+
+/// The failures of one node that no success has followed. Its workers and the driver both work them out from its
+/// journal. A lost mount makes every slot fail, and a dead GPU only one, so both kinds of run count.
+class FailureRuns {
+ public:
+  void add(const TaskEvent& event);
+  void forget_before(std::int64_t offset);
+
+  /// Over all slots.
+  int in_a_row() const { return in_a_row_; }
+  int in_a_row(int slot) const;
+  /// By slot: the task that it runs.
+  const std::map<int, int>& running() const { return running_; }
+
+  /// The node's run if that has `limit` failures, or else a slot's that has; or none. The latest comes last.
+  std::vector<TaskEvent> long_run(int limit) const;
+  /// Those of every slot's run.
+  std::vector<TaskEvent> all() const;
+
+ private:
+  std::map<int, std::vector<TaskEvent>> by_slot_;
+  std::map<int, int> running_;
+  std::int64_t last_success_ = -1;  ///< Its offset.
+  int in_a_row_ = 0;
+};
+
+}  // namespace launch

@@ -1,0 +1,53 @@
+#include "work/farm/orders.hpp"
+#include <climits>
+#include "base/limits.hpp"
+#include "base/lines.hpp"
+
+namespace launch {
+
+Orders parse_orders(std::string_view text) {
+  Orders orders;
+  while (const auto line = take_whole_line(text)) {
+    std::optional<LineReader> fields = LineReader::closed(*line);
+    if (!fields) continue;
+    const std::string_view kind = fields->word();
+    if (kind == "stop") orders.must_stop = true;
+    const auto number = fields->number();
+    if (!number) continue;
+    if (kind == "void") orders.void_tries.insert(*number);
+    if (kind == "test" && *number <= limits::total_ranks) ++orders.tests[static_cast<int>(*number)];
+    if (kind == "clear") {
+      orders.cleared_at = *number;
+      orders.failure_limit = fields->number_up_to(INT_MAX).value_or(orders.failure_limit);
+    }
+    if (kind != "fence") continue;
+    orders.fence = *number;
+    while (const auto task = fields->number_up_to(limits::tasks)) orders.abandoned.push_back(*task);
+  }
+  return orders;
+}
+
+std::string orders_path(const std::string& journal) { return journal + ".orders"; }
+
+namespace order {
+
+std::string void_try(std::int64_t offset) { return LineWriter().word("void").number(offset).closed_line(); }
+
+std::string fence(std::int64_t offset, const std::vector<int>& abandoned) {
+  LineWriter fields;
+  fields.word("fence").number(offset);
+  for (const int task : abandoned) fields.number(task);
+  return fields.closed_line();
+}
+
+std::string stop() { return LineWriter().word("stop").closed_line(); }
+
+std::string clear(std::int64_t offset, int failure_limit) {
+  return LineWriter().word("clear").number(offset).number(failure_limit).closed_line();
+}
+
+std::string test(int slot) { return LineWriter().word("test").number(slot).closed_line(); }
+
+}  // namespace order
+
+}  // namespace launch

@@ -1,0 +1,131 @@
+#include "work/farm/slot_guard.hpp"
+#include <algorithm>
+#include "base/error.hpp"
+#include "sys/host.hpp"
+#include "sys/shared_files.hpp"
+
+namespace launch {
+
+namespace {
+
+/// A slot with nothing else to do waits no longer for a task that is running elsewhere.
+constexpr double patience_seconds = 10;
+
+}  // namespace
+
+SlotGuard::SlotGuard(const Round& round, int slot, int workers, JournalWriter& journal, TaskQueue& queue)
+    : round_(round),
+      slot_(slot),
+      workers_(workers),
+      journal_(journal),
+      queue_(queue),
+      last_call_(sys::steady_seconds()),
+      next_beat_(last_call_ + round.heartbeat_seconds) {
+  // The driver has no orders for the first round before it has heard of a node.
+  if (round.number == 1) next_look_ = last_call_ + 2;
+}
+
+void SlotGuard::obey_orders() {
+  // The whole job looks no more than 500 times a second.
+  next_look_ = sys::steady_seconds() + std::max(2.0, round_.ranks / 500.0);
+  const std::int64_t cleared_at = orders_.cleared_at;
+  orders_ = parse_orders(sys::try_read_now(orders_path(journal_.path())).value_or(""));
+  if (orders_.fence)
+    throw Error("this node was given up as lost, and its tasks run elsewhere", "it stops now", exit_status::failed);
+  if (orders_.cleared_at == cleared_at) return;
+  reader_.read_journal(journal_.path(),
+                       [this](const TaskEvent& event, const std::string& /*journal*/) { failures_.add(event); });
+  failures_.forget_before(orders_.cleared_at);
+}
+
+void SlotGuard::keep_alive() {
+  constexpr double gap_seconds = 2;
+  if (workers_ == 0) return;
+  const double now = sys::steady_seconds();
+  const bool was_frozen = now - std::exchange(last_call_, now) > gap_seconds;
+  if (was_frozen || now >= next_look_) obey_orders();
+  if (now < next_beat_ || is_waiting_) return;
+  next_beat_ = now + round_.heartbeat_seconds;
+  // A line from any slot shows that the node is alive.
+  if (journal_.size() == size_at_beat_) journal_.add({TaskEvent::alive});
+  size_at_beat_ = journal_.size();
+}
+
+void SlotGuard::note(const TaskEvent& event) {
+  if (event.is_success()) failed_seconds_.reset();
+  if (event.is_failure()) failed_seconds_ = static_cast<double>(event.milliseconds) / 1000;
+}
+
+void SlotGuard::hand_over(int task, int tries) {
+  has_handed_over_ = true;
+  queue_.hand_over({task, tries, sys::host_name()});
+}
+
+bool SlotGuard::is_held_back(double waited_seconds) {
+  if (workers_ == 0 || !failed_seconds_) return false;
+  const double failed_seconds = *failed_seconds_;
+  reader_.read_journal(journal_.path(),
+                       [this](const TaskEvent& event, const std::string& /*journal*/) { failures_.add(event); });
+  const auto is_suspect = [this] {
+    return std::max(failures_.in_a_row(), failures_.in_a_row(slot_)) >= orders_.failure_limit;
+  };
+  if (is_suspect()) obey_orders();
+  if (is_suspect()) {
+    if (tests_run_ >= orders_.tests[slot_]) return true;
+    ++tests_run_;
+    return false;
+  }
+  // The tries that are under way may be enough to tell. On a bad node they fail about as soon as ours did.
+  const int limit = orders_.failure_limit;
+  const bool may_soon_be =
+      5 * failures_.in_a_row() >= 2 * limit && failures_.in_a_row() + size_of(failures_.running()) >= limit;
+  return may_soon_be && waited_seconds < std::clamp(2 * failed_seconds, 1.0, patience_seconds);
+}
+
+/// Says whether to go on.
+bool SlotGuard::wait(double since, const Pause& pause) {
+  constexpr double moment_seconds = 0.1;
+  const double waited_seconds = sys::steady_seconds() - since;
+  queue_.release();
+  if (waited_seconds >= moment_seconds && !std::exchange(is_waiting_, true)) journal_.add({TaskEvent::waits, workers_});
+  const double shortest = std::max(0.02, round_.queues / 2000.0);
+  return pause(std::clamp(waited_seconds / 10, shortest, std::max(shortest, 1.5))) && !queue_.is_closed();
+}
+
+/// A task that no other node has taken by now runs here again.
+std::optional<Turn> SlotGuard::await_own_tasks(const Pause& pause) {
+  const double since = sys::steady_seconds();
+  std::optional<Turn> turn;
+  while (!turn && has_handed_over_ && queue_.has_left_own_task() && wait(since, pause)) {
+    keep_alive();
+    if (orders_.must_stop) break;
+    turn = queue_.next(sys::steady_seconds() > since + patience_seconds);
+  }
+  return turn;
+}
+
+std::optional<Turn> SlotGuard::next(const Pause& pause) {
+  keep_alive();
+  const double since = last_call_;
+  while (!orders_.must_stop && is_held_back(workers_ == 0 ? 0 : sys::steady_seconds() - since)) {
+    if (!orders_.must_stop && !wait(since, pause)) return std::nullopt;
+  }
+  if (orders_.must_stop) return std::nullopt;
+  std::optional<Turn> turn = queue_.next();
+  if (!turn) turn = await_own_tasks(pause);
+  if (turn) is_waiting_ = false;
+  keep_alive();
+  return turn;
+}
+
+void SlotGuard::leave() {
+  if (workers_ == 0 || orders_.fence) return;
+  queue_.release();
+  try {
+    journal_.add({TaskEvent::left, workers_});
+  } catch (const Error&) {
+    return;  // The driver finds the node silent, or the round over.
+  }
+}
+
+}  // namespace launch
