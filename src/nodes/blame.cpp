@@ -31,6 +31,9 @@ bool has_started(const NodeEvidence& node) { return node.report && node.report->
 
 // Rule 2: hardware.
 
+/// A node that was found unfit has none, nor has one that only answered a roll call.
+bool has_figures(const NodeEvidence& node) { return node.report && node.report->hardware.online_cpus > 0; }
+
 /// Of each figure, the most that at least half of `nodes` have.
 Hardware usual_hardware(const std::vector<const Hardware*>& nodes) {
   Hardware usual;
@@ -68,8 +71,7 @@ std::map<std::string, Hardware> usual_hardware_by_kind(const BlameFacts& facts) 
   if (count_nodes(facts, is_accounted_for) < facts.nodes) return {};
   std::map<std::string, std::vector<const Hardware*>> members;
   for (const NodeEvidence& node : facts.evidence) {
-    const bool has_figures = node.report && node.report->state != NodeReport::unfit;
-    if (!node.is_set_aside && has_figures) members[node.kind].push_back(&node.report->hardware);
+    if (!node.is_set_aside && has_figures(node)) members[node.kind].push_back(&node.report->hardware);
   }
   std::map<std::string, Hardware> usual;
   for (const auto& [kind, nodes] : members) usual[kind] = usual_hardware(nodes);
@@ -145,7 +147,7 @@ class NodeJudge {
       if (!may_do_without) return report.fault;
     }
     // Unlike machines are no fault, unless the ranks cannot start on one.
-    const auto usual = report.state == NodeReport::unfit ? usual_.end() : usual_.find(node.kind);
+    const auto usual = has_figures(node) && report.state != NodeReport::unfit ? usual_.find(node.kind) : usual_.end();
     const bool is_comparable = !node.kind.empty() || (report.state == NodeReport::refused && peers_have_passed);
     return is_comparable && usual != usual_.end() ? shortfall(report.hardware, usual->second) : "";
   }

@@ -123,7 +123,7 @@ Machine load_platform(const PlatformSource& source) {
 }
 
 std::string state_directory(const Environment& environment) {
-  const std::string state = value_of(environment, "XDG_STATE_HOME");
+  std::string state = value_of(environment, "XDG_STATE_HOME");
   if (state.starts_with('/')) return state;
   const std::string home = value_of(environment, "HOME");
   return home.empty() ? "" : home + "/.local/state";

@@ -3,22 +3,26 @@
 Ratios are of medians from one hyperfine run, in which the commands take turns so that drift hits all alike.
 Whole applications take their turns in random order, and their ratios have a 95% interval.
 """
+import contextlib
 import json
 import os
 import random
 import re
 import shlex
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 LAUNCH = str(Path(sys.argv[1]).resolve())
 BUILD = Path(sys.argv[2]).resolve()
+BASELINE = os.environ.get("BENCH_BASELINE") and str(Path(os.environ["BENCH_BASELINE"]).resolve())
 TESTS = Path(__file__).resolve().parent.parent
+SANDBOX = TESTS / "tools/slurm-sandbox"
 FRONTIER = f"{LAUNCH} --dry-run --platform frontier -A x"
 
 
@@ -248,26 +252,87 @@ def tasks() -> None:
     row("the entries of their largest directory", max(len(names) + len(files) for _, names, files in os.walk("round1000")), 1000)
 
 
-def slurm_slots() -> None:
-    sandbox = TESTS / "tools/slurm-sandbox"
-    output(f"{sandbox} up {Path.cwd()}/slurm --nodes 4 --shape 1x2x1")
+@contextlib.contextmanager
+def four_nodes() -> Iterator[str]:
+    """Gives the words that run a command on the login node of a new cluster."""
+    directory = Path(tempfile.mkdtemp(dir=".")).resolve()
+    Path("slurm").unlink(missing_ok=True)
+    Path("slurm").symlink_to(directory)
+    output(f"{SANDBOX} up slurm --nodes 4 --shape 1x2x1")
     try:
-        share = busy_share(f"{sandbox} run {Path.cwd()}/slurm env LAUNCH_OVERSUBSCRIBE=1", "4:2", 8, 2400)
+        yield f"{SANDBOX} run {directory} env LAUNCH_OVERSUBSCRIBE=1"
     finally:
-        output(f"{sandbox} down {Path.cwd()}/slurm")
+        output(f"{SANDBOX} down slurm; rm -rf state/launch-nodes")
+
+
+def slurm_slots() -> None:
+    with four_nodes() as login:
+        share = busy_share(login, "4:2", 8, 2400)
     row("the slots' idle time under 2,400 tasks of 100 ms on four Slurm nodes", 100 - share, 5, "%")
+
+
+def await_success(command: str) -> None:
+    output(f"timeout 300 sh -c {shlex.quote(f'until {command}; do sleep 0.05; done')}")
+
+
+def signal_node(host: str, number: int) -> None:
+    for pid in output(f"pgrep --nslist pid --ns $(cat slurm/pid/{host})").split():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(int(pid), number)
+
+
+def wasted_tries(fault: str, task: str, disturb: Callable[[str], object]) -> None:
+    output("rm -f tries.*")
+    with four_nodes() as login:
+        output(f"{login} {LAUNCH} --no-wait 4:2 --grid n=1-1000 sh -c {shlex.quote(f'echo %%n%% >>tries.$(hostname); {task}')}")
+        await_success("[ -s tries.node3 ]")
+        disturb(login)
+        output(f"{login} {LAUNCH} wait")
+    row(f"tries wasted in 1,000 tasks, where one node of four {fault}", int(output("cat tries.* | wc -l")) - 1000, 10)
+
+
+def bad_nodes() -> None:
+    def freeze_and_thaw(login: str) -> None:
+        signal_node("node3", signal.SIGSTOP)
+        await_success(f"{login} sinfo -h -n node3 | grep -q down")
+        signal_node("node3", signal.SIGCONT)
+
+    wasted_tries("is broken", "[ $(hostname) != node3 ]", lambda _: None)
+    wasted_tries("crashes", "sleep 0.2", lambda _: output(f"{SANDBOX} crash slurm node3"))
+    wasted_tries("is frozen and thawed", "sleep 0.2", freeze_and_thaw)
+
+    output(f"mpicc.openmpi -o md {TESTS}/programs/checkpointing.c; touch hold")
+    with four_nodes() as login:
+        output(f"{login} {LAUNCH} --no-wait 3 --spares 1 ./md checkpoint 10")
+        await_success(f"{login} {LAUNCH} logs | grep -q halfway")
+        output(f"{SANDBOX} crash slurm node2; rm hold")
+        await_success(f"{login} sinfo -h -n node2 | grep -q down")
+        noticed = time.monotonic()
+        await_success(f"{login} {LAUNCH} logs | grep -q 'from step 5'")
+        row("from Slurm's noticing a crash until an MPI program has resumed on a spare", time.monotonic() - noticed, 30, " s")
+
+
+def healthy_nodes() -> None:
+    """What the watch for bad nodes costs, against a launch without it."""
+    if not BASELINE:
+        print("| healthy jobs and farms | not measured: BENCH_BASELINE must name the static binary of commit dbc9663 | |")
+        return
+    with four_nodes() as login:
+        inside = f"{login} salloc -N4 --exclusive"
+        ratio("a healthy step of `4:2 /bin/true`, to one without the check", f"{LAUNCH} 4:2 /bin/true", f"{BASELINE} 4:2 /bin/true", 1.02, runs=4, turns=100, prefix=inside)
+        farm = "4:2 --grid n=1-4000 /bin/true %%n%%"
+        ratio("a healthy farm of 4,000 times /bin/true, to the same", f"{LAUNCH} {farm}", f"{BASELINE} {farm}", 1, runs=1, turns=21, prefix=inside)
 
 
 def batch_script() -> None:
     """The jobs are held, so that only their submission is timed."""
     Path("job.sbatch").write_text("#!/bin/bash\n#SBATCH --hold -t 5\nsrun ./app\n")
-    sandbox = TESTS / "tools/slurm-sandbox"
-    output(f"{sandbox} up {Path.cwd()}/slurm")
+    output(f"{SANDBOX} up {Path.cwd()}/slurm")
     try:
         ratio("submitting a batch script to a real Slurm, to sbatch", f"{LAUNCH} --no-wait job.sbatch", "sbatch job.sbatch", 1.5,
-              runs=20, turns=10, prefix=f"{sandbox} run {Path.cwd()}/slurm")
+              runs=20, turns=10, prefix=f"{SANDBOX} run {Path.cwd()}/slurm")
     finally:
-        output(f"{sandbox} down {Path.cwd()}/slurm")
+        output(f"{SANDBOX} down {Path.cwd()}/slurm")
 
 
 def tail() -> None:
@@ -319,7 +384,7 @@ def usage() -> None:
 
 def main() -> None:
     sections: list[Callable[[], None]] = [wrapper, dry_run, start, batch_script, stencil, planner, follower, tail, many_runs, large_cluster,
-                                          tasks, slurm_slots, million, large_table, usage, tuning]
+                                          tasks, slurm_slots, bad_nodes, healthy_nodes, million, large_table, usage, tuning]
     print("| Work | Measured | Goal, at most |\n|---|---|---|")
     for section in sections:
         if sys.argv[3:] and not any(word in section.__name__ for word in sys.argv[3:]):

@@ -107,6 +107,16 @@ bool NodeWatch::wants_end() const {
   return has_found_bad_node() || can_never_start_;
 }
 
+void NodeWatch::take_answers(const std::map<std::string, std::string>& faults) {
+  for (NodePool::Member& member : pool_.members()) {
+    const auto fault = faults.find(member.host.name);
+    if (fault == faults.end()) continue;
+    std::optional<NodeReport>& report = member.evidence.report;
+    if (!fault->second.empty()) report = {.state = NodeReport::unfit, .fault = fault->second};
+    if (!report) report = NodeReport{};
+  }
+}
+
 /// Ranks often fail by themselves when a peer's node dies, minutes before the scheduler notices that.
 void NodeWatch::call_roll(RollCall& roll_call, bool awaits_silent) {
   constexpr int least_calls = 3;
@@ -121,12 +131,8 @@ void NodeWatch::call_roll(RollCall& roll_call, bool awaits_silent) {
         roll_call.ask(hosts, awaits_silent && (calls > 1 || !has_scheduler));
     std::erase_if(hosts, [&](const Host& host) { return answers.contains(host.name); });
     const bool is_last = calls >= least_calls && running_seconds(signals_) >= end;
+    take_answers(answers);
     for (NodePool::Member& member : pool_.members()) {
-      std::optional<NodeReport>& report = member.evidence.report;
-      const auto answer = answers.find(member.host.name);
-      if (answer != answers.end() && !answer->second.empty())
-        report = {.state = NodeReport::unfit, .fault = answer->second};
-      if (answer != answers.end() && !report) report = NodeReport{};
       if (is_last && roll_call.is_silent(member.host.name))
         member.evidence.silence = "did not answer after the ranks had failed";
     }

@@ -40,6 +40,7 @@ class NodeWatch {
   bool has_heard_all() const;
   void note_nodes_that_never_start(double now);
   void look_for_killed_rank(const ReportDirectory& files, double now);
+  void take_answers(const std::map<std::string, std::string>& faults);
   void call_roll(RollCall& roll_call, bool awaits_silent);
 
   const Job& job_;

@@ -180,7 +180,7 @@ void FarmNodes::suspect(FarmNode& node) const {
   const bool is_past = is_round_over_ || node.journal != journal_of(node);
   std::vector<TaskEvent> run = node.runs.long_run(is_past && has_only_failed ? limit_at_end : node.failure_limit);
   if (run.empty() || node.member->bad) return node.suspicion.reset();
-  if (!node.suspicion) node.suspicion.emplace();
+  if (!node.suspicion) node.suspicion = FarmNode::Suspicion{};
   node.suspicion->failures = std::move(run);
 }
 
