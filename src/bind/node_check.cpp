@@ -16,9 +16,12 @@ namespace launch {
 
 namespace {
 
-Hardware own_hardware(const RankSetup& setup) {
+Hardware own_hardware(const RankSetup& setup, int local_ranks) {
   const Grant grant = current_grant();
-  Hardware hardware{.online_cpus = sys::online_cpus(), .memory_mib = installed_memory_mib()};
+  Hardware hardware{.online_cpus = sys::online_cpus(),
+                    .memory_mib = installed_memory_mib(),
+                    .local_ranks = local_ranks,
+                    .part = setup.part};
   const Starter* starter = find_starter(setup.launcher);
   if (starter != nullptr && starter->traits.gives_all_cpus) hardware.granted_cpus = grant.cpus.size();
 
@@ -50,10 +53,11 @@ NodeCheck::NodeCheck(const RankSetup& setup, const RankIdentity& identity, const
       check_(setup.watch.check),
       link_(link),
       speaks_(check_.tells_driver && identity.local_rank == 0),
+      local_ranks_(identity.local_size),
       report_{.rank = identity.rank} {}
 
 void NodeCheck::watch_for_hangs() {
-  if (!speaks_) return;
+  if (!speaks_ || check_.is_off) return;
   hang_watch_.emplace(check_.patience_seconds, [this](const std::string& what) {
     const std::string fault = fmt::format("hung for {} on {}", format_duration(check_.patience_seconds), what);
     link_.send_by_stream(node_report_line({report_.rank, report_.host, NodeReport::waiting, {}, fault}));
@@ -67,8 +71,7 @@ void NodeCheck::await(const std::string& what) const {
 void NodeCheck::fail(const std::string& fault, int status) {
   report_.state = NodeReport::unfit;
   report_.fault = fault;
-  throw Error("the node " + fault, "--spares would replace a node that is alone in this, and --exclude leaves it out",
-              status);
+  throw Error("the node " + fault, "mend that, or give --node-check off if it does not matter", status);
 }
 
 void NodeCheck::check_directory(const std::string& role, const std::string& path, bool is_written) {
@@ -100,6 +103,7 @@ void NodeCheck::run_users_checks() {
   const bool has_claim = sys::create_exclusively(path, "");
   const bool is_claimed = has_claim || sys::exists(path);
   std::string result;
+  // A host that shares no files with the driver cannot hold its other ranks back.
   if (has_claim || (!is_claimed && speaks_)) {
     result = fault_by_users_checks() + "\n";
     sys::append_to_file(path, result);
@@ -117,6 +121,7 @@ void NodeCheck::run_users_checks() {
 void NodeCheck::run() {
   if (!check_.tells_driver) return;
   report_.host = sys::host_name();
+  if (check_.is_off) return check_.commands.empty() ? void() : run_users_checks();
   watch_for_hangs();
   if (!check_.directory.empty()) check_directory("working", check_.directory, false);
   // A driver on this machine may make its directory for reports later.
@@ -131,11 +136,11 @@ void NodeCheck::run() {
     watch_for_hangs();
   }
   await("its CPUs, GPUs or NICs");
-  if (speaks_) report_.hardware = own_hardware(setup_);
+  if (speaks_) report_.hardware = own_hardware(setup_, local_ranks_);
 }
 
 void NodeCheck::expect(const Words& program) {
-  const bool is_same_for_all = setup_.part == 0 && !contains(setup_.program.front(), "%%");
+  const bool is_same_for_all = !check_.is_off && setup_.part == 0 && !contains(setup_.program.front(), "%%");
   if (is_same_for_all) program_ = program.front();
   await("the program " + program.front());
 }

@@ -38,6 +38,7 @@ class NodeCheck {
   const CheckSetup& check_;
   const DriverLink& link_;
   bool speaks_;  ///< For its node.
+  int local_ranks_;
   NodeReport report_;
   std::string program_;  ///< Where all ranks run the same, so that a node which cannot start it is at fault.
   bool has_started_ = false;

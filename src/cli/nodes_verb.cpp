@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include "base/hosts.hpp"
-#include "base/units.hpp"
 #include "cli/reporting.hpp"
 #include "cli/verbs.hpp"
 #include "runs/node_list.hpp"
@@ -33,7 +32,10 @@ void forget_nodes(const NodeMemory& memory, std::vector<RememberedNode> nodes, c
 }  // namespace
 
 int nodes_verb(const Invocation& invocation, const Words& words) {
-  if (!words.empty()) from_origin("launch nodes", [&] { return parse_choice(words[0], {"forget"}); });
+  if (!words.empty() && words[0] != "forget") {
+    throw Error("launch nodes does not take " + in_quotes(words[0]),
+                "write launch nodes, or launch nodes forget [HOST...]");
+  }
   const Request request = read_request(invocation, false);
   const NodeMemory memory(request.environment);
   Words warnings;

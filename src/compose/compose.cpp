@@ -402,7 +402,7 @@ class Composer {
   void submit() {
     Submission submission = *checked_.submission;
     submission.run_directory = booking_.run_directory;
-    submission.outlives_nodes = job_.nodes.outlives_nodes || job_.nodes.spares > 0;
+    submission.outlives_nodes = job_.nodes.can_lose_nodes();
     if (!submission.interactive) {
       submission.after = booking_.after;
       submission.after_any = booking_.after_any;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace launch {
 
@@ -25,6 +26,21 @@ void check_moving(const Target& target, const Layout& layout, const Starter& sta
   if (runtime_starts || !starter.traits.takes_nodes) {
     const std::string_view tool = runtime_starts ? target.runtime->traits.name : starter.traits.name;
     refuse_setting(target, setting, fmt::format("{} takes no choice of nodes from launch", tool), "leave it out");
+  }
+}
+
+/// The plan is for the allocation's first nodes, and a spare may take the place of any.
+void check_size_of_spares(const Target& target) {
+  const JobRequest& request = target.request;
+  if (!target.site.allocation || !request.may_move()) return;
+  const int planned = allocated_cpus(*target.site.allocation, request.spec);
+  int needed = request.spec.nodes + request.where.spares;
+  for (const Host& host : target.site.allocation->hosts) {
+    if (contains(request.where.excluded, host.name) || needed-- <= 0 || host.slots >= planned) continue;
+    refuse_setting(target, request.where.spares > 0 ? "spares" : "exclude",
+                   fmt::format("the allocation has only {} on {}, and {} on its first nodes",
+                               count_of(host.slots, "CPU"), host.name, planned),
+                   "ask for as much on every node, as with --ntasks-per-node or --exclusive");
   }
 }
 
@@ -52,6 +68,7 @@ NodePolicy node_policy_for(const Target& target, const Layout& layout, const Sta
   const JobRequest& request = target.request;
   if (request.traits.is_inner) return {};
   check_moving(target, layout, starter, runtime_starts);
+  check_size_of_spares(target);
 
   const bool has_checks = !request.where.node_checks.empty();
   const bool watches_each_node = target.runtime->traits.has_ranks && layout.local_workers == 0;
@@ -75,6 +92,7 @@ NodePolicy node_policy_for(const Target& target, const Layout& layout, const Sta
                     .check_seconds = size_of(request.where.node_checks) * request.output.check_seconds,
                     .excluded = target.submits() ? Words{} : request.where.excluded};
   if (request.around.container.engine == Engine::pyxis) policy.check_seconds += image_import_seconds;
+  if (!request.where.checks_nodes) policy.check_seconds = 60 * limits::minutes;
   if (starter.traits.comes_with_mpi && !picks_nodes && !target.is_here() && layout.blocks.empty()) {
     const bool is_hydras =
         std::any_of(layout.hosts.begin(), layout.hosts.end(), [](const Host& host) { return !host.interface.empty(); });
@@ -92,6 +110,7 @@ CheckSetup check_setup_for(const Target& target, const NodePolicy& policy) {
   const JobRequest& request = target.request;
   const bool may_go_elsewhere = !request.around.setup.empty() || !request.where.starter_args.empty();
   return {.tells_driver = true,
+          .is_off = !request.where.checks_nodes,
           .directory = may_go_elsewhere ? "" : target.site.working_directory,
           .program = program_file(target),
           .needs_directory = target.submits() && !may_go_elsewhere,

@@ -104,6 +104,8 @@ void settle_node_choice(Target& target) {
   }
   if (target.is_here() && std::exchange(where.spares, 0) > 0)
     target.notes.push_back(request.origin_of("spares") + " has no effect, since all ranks run on this machine");
+  if (!target.runtime->traits.has_ranks && !request.was_typed("spares") && std::exchange(where.spares, 0) > 0)
+    target.notes.push_back(request.origin_of("spares") + " has no effect, since launch does not start the ranks");
   if (target.submits()) return;
   const bool is_inside = target.site.allocation && !request.names_hosts();
   const std::vector<Host>& hosts = is_inside ? target.site.allocation->hosts : std::vector<Host>{};

@@ -134,7 +134,6 @@ StepProcesses step_command(const Job& job, const StepStart& start, StartChoice& 
   }
 
   starters_part = command;
-  starters_part.words = blanks.fill(command.words);
   const StarterLimits bearable = starter.limits(command.mpi);
   WatchSetup watch;
   if (bearable.input_bytes > 0) watch = safe_input(job, layout, command, start.input);

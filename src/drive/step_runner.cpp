@@ -90,6 +90,10 @@ StepRunner::Evidence StepRunner::start_and_collect(StepSource& source, NodeWatch
   choose_hosts();
   StartCommand start;
   StepProcesses processes = step_command(job_, start_, choice_, broadcast_, start);
+  roll_call_.reset();
+  if (context_.nodes.can_move() && !start.words.empty() && sys::exists(reports_path()))
+    roll_call_.emplace(job_, start, reports_path(), context_.signals);
+  context_.nodes.set_roll_call(roll_call_ ? &*roll_call_ : nullptr);
   StepUsage usage;
   watch_over(processes, source, files, usage);
   watch_nodes(processes, source, files, nodes);
@@ -102,24 +106,15 @@ StepRunner::Evidence StepRunner::start_and_collect(StepSource& source, NodeWatch
   if (files) files->read_into(tally, usage);
   if (tally.needs_verdict() && !context_.signals.told_to_stop()) verdict = ask_for_verdict();
   if (!layout().here && !was_ended_by_scheduler(verdict)) {
-    if (job_.nodes.outlives_nodes && !tally.is_complete()) nodes.ask_scheduler();
+    if (job_.nodes.can_lose_nodes() && !tally.is_complete() && !context_.signals.told_to_stop()) nodes.ask_scheduler();
     // After a starter's failure, a report can only explain it better, and some never come.
     const bool may_all_come = ending.status == 0 && !nodes.has_found_bad_node();
     files->await(tally, usage, may_all_come ? job_.file_wait_seconds : std::min(job_.file_wait_seconds, 1),
                  context_.signals);
   }
-  investigate(evidence, nodes, start);
+  if (!was_ended_by_scheduler(verdict) && !context_.signals.told_to_stop()) nodes.investigate(tally, ending.status);
   record_(usage.finish(start_.ranks));
   return evidence;
-}
-
-void StepRunner::investigate(const Evidence& evidence, NodeWatch& nodes, const StartCommand& start) const {
-  if (was_ended_by_scheduler(evidence.verdict) || context_.signals.told_to_stop()) return;
-  std::optional<RollCall> roll_call;
-  // The parts of launch together cannot be started on only some of their nodes.
-  if (context_.nodes.can_move() && start.blocks.empty() && sys::exists(reports_path()))
-    roll_call.emplace(job_, start, reports_path(), context_.signals);
-  nodes.investigate(evidence.tally, evidence.ending.status, roll_call ? &*roll_call : nullptr);
 }
 
 void StepRunner::watch_nodes(StepProcesses& processes, StepSource& source, std::optional<ReportDirectory>& files,

@@ -39,7 +39,6 @@ class StepRunner {
   std::string reports_path() const;
   void choose_hosts();
   Evidence start_and_collect(StepSource& source, NodeWatch& nodes);
-  void investigate(const Evidence& evidence, NodeWatch& nodes, const StartCommand& start) const;
   void watch_nodes(StepProcesses& processes, StepSource& source, std::optional<ReportDirectory>& files,
                    NodeWatch& nodes) const;
   void watch_over(StepProcesses& processes, StepSource& source, std::optional<ReportDirectory>& files,
@@ -59,6 +58,7 @@ class StepRunner {
   std::optional<InputReplay> replay_;
   StartChoice choice_;
   BinaryBroadcast broadcast_;
+  std::optional<RollCall> roll_call_;
 };
 
 }  // namespace launch

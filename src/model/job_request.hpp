@@ -132,8 +132,9 @@ struct JobRequest {
     bool interactive = false, new_job = false;
     bool same_nodes = false;  ///< For `parts`.
     int spares = 0;
-    Words excluded;     ///< Hosts.
-    Words node_checks;  ///< Shell text.
+    Words excluded;            ///< Hosts.
+    Words node_checks;         ///< Shell text.
+    bool checks_nodes = true;  ///< In our own ways.
   };
 
   /// What the scheduler is asked for.

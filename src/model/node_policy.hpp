@@ -19,6 +19,8 @@ struct NodePolicy {
   Words named;                  ///< The lines of a hostfile, where the starter is told its hosts.
 
   bool is_watched() const { return ranks_per_node > 0; }
+  /// Whether the job goes on after that.
+  bool can_lose_nodes() const { return outlives_nodes || spares > 0; }
   /// Whether we choose the step's nodes from the job's, and not the starter.
   bool picks_nodes() const { return spares > 0 || !excluded.empty(); }
 };

@@ -11,6 +11,7 @@ namespace launch {
 /// What a watcher checks on its node before the program starts.
 struct CheckSetup {
   bool tells_driver = false;     ///< The step has several nodes, or a spare.
+  bool is_off = false;           ///< It runs only `commands`.
   std::string directory;         ///< The working directory; empty where it is not known.
   std::string program;           ///< A file that holds it, where the submitting host has found one.
   bool needs_directory = false;  ///< Otherwise the program starts on a node that lacks `directory`.

@@ -76,6 +76,7 @@ void each_flag(Setup& setup, Flag flag) {
   flag("--terminal", setup.watch.terminal);
   flag("--temporary-binary", setup.watch.temporary_binary);
   flag("--check-node", setup.watch.check.tells_driver);
+  flag("--check-off", setup.watch.check.is_off);
   flag("--check-directory", setup.watch.check.directory);
   flag("--check-program", setup.watch.check.program);
   flag("--needs-directory", setup.watch.check.needs_directory);

@@ -36,7 +36,8 @@ std::string cost_text(const BadNode& node) {
 
 std::string bad_node_text(const BadNode& node) {
   const std::string cost = cost_text(node);
-  return fmt::format("{} {}{}", node.host, node.reason, cost.empty() ? "" : ", which cost " + cost);
+  return fmt::format("{} {}{}{}", node.host, node.reason, cost.empty() ? "" : ", which cost " + cost,
+                     node.is_blamed ? "" : " (it is not blamed, so later jobs may get it)");
 }
 
 LineWriter& add_fields(LineWriter& line, const BadNode& node) {

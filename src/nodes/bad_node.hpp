@@ -13,7 +13,7 @@ namespace launch {
 struct BadNode {
   std::string host;
   std::int64_t time = 0;  ///< Seconds since the epoch.
-  bool is_blamed = true;  ///< Otherwise most nodes fared alike, so it is not held against this one.
+  bool is_blamed = true;  ///< Otherwise the evidence is too weak to hold it against the node.
   int wasted_tries = 0;   ///< Of a farm's tasks.
   std::string reason;     ///< Follows the host's name in a sentence: "lacks the program ./md".
   std::string cost;       ///< Besides the tries, as in "a spare"; empty for none.

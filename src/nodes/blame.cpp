@@ -48,17 +48,17 @@ Hardware usual_hardware(const std::vector<const Hardware*>& nodes) {
 }
 
 /// Empty where it has as much.
-std::string shortfall(const Hardware& own, const Hardware& usual) {
+std::string shortfall(const Hardware& own, const Hardware& usual, const Hardware& promised) {
   const auto has = [](const std::string& amount, const std::string& peers) {
     return fmt::format("has {}, where its peers have {}", amount, peers);
   };
   if (own.gpus < usual.gpus) return has(count_of(own.gpus, "GPU"), std::to_string(usual.gpus));
-  if (own.online_cpus < usual.online_cpus)
+  if (own.online_cpus < std::min(usual.online_cpus, promised.online_cpus))
     return has(count_of(own.online_cpus, "CPU") + " online", std::to_string(usual.online_cpus));
-  if (own.granted_cpus < usual.granted_cpus)
+  if (own.granted_cpus < std::min(usual.granted_cpus, promised.granted_cpus))
     return has(count_of(own.granted_cpus, "CPU") + " for the job", std::to_string(usual.granted_cpus));
   // Firmware and kernels keep different amounts. A module that has failed is a sixteenth or more.
-  if (own.memory_mib < usual.memory_mib - usual.memory_mib / 20)
+  if (own.memory_mib < std::min(usual.memory_mib - usual.memory_mib / 20, promised.memory_mib))
     return has(memory_text(own.memory_mib) + " of memory", memory_text(usual.memory_mib));
   return "";
 }
@@ -80,17 +80,23 @@ std::map<std::string, Hardware> usual_hardware_by_kind(const BlameFacts& facts) 
 
 // Rule 3.
 
-bool is_beyond_chance(int confirmed, const BlameFacts& facts) {
+bool is_beyond_chance(const TaskEvidence& tasks, const BlameFacts& facts) {
+  const int confirmed = tasks.succeeded;
   if (confirmed < fewest_confirmed) return false;
   if (facts.failed_tries == 0 && confirmed >= confirmed_in_clean_run) return true;
   const double tries = facts.succeeded_tries + facts.failed_tries;
   const double failure_rate = (facts.failed_tries + 1) / (tries + 2);
-  // Such a run of failures could have begun at any try.
-  return (tries + confirmed) * std::pow(failure_rate, confirmed) <= most_chance;
+  const double chance = std::pow(failure_rate, confirmed);
+  // Such a run of failures could have begun at any try, unless it began with the node's first.
+  return tasks.has_never_worked ? facts.nodes * chance <= 10 * most_chance
+                                : (tries + confirmed) * chance <= most_chance;
 }
 
 Ruling by_tasks(const TaskEvidence& tasks, const BlameFacts& facts) {
   if (tasks.failed >= sample_tasks && tasks.failed > tasks.succeeded) return {Ruling::clear};
+  // Where tasks take hours, so does their trial elsewhere. A healthy node must not wait for that.
+  if (tasks.has_outlasted) return {Ruling::clear};
+  if (tasks.is_kept_waiting && tasks.can_test && tasks.succeeded == 0) return {Ruling::test_again};
   // Until a task has succeeded somewhere, the program may just be broken.
   if (facts.succeeded_tries == 0) return {facts.is_round_over ? Ruling::clear : Ruling::none};
   const int wanted =
@@ -98,13 +104,19 @@ Ruling by_tasks(const TaskEvidence& tasks, const BlameFacts& facts) {
   if (wanted > 0) return {Ruling::try_elsewhere, wanted};
 
   const bool is_likely = tasks.succeeded > tasks.failed;
-  const bool is_proved = is_likely && is_beyond_chance(tasks.succeeded, facts);
+  const bool is_proved = is_likely && is_beyond_chance(tasks, facts);
   // A passing fault, such as a licence server's, hits whichever node starts tasks just then.
   const bool is_lasting = tasks.was_tested || (!tasks.can_test && !tasks.is_testing);
-  if (is_proved && is_lasting)
-    return blamed(fmt::format("failed {} in a row that then succeeded elsewhere", count_of(tasks.succeeded, "task")));
+  const auto ruling = [&](Ruling::Action action) {
+    return Ruling{action, 0,
+                  fmt::format("failed {} in a row that then succeeded elsewhere", count_of(tasks.succeeded, "task"))};
+  };
+  if (is_proved && is_lasting) return ruling(Ruling::blame);
   if (tasks.is_testing || (tasks.pending > 0 && !is_proved)) return {};
-  return {is_likely && tasks.can_test ? Ruling::test_again : Ruling::clear};
+  if (is_likely && tasks.can_test) return {Ruling::test_again};
+  // The run is too small to tell, and nothing speaks for the node.
+  const bool is_undecided = is_likely && tasks.has_never_worked && tasks.succeeded >= fewest_confirmed;
+  return is_undecided ? ruling(Ruling::set_aside) : Ruling{Ruling::clear};
 }
 
 class NodeJudge {
@@ -149,7 +161,8 @@ class NodeJudge {
     // Unlike machines are no fault, unless the ranks cannot start on one.
     const auto usual = has_figures(node) && report.state != NodeReport::unfit ? usual_.find(node.kind) : usual_.end();
     const bool is_comparable = !node.kind.empty() || (report.state == NodeReport::refused && peers_have_passed);
-    return is_comparable && usual != usual_.end() ? shortfall(report.hardware, usual->second) : "";
+    if (!is_comparable || usual == usual_.end()) return "";
+    return shortfall(report.hardware, usual->second, node.promised.value_or(usual->second));
   }
 
   /// Where most nodes are accused.

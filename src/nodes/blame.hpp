@@ -21,9 +21,12 @@ struct TaskEvidence {
   int pending = 0;
   int succeeded = 0;
   int failed = 0;
-  bool can_test = false;    ///< The node could be given one more task now...
-  bool was_tested = false;  ///< ...as it was after some of these had succeeded elsewhere, and that failed too.
-  bool is_testing = false;  ///< It has been given one, which has not ended.
+  bool can_test = false;          ///< The node could be given one more task now...
+  bool was_tested = false;        ///< ...as it was after some of these had succeeded elsewhere, and that failed too.
+  bool is_testing = false;        ///< It has been given one, which has not ended...
+  bool has_outlasted = false;     ///< ...and has run far longer than any of these did.
+  bool is_kept_waiting = false;   ///< It has been idle for some seconds, and has had no such task.
+  bool has_never_worked = false;  ///< No task at all has succeeded there.
 };
 
 struct NodeEvidence {
@@ -33,6 +36,8 @@ struct NodeEvidence {
   std::string silence;        ///< How it was found silent, as in "was silent for 1m"; empty if it was not.
   std::optional<NodeReport> report;
   std::string kind;  ///< Nodes with the same are meant to have the same hardware. Empty where nothing says that.
+  /// What the scheduler promises of it, where it does. With as much it lacks nothing, though its peers have more.
+  std::optional<Hardware> promised;
   std::optional<TaskEvidence> tasks;
 };
 

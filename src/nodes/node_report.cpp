@@ -15,6 +15,8 @@ void each_figure(Self& hardware, Field field) {
   field(hardware.memory_mib);
   field(hardware.gpus);
   field(hardware.named_gpus);
+  field(hardware.local_ranks);
+  field(hardware.part);
 }
 
 }  // namespace

@@ -12,8 +12,11 @@ struct Hardware {
   std::int64_t online_cpus = 0;
   std::int64_t granted_cpus = 0;
   std::int64_t memory_mib = 0;
-  std::int64_t gpus = 0;        ///< That the ranks can open.
-  std::int64_t named_gpus = 0;  ///< In the mask that they were given.
+  std::int64_t gpus = 0;  ///< That the ranks can open.
+  // What it was meant to have differs where these do.
+  std::int64_t named_gpus = 0;  ///< In the mask that the ranks were given.
+  std::int64_t local_ranks = 0;
+  std::int64_t part = 0;  ///< Of launch together.
 
   friend bool operator==(const Hardware&, const Hardware&) = default;
 };

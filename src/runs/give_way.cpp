@@ -75,6 +75,20 @@ bool give_way(RunStart& start, const std::string& refusal, const RunObserver& ob
   return true;
 }
 
+void refuse_unknown_nodes(const RunStart& start) {
+  const Composition& refused = start.composition;
+  const Scheduler& scheduler = scheduler_named(refused.job.scheduler);
+  Words unknown = start.request.where.excluded;
+  if (unknown.empty() || scheduler.node_failures() == nullptr) return;
+  const Reply reply =
+      tell_scheduler(scheduler, scheduler.node_failures()->states_query(refused.other_cluster, unknown));
+  for (const NodeState& node : scheduler.node_failures()->parse_states(reply.output)) std::erase(unknown, node.host);
+  if (reply.status != 0 || unknown.empty()) return;
+  throw Error(fmt::format("{}: {} has no node {}", start.request.origin_of("exclude"), scheduler.traits.title,
+                          brief_host_names(unknown)),
+              "check the name, or leave it out");
+}
+
 void avoid_bad_nodes(Composition& composition, Concessions concessions, const ComposeFor& compose,
                      const Environment& environment, const RunObserver& observer) {
   const NodeMemory memory(environment);

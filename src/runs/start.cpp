@@ -185,6 +185,7 @@ void submit_or_give_way(RunStart& start, const RunIndex& index, Record& record, 
   if (!refusal) return;
   index.forget(record);
   remove_job(start.composition);
+  refuse_unknown_nodes(start);
   throw JobRefused(start.composition.submit.argv[0], *refusal);
 }
 

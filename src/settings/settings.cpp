@@ -122,6 +122,8 @@ void add_excluded(JobRequest& request, Text value) {
 
 void add_node_check(JobRequest& request, Text value) {
   if (trim(value).empty()) throw Error("it is empty", "give a command that fails on a bad node, such as nvidia-smi");
+  request.where.checks_nodes = request.where.checks_nodes && value != "off";
+  if (value == "off") return request.where.node_checks.clear();
   request.where.node_checks.push_back(value);
 }
 
@@ -246,7 +248,7 @@ std::vector<Setting> common_settings() {
 
     {"workflow", {"spares", "N", "Keep N more nodes, to replace any that fail"}, "", "0",
      set_count<&R::Where::spares, 0, limits::hosts>, single, not_in_brief, what_to_run},
-    {"workflow", {"node-check", "COMMAND", "Test each node with this before the start"}, "", "", add_node_check, adds},
+    {"workflow", {"node-check", "COMMAND", "Test each node with this first; off tests nothing"}, "", "", add_node_check, adds},
 
     {"runtime", {"runtime", "NAME", "plain, torch, jax, ray, legate, upcxx or none"}, "NODRIVER", "auto",
      [](R& r, Text v) { r.around.runtime = name_or_auto(v, runtime_names()); }},

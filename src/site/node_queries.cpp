@@ -13,6 +13,18 @@ std::vector<NodeState> ask_for_node_states(const Scheduler& scheduler, const std
   return failures->parse_states(tell_scheduler(scheduler, failures->states_query(cluster, hosts)).output);
 }
 
+std::optional<Words> nodes_left_to(const Scheduler& scheduler, const JobId& job) {
+  const std::vector<JobPlace> places = ask_for_places(scheduler, job, false);
+  const auto place = std::find_if(places.begin(), places.end(), [&](const JobPlace& one) { return one.id == job.id; });
+  if (place == places.end() || place->hosts.empty()) return std::nullopt;
+  // This comes second, so the job was not ending when it gave its nodes.
+  for (const JobReport& report : ask_scheduler(scheduler, {job}).reports.value_or(JobReports{})) {
+    const bool goes_on = report.state == State::running && !report.is_ending && report.has_shrunk;
+    if (goes_on && report.tasks == place->task) return place->hosts;
+  }
+  return std::nullopt;
+}
+
 Words hosts_to_leave_out(const Scheduler& scheduler, const std::string& cluster, const Command& submit, Words hosts) {
   Words known;
   for (const NodeState& node : ask_for_node_states(scheduler, cluster, hosts)) known.push_back(node.host);

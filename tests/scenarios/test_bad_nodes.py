@@ -93,6 +93,7 @@ def test_what_every_node_lacks_is_no_nodes_fault(site):
 
 def test_a_node_with_less_memory_than_its_peers_is_named(site, cluster):
     with cluster.mounted("node3", site.write("meminfo", "MemTotal: 1048576 kB\n"), "/proc/meminfo"):
+        site("3", "--node-check", "off", "sleep", "1")
         site("3", "sleep", "60", status=125)
     assert bad_nodes(site)["node3"].startswith("has 1.0 GiB of memory, where its peers have")
 
@@ -116,6 +117,7 @@ def test_a_node_that_lacks_a_gpu_is_named(launch):
         result = cluster.serve(launch)("3:gpu", "--spares", "1", "sh", "-c", "[ $LAUNCH_ATTEMPT = 2 ] || exec sleep 60; hostname")
         assert lines(result) == ["node1", "node1", "node3", "node3", "node4", "node4"]
         assert bad_nodes(launch) == {"node2": "has 1 GPU, where its peers have 2"}
+        launch("together", "2:gpu", "sleep", "2", ":", "1:2", "--no-gpu", "sleep", "2")
 
 
 @pytest.mark.extra
@@ -159,6 +161,11 @@ def test_a_spare_replaces_a_node_that_fails_the_check(site):
     assert "/tmp is full" in bad_nodes(site)["node2"] and site.json("status")["attempt"] == 2
 
 
+def test_calling_the_nodes_after_a_failure_leaves_the_users_logs_alone(site):
+    site("3", "--spares", "1", "--starter-arg=--output=rank%t.log", "sh", "-c", "echo mine; sleep 1; kill -9 $PPID; sleep 60", status=None)
+    assert (site.cwd / "rank1.log").read_text().startswith("mine") and bad_nodes(site) == {}
+
+
 def test_spares_and_exclude_work_inside_an_allocation(site):
     site.write("job", "#!/bin/bash\nlaunch 2 --spares 1 \"$@\" >spare && launch 2 --exclude node[1,3] hostname >left\n"
                       "launch 3 --spares 2 true 2>refusal; true\n")
@@ -166,6 +173,11 @@ def test_spares_and_exclude_work_inside_an_allocation(site):
     assert {"node1 attempt 2", "node3 attempt 2"} <= set((site.cwd / "spare").read_text().splitlines())
     assert sorted((site.cwd / "left").read_text().split()) == ["node2", "node4"]
     assert "--spares for 2 more" in (site.cwd / "refusal").read_text()
+
+
+def test_a_spare_that_is_too_small_and_a_name_that_is_no_node_are_refused(site):
+    assert "has only 1 CPU on node3" in site.run("salloc", "-N3", "-n5", "launch", "2:2", "--spares", "1", "true", status=2).stderr
+    site.refused("--exclude", "node[4-5]", "1", "true", saying=["--exclude", "no node node5"])
 
 
 def test_a_requeued_job_is_kept_off_the_node_that_failed_its_check(site, cluster):

@@ -77,15 +77,60 @@ def test_a_task_that_fails_everywhere_still_fails_beside_a_broken_node(site):
 
 
 def test_a_retry_goes_to_another_node(site):
-    site(*farm(8, "! mkdir failed.%%n%% 2>/dev/null", "--retries", "1"))
+    site(*farm(8, "sleep 0.5; ! mkdir failed.%%n%% 2>/dev/null", "--retries", "1"))
     assert all(max(tries(site, f"node{n}").values(), default=1) == 1 for n in range(1, 5)) and wasted(site) == 8
     assert {row["tries"] for row in site.json("status")["tasks"]} == {2} and blamed(site) == []
 
 
 @EXTRA
 def test_a_passing_fault_is_not_held_against_the_node_that_met_it(site):
-    site(*farm(400, "[ $(hostname) != node2 ] || [ $(wc -l <tries.node2) -gt 5 ] && sleep 0.02", spec="4"))
+    site(*farm(400, "[ $(hostname) != node2 ] || [ $(wc -l <tries.node2) -gt 5 ] && sleep 0.02", spec="4"), status=1)
     assert blamed(site) == [] and len(tries(site, "node2")) > 10
+
+
+def test_a_second_try_that_only_finds_the_first_ones_output_is_no_success(site):
+    site(*farm(80, "[ -e out.%%n%% ] && exit; exec >out.%%n%%; sleep 0.1; [ %%n%% -lt 41 -o %%n%% -gt 48 ]"), status=1)
+    assert [row["task"] for row in site.json("status")["tasks"] if row["state"] == "failed"] == list(range(41, 49))
+    assert blamed(site) == []
+
+
+@EXTRA
+def test_a_node_that_loses_the_mount_is_named_and_its_tasks_run_again(site, cluster):
+    (site.home / "empty").mkdir()
+    job = site.submit(*farm(100, 'until [ -e "$HOME/lost" ]; do sleep 0.1; done; test -e "$PWD/report.py"'))
+    eventually(lambda: len(tries(site, "node3")) == 2)
+    with cluster.mounted("node3", site.home / "empty", site.cwd):
+        site.write(site.home / "lost", "")
+        assert "node3 lost the output directory" in site("wait", job).stderr
+
+
+def test_a_task_has_no_more_tries_than_its_retries_allow(site):
+    site(*farm(200, "[ $((%%n%% % 10)) != 0 ]", "--retries", "1"), status=1)
+    assert {n: count for n, count in tries(site).items() if count > 1} == {n: 2 for n in range(10, 201, 10)}
+
+
+@EXTRA
+def test_bad_inputs_do_not_keep_a_node_idle_while_the_others_run_long_tasks(site):
+    wait = "touch at.$(hostname).$LAUNCH_RANK; until [ $(ls at.* | wc -l) = 4 ]; do sleep 0.2; done"
+    site(*farm(14, "[ %%n%% -gt 5 ] || exit 4; " + wait, spec="2:2"), status=4)
+    assert blamed(site) == []
+
+
+@EXTRA
+def test_a_task_that_kills_its_worker_and_watcher_blames_no_node(site):
+    kill = "kill -9 $(ps -o ppid= $PPID) $PPID"
+    site(*farm(4, f"if [ %%n%% = 2 ]; then {kill}; else sleep 15; fi", "--file-wait", "3s", spec="4"), status=137)
+    assert blamed(site) == [] and wasted(site) == 0
+
+
+@EXTRA
+def test_cancelling_a_farm_blames_no_node(site):
+    job = site.submit(*farm(4, "[ $(hostname) != node1 ] || trap 'sleep 8' TERM; sleep 600 & wait", spec="2:2"))
+    eventually(lambda: len(tries(site)) == 4)
+    site("cancel", job)
+    site("wait", job, status=143)
+    eventually(lambda: not site.cluster("squeue", "-h"))
+    assert blamed(site, job) == remembered(site) == []
 
 
 def own_failures(chance):
@@ -193,6 +238,17 @@ def test_a_node_that_was_frozen_records_and_starts_nothing_more(launch, slurm_no
         assert_survived(launch, job, "node3 was lost" if slurm_notices else "node3 was silent")
         time.sleep(1)
         assert (journal.read_text(), tries(launch, "node3")) == before
+
+
+@EXTRA
+def test_a_farm_that_loses_its_first_node_is_ended_though_nobody_follows_it(launch):
+    launch.env["LAUNCH_OVERSUBSCRIBE"] = "1"
+    with four_nodes() as cluster:
+        job = cluster.serve(launch).submit(*farm(8, "sleep 600"))
+        eventually(lambda: len(tries(launch)) == 8)
+        cluster.lose("node1")
+        eventually(lambda: not cluster("squeue", "-h", "-t", "running"), 90)
+        assert "the run was lost" in launch("wait", job, status=125).stderr
 
 
 def hosts_without_scheduler(user, cluster, family):

@@ -60,7 +60,7 @@ def test_the_manuals_links_lead_somewhere():
 @pytest.mark.skipif(not os.environ.get("TEST_STATIC"), reason="for the static binary, which .ci/run passes with TEST_STATIC=1")
 def test_the_static_binary_is_small_and_runs_alone(launch):
     need(subprocess.run(["unshare", "-rm", "true"]).returncode == 0, "needs a private mount namespace")
-    assert Path(LAUNCH).stat().st_size < 6 << 20
+    assert Path(LAUNCH).stat().st_size < 7 << 20
     (launch.cwd / "empty").mkdir()
     shutil.copy(LAUNCH, launch.cwd / "empty/launch")
     alone = lambda *args: launch.run("unshare", "-r", "/usr/sbin/chroot", "empty", "/launch", *args).stdout

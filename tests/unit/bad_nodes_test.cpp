@@ -120,6 +120,18 @@ TEST(Ledger, IsTheSameWhicheverNodeIsReadFirst) {
   }
 }
 
+TEST(Ledger, LetsAnUpheldFailureStandAgainstASuccess) {
+  const TaskEvent upheld{TaskEvent::upheld, 1, 0, 3};
+  const TaskEvent success{TaskEvent::ended, 1};
+  for (const auto& [first, second] : {std::pair{upheld, success}, std::pair{success, upheld}}) {
+    Ledger ledger(1);
+    ledger.add(first);
+    ledger.add(second);
+    EXPECT_EQ(progress_line(ledger.counts()), "1 0 1 0 0\n");
+    EXPECT_EQ(ledger.status(1), 3);
+  }
+}
+
 TEST(Journal, LeavesOutVoidTriesAndAllThatComesAfterTheFence) {
   const std::string round = testing::TempDir() + sys::random_name();
   JournalWriter journal(journal_path(round, "node2", 4), 0);

@@ -71,6 +71,9 @@ TEST(Blame, GoesByWhatNodesShowAtTheStart) {
     EXPECT_EQ(letters_of({.nodes = size_of(nodes), .evidence = nodes}), letters) << name;
 
   EXPECT_EQ(letters_of({.nodes = 2, .evidence = {fine, unshared}, .files_are_shared = true}), ".B");
+  NodeEvidence as_promised = having(&Hardware::memory_mib, 128'000);
+  as_promised.promised = {.memory_mib = 120'000};
+  EXPECT_EQ(letters_of({.nodes = 3, .evidence = {fine, as_promised, fine}}), "...");
   EXPECT_EQ(letters_of({.evidence = {unfit}}), ".");
   EXPECT_EQ(letters_of({.evidence = {unfit}, .has_spare = true}), "s");
 }
@@ -86,7 +89,9 @@ TEST(Blame, GoesByWhatBecomesOfTasksElsewhere) {
   const std::vector<Case> cases = {
       {"nothing has succeeded yet", {.untried = 5}, 0, 0, '.'},
       {"a sample is tried", {.untried = 5}, 9, 0, 'e'},
-      {"and awaited", {.untried = 3, .pending = 2}, 9, 0, '.'},
+      {"long tasks keep it waiting", {.untried = 5, .can_test = true, .is_kept_waiting = true}, 0, 0, 't'},
+      {"and the one that it gets runs on", {.untried = 5, .is_testing = true, .has_outlasted = true}, 0, 0, 'c'},
+      {"the sample is awaited", {.untried = 3, .pending = 2}, 9, 0, '.'},
       {"one of it fails", {.untried = 3, .pending = 1, .failed = 1}, 9, 1, '.'},
       {"both fail", {.untried = 3, .failed = 2}, 9, 2, 'c'},
       {"one succeeds, so the rest are tried", {.untried = 3, .pending = 1, .succeeded = 1}, 9, 0, 'e'},
@@ -95,7 +100,9 @@ TEST(Blame, GoesByWhatBecomesOfTasksElsewhere) {
       {"and fails", {.pending = 1, .succeeded = 5, .can_test = true, .was_tested = true}, 20, 0, 'B'},
       {"no task is left to try it with", {.succeeded = 5}, 20, 0, 'B'},
       {"three are too few in a small run", {.succeeded = 3}, 12, 0, 'c'},
-      {"but not in a large one", {.succeeded = 3}, 1000, 0, 'B'},
+      {"though a node that never worked is set aside", {.succeeded = 3, .has_never_worked = true}, 12, 0, 's'},
+      {"or blamed, after five", {.succeeded = 5, .has_never_worked = true}, 24, 1, 'B'},
+      {"three are enough in a large run", {.succeeded = 3}, 1000, 0, 'B'},
       {"six are too few where a tenth fail", {.succeeded = 6, .can_test = true, .was_tested = true}, 900, 100, 't'},
       {"nine are enough there", {.succeeded = 9, .can_test = true, .was_tested = true}, 900, 100, 'B'},
       {"a bad task among them does not save it", {.succeeded = 5, .failed = 1, .was_tested = true}, 200, 1, 'B'}};
@@ -155,7 +162,7 @@ TEST(Blame, NeedsEvidenceNeverTakesMostNodesAndIgnoresTheirOrder) {
 
 /// Plays a node whose tasks have failed five times in a row by chance, until it is cleared or blamed.
 bool is_blamed_by_chance(Dice& dice, int one_in, BlameFacts facts) {
-  TaskEvidence tasks{.untried = 5, .can_test = true};
+  TaskEvidence tasks{.untried = 5, .can_test = true, .has_never_worked = facts.succeeded_tries < facts.nodes};
   while (true) {
     facts.evidence = {{.tasks = tasks}};
     const Ruling ruling = judge_nodes(facts).front();

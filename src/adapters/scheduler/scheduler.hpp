@@ -239,6 +239,8 @@ struct NodeState {
   std::string host;
   std::string shape;            ///< The same for nodes that are configured alike.
   std::int64_t down_since = 0;  ///< Seconds since the epoch; 0 for one that is up.
+  std::int64_t cpus = 0;        ///< As they are configured, like the next.
+  std::int64_t memory_mib = 0;
 };
 
 /// A job can outlive a node, and leave nodes out. `submit` takes Submission::outlives_nodes and Submission::excluded.

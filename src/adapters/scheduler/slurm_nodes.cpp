@@ -4,6 +4,7 @@
 #include "adapters/scheduler/slurm_options.hpp"
 #include "base/error.hpp"
 #include "base/hosts.hpp"
+#include "base/lines.hpp"
 
 namespace launch {
 
@@ -33,7 +34,12 @@ class SlurmNodeFailures : public NodeFailures {
       if (fields.size() != 4 || !seen.insert(fields[0]).second) continue;
       // A * marks a node that does not respond, such as a draining one that has crashed.
       const bool is_down = fields[2].starts_with("down") || fields[2].ends_with('*');
-      nodes.push_back({fields[0], fields[1], is_down ? decimal(trim(fields[3])).value_or(0) : 0});
+      LineReader shape(fields[1]);
+      nodes.push_back({.host = fields[0],
+                       .shape = fields[1],
+                       .down_since = is_down ? decimal(trim(fields[3])).value_or(0) : 0,
+                       .cpus = shape.number().value_or(0),
+                       .memory_mib = shape.number().value_or(0)});
     }
     return nodes;
   }

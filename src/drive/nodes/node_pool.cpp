@@ -1,6 +1,7 @@
 #include "drive/nodes/node_pool.hpp"
 #include <fmt/core.h>
 #include <algorithm>
+#include <climits>
 #include <set>
 #include "adapters/starter/starter.hpp"
 #include "base/error.hpp"
@@ -8,7 +9,6 @@
 #include "record/status_file.hpp"
 #include "site/node_memory.hpp"
 #include "site/node_queries.hpp"
-#include "site/queries.hpp"
 #include "site/site.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
@@ -58,6 +58,10 @@ void NodePool::choose_hosts() {
   }
   std::erase_if(hosts, [&](const Host& host) { return contains(policy.excluded, host.name); });
   if (policy.picks_nodes() && size_of(hosts) >= policy.nodes) {
+    const auto has_fewer_cpus = [](const Host& a, const Host& b) { return a.slots < b.slots; };
+    const auto planned_end = hosts.begin() + std::min(size_of(hosts), policy.nodes + policy.spares);
+    const int least_cpus = std::min_element(hosts.begin(), planned_end, has_fewer_cpus)->slots;
+    std::erase_if(hosts, [&](const Host& host) { return host.slots < least_cpus; });
     const Words remembered = NodeMemory(environment).hosts_of(memory_name(job_.scheduler, allocation.cluster));
     std::stable_partition(hosts.begin(), hosts.end(),
                           [&](const Host& host) { return !contains(remembered, host.name); });
@@ -176,18 +180,21 @@ void NodePool::sort_into_kinds() {
 
   Words unknown;
   for (const Member* member : heard) {
-    if (shapes_.emplace(member->host.name, job_.nodes.are_alike ? "profile" : "").second)
-      unknown.push_back(member->host.name);
+    // A profile's nodes may differ in their memory.
+    const NodeState by_profile{.shape = job_.nodes.are_alike ? "profile" : "", .cpus = INT_MAX};
+    if (states_.emplace(member->host.name, by_profile).second) unknown.push_back(member->host.name);
   }
   const Scheduler* scheduler = scheduler_or_none(job_.scheduler);
   for (const NodeState& node :
        scheduler != nullptr ? ask_for_node_states(*scheduler, "", unknown) : std::vector<NodeState>{})
-    shapes_[node.host] = node.shape;
+    states_[node.host] = node;
   for (Member* member : heard) {
-    const std::string& name = member->host.name;
-    if (shapes_[name].empty()) continue;
-    member->evidence.kind = fmt::format("{} {} {} {}", shapes_[name], allocated_[name].cpus, member->host.slots,
-                                        member->evidence.report->hardware.named_gpus);
+    const NodeState& state = states_[member->host.name];
+    if (state.shape.empty()) continue;
+    const Hardware own = member->evidence.report.value_or(NodeReport{}).hardware;
+    const int cpus = allocated_[member->host.name].cpus;
+    member->evidence.kind = fmt::format("{} {} {} {} {}", state.shape, cpus, own.named_gpus, own.local_ranks, own.part);
+    member->evidence.promised = {.online_cpus = state.cpus, .granted_cpus = cpus, .memory_mib = state.memory_mib};
   }
 }
 
@@ -221,13 +228,12 @@ void NodePool::find_lost_nodes() {
   const Scheduler* scheduler = scheduler_or_none(job_.scheduler);
   if (scheduler == nullptr || scheduler->node_failures() == nullptr) return;
   const std::string id = value_of(sys::current_environment(), scheduler->traits.task_id_variable);
-  for (const JobPlace& place : ask_for_places(*scheduler, {id}, false)) {
-    if (place.id != id || place.hosts.empty()) continue;
-    const std::set<std::string> held(place.hosts.begin(), place.hosts.end());
-    const auto is_lost = [&](const Host& host) { return allocated_.contains(host.name) && !held.contains(host.name); };
-    std::erase_if(spares_, is_lost);
-    for (Member& member : members_) member.evidence.is_lost = is_lost(member.host);
-  }
+  const std::optional<Words> left = nodes_left_to(*scheduler, {id});
+  if (!left) return;
+  const std::set<std::string> held(left->begin(), left->end());
+  const auto is_lost = [&](const Host& host) { return allocated_.contains(host.name) && !held.contains(host.name); };
+  std::erase_if(spares_, is_lost);
+  for (Member& member : members_) member.evidence.is_lost = is_lost(member.host);
 }
 
 Words NodePool::replace_bad_nodes(const std::string& cost) {

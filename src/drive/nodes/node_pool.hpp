@@ -4,7 +4,9 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include "adapters/scheduler/scheduler.hpp"
 #include "base/hosts.hpp"
+#include "drive/nodes/roll_call.hpp"
 #include "model/job.hpp"
 #include "nodes/bad_node.hpp"
 #include "nodes/blame.hpp"
@@ -59,6 +61,10 @@ class NodePool {
   int count_bad() const;
   bool can_do_without_bad_nodes() const;
 
+  /// That of the current start; null where there is none.
+  RollCall* roll_call() const { return roll_call_; }
+  void set_roll_call(RollCall* roll_call) { roll_call_ = roll_call; }
+
   /// Asks the scheduler which nodes the job still has.
   void find_lost_nodes();
   int spares() const { return size_of(spares_); }
@@ -87,7 +93,8 @@ class NodePool {
     int cpus = 0;
   };
   std::map<std::string, Allocated> allocated_;
-  std::map<std::string, std::string> shapes_;
+  std::map<std::string, NodeState> states_;
+  RollCall* roll_call_ = nullptr;
   BlameFacts facts_;
   int nodes_set_aside_ = 0;
 };

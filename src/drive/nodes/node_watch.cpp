@@ -153,9 +153,10 @@ void NodeWatch::ask_scheduler() {
   pool_.judge();
 }
 
-void NodeWatch::investigate(const Tally& tally, int starter_status, RollCall* roll_call) {
+void NodeWatch::investigate(const Tally& tally, int starter_status) {
   if (!job_.nodes.is_watched()) return;
-  const bool can_go_on = job_.nodes.outlives_nodes || job_.nodes.spares > 0;
+  RollCall* roll_call = pool_.roll_call();
+  const bool can_go_on = job_.nodes.can_lose_nodes();
   const bool has_failed = starter_status != 0 || !tally.is_complete();
   const bool may_be_node = has_failed && (can_go_on || !tally.has_failure());
   if (may_be_node) pool_.find_lost_nodes();

@@ -26,8 +26,8 @@ class NodeWatch {
 
   /// Judges the nodes by what the scheduler says of them.
   void ask_scheduler();
-  /// The ranks have ended. Where they failed, this finds out whether a node is why. `roll_call` may be null.
-  void investigate(const Tally& tally, int starter_status, RollCall* roll_call);
+  /// The ranks have ended. Where they failed, this finds out whether a node is why.
+  void investigate(const Tally& tally, int starter_status);
   /// Whether a node was set aside during this start.
   bool has_found_bad_node() const { return pool_.nodes_set_aside() > set_aside_before_; }
   /// `result`, with the node in place of the rank where a node is the cause.

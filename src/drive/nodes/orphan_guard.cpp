@@ -1,11 +1,11 @@
 #include "drive/nodes/orphan_guard.hpp"
 #include <fmt/core.h>
-#include <algorithm>
 #include <csignal>
 #include "base/error.hpp"
 #include "base/hosts.hpp"
 #include "drive/run_files.hpp"
 #include "nodes/blame.hpp"
+#include "site/node_queries.hpp"
 #include "site/queries.hpp"
 #include "sys/host.hpp"
 #include "sys/signals.hpp"
@@ -15,7 +15,7 @@ namespace launch {
 namespace {
 
 constexpr double guard_beat_seconds = 3;
-/// A short farm is not worth a second step.
+/// A short farm is not worth a second step, and its workers look for the driver too.
 constexpr double farm_delay_seconds = 60;
 constexpr std::string_view dismissal = "x";
 
@@ -34,7 +34,7 @@ OrphanGuards::OrphanGuards(const Job& job)
     : job_(job), next_beat_(sys::steady_seconds() + (job.nodes.spares > 0 ? guard_beat_seconds : farm_delay_seconds)) {}
 
 void OrphanGuards::tick() {
-  const bool may_be_orphaned = job_.mode == JobMode::batch && (job_.nodes.outlives_nodes || job_.nodes.spares > 0);
+  const bool may_be_orphaned = job_.mode == JobMode::batch && job_.nodes.can_lose_nodes();
   if (!may_be_orphaned || sys::steady_seconds() < next_beat_) return;
   next_beat_ = sys::steady_seconds() + guard_beat_seconds;
   if (!beats_.writer) start();
@@ -66,9 +66,14 @@ OrphanGuards::~OrphanGuards() {
   children_.await(pid_);
 }
 
+bool end_own_job_if_orphaned(const Job& job, const std::string& directory) {
+  const Scheduler* scheduler = job.mode == JobMode::batch ? &scheduler_named(job.scheduler) : nullptr;
+  if (scheduler == nullptr || scheduler->node_failures() == nullptr) return false;
+  const JobId id{value_of(sys::current_environment(), scheduler->traits.task_id_variable)};
+  return end_if_orphaned(*scheduler, id, directory, job.retry.attempts);
+}
+
 int run_guard(const Job& job, const std::string& directory) {
-  const Scheduler& scheduler = scheduler_named(job.scheduler);
-  const JobId id{value_of(sys::current_environment(), scheduler.traits.task_id_variable)};
   sys::SignalQueue signals(sys::job_signals());
   std::string buffer;
   int input = 0;
@@ -76,7 +81,7 @@ int run_guard(const Job& job, const std::string& directory) {
   while (!sys::has_stop_signal()) {
     const std::vector<int> ready = sys::wait_to_read({input, signals.fd()}, 4 * guard_beat_seconds);
     while (signals.next()) continue;
-    if (ready.empty() && end_if_orphaned(scheduler, id, directory, job.retry.attempts)) break;
+    if (ready.empty() && end_own_job_if_orphaned(job, directory)) break;
     if (ready.empty() || ready.front() != 0) continue;
     const std::string_view bytes = sys::read_some(input, buffer);
     if (contains(bytes, dismissal)) break;
@@ -89,13 +94,8 @@ bool end_if_orphaned(const Scheduler& scheduler, const JobId& job, const std::st
   const StatusFile file = read_status_file(directory);
   if (file.hosts.empty() || file.status || file.requeued || file.stopped) return false;
   const std::string node = drivers_node(file);
-  const std::vector<JobPlace> places = ask_for_places(scheduler, job, false);
-  const auto place = std::find_if(places.begin(), places.end(), [&](const JobPlace& one) { return one.id == job.id; });
-  if (place == places.end() || place->hosts.empty() || contains(place->hosts, node)) return false;
-  // A job that was requeued has other nodes, and its new driver may have recorded nothing yet.
-  const JobReports reports = ask_scheduler(scheduler, {job}).reports.value_or(JobReports{});
-  const auto is_orphan = [](const JobReport& report) { return report.state == State::running && report.has_shrunk; };
-  if (std::none_of(reports.begin(), reports.end(), is_orphan)) return false;
+  const std::optional<Words> left = nodes_left_to(scheduler, job);
+  if (!left || contains(*left, node)) return false;
 
   const bool runs_again = file.attempts < attempts && scheduler.requeueing() != nullptr;
   if (sys::create_exclusively(fmt::format("{}/.said.orphan.{}", directory, file.attempts), "")) {

@@ -38,6 +38,9 @@ class OrphanGuards {
 /// A guard's side. `directory` is the job's or the task's.
 int run_guard(const Job& job, const std::string& directory);
 
+/// The same as `end_if_orphaned`, from a node of the job itself.
+bool end_own_job_if_orphaned(const Job& job, const std::string& directory);
+
 /// Ends the job, or requeues it if it has more `attempts`, where its driver's node is no longer one of its own.
 /// Says whether that is so. `directory` has the status file.
 bool end_if_orphaned(const Scheduler& scheduler, const JobId& job, const std::string& directory, int attempts);

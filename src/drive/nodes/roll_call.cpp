@@ -1,8 +1,12 @@
 #include "drive/nodes/roll_call.hpp"
 #include <fmt/core.h>
 #include <algorithm>
+#include <climits>
+#include "adapters/starter/starter.hpp"
+#include "base/lines.hpp"
 #include "drive/nodes/moved_start.hpp"
 #include "drive/step_files.hpp"
+#include "sys/host.hpp"
 #include "sys/process.hpp"
 
 namespace launch {
@@ -13,6 +17,10 @@ constexpr std::string_view answer_mark = "launch-roll-call ";
 /// Prints the host, and the number of the first argument that it lacks, or 0.
 constexpr const char* roll_call_script =
     R"sh(n=0; i=0; for f; do i=$((i+1)); [ -e "$f" ] || { n=$i; break; }; done; echo "launch-roll-call $(uname -n) $n")sh";
+/// Prints how many processes have the first argument as their own first one.
+constexpr const char* count_script =
+    R"sh(type pgrep >/dev/null || exit; n=0; for p in $(pgrep -u "$(id -u)" -f " $1 "); do )sh"
+    R"sh([ "$(tr '\0' '\n' </proc/$p/cmdline | sed -n 2p)" != "$1" ] || n=$((n+1)); done; echo "launch-roll-call $n")sh";
 
 }  // namespace
 
@@ -42,6 +50,31 @@ void RollCall::ask_group(const std::vector<Host>& hosts, bool insists) {
   ask_group({middle, rest.end()}, true);
 }
 
+/// Without the user's words for the starter, which may name a log to overwrite or an image to import.
+Reply RollCall::run_on(std::vector<Host> hosts, const char* script, const Words& arguments) const {
+  for (Host& host : hosts) host.slots = 1;
+  const std::string hostfile = fmt::format("{}/{}", reports_, moved_hosts_file);
+  const Start bare{.resources = {.nodes = size_of(hosts), .total_ranks = size_of(hosts)},
+                   .hostfile = hostfile,
+                   .hosts_come_later = true,
+                   .as_root = sys::is_root(),
+                   .mpi = {start_.mpi, start_.words.front()}};
+  StartCommand start{.starter = start_.starter, .mpi = start_.mpi, .words = find_starter(start_.starter)->words(bare)};
+  Command command;
+  move_start(start, hosts, hostfile, true, command.env);
+  command.append(start.words);
+  command.append({"/bin/sh", "-c", script, "sh"});
+  command.append(arguments);
+  return sys::capture(command, 10 + size_of(hosts) / 10.0);
+}
+
+std::optional<int> RollCall::count_processes(const Host& host, const std::string& verb) const {
+  const std::string output = run_on({host}, count_script, {verb}).output;
+  const auto at = output.find(answer_mark);
+  if (at == std::string::npos) return std::nullopt;
+  return LineReader(std::string_view(output).substr(at + answer_mark.size())).number_up_to(INT_MAX);
+}
+
 void RollCall::ask_once(const std::vector<Host>& hosts) {
   // Hosts without a scheduler need share no files.
   std::vector<std::pair<const char*, std::string>> needs;
@@ -50,13 +83,9 @@ void RollCall::ask_once(const std::vector<Host>& hosts) {
   }
   needs.emplace_back("the program", start_.wrapper.front());
 
-  StartCommand start = start_;
-  Command command;
-  move_start(start, hosts, fmt::format("{}/{}", reports_, moved_hosts_file), true, command.env);
-  command.append(start.words);
-  command.append({"/bin/sh", "-c", roll_call_script, "sh"});
-  for (const auto& need : needs) command.add(need.second);
-  const Reply reply = sys::capture(command, 10 + size_of(hosts) / 10.0);
+  Words paths;
+  for (const auto& need : needs) paths.push_back(need.second);
+  const Reply reply = run_on(hosts, roll_call_script, paths);
 
   std::map<std::string, std::string> faults;  // By the first part of the host's own name.
   for (const std::string& line : split(reply.output, '\n')) {

@@ -6,7 +6,7 @@ namespace launch {
 
 void FailureRuns::add(const TaskEvent& event) {
   if (event.kind == TaskEvent::started) running_[event.slot] = event.task;
-  if (event.ends_try() || event.kind == TaskEvent::left) running_.erase(event.slot);
+  if (event.ends_try() || event.leaves()) running_.erase(event.slot);
   if (event.is_failure()) {
     by_slot_[event.slot].push_back(event);
     ++in_a_row_;

@@ -13,7 +13,11 @@ struct FarmNode {
   /// Its failures in a row, while it is not known whether they are its own fault.
   struct Suspicion {
     std::vector<TaskEvent> failures;
-    std::optional<int> testing_slot;  ///< It has been told to run one more task.
+    double began = 0;
+    std::optional<int> testing_slot;   ///< It has been told to run one more task...
+    std::optional<double> test_began;  ///< ...and has started it.
+    bool is_test_early = false;        ///< No task had succeeded elsewhere by then.
+    int tests = 0;
     bool was_tested = false;
   };
 
@@ -25,9 +29,10 @@ struct FarmNode {
     std::set<int> waiting, left;
     double quiet_seconds = 0;
     bool is_fenced = false;
+    bool has_lost_workers = false;  ///< Then the round fails.
 
-    bool is_idle() const { return workers > 0 && size_of(waiting) + size_of(left) >= workers; }
-    bool is_done() const { return workers > 0 && size_of(left) >= workers; }
+    bool is_idle() const { return has_lost_workers || (workers > 0 && size_of(waiting) + size_of(left) >= workers); }
+    bool is_done() const { return has_lost_workers || (workers > 0 && size_of(left) >= workers); }
   };
 
   std::string hostname;
@@ -36,6 +41,7 @@ struct FarmNode {
   FailureRuns runs;
   std::string journal;  ///< That `runs` is from. A suspect sits out the rounds after it.
   std::optional<Suspicion> suspicion;
+  std::vector<TaskEvent> on_trial;  ///< Failures that are void only until it is judged.
   int failure_limit = first_failure_limit;
   int failures = 0;
   bool has_succeeded = false;

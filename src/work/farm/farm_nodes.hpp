@@ -36,7 +36,7 @@ class FarmNodes {
   struct FailedTry {
     FarmNode* node;
     std::string journal;
-    std::int64_t offset;
+    TaskEvent event;
     bool is_void = false;
   };
   enum class Elsewhere { untried, pending, succeeded, failed };
@@ -54,11 +54,13 @@ class FarmNodes {
   void judge();
   void obey(FarmNode& node);
   void try_elsewhere(const FarmNode& node, int tasks);
+  void end_trials(FarmNode& node);
   void clear(FarmNode& node);
   void waste(FarmNode& node, int tries);
   void stop(FarmNode& node);
   void fence(FarmNode& node);
 
+  void note_silence(FarmNode& node) const;
   void listen_for_silence(double seconds);
   /// Whether each node of the round is `so`, or has no workers that could be.
   bool are_all(bool (FarmNode::Presence::*so)() const) const;

@@ -17,6 +17,11 @@ std::string trailer_text(std::int64_t earlier_end, std::size_t bytes, int stream
   return fmt::format("\n{:016}{:011}{}\n", earlier_end, bytes, stream);
 }
 
+TaskEvent::Kind kind_by(const Orders& orders, const TaskEvent& failure) {
+  if (orders.upheld.contains(failure.offset)) return TaskEvent::upheld;
+  return orders.void_tries.contains(failure.offset) ? TaskEvent::interrupted : failure.kind;
+}
+
 /// In one write, since the node's other slots append to the same file.
 void append_whole(const sys::Descriptor& file, const std::string& path, std::string_view bytes) {
   errno = ENOSPC;  // A short write sets none.
@@ -90,7 +95,7 @@ void JournalReader::read_journal(const std::string& journal, const Take& take) {
       std::optional<TaskEvent> event = parse_event(*line);
       if (!event) continue;
       event->offset = offset - static_cast<std::int64_t>(lines.size() + line->size() + 1);
-      if (event->is_failure() && orders.void_tries.contains(event->offset)) event->kind = TaskEvent::interrupted;
+      if (event->is_failure()) event->kind = kind_by(orders, *event);
       take(*event, journal);
     }
   }

@@ -11,7 +11,7 @@ namespace {
 
 std::optional<TaskEvent::Kind> event_kind(std::string_view word) {
   for (const auto kind : {TaskEvent::started, TaskEvent::printed, TaskEvent::retried, TaskEvent::interrupted,
-                          TaskEvent::ended, TaskEvent::alive, TaskEvent::waits, TaskEvent::left}) {
+                          TaskEvent::ended, TaskEvent::alive, TaskEvent::waits, TaskEvent::left, TaskEvent::cut_off}) {
     if (word.size() == 1 && word.front() == kind) {
       return kind;
     }
@@ -89,10 +89,10 @@ void Ledger::settle(Entry& entry, bool has_succeeded) {
     if (entry.state == failed) counts_.failed += change;
   };
   count(-1);
-  if (has_succeeded || entry.state == succeeded) {
+  if (!entry.is_upheld && (has_succeeded || entry.state == succeeded)) {
     entry.state = succeeded;
     entry.status = 0;
-  } else if (entry.tries > retries_) {
+  } else if (entry.is_upheld || entry.tries > retries_) {
     entry.state = failed;
   } else {
     entry.state = entry.open_tries > 0 ? running : waiting;
@@ -106,8 +106,9 @@ bool Ledger::add(const TaskEvent& event) {
   if (event.kind == TaskEvent::started || entry.open_tries == 0) ++entry.open_tries;
   if (event.ends_try()) --entry.open_tries;
   if ((event.is_success() || event.is_failure()) && entry.tries < UINT8_MAX) ++entry.tries;
-  if (event.is_failure() && (event.kind == TaskEvent::ended || entry.status == 0))
-    entry.status = static_cast<std::uint8_t>(event.status);
+  const bool gives_status = event.kind != TaskEvent::retried || entry.status == 0;
+  if (event.is_failure() && gives_status && !entry.is_upheld) entry.status = static_cast<std::uint8_t>(event.status);
+  entry.is_upheld = entry.is_upheld || event.kind == TaskEvent::upheld;
   settle(entry, event.is_success());
   return true;
 }

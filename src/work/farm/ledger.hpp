@@ -14,10 +14,12 @@ struct TaskEvent {
     retried = 'r',      ///< It failed, and has a try left.
     interrupted = 'i',  ///< It was stopped from outside, so its status proves nothing.
     ended = 'e',
-    // These are about a slot, in a farm of several nodes. For the last two, `task` counts the node's workers.
+    upheld = 'u',  ///< Never written: a failure that fails its task, though a later try may have succeeded.
+    // These are about a slot, in a farm of several nodes. From `waits` on, `task` counts the node's workers.
     alive = 'a',
     waits = 'w',  ///< For the driver's orders, or for another node to take a task.
-    left = 'l'
+    left = 'l',
+    cut_off = 'x'  ///< It has left, since its node no longer sees the run's directory.
   };
 
   Kind kind = started;
@@ -29,10 +31,11 @@ struct TaskEvent {
   int slot = -1;            ///< Only in a farm of several nodes.
   std::int64_t offset = 0;  ///< Of its line, once it has been read.
 
-  bool is_about_task() const { return kind != alive && kind != waits && kind != left; }
-  bool ends_try() const { return kind == retried || kind == interrupted || kind == ended; }
+  bool is_about_task() const { return kind != alive && kind != waits && !leaves(); }
+  bool leaves() const { return kind == left || kind == cut_off; }
+  bool ends_try() const { return kind == retried || kind == interrupted || kind == ended || kind == upheld; }
   bool is_success() const { return kind == ended && status == 0; }
-  bool is_failure() const { return (kind == ended || kind == retried) && status != 0; }
+  bool is_failure() const { return (kind == ended || kind == retried || kind == upheld) && status != 0; }
 };
 
 /// It starts with a line end too, which closes whatever a crash has left of the line before.
@@ -76,7 +79,8 @@ class Ledger {
     State state = waiting;
     std::uint8_t status = 0;
     std::uint8_t tries = 0;
-    std::uint8_t open_tries = 0;
+    std::uint8_t open_tries : 7 = 0;
+    bool is_upheld : 1 = false;
   };
 
   void settle(Entry& entry, bool has_succeeded);

@@ -15,6 +15,7 @@ Orders parse_orders(std::string_view text) {
     const auto number = fields->number();
     if (!number) continue;
     if (kind == "void") orders.void_tries.insert(*number);
+    if (kind == "uphold") orders.upheld.insert(*number);
     if (kind == "test" && *number <= limits::total_ranks) ++orders.tests[static_cast<int>(*number)];
     if (kind == "clear") {
       orders.cleared_at = *number;
@@ -32,6 +33,8 @@ std::string orders_path(const std::string& journal) { return journal + ".orders"
 namespace order {
 
 std::string void_try(std::int64_t offset) { return LineWriter().word("void").number(offset).closed_line(); }
+
+std::string uphold(std::int64_t offset) { return LineWriter().word("uphold").number(offset).closed_line(); }
 
 std::string fence(std::int64_t offset, const std::vector<int>& abandoned) {
   LineWriter fields;

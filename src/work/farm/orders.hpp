@@ -15,7 +15,8 @@ constexpr int first_failure_limit = 5;
 /// What the driver has decided about one node in one round. It appends them to HOST.orders, beside the node's journal.
 /// An offset is one in that journal.
 struct Orders {
-  std::set<std::int64_t> void_tries;  ///< Failures that count for nothing.
+  std::set<std::int64_t> void_tries;  ///< Failures that count for nothing...
+  std::set<std::int64_t> upheld;      ///< ...and those that were void only for a trial, and stand after all.
   std::optional<std::int64_t> fence;  ///< The node was given up as lost, and nothing from here on counts...
   std::vector<int> abandoned;         ///< ...while these tasks were running.
   bool must_stop = false;             ///< It starts no more tasks.
@@ -33,6 +34,7 @@ std::string orders_path(const std::string& journal);
 namespace order {
 
 std::string void_try(std::int64_t offset);
+std::string uphold(std::int64_t offset);
 std::string fence(std::int64_t offset, const std::vector<int>& abandoned);
 std::string stop();
 std::string clear(std::int64_t offset, int failure_limit);

@@ -6,6 +6,7 @@
 #include <random>
 
 #include <climits>
+#include <span>
 #include "base/lines.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
@@ -163,7 +164,7 @@ std::optional<Turn> TaskQueue::next(bool takes_back) {
   int collisions = 0;
   for (bool may_get_more = true; may_get_more;) {
     may_get_more = false;
-    for (const int queue : order_) {
+    for (const int queue : std::span(order_).subspan(std::exchange(looks_afar_, false) ? 1 : 0)) {
       Found found = take_from(queue, takes_back);
       for (; found == Found::contention && ++collisions < most_collisions; found = take_from(queue, takes_back))
         pause_at_random(std::min(0.001 * collisions, 0.1));

@@ -48,6 +48,8 @@ class TaskQueue {
 
   /// Nothing once no work is to be found. With `takes_back`, it also takes what its own node has handed over.
   std::optional<Turn> next(bool takes_back = false);
+  /// The next turn is looked for in other nodes' queues first, where the tasks are less like those so far.
+  void look_afar() { looks_afar_ = true; }
   /// Whether the last `next` has passed over such a task.
   bool has_left_own_task() const { return has_left_own_task_; }
   /// Puts it in another node's queue. The round must have several.
@@ -87,6 +89,7 @@ class TaskQueue {
   Range held_;
   std::optional<Turn> handed_;
   bool has_left_own_task_ = false;
+  bool looks_afar_ = false;
   int batch_ = 1;
   double taken_at_ = 0;
   bool is_marked_ = false;

@@ -44,6 +44,7 @@ void SlotGuard::keep_alive() {
   const double now = sys::steady_seconds();
   const bool was_frozen = now - std::exchange(last_call_, now) > gap_seconds;
   if (was_frozen || now >= next_look_) obey_orders();
+  if (driver_watch_) driver_watch_->poll(now);
   if (now < next_beat_ || is_waiting_) return;
   next_beat_ = now + round_.heartbeat_seconds;
   // A line from any slot shows that the node is alive.
@@ -73,6 +74,8 @@ bool SlotGuard::is_held_back(double waited_seconds) {
   if (is_suspect()) {
     if (tests_run_ >= orders_.tests[slot_]) return true;
     ++tests_run_;
+    queue_.release();
+    queue_.look_afar();
     return false;
   }
   // The tries that are under way may be enough to tell. On a bad node they fail about as soon as ours did.
@@ -122,7 +125,8 @@ void SlotGuard::leave() {
   if (workers_ == 0 || orders_.fence) return;
   queue_.release();
   try {
-    journal_.add({TaskEvent::left, workers_});
+    // To a node that has lost the mount, the queues look closed.
+    journal_.add({sys::exists_now(sys::parent_of(journal_.path())) ? TaskEvent::left : TaskEvent::cut_off, workers_});
   } catch (const Error&) {
     return;  // The driver finds the node silent, or the round over.
   }

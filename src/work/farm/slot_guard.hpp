@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include "work/farm/driver_watch.hpp"
 #include "work/farm/failure_runs.hpp"
 #include "work/farm/journal.hpp"
 #include "work/farm/queue.hpp"
@@ -16,6 +17,9 @@ class SlotGuard {
 
   /// `workers` is how many the node has; 0 in a farm of one node.
   SlotGuard(const Round& round, int slot, int workers, JournalWriter& journal, TaskQueue& queue);
+
+  /// For a slot or two of a farm, on other nodes than its first.
+  void watch_driver(const std::string& run_directory) { driver_watch_.emplace(run_directory); }
 
   /// The slot's next task, once it may have one. Nothing where it is to leave.
   std::optional<Turn> next(const Pause& pause);
@@ -43,6 +47,7 @@ class SlotGuard {
   JournalReader reader_{""};
   FailureRuns failures_;
   Orders orders_;
+  std::optional<DriverWatch> driver_watch_;
   int tests_run_ = 0;
   std::optional<double> failed_seconds_;  ///< How long the last try took, if it failed.
   bool has_handed_over_ = false;

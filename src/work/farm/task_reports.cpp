@@ -63,7 +63,9 @@ class TaskWindow {
 
   void add(const TaskEvent& event, const std::string& journal) {
     if (event.task < first_ || event.task - first_ >= size_of(figures_)) return;
-    const int weight = (event.kind == TaskEvent::ended ? 1 : 0) + (event.is_success() ? 1 : 0);
+    int weight = event.kind == TaskEvent::ended ? 1 : 0;
+    if (event.is_success()) weight = 2;
+    if (event.kind == TaskEvent::upheld) weight = 3;
     if (weight < figures_[event.task - first_].weight) return;
     if (journal != journals_.back()) journals_.push_back(journal);
     if (metric_ != nullptr) output_ends_[event.task - first_] = event.output_end;

@@ -62,6 +62,8 @@ class Worker {
         queue_(round_directory(run_directory_, round_.number), place.slot, round_.ranks, round_.queues,
                sys::host_name()),
         guard_(round_, place.slot, place.workers(farm, environment), journal_, queue_) {
+    const bool is_lookout = place.slot == round_.ranks / 2 || place.slot + farm.ranks_per_task >= round_.ranks;
+    if (farm.queues > 1 && is_lookout) guard_.watch_driver(run_directory_);
     for (const auto& name : farm.variables) templates_[name] = value_of(environment, name);
     if (farm.worlds == Worlds::none) return;
     world_ = parse_job_file(sys::try_read(fmt::format("{}/{}", run_directory_, farm_file::world)).value_or(""),
