@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "sys/files.hpp"
@@ -158,7 +159,9 @@ void NodeWatch::investigate(const Tally& tally, int starter_status) {
   RollCall* roll_call = pool_.roll_call();
   const bool can_go_on = job_.nodes.can_lose_nodes();
   const bool has_failed = starter_status != 0 || !tally.is_complete();
-  const bool may_be_node = has_failed && (can_go_on || !tally.has_failure());
+  // That is how a starter ends the peers of a rank that could not start, and their watchers may hear of it too late.
+  const bool has_own_failure = tally.has_failure() && tally.failure()->status != 128 + SIGTERM;
+  const bool may_be_node = has_failed && (can_go_on || !has_own_failure);
   if (may_be_node) pool_.find_lost_nodes();
   pool_.judge();
   if (!may_be_node || has_found_bad_node() || tally.is_complete() || roll_call == nullptr || wants_end()) return;
