@@ -33,7 +33,9 @@ int main(int argc, char** argv) {
   fflush(stdout);
   while (state.step < steps) {
     const unsigned long own = (state.value * (unsigned long)(rank + 31) + state.step) % 1000003;
-    MPI_Allreduce(&own, &state.value, 1, MPI_UNSIGNED_LONG, MPI_SUM, MPI_COMM_WORLD);
+    // In MPI_Allreduce two ranks connect to each other at once, which Open MPI 4.1 over TCP does not always survive.
+    MPI_Reduce(&own, &state.value, 1, MPI_UNSIGNED_LONG, MPI_SUM, 0, MPI_COMM_WORLD);
+    MPI_Bcast(&state.value, 1, MPI_UNSIGNED_LONG, 0, MPI_COMM_WORLD);
     ++state.step;
     if (rank == 0) save(argv[1], state);
     if (rank == 0 && state.step == steps / 2) puts("halfway");
