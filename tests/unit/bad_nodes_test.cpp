@@ -8,6 +8,7 @@
 #include "record/judge.hpp"
 #include "record/reports.hpp"
 #include "site/node_memory.hpp"
+#include "support.hpp"
 #include "sys/host.hpp"
 #include "work/farm/failure_runs.hpp"
 #include "work/farm/journal.hpp"
@@ -103,6 +104,48 @@ TEST(FailureRuns, AreOfTheNodeOrOfOneSlot) {
   EXPECT_EQ(runs.long_run(3).front().task, 1);
   runs.forget_before(4);
   EXPECT_EQ(runs.in_a_row(1), 1);
+}
+
+/// The tries of a node on which every task fails, where its slots take turns at random and none loses patience.
+int tries_until_all_wait(Dice& dice, int workers) {
+  FailureRuns runs;
+  enum Phase { may_start, runs_task, has_failed };
+  std::vector<Phase> phases(workers, may_start);
+  int tries = 0;
+  for (int turn = 0; turn < 100 * workers; ++turn) {
+    // The low slots are much quicker.
+    const int slot = dice.between(0, dice.between(0, workers - 1));
+    Phase& phase = phases[slot];
+    if (phase == may_start) {
+      runs.add({.kind = TaskEvent::started, .task = ++tries, .slot = slot});
+      phase = runs_task;
+    } else if (phase == runs_task) {
+      runs.add(try_in_slot(slot, tries, 1, turn));
+      phase = has_failed;
+    } else if (runs.patience_seconds(first_failure_limit, workers, 0) == 0) {
+      phase = may_start;
+    }
+  }
+  return tries;
+}
+
+TEST(FailureRuns, LetABrokenNodeTryEightTasksOrOneForEachSlot) {
+  Dice dice(22);
+  for (int trial = 0; trial < 1000; ++trial) {
+    const int workers = dice.between(1, 12);
+    ASSERT_LE(tries_until_all_wait(dice, workers), std::max(8, workers)) << workers << " slots, trial " << trial;
+  }
+}
+
+TEST(FailureRuns, HoldNoSlotBackForOneFailureOnANodeThatWorks) {
+  FailureRuns runs;
+  runs.add(try_in_slot(0, 1, 0, 1));
+  runs.add(try_in_slot(0, 2, 1, 2));
+  EXPECT_EQ(runs.patience_seconds(5, 8, 0.1), 0);
+  runs.add(try_in_slot(0, 3, 1, 3));
+  EXPECT_EQ(runs.patience_seconds(5, 8, 0.1), 1);
+  for (int slot = 1; slot < 8; ++slot) runs.add({.kind = TaskEvent::left, .slot = slot});
+  EXPECT_EQ(runs.patience_seconds(5, 8, 0.1), 0);
 }
 
 TEST(Ledger, IsTheSameWhicheverNodeIsReadFirst) {

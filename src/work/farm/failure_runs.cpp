@@ -5,6 +5,7 @@
 namespace launch {
 
 void FailureRuns::add(const TaskEvent& event) {
+  if (event.slot >= 0) heard_.insert(event.slot);
   if (event.kind == TaskEvent::started) running_[event.slot] = event.task;
   if (event.ends_try() || event.leaves()) running_.erase(event.slot);
   if (event.is_failure()) {
@@ -28,6 +29,19 @@ void FailureRuns::forget_before(std::int64_t offset) {
 int FailureRuns::in_a_row(int slot) const {
   const auto run = by_slot_.find(slot);
   return run == by_slot_.end() ? 0 : size_of(run->second);
+}
+
+double FailureRuns::patience_seconds(int limit, int workers, double failed_seconds) const {
+  constexpr double least_seconds = 1;
+  constexpr double most_seconds = 10;
+  // A slot that has written nothing yet is about to start its first task.
+  const int under_way = size_of(running_) + std::max(0, workers - size_of(heard_));
+  if (in_a_row_ == 0 || in_a_row_ + under_way < limit) return 0;
+  const bool has_never_worked = last_success_ < 0;
+  if (has_never_worked) return most_seconds;
+  // A node that has worked is given the benefit of the doubt, since bad inputs are commoner than nodes that break.
+  if (5 * in_a_row_ < 2 * limit) return 0;
+  return std::clamp(2 * failed_seconds, least_seconds, most_seconds);
 }
 
 std::vector<TaskEvent> FailureRuns::all() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 #include "work/farm/ledger.hpp"
 
@@ -19,6 +20,10 @@ class FailureRuns {
   /// By slot: the task that it runs.
   const std::map<int, int>& running() const { return running_; }
 
+  /// How long a slot whose try has failed after `failed_seconds` waits for the node's other `workers`, whose tries may
+  /// make `limit` failures in a row. 0 where they cannot.
+  double patience_seconds(int limit, int workers, double failed_seconds) const;
+
   /// The node's run if that has `limit` failures, or else a slot's that has; or none. The latest comes last.
   std::vector<TaskEvent> long_run(int limit) const;
   /// Those of every slot's run.
@@ -27,6 +32,7 @@ class FailureRuns {
  private:
   std::map<int, std::vector<TaskEvent>> by_slot_;
   std::map<int, int> running_;
+  std::set<int> heard_;             ///< Slots.
   std::int64_t last_success_ = -1;  ///< Its offset.
   int in_a_row_ = 0;
 };

@@ -25,6 +25,11 @@ SlotGuard::SlotGuard(const Round& round, int slot, int workers, JournalWriter& j
   if (round.number == 1) next_look_ = last_call_ + 2;
 }
 
+void SlotGuard::read_journal() {
+  reader_.read_journal(journal_.path(),
+                       [this](const TaskEvent& event, const std::string& /*journal*/) { failures_.add(event); });
+}
+
 void SlotGuard::obey_orders() {
   // The whole job looks no more than 500 times a second.
   next_look_ = sys::steady_seconds() + std::max(2.0, round_.ranks / 500.0);
@@ -33,8 +38,7 @@ void SlotGuard::obey_orders() {
   if (orders_.fence)
     throw Error("this node was given up as lost, and its tasks run elsewhere", "it stops now", exit_status::failed);
   if (orders_.cleared_at == cleared_at) return;
-  reader_.read_journal(journal_.path(),
-                       [this](const TaskEvent& event, const std::string& /*journal*/) { failures_.add(event); });
+  read_journal();
   failures_.forget_before(orders_.cleared_at);
 }
 
@@ -65,8 +69,7 @@ void SlotGuard::hand_over(int task, int tries) {
 bool SlotGuard::is_held_back(double waited_seconds) {
   if (workers_ == 0 || !failed_seconds_) return false;
   const double failed_seconds = *failed_seconds_;
-  reader_.read_journal(journal_.path(),
-                       [this](const TaskEvent& event, const std::string& /*journal*/) { failures_.add(event); });
+  read_journal();
   const auto is_suspect = [this] {
     return std::max(failures_.in_a_row(), failures_.in_a_row(slot_)) >= orders_.failure_limit;
   };
@@ -78,11 +81,7 @@ bool SlotGuard::is_held_back(double waited_seconds) {
     queue_.look_afar();
     return false;
   }
-  // The tries that are under way may be enough to tell. On a bad node they fail about as soon as ours did.
-  const int limit = orders_.failure_limit;
-  const bool may_soon_be =
-      5 * failures_.in_a_row() >= 2 * limit && failures_.in_a_row() + size_of(failures_.running()) >= limit;
-  return may_soon_be && waited_seconds < std::clamp(2 * failed_seconds, 1.0, patience_seconds);
+  return waited_seconds < failures_.patience_seconds(orders_.failure_limit, workers_, failed_seconds);
 }
 
 /// Says whether to go on.

@@ -34,6 +34,7 @@ class SlotGuard {
   void leave();
 
  private:
+  void read_journal();
   void obey_orders();
   bool is_held_back(double waited_seconds);
   std::optional<Turn> await_own_tasks(const Pause& pause);
