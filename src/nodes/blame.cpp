@@ -94,11 +94,14 @@ bool is_beyond_chance(const TaskEvidence& tasks, const BlameFacts& facts) {
 
 Ruling by_tasks(const TaskEvidence& tasks, const BlameFacts& facts) {
   if (tasks.failed >= sample_tasks && tasks.failed > tasks.succeeded) return {Ruling::clear};
+  if (tasks.repeat == TaskEvidence::did_not_fail) return {Ruling::clear};
   // Where tasks take hours, so does their trial elsewhere. A healthy node must not wait for that.
   if (tasks.has_outlasted) return {Ruling::clear};
   if (tasks.is_kept_waiting && tasks.can_test && tasks.succeeded == 0) return {Ruling::test_again};
   // Until a task has succeeded somewhere, the program may just be broken.
   if (facts.succeeded_tries == 0) return {facts.is_round_over ? Ruling::clear : Ruling::none};
+  if (tasks.repeat == TaskEvidence::due && tasks.succeeded > 0)
+    return {tasks.is_testing ? Ruling::none : Ruling::repeat};
   const int wanted =
       tasks.succeeded > 0 ? tasks.untried : std::min(tasks.untried, sample_tasks - tasks.pending - tasks.failed);
   if (wanted > 0) return {Ruling::try_elsewhere, wanted};

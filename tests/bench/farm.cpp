@@ -18,7 +18,7 @@ struct Slot {
       : host(fmt::format("node{}", number / slots_each)),
         journal(journal_path(directory, host, round.queues), number),
         queue(directory, number, round.ranks, round.queues, host),
-        guard(round, number, slots_each, journal, queue),
+        guard(round, {number, number % slots_each, slots_each}, journal, queue),
         is_slow(number < round.ranks / 10),
         is_broken(number / slots_each % 100 == 50) {}
 

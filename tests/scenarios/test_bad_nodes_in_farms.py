@@ -69,6 +69,7 @@ def test_two_broken_nodes_of_four_are_both_set_aside(site):
 def test_a_small_farm_tries_the_few_tasks_of_a_broken_node_elsewhere(site):
     site(*farm(7, "[ $(hostname) != node4 ] && until [ $(cat tries.* | wc -l) -ge 7 ]; do sleep 0.1; done", spec="4"))
     assert site.json("status")["task_counts"]["succeeded"] == 7
+    assert f"cost {wasted(site)} tries" in site("status").stdout
 
 
 def test_a_task_that_fails_everywhere_still_fails_beside_a_broken_node(site):
@@ -92,6 +93,15 @@ def test_a_second_try_that_only_finds_the_first_ones_output_is_no_success(site):
     site(*farm(80, "[ -e out.%%n%% ] && exit; exec >out.%%n%%; sleep 0.1; [ %%n%% -lt 41 -o %%n%% -gt 48 ]"), status=1)
     assert [row["task"] for row in site.json("status")["tasks"] if row["state"] == "failed"] == list(range(41, 49))
     assert blamed(site) == []
+
+
+@pytest.mark.parametrize("tasks, spec", [(7, "4"), pytest.param(200, "4:2", marks=EXTRA)])
+def test_what_a_broken_node_leaves_half_done_is_no_success_elsewhere(site, tasks, spec):
+    await_all = "until [ $(cat tries.* | wc -l) -ge 7 ]; do sleep 0.1; done"
+    work = f"[ $(hostname) != node4 ] && {await_all} && echo result"
+    site(*farm(tasks, "[ -e out.%%n%% ] && exit; exec >out.%%n%%; " + work, spec=spec), status=1)
+    without_result = [n for n in range(1, tasks + 1) if not (site.cwd / f"out.{n}").read_text()]
+    assert [row["task"] for row in site.json("status")["tasks"] if row["state"] == "failed"] == without_result
 
 
 @EXTRA

@@ -192,6 +192,31 @@ TEST(Journal, LeavesOutVoidTriesAndAllThatComesAfterTheFence) {
   sys::remove_tree(round);
 }
 
+TEST(Journal, CountsATaskOnTrialAsFailedUntilItsNodeIsBlamed) {
+  const std::string round = testing::TempDir() + sys::random_name();
+  const auto state_of_task = [&] {
+    Ledger ledger(1);
+    JournalReader(round).read([&](const TaskEvent& event, const std::string& /*journal*/) { ledger.add(event); });
+    return ledger.state(1);
+  };
+  JournalWriter suspect(journal_path(round, "node2", 4), 0);
+  suspect.add({TaskEvent::ended, 1, 0, 9});
+  sys::append_to_file(orders_path(suspect.path()), order::uphold(1));
+  JournalWriter(journal_path(round, "node3", 4), 1).add({TaskEvent::ended, 1});
+  EXPECT_EQ(state_of_task(), Ledger::failed);
+
+  sys::append_to_file(orders_path(suspect.path()), order::void_try(1));
+  EXPECT_EQ(state_of_task(), Ledger::succeeded);
+  sys::remove_tree(round);
+}
+
+TEST(Orders, KeepARepeatUntilTheNodeIsJudged) {
+  const std::string ordered = order::stop() + order::repeat({1, 7});
+  EXPECT_EQ(parse_orders(ordered).repeat.value_or(Orders::Repeat{}).task, 7);
+  EXPECT_FALSE(parse_orders(ordered + order::stop()).repeat);
+  EXPECT_FALSE(parse_orders(ordered + order::clear(0, 50)).repeat);
+}
+
 TEST(TaskQueue, KeepsAHandedTaskFromTheNodeThatFailedIt) {
   const std::string round = testing::TempDir() + sys::random_name();
   create_queues(round, 0, 2, 0);

@@ -25,10 +25,10 @@ NodeEvidence having(std::int64_t Hardware::*figure, std::int64_t amount, const c
   return node;
 }
 
-/// A letter for each ruling: . none, e try elsewhere, t test again, c clear, s set aside, B blame.
+/// A letter for each ruling: . none, e try elsewhere, r repeat, t test again, c clear, s set aside, B blame.
 std::string letters_of(const BlameFacts& facts) {
   std::string letters;
-  for (const Ruling& ruling : judge_nodes(facts)) letters += std::string_view(".etcsB").at(ruling.action);
+  for (const Ruling& ruling : judge_nodes(facts)) letters += std::string_view(".ertcsB").at(ruling.action);
   return letters;
 }
 
@@ -95,6 +95,18 @@ TEST(Blame, GoesByWhatBecomesOfTasksElsewhere) {
       {"one of it fails", {.untried = 3, .pending = 1, .failed = 1}, 9, 1, '.'},
       {"both fail", {.untried = 3, .failed = 2}, 9, 2, 'c'},
       {"one succeeds, so the rest are tried", {.untried = 3, .pending = 1, .succeeded = 1}, 9, 0, 'e'},
+      {"but first one is repeated", {.untried = 3, .succeeded = 2, .repeat = TaskEvidence::due}, 9, 0, 'r'},
+      {"which is awaited", {.untried = 2, .succeeded = 2, .is_testing = true, .repeat = TaskEvidence::due}, 9, 0, '.'},
+      {"if that fails the rest follow",
+       {.untried = 3, .succeeded = 2, .repeat = TaskEvidence::failed_again},
+       9,
+       0,
+       'e'},
+      {"if not they prove nothing",
+       {.succeeded = 9, .has_never_worked = true, .repeat = TaskEvidence::did_not_fail},
+       99,
+       0,
+       'c'},
       {"all succeed, so the node is tried again", {.succeeded = 5, .can_test = true}, 20, 0, 't'},
       {"which is awaited", {.succeeded = 5, .can_test = true, .is_testing = true}, 20, 0, '.'},
       {"and fails", {.pending = 1, .succeeded = 5, .can_test = true, .was_tested = true}, 20, 0, 'B'},
@@ -128,12 +140,15 @@ NodeEvidence random_node(Dice& dice) {
   if (dice.one_in(4))
     node.tasks = {dice.between(0, 2), dice.between(0, 2), dice.between(0, 9),
                   dice.between(0, 3), dice.one_in(2),     dice.one_in(2)};
+  if (node.tasks) node.tasks->repeat = static_cast<TaskEvidence::Repeat>(dice.between(0, TaskEvidence::did_not_fail));
   return node;
 }
 
 bool has_evidence_against(const NodeEvidence& node) {
   const bool is_short = node.report && (!node.report->fault.empty() || node.report->hardware.gpus < usual_node.gpus);
-  return node.is_lost || !node.silence.empty() || is_short || (node.tasks && node.tasks->succeeded >= 3);
+  const TaskEvidence tasks = node.tasks.value_or(TaskEvidence{});
+  const bool is_repeatable = tasks.repeat == TaskEvidence::failed_again || tasks.repeat == TaskEvidence::not_needed;
+  return node.is_lost || !node.silence.empty() || is_short || (tasks.succeeded >= 3 && is_repeatable);
 }
 
 TEST(Blame, NeedsEvidenceNeverTakesMostNodesAndIgnoresTheirOrder) {

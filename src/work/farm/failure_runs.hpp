@@ -20,6 +20,9 @@ class FailureRuns {
   /// By slot: the task that it runs.
   const std::map<int, int>& running() const { return running_; }
 
+  /// The number of `slot` among the node's.
+  int local_slot(int slot) const { return static_cast<int>(std::distance(heard_.begin(), heard_.find(slot))); }
+
   /// How long a slot whose try has failed after `failed_seconds` waits for the node's other `workers`, whose tries may
   /// make `limit` failures in a row. 0 where they cannot.
   double patience_seconds(int limit, int workers, double failed_seconds) const;

@@ -19,6 +19,15 @@ struct FarmNode {
     bool is_test_early = false;        ///< No task had succeeded elsewhere by then.
     int tests = 0;
     bool was_tested = false;
+    TaskEvidence::Repeat repeat = TaskEvidence::due;
+    std::optional<Orders::Repeat> repeating;  ///< It has been told to, and that try has not ended.
+    bool has_round_for_repeat = false;        ///< It was told before the current round began.
+  };
+
+  /// A failure whose task runs again, to judge the node.
+  struct Trial {
+    std::string journal;
+    TaskEvent failure;
   };
 
   /// In the current round.
@@ -41,7 +50,7 @@ struct FarmNode {
   FailureRuns runs;
   std::string journal;  ///< That `runs` is from. A suspect sits out the rounds after it.
   std::optional<Suspicion> suspicion;
-  std::vector<TaskEvent> on_trial;  ///< Failures that are void only until it is judged.
+  std::vector<Trial> trials;  ///< Until it is judged.
   int failure_limit = first_failure_limit;
   int failures = 0;
   bool has_succeeded = false;

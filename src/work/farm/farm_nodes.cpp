@@ -65,7 +65,9 @@ bool FarmNodes::forgive(int task, const FarmNode& node, std::int64_t offset) {
 
 // Rounds.
 
-bool FarmNodes::is_handed_over(int task) const { return pool_.nodes() > 1 && handed_over_.contains(task); }
+bool FarmNodes::is_handed_over(int task) const {
+  return repeats_.contains(task) || (pool_.nodes() > 1 && handed_over_.contains(task));
+}
 
 void FarmNodes::begin_round(const Round& round, const std::string& directory, JournalReader& reader) {
   round_ = round;
@@ -77,6 +79,10 @@ void FarmNodes::begin_round(const Round& round, const std::string& directory, Jo
     node.presence = {};
     if (node.member->bad || node.suspicion) {
       give_order(journal_of(node), order::stop());
+      if (!node.member->bad && node.suspicion->repeating) {
+        node.suspicion->has_round_for_repeat = true;
+        give_order(journal_of(node), order::repeat(*node.suspicion->repeating));
+      }
       continue;
     }
     node.runs = {};
@@ -98,7 +104,7 @@ void FarmNodes::note_failure(FarmNode& node, const TaskEvent& event) {
     failed_tries_.clear();
     for (auto& [name, other] : nodes_) clear(other);
   }
-  ++node.failures;
+  if (journal_of(node) == node.journal) ++node.failures;
   has_changed_ = true;
   failed_tries_[event.task].push_back({&node, journal_of(node), event});
   if (ledger_.state(event.task) != Ledger::waiting) return;
@@ -144,6 +150,7 @@ void FarmNodes::add(const TaskEvent& event, const std::string& journal) {
   if (event.is_failure()) note_failure(node, event);
   if (event.is_failure() && node.is_stopped) waste(node, forgive(event.task, node, event.offset) ? 1 : 0);
   if (node.suspicion && node.suspicion->testing_slot == event.slot) note_test(*node.suspicion, event);
+  if (node.suspicion && event.is_about_task()) note_repeat(*node.suspicion, event);
 }
 
 void FarmNodes::look() {
@@ -156,9 +163,11 @@ void FarmNodes::look() {
 bool FarmNodes::end_round(bool may_run_more) {
   is_round_over_ = true;
   if (may_run_more) judge();
+  repeats_.clear();
   for (auto& [name, node] : nodes_) {
     if (node.member->bad) stop(node);
     if (!may_run_more) end_trials(node);
+    if (node.suspicion && node.suspicion->repeating) repeats_.insert(node.suspicion->repeating->task);
   }
   return has_changed_;
 }

@@ -16,7 +16,7 @@ class FarmNodes {
 
   /// Call it between rounds.
   void replace_bad_nodes();
-  /// Whether the next round is to keep the task from some node.
+  /// Whether the next round is to keep the task from some nodes.
   bool is_handed_over(int task) const;
   /// Call it once the round's queues are there.
   void begin_round(const Round& round, const std::string& directory, JournalReader& reader);
@@ -37,7 +37,7 @@ class FarmNodes {
     FarmNode* node;
     std::string journal;
     TaskEvent event;
-    bool is_void = false;
+    bool is_void = false;  ///< Or on trial.
   };
   enum class Elsewhere { untried, pending, succeeded, failed };
 
@@ -53,12 +53,17 @@ class FarmNodes {
   void give_evidence(FarmNode& node) const;
   void judge();
   void obey(FarmNode& node);
-  void try_elsewhere(const FarmNode& node, int tasks);
-  void end_trials(FarmNode& node);
   void clear(FarmNode& node);
   void waste(FarmNode& node, int tries);
   void stop(FarmNode& node);
   void fence(FarmNode& node);
+
+  /// The task's last failure no longer keeps it from running.
+  void begin_trial(int task);
+  void try_elsewhere(const FarmNode& node, int tasks);
+  void repeat(FarmNode& node);
+  void note_repeat(FarmNode::Suspicion& suspicion, const TaskEvent& event);
+  void end_trials(FarmNode& node);
 
   void note_silence(FarmNode& node) const;
   void listen_for_silence(double seconds);
@@ -75,6 +80,7 @@ class FarmNodes {
   /// By task.
   std::unordered_map<int, std::vector<FailedTry>> failed_tries_;
   std::map<int, Handover> handed_over_;  ///< Until they end.
+  std::set<int> repeats_;                ///< The tasks that suspects are to run in the next round.
   int successes_ = 0;
 
   Round round_;

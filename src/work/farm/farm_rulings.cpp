@@ -45,7 +45,7 @@ void FarmNodes::give_evidence(FarmNode& node) const {
   const bool is_working = !is_round_over_ && !is_closed_ && node.journal == journal_of(node);
   TaskEvidence tasks{.can_test = is_working && !node.presence.left.contains(suspicion.failures.back().slot),
                      .was_tested = suspicion.was_tested,
-                     .is_testing = is_working && suspicion.testing_slot,
+                     .is_testing = suspicion.repeating || (is_working && suspicion.testing_slot),
                      .is_kept_waiting = suspicion.tests == 0 && now > suspicion.began + early_test_seconds,
                      .has_never_worked = !node.has_succeeded};
   std::set<int> seen;
@@ -59,6 +59,12 @@ void FarmNodes::give_evidence(FarmNode& node) const {
     tasks.succeeded += outcome == Elsewhere::succeeded ? 1 : 0;
     tasks.failed += outcome == Elsewhere::failed ? 1 : 0;
   }
+  tasks.repeat = suspicion.repeat;
+  // With retries a second try counts anyway. And where none is untried, the tasks have failed on other suspects too.
+  const bool can_do_without = farm_.retries > 0 || (tasks.untried == 0 && !suspicion.repeating);
+  if (suspicion.repeat == TaskEvidence::due && can_do_without) tasks.repeat = TaskEvidence::not_needed;
+  if (suspicion.repeating && suspicion.has_round_for_repeat && is_round_over_)
+    tasks.repeat = TaskEvidence::did_not_fail;
   const double test_seconds = tasks.is_testing ? now - suspicion.test_began.value_or(now) : 0;
   tasks.has_outlasted = test_seconds > 3 * longest_seconds + patience_seconds + journal_look_seconds(farm_);
   node.member->evidence.tasks = tasks;
@@ -89,6 +95,8 @@ void FarmNodes::obey(FarmNode& node) {
   const Ruling& ruling = node.member->ruling;
   if (ruling.action == Ruling::try_elsewhere) {
     try_elsewhere(node, ruling.tasks);
+  } else if (ruling.action == Ruling::repeat) {
+    repeat(node);
   } else if (ruling.action == Ruling::test_again) {
     FarmNode::Suspicion& suspicion = *node.suspicion;
     ++suspicion.tests;
@@ -100,29 +108,6 @@ void FarmNodes::obey(FarmNode& node) {
     constexpr int growth = 10;
     node.failure_limit = std::min(node.failure_limit, limits::tasks) * growth;
     clear(node);
-  }
-}
-
-void FarmNodes::try_elsewhere(const FarmNode& node, int tasks) {
-  for (const TaskEvent& failure : node.suspicion ? node.suspicion->failures : std::vector<TaskEvent>{}) {
-    if (tasks == 0 || outcome_elsewhere(failure.task, node) != Elsewhere::untried) continue;
-    const std::vector<FailedTry>& tries = failed_tries_[failure.task];
-    const auto last = std::find_if(tries.rbegin(), tries.rend(), [](const FailedTry& one) { return !one.is_void; });
-    if (last != tries.rend() && forgive(failure.task, *last->node, last->event.offset))
-      last->node->on_trial.push_back(last->event);
-    --tasks;
-  }
-}
-
-/// A task that succeeds at its second try may only have found what its first one left. So that success counts only
-/// where the node is at fault.
-void FarmNodes::end_trials(FarmNode& node) {
-  for (TaskEvent failure : std::exchange(node.on_trial, {})) {
-    if (node.member->bad) continue;
-    give_order(node.journal, order::uphold(failure.offset));
-    failure.kind = TaskEvent::upheld;
-    ledger_.add({TaskEvent::started, failure.task});
-    ledger_.add(failure);
   }
 }
 
@@ -146,9 +131,10 @@ void FarmNodes::stop(FarmNode& node) {
   node.suspicion.reset();
   node.member->evidence.tasks.reset();
   give_order(journal_of(node), order::stop());
-  const std::vector<TaskEvent> failures = node.runs.all();
-  for (const TaskEvent& failure : failures) forgive(failure.task, node, failure.offset);
-  waste(node, size_of(failures));
+  int forgiven = 0;
+  for (const TaskEvent& failure : node.runs.all()) forgiven += forgive(failure.task, node, failure.offset) ? 1 : 0;
+  waste(node, forgiven);
+  end_trials(node);
 }
 
 void FarmNodes::fence(FarmNode& node) {

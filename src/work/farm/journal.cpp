@@ -18,8 +18,8 @@ std::string trailer_text(std::int64_t earlier_end, std::size_t bytes, int stream
 }
 
 TaskEvent::Kind kind_by(const Orders& orders, const TaskEvent& failure) {
-  if (orders.upheld.contains(failure.offset)) return TaskEvent::upheld;
-  return orders.void_tries.contains(failure.offset) ? TaskEvent::interrupted : failure.kind;
+  if (orders.void_tries.contains(failure.offset)) return TaskEvent::interrupted;
+  return orders.upheld.contains(failure.offset) ? TaskEvent::upheld : failure.kind;
 }
 
 /// In one write, since the node's other slots append to the same file.

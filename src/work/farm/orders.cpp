@@ -12,11 +12,16 @@ Orders parse_orders(std::string_view text) {
     if (!fields) continue;
     const std::string_view kind = fields->word();
     if (kind == "stop") orders.must_stop = true;
+    if (kind == "stop" || kind == "clear") orders.repeat.reset();
     const auto number = fields->number();
     if (!number) continue;
     if (kind == "void") orders.void_tries.insert(*number);
     if (kind == "uphold") orders.upheld.insert(*number);
     if (kind == "test" && *number <= limits::total_ranks) ++orders.tests[static_cast<int>(*number)];
+    if (kind == "repeat" && *number <= limits::total_ranks) {
+      const int task = fields->number_up_to(limits::tasks).value_or(0);
+      if (task > 0) orders.repeat = {static_cast<int>(*number), task};
+    }
     if (kind == "clear") {
       orders.cleared_at = *number;
       orders.failure_limit = fields->number_up_to(INT_MAX).value_or(orders.failure_limit);
@@ -50,6 +55,10 @@ std::string clear(std::int64_t offset, int failure_limit) {
 }
 
 std::string test(int slot) { return LineWriter().word("test").number(slot).closed_line(); }
+
+std::string repeat(const Orders::Repeat& repeat) {
+  return LineWriter().word("repeat").number(repeat.local_slot).number(repeat.task).closed_line();
+}
 
 }  // namespace order
 

@@ -15,14 +15,21 @@ constexpr int first_failure_limit = 5;
 /// What the driver has decided about one node in one round. It appends them to HOST.orders, beside the node's journal.
 /// An offset is one in that journal.
 struct Orders {
-  std::set<std::int64_t> void_tries;  ///< Failures that count for nothing...
-  std::set<std::int64_t> upheld;      ///< ...and those that were void only for a trial, and stand after all.
+  /// A failed task that a suspect is to run again, though it `must_stop`.
+  struct Repeat {
+    int local_slot = 0;
+    int task = 0;
+  };
+
+  std::set<std::int64_t> void_tries;  ///< Failures that count for nothing.
+  std::set<std::int64_t> upheld;      ///< Unless void, these fail their tasks, whatever a later try has given.
   std::optional<std::int64_t> fence;  ///< The node was given up as lost, and nothing from here on counts...
   std::vector<int> abandoned;         ///< ...while these tasks were running.
   bool must_stop = false;             ///< It starts no more tasks.
   int failure_limit = first_failure_limit;
-  std::int64_t cleared_at = 0;  ///< The failures before this are no longer held against it.
-  std::map<int, int> tests;     ///< By slot: how many tasks it may run although it is a suspect.
+  std::int64_t cleared_at = 0;   ///< The failures before this are no longer held against it.
+  std::map<int, int> tests;      ///< By slot: how many tasks it may run although it is a suspect.
+  std::optional<Repeat> repeat;  ///< A later `stop` or `clear` takes it back.
 };
 
 /// Skips what it cannot read.
@@ -39,6 +46,7 @@ std::string fence(std::int64_t offset, const std::vector<int>& abandoned);
 std::string stop();
 std::string clear(std::int64_t offset, int failure_limit);
 std::string test(int slot);
+std::string repeat(const Orders::Repeat& repeat);
 
 }  // namespace order
 

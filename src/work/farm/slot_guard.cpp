@@ -13,10 +13,11 @@ constexpr double patience_seconds = 10;
 
 }  // namespace
 
-SlotGuard::SlotGuard(const Round& round, int slot, int workers, JournalWriter& journal, TaskQueue& queue)
+SlotGuard::SlotGuard(const Round& round, const Place& place, JournalWriter& journal, TaskQueue& queue)
     : round_(round),
-      slot_(slot),
-      workers_(workers),
+      slot_(place.slot),
+      local_slot_(place.local_slot),
+      workers_(place.workers),
       journal_(journal),
       queue_(queue),
       last_call_(sys::steady_seconds()),
@@ -66,6 +67,10 @@ void SlotGuard::hand_over(int task, int tries) {
   queue_.hand_over({task, tries, sys::host_name()});
 }
 
+bool SlotGuard::has_repeat() const {
+  return orders_.repeat && orders_.repeat->local_slot == local_slot_ && orders_.repeat->task != repeated_task_;
+}
+
 bool SlotGuard::is_held_back(double waited_seconds) {
   if (workers_ == 0 || !failed_seconds_) return false;
   const double failed_seconds = *failed_seconds_;
@@ -110,7 +115,13 @@ std::optional<Turn> SlotGuard::next(const Pause& pause) {
   keep_alive();
   const double since = last_call_;
   while (!orders_.must_stop && is_held_back(workers_ == 0 ? 0 : sys::steady_seconds() - since)) {
-    if (!orders_.must_stop && !wait(since, pause)) return std::nullopt;
+    if (orders_.must_stop || has_repeat()) break;
+    if (!wait(since, pause)) return std::nullopt;
+  }
+  if (has_repeat()) {
+    is_waiting_ = false;
+    repeated_task_ = orders_.repeat.value_or(Orders::Repeat{}).task;
+    return Turn{.task = repeated_task_};
   }
   if (orders_.must_stop) return std::nullopt;
   std::optional<Turn> turn = queue_.next();

@@ -15,8 +15,13 @@ class SlotGuard {
   /// Sleeps for up to that many seconds, and says whether the job goes on.
   using Pause = std::function<bool(double)>;
 
-  /// `workers` is how many the node has; 0 in a farm of one node.
-  SlotGuard(const Round& round, int slot, int workers, JournalWriter& journal, TaskQueue& queue);
+  struct Place {
+    int slot = 0;
+    int local_slot = 0;  ///< Among its node's...
+    int workers = 0;     ///< ...which has so many; 0 in a farm of one node.
+  };
+
+  SlotGuard(const Round& round, const Place& place, JournalWriter& journal, TaskQueue& queue);
 
   /// For a slot or two of a farm, on other nodes than its first.
   void watch_driver(const std::string& run_directory) { driver_watch_.emplace(run_directory); }
@@ -36,12 +41,14 @@ class SlotGuard {
  private:
   void read_journal();
   void obey_orders();
+  bool has_repeat() const;
   bool is_held_back(double waited_seconds);
   std::optional<Turn> await_own_tasks(const Pause& pause);
   bool wait(double since, const Pause& pause);
 
   Round round_;
   int slot_;
+  int local_slot_;
   int workers_;
   JournalWriter& journal_;
   TaskQueue& queue_;
@@ -50,6 +57,7 @@ class SlotGuard {
   Orders orders_;
   std::optional<DriverWatch> driver_watch_;
   int tests_run_ = 0;
+  int repeated_task_ = 0;
   std::optional<double> failed_seconds_;  ///< How long the last try took, if it failed.
   bool has_handed_over_ = false;
   bool is_waiting_ = false;

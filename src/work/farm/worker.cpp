@@ -28,10 +28,12 @@ struct WorkerSlot {
   int group = 0;       ///< Among the tasks that run side by side: on its node, or as steps in the whole job.
   int node_slots = 0;  ///< Where its tasks' ranks start on its own node.
 
-  /// On its node; 0 in a farm of one node.
-  int workers(const Farm& farm, const Environment& environment) const {
-    if (farm.queues == 1) return 0;
-    return std::max(1, number_in(environment, "LAUNCH_LOCAL_SIZE") / (node_slots > 0 ? farm.ranks_per_task : 1));
+  SlotGuard::Place on_node(const Farm& farm, const Environment& environment) const {
+    if (farm.queues == 1) return {slot};
+    const int ranks_each = node_slots > 0 ? farm.ranks_per_task : 1;
+    return {.slot = slot,
+            .local_slot = number_in(environment, "LAUNCH_LOCAL_RANK") / ranks_each,
+            .workers = std::max(1, number_in(environment, "LAUNCH_LOCAL_SIZE") / ranks_each)};
   }
 };
 
@@ -61,7 +63,7 @@ class Worker {
                  farm.queues > 1 ? place.slot : -1),
         queue_(round_directory(run_directory_, round_.number), place.slot, round_.ranks, round_.queues,
                sys::host_name()),
-        guard_(round_, place.slot, place.workers(farm, environment), journal_, queue_) {
+        guard_(round_, place.on_node(farm, environment), journal_, queue_) {
     const bool is_lookout = place.slot == round_.ranks / 2 || place.slot + farm.ranks_per_task >= round_.ranks;
     if (farm.queues > 1 && is_lookout) guard_.watch_driver(run_directory_);
     for (const auto& name : farm.variables) templates_[name] = value_of(environment, name);
