@@ -284,4 +284,9 @@ std::string brief_host_names(const Words& names) {
                                                      : fmt::format("{} and {} more", names.front(), names.size() - 1);
 }
 
+std::string short_host_name(std::string_view name) {
+  const std::string first = split_once(name, '.').first;
+  return decimal(first) ? std::string(name) : first;
+}
+
 }  // namespace launch

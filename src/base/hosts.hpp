@@ -24,6 +24,8 @@ std::vector<Host> parse_host_list(std::string_view text);
 std::vector<Host> parse_hostfile(std::string_view text, const std::string& file_name);
 /// Reads Slurm's counts per node: "72(x2),36" is 72, 72, 36.
 std::vector<int> parse_repeat_counts(std::string_view text);
+/// Without its domain. An address stays whole.
+std::string short_host_name(std::string_view name);
 /// The names with runs of numbers folded, in the form that parse_host_list reads.
 std::string fold_host_names(Words names);
 /// The same for people: a long list is cut short, and counted.

@@ -6,6 +6,7 @@
 
 #include "adapters/runtime/open_mpi.hpp"
 #include "base/error.hpp"
+#include "base/hosts.hpp"
 #include "base/units.hpp"
 #include "compose/scheduler_args.hpp"
 #include "compose/script_check.hpp"
@@ -180,7 +181,7 @@ bool driver_is_off_the_nodes(const Target& target) {
     return driver_stays_here(target) || (traits.has_launch_nodes && target.machine.rules.whole_nodes_only);
   const Allocation& job = *target.site.allocation;
   const auto is_here = [&](const Host& host) {
-    return split_once(host.name, '.').first == split_once(target.site.host_name, '.').first;
+    return short_host_name(host.name) == short_host_name(target.site.host_name);
   };
   return job.may_be_off_its_nodes && !job.hosts.empty() && std::none_of(job.hosts.begin(), job.hosts.end(), is_here);
 }

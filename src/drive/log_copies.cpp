@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstring>
 #include "adapters/scheduler/scheduler.hpp"
+#include "base/hosts.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 
@@ -20,7 +21,7 @@ LogFields fields_in_job(const Job& job, const std::string& task) {
   LogFields fields = fields_before_start(job.name);
   fields['A'] = fields['j'] = id;
   fields['a'] = task.empty() ? no_task_index : task;
-  fields['N'] = split_once(sys::host_name(), '.').first;
+  fields['N'] = short_host_name(sys::host_name());
   if (task.empty()) return fields;
 
   // Only some schedulers give each task an id of its own.

@@ -22,9 +22,7 @@ namespace launch {
 
 namespace {
 
-bool is_same_host(const std::string& a, const std::string& b) {
-  return split_once(a, '.').first == split_once(b, '.').first;
-}
+bool is_same_host(const std::string& a, const std::string& b) { return short_host_name(a) == short_host_name(b); }
 
 /// The way to the nodes of one running job or task.
 class ShellRoute {

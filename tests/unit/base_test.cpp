@@ -77,6 +77,11 @@ TEST(HostNames, AreFolded) {
   EXPECT_EQ(fold_host_names({"n10", "n2", "n1", "login", "n9", "x007", "x008"}), "login,n[1-2,9,10],x[007-008]");
 }
 
+TEST(HostName, LosesItsDomainButAnAddressStaysWhole) {
+  EXPECT_EQ(short_host_name("nid001.site.org"), "nid001");
+  EXPECT_EQ(short_host_name("10.0.0.2"), "10.0.0.2");
+}
+
 TEST(IdSets, AreReadAndWrittenAsTheKernelDoes) {
   EXPECT_EQ(IdSet::parse("8, 0-3,2\n").to_string(), "0-3,8");
   EXPECT_EQ(IdSet::parse("0-12:4").to_string(), "0,4,8,12");

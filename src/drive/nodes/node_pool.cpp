@@ -23,12 +23,6 @@ bool takes_choice_of_nodes(const Job& job) {
   return starter != nullptr && starter->traits.takes_nodes && !start.wrapper.empty() && !job.layouts.front().here;
 }
 
-/// Without its domain, unless it is an address.
-std::string short_name(const std::string& host) {
-  const std::string first = split_once(host, '.').first;
-  return decimal(first) ? host : first;
-}
-
 }  // namespace
 
 bool NodePool::Member::is_stuck() const {
@@ -121,8 +115,8 @@ void NodePool::begin_start() {
   by_name_.clear();
   for (Member& member : members_) {
     member.evidence.host = member.host.name;
-    by_name_[short_name(member.host.name)] = &member;
-    if (!member.hostname.empty()) by_name_.emplace(short_name(member.hostname), &member);
+    by_name_[short_host_name(member.host.name)] = &member;
+    if (!member.hostname.empty()) by_name_.emplace(short_host_name(member.hostname), &member);
     if (!member.bad) member.evidence.report.reset();
     if (!member.bad || !has_moved()) started_.push_back(&member);
   }
@@ -143,7 +137,7 @@ int NodePool::position_of_rank(int rank) const {
 }
 
 NodePool::Member& NodePool::member_of(const std::string& hostname, int rank) {
-  Member*& member = by_name_[short_name(hostname)];
+  Member*& member = by_name_[short_host_name(hostname)];
   if (member == nullptr && knows_all_hosts() && !started_.empty()) {
     // The starter knows it by another name.
     member = started_[position_of_rank(rank)];

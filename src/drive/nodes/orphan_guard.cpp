@@ -23,7 +23,7 @@ constexpr std::string_view dismissal = "x";
 std::string drivers_node(const StatusFile& file) {
   const std::vector<Host> hosts = parse_host_list(file.hosts);
   for (const Host& host : hosts) {
-    if (split_once(host.name, '.').first == split_once(file.driver_host, '.').first) return host.name;
+    if (short_host_name(host.name) == short_host_name(file.driver_host)) return host.name;
   }
   return hosts.front().name;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 #include "adapters/starter/starter.hpp"
+#include "base/hosts.hpp"
 #include "base/lines.hpp"
 #include "drive/nodes/moved_start.hpp"
 #include "drive/step_files.hpp"
@@ -87,20 +88,20 @@ void RollCall::ask_once(const std::vector<Host>& hosts) {
   for (const auto& need : needs) paths.push_back(need.second);
   const Reply reply = run_on(hosts, roll_call_script, paths);
 
-  std::map<std::string, std::string> faults;  // By the first part of the host's own name.
+  std::map<std::string, std::string> faults;  // By the host's own short name.
   for (const std::string& line : split(reply.output, '\n')) {
     const auto at = line.find(answer_mark);
     const Words words = at == std::string::npos ? Words{} : split_on_space(line.substr(at + answer_mark.size()));
     const std::int64_t lacking = words.size() == 2 ? decimal(words[1]).value_or(-1) : -1;
     if (lacking < 0 || lacking > size_of(needs)) continue;
-    std::string& fault = faults[split_once(words[0], '.').first];
+    std::string& fault = faults[short_host_name(words[0])];
     if (lacking > 0) fault = fmt::format("lacks {} {}", needs[lacking - 1].first, needs[lacking - 1].second);
   }
   const auto is_fine = [](const auto& entry) { return entry.second.empty(); };
   const bool are_all_fine = reply.status == 0 && !faults.empty() && std::all_of(faults.begin(), faults.end(), is_fine);
   for (const Host& host : hosts) {
     // A host that the starter knows by another name is told apart only when it is asked alone.
-    const auto answer = hosts.size() == 1 ? faults.begin() : faults.find(split_once(host.name, '.').first);
+    const auto answer = hosts.size() == 1 ? faults.begin() : faults.find(short_host_name(host.name));
     if (answer != faults.end() || are_all_fine) answers_[host.name] = are_all_fine ? "" : answer->second;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/hosts.hpp"
 #include "plan/nics.hpp"
 #include "plan/settle.hpp"
 #include "profile/profile.hpp"
@@ -35,7 +36,7 @@ std::string captured_profile(const Machine& machine, const NodeType& type, std::
     if (const auto at = line.find(node_marker); at != std::string::npos)
       node += line.substr(at + node_marker.size()) + "\n";
   }
-  const std::string host = split_once(sys::host_name(), '.').first;
+  const std::string host = short_host_name(sys::host_name());
   const std::string stem = host.substr(0, host.find_last_not_of("0123456789") + 1);
   Machine described = machine;
   const std::string domain = sys::domain_name();
