@@ -13,6 +13,7 @@
 #include "model/job_file.hpp"
 #include "model/rank_setup.hpp"
 #include "model/tokens.hpp"
+#include "nodes/node_report.hpp"
 #include "plan/gpu_mask.hpp"
 #include "profile/config.hpp"
 #include "profile/profile.hpp"
@@ -23,6 +24,8 @@
 #include "usage/findings.hpp"
 #include "usage/stacks.hpp"
 #include "usage/summary.hpp"
+#include "work/farm/failure_runs.hpp"
+#include "work/farm/orders.hpp"
 #include "work/farm/sheet.hpp"
 #include "work/farm/task_line.hpp"
 #include "work/probe/check.hpp"
@@ -146,6 +149,28 @@ void stacks(Bytes text) {
     require(parse_stack(stack_line({.host = "n", .frames = frames_in(tool, text)})).has_value());
 }
 
+void node_report(Bytes text) {
+  const std::optional<NodeReport> report = parse_node_report(text);
+  require(!report || parse_node_report(node_report_line(*report)) == report);
+}
+
+void bad_node(Bytes text) {
+  LineReader fields(text);
+  if (const std::optional<BadNode> node = read_bad_node(fields)) require(contains(bad_node_text(*node), node->host));
+}
+
+void journal(Bytes text) {
+  FailureRuns runs;
+  Ledger ledger(4, 1);
+  for (const std::string& line : split(text, '\n')) {
+    const std::optional<TaskEvent> event = parse_event(line);
+    if (!event) continue;
+    runs.add(*event);
+    ledger.add(*event);
+  }
+  require(ledger.counts().unfinished() >= 0 && runs.long_run(2).size() <= runs.all().size());
+}
+
 }  // namespace
 
 const std::vector<FuzzTarget>& fuzz_targets() {
@@ -181,6 +206,13 @@ const std::vector<FuzzTarget>& fuzz_targets() {
       {"reports", reports, "launch-report-1 0 0 n 0-1 prefer:0 G=0 - 0-1 prefer:0 G=0 - .\n"},
       {"endings", endings, "a\n1: mark: 0 2 0 0 0 0 - n .\nbmark: 1 2 0 0 0 0 - n .\n"},
       {"usage", usage, "r 0 n 64 1 4 4 4 0 900 ? 0 4 0 60 0 1 4 0 90 9 9 0.5 0 0 16,1,oooo 16,0,0000 16,9,oo~o"},
+      {"node-report", node_report, node_report_line({3, "n2", NodeReport::unfit, {64, 32, 256, 3, 4}, "lacks a"})},
+      {"bad-node", bad_node, "n2 17 1 6 =lacks%20a =a%20spare"},
+      {"node-states", [](Bytes text) { slurm_scheduler().node_failures()->parse_states(text); },
+       "a|2 256000 (null)|allocated|Unknown\nb|2 1000 gpu:4|down*|1798758159\n"},
+      {"journal", journal, "s 1 0 0 .\nr 1 0 3 9 1 0 .\ne 2 9 1 9 1 1 .\nw 2 0 0 .\ne 1 0 0 9 1 1 .\nl 2 0 1 .\n"},
+      {"orders", [](Bytes text) { require(parse_orders(text).failure_limit >= 0); },
+       "void 1 .\nuphold 9 .\ntest 1 .\nclear 9 50 .\nstop .\nrepeat 1 7 .\nfence 20 3 4 .\n"},
       {"stacks", stacks, "#0  0x1 in PMPI_Recv () from a\n#1  0x2 main@1\n    f (a.py:1)\n"},
       {"job", [](Bytes text) { parse_job_file(text, "d"); },
        "launch-job-2 steps=1 mode=batch\nexport A=${task}\nlayout ranks=2 -- --size 2\nstart starter=srun -- \\\n "
