@@ -29,6 +29,9 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   const unsigned long steps = strtoul(argv[2], NULL, 10);
   struct state state = load(argv[1]);
+  // Rank 0 makes every connection. Under srun 22.05, Open MPI 4.1 over TCP crashes or hangs in about one run of 100
+  // where the other ranks connect to it first.
+  MPI_Bcast(&state, sizeof state, MPI_BYTE, 0, MPI_COMM_WORLD);
   if (rank == 0) printf("from step %lu\n", state.step);
   fflush(stdout);
   while (state.step < steps) {

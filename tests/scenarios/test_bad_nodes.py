@@ -245,14 +245,14 @@ def result_in(text):
 
 
 @pytest.mark.extra
-def test_an_mpi_program_goes_on_with_a_spare_and_gets_the_same_result(launch, own_cluster):
-    """Not with MPICH 4.0, in which such a program hangs in MPI_Finalize over TCP about one time in three, under any starter.
-    Not under srun 22.05, where on a busy machine Open MPI 4.1 waits for ever in PMIx_Get about one time in twenty."""
+@pytest.mark.parametrize("starter", ["srun", "mpirun"])
+def test_an_mpi_program_goes_on_with_a_spare_and_gets_the_same_result(launch, own_cluster, starter):
+    """Not with MPICH 4.0, in which such a program hangs in MPI_Finalize over TCP about one time in three, under any starter."""
     need(shutil.which("mpicc.openmpi"), "needs Debian's openmpi")
     subprocess.run(["mpicc.openmpi", "-o", launch.cwd / "md", TESTS / "programs/checkpointing.c"], check=True)
     launch.use_mpirun("openmpi")
-    undisturbed = result_in(launch("3", "--starter", "mpirun", "./md", "first", "10").stdout)[-1]
-    job = lose_node_halfway(launch, own_cluster.lose, "3", "--starter", "mpirun", "--spares", "1", "./md", "second", "10")
+    undisturbed = result_in(launch("3", "--starter", starter, "./md", "first", "10").stdout)[-1]
+    job = lose_node_halfway(launch, own_cluster.lose, "3", "--starter", starter, "--spares", "1", "./md", "second", "10")
     assert result_in(launch("logs", job).stdout) == ["from step 0", "from step 5", undisturbed]
     assert list(bad_nodes(launch, job)) == remembered(launch) == ["node2"]
 
