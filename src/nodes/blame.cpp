@@ -13,7 +13,7 @@ namespace {
 /// So many tasks are tried elsewhere at first. If they fail there too, the rest are not run twice.
 constexpr int sample_tasks = 2;
 constexpr int fewest_confirmed = 3;
-/// Enough where no other try of the run has failed.
+/// Enough where the node has failed a test too, and no other try of the run has failed.
 constexpr int confirmed_in_clean_run = 5;
 /// Of a run in which tasks fail at random showing as much evidence.
 constexpr double most_chance = 1e-5;
@@ -83,8 +83,9 @@ std::map<std::string, Hardware> usual_hardware_by_kind(const BlameFacts& facts) 
 bool is_beyond_chance(const TaskEvidence& tasks, const BlameFacts& facts) {
   const int confirmed = tasks.succeeded;
   if (confirmed < fewest_confirmed) return false;
-  if (facts.failed_tries == 0 && confirmed >= confirmed_in_clean_run) return true;
-  const double tries = facts.succeeded_tries + facts.failed_tries;
+  if (facts.failed_tries == 0 && confirmed >= confirmed_in_clean_run && tasks.was_tested) return true;
+  // Their own second tries say nothing about how often a first one fails.
+  const double tries = std::max(0, facts.succeeded_tries - confirmed) + facts.failed_tries;
   const double failure_rate = (facts.failed_tries + 1) / (tries + 2);
   const double chance = std::pow(failure_rate, confirmed);
   // Such a run of failures could have begun at any try, unless it began with the node's first.
@@ -94,14 +95,16 @@ bool is_beyond_chance(const TaskEvidence& tasks, const BlameFacts& facts) {
 
 Ruling by_tasks(const TaskEvidence& tasks, const BlameFacts& facts) {
   if (tasks.failed >= sample_tasks && tasks.failed > tasks.succeeded) return {Ruling::clear};
-  if (tasks.repeat == TaskEvidence::did_not_fail) return {Ruling::clear};
+  if (tasks.has_passed_test) return {Ruling::clear};
   // Where tasks take hours, so does their trial elsewhere. A healthy node must not wait for that.
   if (tasks.has_outlasted) return {Ruling::clear};
   if (tasks.is_kept_waiting && tasks.can_test && tasks.succeeded == 0) return {Ruling::test_again};
   // Until a task has succeeded somewhere, the program may just be broken.
   if (facts.succeeded_tries == 0) return {facts.is_round_over ? Ruling::clear : Ruling::none};
-  if (tasks.repeat == TaskEvidence::due && tasks.succeeded > 0)
-    return {tasks.is_testing ? Ruling::none : Ruling::repeat};
+  if (tasks.needs_repeat && tasks.succeeded > 0) {
+    if (tasks.is_testing || tasks.pending > 0) return {};
+    return {tasks.untried > 0 ? Ruling::repeat : Ruling::clear};
+  }
   const int wanted =
       tasks.succeeded > 0 ? tasks.untried : std::min(tasks.untried, sample_tasks - tasks.pending - tasks.failed);
   if (wanted > 0) return {Ruling::try_elsewhere, wanted};

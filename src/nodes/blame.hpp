@@ -3,8 +3,7 @@
 // A wrong blame hides a user's bug, so an exit status alone is never evidence. A node is blamed where
 //  1. the scheduler says that it is lost, or it is silent while its peers are heard;
 //  2. it lacks, before the program starts, what its peers have; or
-//  3. tasks failed there again and again, also at a second try, and then succeeded elsewhere, more often than chance
-//     would explain.
+//  3. tasks failed there again and again, and then succeeded elsewhere, more often than chance would explain.
 // If most nodes would be blamed, none is.
 
 #pragma once
@@ -18,10 +17,6 @@ namespace launch {
 
 /// What has become of tasks that failed on a node one after another, on other nodes.
 struct TaskEvidence {
-  /// Of one that runs again on the node itself. A task that skips work whose output exists succeeds at its second try
-  /// on any node, and only this tells it from one that the node has broken.
-  enum Repeat { not_needed, due, failed_again, did_not_fail };
-
   int untried = 0;
   int pending = 0;
   int succeeded = 0;
@@ -32,7 +27,10 @@ struct TaskEvidence {
   bool has_outlasted = false;     ///< ...and has run far longer than any of these did.
   bool is_kept_waiting = false;   ///< It has been idle for some seconds, and has had no such task.
   bool has_never_worked = false;  ///< No task at all has succeeded there.
-  Repeat repeat = not_needed;     ///< While it runs, the node `is_testing`.
+  bool has_passed_test = false;   ///< The last one that it was given did not fail.
+  /// None of these has failed twice and then succeeded. A task that skips work whose output exists succeeds at its
+  /// second try on any node, so until one has, their successes prove nothing.
+  bool needs_repeat = false;
 };
 
 struct NodeEvidence {
@@ -62,8 +60,8 @@ struct Ruling {
   enum Action {
     none,           ///< Nothing speaks against the node, or more evidence is on its way.
     try_elsewhere,  ///< `tasks` more of its failed tasks are to run on other nodes.
-    repeat,         ///< It is to run one of its failed tasks again.
-    test_again,     ///< It is to run one more task.
+    repeat,         ///< As a test, it is to run one of its failed tasks again...
+    test_again,     ///< ...or a new one.
     clear,          ///< Its tasks are at fault, and it goes back to work.
     set_aside,      ///< It cannot work, but is not blamed.
     blame

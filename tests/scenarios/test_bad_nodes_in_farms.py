@@ -61,6 +61,23 @@ def test_one_dead_slot_is_enough(site):
 
 
 @EXTRA
+def test_a_late_success_on_a_broken_node_does_not_end_its_trial(site):
+    """node3's first task is still running when the node breaks, and ends while its failed tasks are being tried elsewhere."""
+    on_trial = 'grep -qs uphold "$LAUNCH_RUN_DIR"/farm/*/*/*/node3.orders'
+    task = f"""if [ $(hostname) != node3 ]; then sleep 0.5; exit; fi
+               mkdir first 2>/dev/null || exit 1
+               until {on_trial}; do sleep 0.05; done"""
+    site(*farm(120, task, spec="4:3"))
+    assert blamed(site) == ["node3"] and site.json("status")["task_counts"]["succeeded"] == 120
+
+
+@EXTRA
+def test_several_dead_slots_beside_healthy_ones_are_enough(site):
+    site(*farm(260, "[ $(hostname) != node3 -o $LAUNCH_LOCAL_RANK -gt 3 ] && sleep 1", spec="4:8"))
+    assert blamed(site) == ["node3"] and site.json("status")["task_counts"]["succeeded"] == 260
+
+
+@EXTRA
 def test_two_broken_nodes_of_four_are_both_set_aside(site):
     site(*farm(300, "case $(hostname) in node[23]) exit 1; esac"))
     assert sorted(blamed(site)) == ["node2", "node3"]
@@ -92,6 +109,14 @@ def test_a_passing_fault_is_not_held_against_the_node_that_met_it(site):
 def test_a_second_try_that_only_finds_the_first_ones_output_is_no_success(site):
     site(*farm(80, "[ -e out.%%n%% ] && exit; exec >out.%%n%%; sleep 0.1; [ %%n%% -lt 41 -o %%n%% -gt 48 ]"), status=1)
     assert [row["task"] for row in site.json("status")["tasks"] if row["state"] == "failed"] == list(range(41, 49))
+    assert blamed(site) == []
+
+
+@EXTRA
+def test_a_task_that_fails_anywhere_proves_nothing_by_failing_twice(site):
+    task = "[ %%n%% != 155 ] || exit 1; [ -e out.%%n%% ] && exit; exec >out.%%n%%; sleep 0.05; [ %%n%% -lt 151 -o %%n%% -gt 154 ]"
+    site(*farm(400, task, spec="4"), status=1)
+    assert [row["task"] for row in site.json("status")["tasks"] if row["state"] == "failed"] == list(range(151, 156))
     assert blamed(site) == []
 
 
@@ -149,6 +174,7 @@ def own_failures(chance):
     unlucky = "|".join(str(n) for n in chance.sample(range(1, 201), 20))
     return {"every task": ("exit 3", 3),
             "a block": (f"[ %%n%% -lt {first} -o %%n%% -ge {first + 60} ] || exit 4", 4),
+            "a block that skips what it finds": (f"! mkdir failed.%%n%% 2>/dev/null || [ %%n%% -lt {first} -o %%n%% -ge {first + 60} ] || exit 4", 4),
             "one try in ten": (f"case %%n%% in {unlucky}) ! mkdir failed.%%n%% 2>/dev/null || exit 5; esac", 5),
             "out of memory": (f"[ %%n%% -lt {first} ] || kill -9 $$", 137)}
 

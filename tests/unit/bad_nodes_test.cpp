@@ -143,6 +143,8 @@ TEST(FailureRuns, HoldNoSlotBackForOneFailureOnANodeThatWorks) {
   runs.add(try_in_slot(0, 2, 1, 2));
   EXPECT_EQ(runs.patience_seconds(5, 8, 0.1), 0);
   runs.add(try_in_slot(0, 3, 1, 3));
+  EXPECT_EQ(runs.patience_seconds(5, 8, 0.1), 10);
+  for (int slot = 1; slot < 8; ++slot) runs.add({.kind = TaskEvent::started, .task = 3 + slot, .slot = slot});
   EXPECT_EQ(runs.patience_seconds(5, 8, 0.1), 1);
   for (int slot = 1; slot < 8; ++slot) runs.add({.kind = TaskEvent::left, .slot = slot});
   EXPECT_EQ(runs.patience_seconds(5, 8, 0.1), 0);

@@ -95,22 +95,21 @@ TEST(Blame, GoesByWhatBecomesOfTasksElsewhere) {
       {"one of it fails", {.untried = 3, .pending = 1, .failed = 1}, 9, 1, '.'},
       {"both fail", {.untried = 3, .failed = 2}, 9, 2, 'c'},
       {"one succeeds, so the rest are tried", {.untried = 3, .pending = 1, .succeeded = 1}, 9, 0, 'e'},
-      {"but first one is repeated", {.untried = 3, .succeeded = 2, .repeat = TaskEvidence::due}, 9, 0, 'r'},
-      {"which is awaited", {.untried = 2, .succeeded = 2, .is_testing = true, .repeat = TaskEvidence::due}, 9, 0, '.'},
-      {"if that fails the rest follow",
-       {.untried = 3, .succeeded = 2, .repeat = TaskEvidence::failed_again},
+      {"but without retries one is repeated first", {.untried = 3, .succeeded = 2, .needs_repeat = true}, 9, 0, 'r'},
+      {"which is awaited there", {.untried = 2, .succeeded = 2, .is_testing = true, .needs_repeat = true}, 9, 0, '.'},
+      {"and then elsewhere", {.untried = 2, .pending = 1, .succeeded = 2, .needs_repeat = true}, 9, 0, '.'},
+      {"if it fails there too, so is another",
+       {.untried = 2, .succeeded = 2, .failed = 1, .needs_repeat = true},
        9,
-       0,
-       'e'},
-      {"if not they prove nothing",
-       {.succeeded = 9, .has_never_worked = true, .repeat = TaskEvidence::did_not_fail},
-       99,
-       0,
-       'c'},
+       1,
+       'r'},
+      {"until none is left", {.succeeded = 5, .failed = 1, .was_tested = true, .needs_repeat = true}, 999, 1, 'c'},
+      {"a test that passes clears the node", {.succeeded = 9, .has_passed_test = true}, 999, 0, 'c'},
       {"all succeed, so the node is tried again", {.succeeded = 5, .can_test = true}, 20, 0, 't'},
       {"which is awaited", {.succeeded = 5, .can_test = true, .is_testing = true}, 20, 0, '.'},
       {"and fails", {.pending = 1, .succeeded = 5, .can_test = true, .was_tested = true}, 20, 0, 'B'},
-      {"no task is left to try it with", {.succeeded = 5}, 20, 0, 'B'},
+      {"no task is left to try it with", {.succeeded = 5}, 40, 0, 'B'},
+      {"and few others have run", {.succeeded = 5, .has_never_worked = true}, 8, 0, 's'},
       {"three are too few in a small run", {.succeeded = 3}, 12, 0, 'c'},
       {"though a node that never worked is set aside", {.succeeded = 3, .has_never_worked = true}, 12, 0, 's'},
       {"or blamed, after five", {.succeeded = 5, .has_never_worked = true}, 24, 1, 'B'},
@@ -140,15 +139,14 @@ NodeEvidence random_node(Dice& dice) {
   if (dice.one_in(4))
     node.tasks = {dice.between(0, 2), dice.between(0, 2), dice.between(0, 9),
                   dice.between(0, 3), dice.one_in(2),     dice.one_in(2)};
-  if (node.tasks) node.tasks->repeat = static_cast<TaskEvidence::Repeat>(dice.between(0, TaskEvidence::did_not_fail));
+  if (node.tasks) node.tasks->needs_repeat = dice.one_in(3);
   return node;
 }
 
 bool has_evidence_against(const NodeEvidence& node) {
   const bool is_short = node.report && (!node.report->fault.empty() || node.report->hardware.gpus < usual_node.gpus);
   const TaskEvidence tasks = node.tasks.value_or(TaskEvidence{});
-  const bool is_repeatable = tasks.repeat == TaskEvidence::failed_again || tasks.repeat == TaskEvidence::not_needed;
-  return node.is_lost || !node.silence.empty() || is_short || (tasks.succeeded >= 3 && is_repeatable);
+  return node.is_lost || !node.silence.empty() || is_short || (tasks.succeeded >= 3 && !tasks.needs_repeat);
 }
 
 TEST(Blame, NeedsEvidenceNeverTakesMostNodesAndIgnoresTheirOrder) {

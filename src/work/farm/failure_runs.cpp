@@ -32,15 +32,15 @@ int FailureRuns::in_a_row(int slot) const {
 }
 
 double FailureRuns::patience_seconds(int limit, int workers, double failed_seconds) const {
-  constexpr double least_seconds = 1;
   constexpr double most_seconds = 10;
   // A slot that has written nothing yet is about to start its first task.
-  const int under_way = size_of(running_) + std::max(0, workers - size_of(heard_));
-  if (in_a_row_ == 0 || in_a_row_ + under_way < limit) return 0;
-  const bool has_never_worked = last_success_ < 0;
-  if (has_never_worked) return most_seconds;
-  // A node that has worked is given the benefit of the doubt, since bad inputs are commoner than nodes that break.
-  if (5 * in_a_row_ < 2 * limit) return 0;
+  const int starting = std::max(0, workers - size_of(heard_));
+  if (in_a_row_ == 0 || in_a_row_ + size_of(running_) + starting < limit) return 0;
+  const bool has_worked = last_success_ >= 0;
+  if (has_worked && 5 * in_a_row_ < 2 * limit) return 0;
+  if (starting > 0) return most_seconds;
+  // On a bad node the other tries fail about as soon as this one did.
+  const double least_seconds = has_worked ? 1 : 3;
   return std::clamp(2 * failed_seconds, least_seconds, most_seconds);
 }
 
@@ -49,6 +49,12 @@ std::vector<TaskEvent> FailureRuns::all() const {
   for (const auto& [slot, run] : by_slot_) failures.insert(failures.end(), run.begin(), run.end());
   std::sort(failures.begin(), failures.end(),
             [](const TaskEvent& a, const TaskEvent& b) { return a.offset < b.offset; });
+  return failures;
+}
+
+int FailureRuns::count() const {
+  int failures = 0;
+  for (const auto& [slot, run] : by_slot_) failures += size_of(run);
   return failures;
 }
 

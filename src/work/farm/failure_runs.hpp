@@ -31,6 +31,7 @@ class FailureRuns {
   std::vector<TaskEvent> long_run(int limit) const;
   /// Those of every slot's run.
   std::vector<TaskEvent> all() const;
+  int count() const;
 
  private:
   std::map<int, std::vector<TaskEvent>> by_slot_;

@@ -19,9 +19,9 @@ struct FarmNode {
     bool is_test_early = false;        ///< No task had succeeded elsewhere by then.
     int tests = 0;
     bool was_tested = false;
-    TaskEvidence::Repeat repeat = TaskEvidence::due;
-    std::optional<Orders::Repeat> repeating;  ///< It has been told to, and that try has not ended.
-    bool has_round_for_repeat = false;        ///< It was told before the current round began.
+    bool has_passed_test = false;
+    std::optional<Orders::Repeat> repeating;  ///< It has been given this order, and that try has not ended.
+    bool has_round_for_repeat = false;        ///< It had the order when the current round began.
   };
 
   /// A failure whose task runs again, to judge the node.

@@ -14,6 +14,8 @@ void note_test(FarmNode::Suspicion& suspicion, const TaskEvent& event) {
   if (!event.ends_try() && !event.leaves()) return;
   suspicion.testing_slot.reset();
   suspicion.was_tested = event.is_failure() && !suspicion.is_test_early;
+  suspicion.has_passed_test = event.is_success();
+  if (event.is_failure()) suspicion.failures.push_back(event);
 }
 
 }  // namespace
@@ -149,8 +151,9 @@ void FarmNodes::add(const TaskEvent& event, const std::string& journal) {
   }
   if (event.is_failure()) note_failure(node, event);
   if (event.is_failure() && node.is_stopped) waste(node, forgive(event.task, node, event.offset) ? 1 : 0);
-  if (node.suspicion && node.suspicion->testing_slot == event.slot) note_test(*node.suspicion, event);
-  if (node.suspicion && event.is_about_task()) note_repeat(*node.suspicion, event);
+  const bool is_of_test = node.suspicion && node.suspicion->testing_slot == event.slot && journal == node.journal;
+  if (is_of_test) note_test(*node.suspicion, event);
+  if (event.is_about_task()) note_repeat(node, event);
 }
 
 void FarmNodes::look() {
@@ -166,10 +169,13 @@ bool FarmNodes::end_round(bool may_run_more) {
   repeats_.clear();
   for (auto& [name, node] : nodes_) {
     if (node.member->bad) stop(node);
-    if (!may_run_more) end_trials(node);
     if (node.suspicion && node.suspicion->repeating) repeats_.insert(node.suspicion->repeating->task);
   }
   return has_changed_;
+}
+
+void FarmNodes::end_run() {
+  for (auto& [name, node] : nodes_) end_trials(node);
 }
 
 void FarmNodes::replace_bad_nodes() {

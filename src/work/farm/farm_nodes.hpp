@@ -26,6 +26,8 @@ class FarmNodes {
   void look();
   /// The workers have ended. Says whether anything has changed that gives another round a chance.
   bool end_round(bool may_run_more);
+  /// No round follows, so the failures on nodes that have not been judged stand.
+  void end_run();
 
   /// Whether the journals have all that the workers have written.
   bool has_heard_all_leave() const;
@@ -49,6 +51,7 @@ class FarmNodes {
   void note_failure(FarmNode& node, const TaskEvent& event);
 
   Elsewhere outcome_elsewhere(int task, const FarmNode& node) const;
+  bool has_failed_twice(int task) const;
   void suspect(FarmNode& node) const;
   void give_evidence(FarmNode& node) const;
   void judge();
@@ -60,9 +63,10 @@ class FarmNodes {
 
   /// The task's last failure no longer keeps it from running.
   void begin_trial(int task);
+  void try_task_elsewhere(const FarmNode& node, int task);
   void try_elsewhere(const FarmNode& node, int tasks);
   void repeat(FarmNode& node);
-  void note_repeat(FarmNode::Suspicion& suspicion, const TaskEvent& event);
+  void note_repeat(FarmNode& node, const TaskEvent& event);
   void end_trials(FarmNode& node);
 
   void note_silence(FarmNode& node) const;

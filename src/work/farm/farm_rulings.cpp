@@ -1,6 +1,7 @@
 // FarmNodes: from failed tasks to evidence, and from rulings to orders.
 
 #include <algorithm>
+#include <iterator>
 #include "base/limits.hpp"
 #include "sys/host.hpp"
 #include "work/farm/farm_nodes.hpp"
@@ -19,12 +20,24 @@ FarmNodes::Elsewhere FarmNodes::outcome_elsewhere(int task, const FarmNode& node
   return ledger_.state(task) != Ledger::failed || may_have_witness ? Elsewhere::pending : Elsewhere::untried;
 }
 
+bool FarmNodes::has_failed_twice(int task) const {
+  const auto tries = failed_tries_.find(task);
+  return tries != failed_tries_.end() && tries->second.size() > 1;
+}
+
 void FarmNodes::suspect(FarmNode& node) const {
   // In a small run, a node may find no more tasks to fail.
   constexpr int limit_at_end = 3;
   const bool has_only_failed = !node.has_succeeded && node.failure_limit == first_failure_limit;
   const bool is_past = is_round_over_ || node.journal != journal_of(node);
   std::vector<TaskEvent> run = node.runs.long_run(is_past && has_only_failed ? limit_at_end : node.failure_limit);
+  if (node.suspicion && !node.trials.empty() && !node.member->bad) {
+    // Once its tasks are on trial, only a ruling ends that. A success may be a healthy slot's, or an older task's.
+    const std::vector<TaskEvent> earlier = std::exchange(node.suspicion->failures, {});
+    std::set_union(earlier.begin(), earlier.end(), run.begin(), run.end(), std::back_inserter(node.suspicion->failures),
+                   [](const TaskEvent& a, const TaskEvent& b) { return a.offset < b.offset; });
+    return;
+  }
   const auto has_succeeded = [this](const TaskEvent& failure) {
     return ledger_.state(failure.task) == Ledger::succeeded;
   };
@@ -47,7 +60,10 @@ void FarmNodes::give_evidence(FarmNode& node) const {
                      .was_tested = suspicion.was_tested,
                      .is_testing = suspicion.repeating || (is_working && suspicion.testing_slot),
                      .is_kept_waiting = suspicion.tests == 0 && now > suspicion.began + early_test_seconds,
-                     .has_never_worked = !node.has_succeeded};
+                     .has_never_worked = !node.has_succeeded,
+                     .has_passed_test = suspicion.has_passed_test,
+                     // With retries, the success of a second try counts anyway.
+                     .needs_repeat = farm_.retries == 0};
   std::set<int> seen;
   double longest_seconds = 0;
   for (const TaskEvent& failure : suspicion.failures) {
@@ -58,13 +74,10 @@ void FarmNodes::give_evidence(FarmNode& node) const {
     tasks.pending += outcome == Elsewhere::pending ? 1 : 0;
     tasks.succeeded += outcome == Elsewhere::succeeded ? 1 : 0;
     tasks.failed += outcome == Elsewhere::failed ? 1 : 0;
+    if (outcome == Elsewhere::succeeded && has_failed_twice(failure.task)) tasks.needs_repeat = false;
   }
-  tasks.repeat = suspicion.repeat;
-  // With retries a second try counts anyway. And where none is untried, the tasks have failed on other suspects too.
-  const bool can_do_without = farm_.retries > 0 || (tasks.untried == 0 && !suspicion.repeating);
-  if (suspicion.repeat == TaskEvidence::due && can_do_without) tasks.repeat = TaskEvidence::not_needed;
-  if (suspicion.repeating && suspicion.has_round_for_repeat && is_round_over_)
-    tasks.repeat = TaskEvidence::did_not_fail;
+  // A repeat that a whole round has not run never will.
+  if (suspicion.repeating && suspicion.has_round_for_repeat && is_round_over_) tasks.has_passed_test = true;
   const double test_seconds = tasks.is_testing ? now - suspicion.test_began.value_or(now) : 0;
   tasks.has_outlasted = test_seconds > 3 * longest_seconds + patience_seconds + journal_look_seconds(farm_);
   node.member->evidence.tasks = tasks;
@@ -78,7 +91,8 @@ void FarmNodes::judge() {
     suspect(node);
     if (has_stopped) node.suspicion.reset();
     has_evidence = has_evidence || node.suspicion || (!node.member->bad && !node.member->evidence.silence.empty());
-    if (!node.member->bad) failures += node.failures - (node.suspicion ? size_of(node.suspicion->failures) : 0);
+    const int in_question = node.suspicion ? std::max(size_of(node.suspicion->failures), node.runs.count()) : 0;
+    if (!node.member->bad) failures += node.failures - in_question;
   }
   for (auto& [name, node] : nodes_) give_evidence(node);
   pool_.count_tries(successes_, failures, is_round_over_);

@@ -11,7 +11,10 @@ class FarmSteps : public StepSource {
   explicit FarmSteps(const StepContext& context) : context_(context), rounds_(context.job, context.nodes) {}
 
   std::variant<Start, StepEnd> next() override {
-    if (!has_advanced_ || !may_go_on()) return verdict();
+    if (!has_advanced_ || !may_go_on()) {
+      rounds_.end_run();
+      return verdict();
+    }
     const Environment variables = {{round_variable, rounds_.begin().word()},
                                    {deadline_variable, std::to_string(context_.deadline_now())}};
     sys::change_environment({variables, {}});

@@ -19,12 +19,16 @@ void FarmNodes::begin_trial(int task) {
   ledger_.forgive(task);
 }
 
+void FarmNodes::try_task_elsewhere(const FarmNode& node, int task) {
+  begin_trial(task);
+  if (ledger_.state(task) == Ledger::waiting) hand_over(task, node.hostname, true);
+}
+
 void FarmNodes::try_elsewhere(const FarmNode& node, int tasks) {
   if (!node.suspicion) return;
   for (const TaskEvent& failure : node.suspicion->failures) {
     if (tasks == 0 || outcome_elsewhere(failure.task, node) != Elsewhere::untried) continue;
-    begin_trial(failure.task);
-    if (ledger_.state(failure.task) == Ledger::waiting) hand_over(failure.task, node.hostname, true);
+    try_task_elsewhere(node, failure.task);
     --tasks;
   }
 }
@@ -39,19 +43,24 @@ void FarmNodes::repeat(FarmNode& node) {
   if (failure == suspicion.failures.rend()) return;
   begin_trial(failure->task);
   suspicion.test_began.reset();
+  suspicion.has_round_for_repeat = false;
   // If its slot has left by now, the next round gives the order again.
   const Orders::Repeat repeat{node.runs.local_slot(failure->slot), failure->task};
   suspicion.repeating = repeat;
   give_order(node.journal, order::repeat(repeat));
 }
 
-void FarmNodes::note_repeat(FarmNode::Suspicion& suspicion, const TaskEvent& event) {
+void FarmNodes::note_repeat(FarmNode& node, const TaskEvent& event) {
+  if (!node.suspicion) return;
+  FarmNode::Suspicion& suspicion = *node.suspicion;
   if (!suspicion.repeating || suspicion.repeating->task != event.task) return;
   if (event.kind == TaskEvent::started) suspicion.test_began = sys::steady_seconds();
   if (!event.is_failure() && !event.is_success()) return;
   suspicion.repeating.reset();
-  suspicion.repeat = event.is_failure() ? TaskEvidence::failed_again : TaskEvidence::did_not_fail;
+  suspicion.has_passed_test = event.is_success();
   suspicion.was_tested = event.is_failure();
+  // It may fail anywhere. Then another one is repeated, so the rest wait.
+  if (event.is_failure()) try_task_elsewhere(node, event.task);
 }
 
 void FarmNodes::end_trials(FarmNode& node) {

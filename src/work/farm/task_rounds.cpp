@@ -81,6 +81,12 @@ bool TaskRounds::end(bool may_run_more) {
   return has_ended_tasks || has_changed_nodes;
 }
 
+void TaskRounds::end_run() {
+  if (!nodes_) return;
+  nodes_->end_run();
+  write_progress();
+}
+
 void TaskRounds::show(const TaskEvent& event, const std::string& journal) {
   if (event.output_end == 0) return;
   const std::string label = fmt::format("{}: ", event.task);

@@ -27,6 +27,8 @@ class TaskRounds {
   void collect();
   /// Says whether another could get further. With `may_run_more`, tasks that a bad node has failed wait again.
   bool end(bool may_run_more);
+  /// Call it when no round follows, before `judge`.
+  void end_run();
   bool has_heard_all_leave() const { return nodes_ && nodes_->has_heard_all_leave(); }
   bool wants_end() const { return nodes_ && nodes_->wants_end(); }
 
