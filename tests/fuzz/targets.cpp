@@ -212,7 +212,7 @@ const std::vector<FuzzTarget>& fuzz_targets() {
        "a|2 256000 (null)|allocated|Unknown\nb|2 1000 gpu:4|down*|1798758159\n"},
       {"journal", journal, "s 1 0 0 .\nr 1 0 3 9 1 0 .\ne 2 9 1 9 1 1 .\nw 2 0 0 .\ne 1 0 0 9 1 1 .\nl 2 0 1 .\n"},
       {"orders", [](Bytes text) { require(parse_orders(text).failure_limit >= 0); },
-       "void 1 .\nuphold 9 .\ntest 1 .\nclear 9 50 .\nstop .\nrepeat 1 7 .\nfence 20 3 4 .\n"},
+       "void 1 .\nuphold 9 .\ntest 1 .\nclear 9 50 .\nstop .\nhold .\nrepeat 1 7 .\nfence 20 3 4 .\n"},
       {"stacks", stacks, "#0  0x1 in PMPI_Recv () from a\n#1  0x2 main@1\n    f (a.py:1)\n"},
       {"job", [](Bytes text) { parse_job_file(text, "d"); },
        "launch-job-2 steps=1 mode=batch\nexport A=${task}\nlayout ranks=2 -- --size 2\nstart starter=srun -- \\\n "

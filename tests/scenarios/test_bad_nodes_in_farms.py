@@ -46,7 +46,9 @@ def remembered(user):
 @pytest.mark.parametrize("spec, options", [("4:2", []), pytest.param("4:8", [], marks=EXTRA), pytest.param("4:2", ["--retries", "2"], marks=EXTRA)])
 def test_a_broken_node_is_set_aside_and_every_task_succeeds(site, spec, options):
     bad = random.Random(SEED + len(spec + "".join(options))).choice(["node1", "node2", "node3", "node4"])
-    closing = site(*farm(1000, f"[ $(hostname) != {bad} ]", *options, spec=spec)).stderr.splitlines()[-1]
+    result = site(*farm(1000, f"[ $(hostname) != {bad} ]", *options, spec=spec))
+    closing = result.stderr.splitlines()[-1]
+    assert f"had started on {bad} and were moved: {', '.join(map(str, sorted(tries(site, bad))))}\n" in result.stdout + result.stderr
     assert len(tries(site)) == 1000 and 3 <= wasted(site) <= 10
     assert f"set aside: {bad} failed" in closing and f"cost {wasted(site)} tries" in closing
     status = site.json("status")
@@ -75,6 +77,27 @@ def test_a_late_success_on_a_broken_node_does_not_end_its_trial(site):
 def test_several_dead_slots_beside_healthy_ones_are_enough(site):
     site(*farm(260, "[ $(hostname) != node3 -o $LAUNCH_LOCAL_RANK -gt 3 ] && sleep 1", spec="4:8"))
     assert blamed(site) == ["node3"] and site.json("status")["task_counts"]["succeeded"] == 260
+
+
+@EXTRA
+def test_the_earlier_failures_of_a_blamed_node_count_for_nothing_too(site):
+    task = """until [ -e tries.node3 ]; do sleep 0.1; done
+              [ $(hostname) != node3 ] || case $(wc -l <tries.node3) in 2|4) ;; *) exit 1; esac
+              sleep 0.05"""
+    site(*farm(200, task, spec="4"))
+    assert blamed(site) == ["node3"] and site.json("status")["task_counts"]["succeeded"] == 200
+
+
+@pytest.mark.parametrize("retries", ["0", "1"])
+@EXTRA
+def test_tasks_that_do_not_fit_on_a_node_together_blame_none(site, retries):
+    task = """case $(hostname).$LAUNCH_LOCAL_RANK in
+                node3.0) flock memory sleep 1 ;;
+                node3.1) sleep 0.05; flock -n memory true || exit 137 ;;
+                *) sleep 0.2 ;;
+              esac"""
+    site(*farm(200, task, "--retries", retries), status=137 if retries == "0" else None)
+    assert blamed(site) == []
 
 
 @EXTRA

@@ -150,6 +150,17 @@ TEST(FailureRuns, HoldNoSlotBackForOneFailureOnANodeThatWorks) {
   EXPECT_EQ(runs.patience_seconds(5, 8, 0.1), 0);
 }
 
+TEST(FailureRuns, LeaveASlotAloneOnlyOnceEachOtherHasSaidThatItIsIdle) {
+  FailureRuns runs;
+  runs.add({.kind = TaskEvent::left, .slot = 1});
+  runs.add(try_in_slot(2, 1, 0, 1));
+  EXPECT_FALSE(runs.is_alone(0, 3));
+  runs.add({.kind = TaskEvent::waits, .slot = 2});
+  EXPECT_TRUE(runs.is_alone(0, 3));
+  runs.add({.kind = TaskEvent::started, .task = 2, .slot = 2});
+  EXPECT_FALSE(runs.is_alone(0, 3));
+}
+
 TEST(Ledger, IsTheSameWhicheverNodeIsReadFirst) {
   const std::vector<TaskEvent> first = {{TaskEvent::started, 1}, {TaskEvent::retried, 1, 0, 3}};
   const std::vector<TaskEvent> second = {{TaskEvent::started, 1}, {TaskEvent::ended, 1, 0, 4}};
@@ -212,11 +223,14 @@ TEST(Journal, CountsATaskOnTrialAsFailedUntilItsNodeIsBlamed) {
   sys::remove_tree(round);
 }
 
-TEST(Orders, KeepARepeatUntilTheNodeIsJudged) {
-  const std::string ordered = order::stop() + order::repeat({1, 7});
+TEST(Orders, HoldANodeForItsRepeatUntilItIsJudged) {
+  const std::string ordered = order::stop() + order::hold() + order::repeat({1, 7});
+  EXPECT_TRUE(parse_orders(ordered).is_held);
   EXPECT_EQ(parse_orders(ordered).repeat.value_or(Orders::Repeat{}).task, 7);
-  EXPECT_FALSE(parse_orders(ordered + order::stop()).repeat);
-  EXPECT_FALSE(parse_orders(ordered + order::clear(0, 50)).repeat);
+  for (const std::string& ruling : {order::stop(), order::clear(0, 50)}) {
+    EXPECT_FALSE(parse_orders(ordered + ruling).is_held) << ruling;
+    EXPECT_FALSE(parse_orders(ordered + ruling).repeat) << ruling;
+  }
 }
 
 TEST(TaskQueue, KeepsAHandedTaskFromTheNodeThatFailedIt) {

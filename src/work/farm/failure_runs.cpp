@@ -7,6 +7,8 @@ namespace launch {
 void FailureRuns::add(const TaskEvent& event) {
   if (event.slot >= 0) heard_.insert(event.slot);
   if (event.kind == TaskEvent::started) running_[event.slot] = event.task;
+  if (event.kind == TaskEvent::started) idle_.erase(event.slot);
+  if (event.kind == TaskEvent::waits || event.leaves()) idle_.insert(event.slot);
   if (event.ends_try() || event.leaves()) running_.erase(event.slot);
   if (event.is_failure()) {
     by_slot_[event.slot].push_back(event);
@@ -29,6 +31,10 @@ void FailureRuns::forget_before(std::int64_t offset) {
 int FailureRuns::in_a_row(int slot) const {
   const auto run = by_slot_.find(slot);
   return run == by_slot_.end() ? 0 : size_of(run->second);
+}
+
+bool FailureRuns::is_alone(int slot, int workers) const {
+  return size_of(idle_) + (idle_.contains(slot) ? 0 : 1) >= workers;
 }
 
 double FailureRuns::patience_seconds(int limit, int workers, double failed_seconds) const {

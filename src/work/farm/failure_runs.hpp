@@ -7,8 +7,9 @@
 
 namespace launch {
 
-/// The failures of one node that no success has followed. Its workers and the driver both work them out from its
-/// journal. A lost mount makes every slot fail, and a dead GPU only one, so both kinds of run count.
+/// The failures of one node that no success has followed, and what its slots are doing. Its workers and the driver
+/// both work that out from its journal. A lost mount makes every slot fail, and a dead GPU only one, so both kinds of
+/// run count.
 class FailureRuns {
  public:
   void add(const TaskEvent& event);
@@ -20,6 +21,8 @@ class FailureRuns {
   /// By slot: the task that it runs.
   const std::map<int, int>& running() const { return running_; }
 
+  /// Whether the others of the node's `workers` are waiting or have left.
+  bool is_alone(int slot, int workers) const;
   /// The number of `slot` among the node's.
   int local_slot(int slot) const { return static_cast<int>(std::distance(heard_.begin(), heard_.find(slot))); }
 
@@ -36,7 +39,7 @@ class FailureRuns {
  private:
   std::map<int, std::vector<TaskEvent>> by_slot_;
   std::map<int, int> running_;
-  std::set<int> heard_;             ///< Slots.
+  std::set<int> heard_, idle_;      ///< Slots.
   std::int64_t last_success_ = -1;  ///< Its offset.
   int in_a_row_ = 0;
 };

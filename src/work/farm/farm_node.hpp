@@ -20,6 +20,7 @@ struct FarmNode {
     int tests = 0;
     bool was_tested = false;
     bool has_passed_test = false;
+    bool is_held = false;                     ///< See Orders.
     std::optional<Orders::Repeat> repeating;  ///< It has been given this order, and that try has not ended.
     bool has_round_for_repeat = false;        ///< It had the order when the current round began.
   };
@@ -51,6 +52,7 @@ struct FarmNode {
   std::string journal;  ///< That `runs` is from. A suspect sits out the rounds after it.
   std::optional<Suspicion> suspicion;
   std::vector<Trial> trials;  ///< Until it is judged.
+  std::set<int> moved_tasks;  ///< Those whose tries it has wasted.
   int failure_limit = first_failure_limit;
   int failures = 0;
   bool has_succeeded = false;
@@ -60,6 +62,7 @@ struct FarmNode {
   bool is_witness() const {
     return !member->bad && !suspicion && (has_succeeded || failure_limit > first_failure_limit);
   }
+  bool has_test() const { return suspicion && (suspicion->repeating || suspicion->testing_slot); }
   bool takes_work() const { return presence.is_heard && !member->bad && !suspicion && !presence.is_done(); }
 };
 

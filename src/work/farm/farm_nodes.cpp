@@ -1,4 +1,5 @@
 #include "work/farm/farm_nodes.hpp"
+#include <fmt/core.h>
 #include <algorithm>
 #include "base/error.hpp"
 #include "sys/files.hpp"
@@ -13,7 +14,7 @@ void note_test(FarmNode::Suspicion& suspicion, const TaskEvent& event) {
   if (event.kind == TaskEvent::started) suspicion.test_began = sys::steady_seconds();
   if (!event.ends_try() && !event.leaves()) return;
   suspicion.testing_slot.reset();
-  suspicion.was_tested = event.is_failure() && !suspicion.is_test_early;
+  if (event.is_failure() && !suspicion.is_test_early) suspicion.was_tested = true;
   suspicion.has_passed_test = event.is_success();
   if (event.is_failure()) suspicion.failures.push_back(event);
 }
@@ -83,7 +84,7 @@ void FarmNodes::begin_round(const Round& round, const std::string& directory, Jo
       give_order(journal_of(node), order::stop());
       if (!node.member->bad && node.suspicion->repeating) {
         node.suspicion->has_round_for_repeat = true;
-        give_order(journal_of(node), order::repeat(*node.suspicion->repeating));
+        give_order(journal_of(node), order::hold() + order::repeat(*node.suspicion->repeating));
       }
       continue;
     }
@@ -150,7 +151,7 @@ void FarmNodes::add(const TaskEvent& event, const std::string& journal) {
     ++successes_;
   }
   if (event.is_failure()) note_failure(node, event);
-  if (event.is_failure() && node.is_stopped) waste(node, forgive(event.task, node, event.offset) ? 1 : 0);
+  if (event.is_failure() && node.is_stopped && forgive(event.task, node, event.offset)) waste(node, {event.task});
   const bool is_of_test = node.suspicion && node.suspicion->testing_slot == event.slot && journal == node.journal;
   if (is_of_test) note_test(*node.suspicion, event);
   if (event.is_about_task()) note_repeat(node, event);
@@ -175,7 +176,18 @@ bool FarmNodes::end_round(bool may_run_more) {
 }
 
 void FarmNodes::end_run() {
-  for (auto& [name, node] : nodes_) end_trials(node);
+  constexpr int most_named = 50;
+  for (auto& [name, node] : nodes_) {
+    end_trials(node);
+    if (node.moved_tasks.empty()) continue;
+    Words tasks;
+    for (const int task : node.moved_tasks) {
+      if (size_of(tasks) < most_named) tasks.push_back(std::to_string(task));
+    }
+    if (size_of(node.moved_tasks) > most_named) tasks.emplace_back("...");
+    sys::write_all(2, fmt::format("launch: tasks that had started on {} and were moved: {}\n", node.member->host.name,
+                                  join(tasks, ", ")));
+  }
 }
 
 void FarmNodes::replace_bad_nodes() {

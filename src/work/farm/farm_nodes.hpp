@@ -26,7 +26,7 @@ class FarmNodes {
   void look();
   /// The workers have ended. Says whether anything has changed that gives another round a chance.
   bool end_round(bool may_run_more);
-  /// No round follows, so the failures on nodes that have not been judged stand.
+  /// No round follows, so the failures on nodes that have not been judged stand. Names the tasks that were moved.
   void end_run();
 
   /// Whether the journals have all that the workers have written.
@@ -57,7 +57,10 @@ class FarmNodes {
   void judge();
   void obey(FarmNode& node);
   void clear(FarmNode& node);
-  void waste(FarmNode& node, int tries);
+  /// A try of each.
+  void waste(FarmNode& node, const std::vector<int>& tasks);
+  /// Those that count for nothing once the node is set aside.
+  std::vector<TaskEvent> failures_to_forgive(const FarmNode& node) const;
   void stop(FarmNode& node);
   void fence(FarmNode& node);
 

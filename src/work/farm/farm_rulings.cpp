@@ -31,8 +31,9 @@ void FarmNodes::suspect(FarmNode& node) const {
   const bool has_only_failed = !node.has_succeeded && node.failure_limit == first_failure_limit;
   const bool is_past = is_round_over_ || node.journal != journal_of(node);
   std::vector<TaskEvent> run = node.runs.long_run(is_past && has_only_failed ? limit_at_end : node.failure_limit);
-  if (node.suspicion && !node.trials.empty() && !node.member->bad) {
-    // Once its tasks are on trial, only a ruling ends that. A success may be a healthy slot's, or an older task's.
+  const bool is_on_trial = node.suspicion && (node.suspicion->is_held || !node.trials.empty());
+  if (is_on_trial && !node.member->bad) {
+    // Only a ruling ends that. A success may be a healthy slot's, or an older task's.
     const std::vector<TaskEvent> earlier = std::exchange(node.suspicion->failures, {});
     std::set_union(earlier.begin(), earlier.end(), run.begin(), run.end(), std::back_inserter(node.suspicion->failures),
                    [](const TaskEvent& a, const TaskEvent& b) { return a.offset < b.offset; });
@@ -116,6 +117,7 @@ void FarmNodes::obey(FarmNode& node) {
     ++suspicion.tests;
     suspicion.is_test_early = node.member->evidence.tasks.value_or(TaskEvidence{}).succeeded == 0;
     suspicion.test_began.reset();
+    if (!suspicion.is_test_early && !std::exchange(suspicion.is_held, true)) give_order(node.journal, order::hold());
     give_order(node.journal, order::test(suspicion.testing_slot.emplace(suspicion.failures.back().slot)));
   } else if (ruling.action == Ruling::clear) {
     // So that a long block of failing tasks makes only a few of them run twice.
@@ -133,20 +135,43 @@ void FarmNodes::clear(FarmNode& node) {
   give_order(journal, order::clear(reader_->offset_in(journal), node.failure_limit));
 }
 
-void FarmNodes::waste(FarmNode& node, int tries) {
-  if (!node.member->bad || tries == 0) return;
-  node.member->bad->wasted_tries += tries;
+void FarmNodes::waste(FarmNode& node, const std::vector<int>& tasks) {
+  if (!node.member->bad || tasks.empty()) return;
+  node.moved_tasks.insert(tasks.begin(), tasks.end());
+  node.member->bad->wasted_tries += size_of(tasks);
   pool_.record(*node.member);
+}
+
+/// A failure that a success has followed may be a bad input's. It is taken for the node's where that is known to fail
+/// good tasks, and no task has failed on a working node.
+std::vector<TaskEvent> FarmNodes::failures_to_forgive(const FarmNode& node) const {
+  const bool fails_good_tasks = node.suspicion && node.suspicion->was_tested && !node.member->is_stuck();
+  const auto has_own_failures = [](const auto& entry) {
+    return entry.second.failures > 0 && entry.second.is_witness();
+  };
+  const bool was_cleared = node.failure_limit > first_failure_limit;
+  if (!fails_good_tasks || was_cleared || std::any_of(nodes_.begin(), nodes_.end(), has_own_failures))
+    return node.runs.all();
+  std::vector<TaskEvent> failures;
+  for (const auto& [task, tries] : failed_tries_) {
+    for (const FailedTry& one : tries) {
+      if (one.node == &node) failures.push_back(one.event);
+    }
+  }
+  return failures;
 }
 
 void FarmNodes::stop(FarmNode& node) {
   if (node.member->is_stuck() && !node.presence.is_fenced && node.presence.is_heard) fence(node);
   if (std::exchange(node.is_stopped, true)) return;
+  const std::vector<TaskEvent> failures = failures_to_forgive(node);
   node.suspicion.reset();
   node.member->evidence.tasks.reset();
   give_order(journal_of(node), order::stop());
-  int forgiven = 0;
-  for (const TaskEvent& failure : node.runs.all()) forgiven += forgive(failure.task, node, failure.offset) ? 1 : 0;
+  std::vector<int> forgiven;
+  for (const TaskEvent& failure : failures) {
+    if (forgive(failure.task, node, failure.offset)) forgiven.push_back(failure.task);
+  }
   waste(node, forgiven);
   end_trials(node);
 }
@@ -163,7 +188,7 @@ void FarmNodes::fence(FarmNode& node) {
     if (ledger_.add({TaskEvent::interrupted, task}) && ledger_.state(task) == Ledger::waiting)
       hand_over(task, node.hostname, true);
   }
-  waste(node, size_of(tasks));
+  waste(node, tasks);
 }
 
 }  // namespace launch

@@ -70,7 +70,10 @@ void FarmNodes::end_round_if_idle(double now) {
   if (!is_closed_ && (has_spare_to_use || std::any_of(nodes_.begin(), nodes_.end(), has_waiting_slot))) {
     // Some worker may never have started.
     const bool is_overdue = ledger_.counts().running == 0 && idle_seconds > job_.file_wait_seconds;
-    is_closed_ = has_spare_to_use || is_overdue || are_all(&FarmNode::Presence::is_idle);
+    // A slot that has waited for long sleeps for a second or two before it sees its orders.
+    const auto has_test = [](const auto& entry) { return entry.second.has_test(); };
+    const bool may_start_test = idle_seconds < 4 * grace_seconds && std::any_of(nodes_.begin(), nodes_.end(), has_test);
+    is_closed_ = has_spare_to_use || is_overdue || (!may_start_test && are_all(&FarmNode::Presence::is_idle));
     if (is_closed_) close_queues(directory_);
   }
   const auto holds_up_starter = [this](const NodePool::Member& member) {

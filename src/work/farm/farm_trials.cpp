@@ -47,7 +47,8 @@ void FarmNodes::repeat(FarmNode& node) {
   // If its slot has left by now, the next round gives the order again.
   const Orders::Repeat repeat{node.runs.local_slot(failure->slot), failure->task};
   suspicion.repeating = repeat;
-  give_order(node.journal, order::repeat(repeat));
+  suspicion.is_held = true;
+  give_order(node.journal, order::hold() + order::repeat(repeat));
 }
 
 void FarmNodes::note_repeat(FarmNode& node, const TaskEvent& event) {
@@ -66,8 +67,12 @@ void FarmNodes::note_repeat(FarmNode& node, const TaskEvent& event) {
 void FarmNodes::end_trials(FarmNode& node) {
   const std::vector<FarmNode::Trial> trials = std::exchange(node.trials, {});
   if (node.member->bad) {
-    for (const FarmNode::Trial& trial : trials) give_order(trial.journal, order::void_try(trial.failure.offset));
-    waste(node, size_of(trials));
+    std::vector<int> tasks;
+    for (const FarmNode::Trial& trial : trials) {
+      give_order(trial.journal, order::void_try(trial.failure.offset));
+      tasks.push_back(trial.failure.task);
+    }
+    waste(node, tasks);
     return;
   }
   for (const FarmNode::Trial& trial : trials) {

@@ -12,7 +12,11 @@ Orders parse_orders(std::string_view text) {
     if (!fields) continue;
     const std::string_view kind = fields->word();
     if (kind == "stop") orders.must_stop = true;
-    if (kind == "stop" || kind == "clear") orders.repeat.reset();
+    if (kind == "hold") orders.is_held = true;
+    if (kind == "stop" || kind == "clear") {
+      orders.is_held = false;
+      orders.repeat.reset();
+    }
     const auto number = fields->number();
     if (!number) continue;
     if (kind == "void") orders.void_tries.insert(*number);
@@ -49,6 +53,8 @@ std::string fence(std::int64_t offset, const std::vector<int>& abandoned) {
 }
 
 std::string stop() { return LineWriter().word("stop").closed_line(); }
+
+std::string hold() { return LineWriter().word("hold").closed_line(); }
 
 std::string clear(std::int64_t offset, int failure_limit) {
   return LineWriter().word("clear").number(offset).number(failure_limit).closed_line();

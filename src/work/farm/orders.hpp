@@ -27,9 +27,12 @@ struct Orders {
   std::vector<int> abandoned;         ///< ...while these tasks were running.
   bool must_stop = false;             ///< It starts no more tasks.
   int failure_limit = first_failure_limit;
-  std::int64_t cleared_at = 0;   ///< The failures before this are no longer held against it.
-  std::map<int, int> tests;      ///< By slot: how many tasks it may run although it is a suspect.
-  std::optional<Repeat> repeat;  ///< A later `stop` or `clear` takes it back.
+  std::int64_t cleared_at = 0;  ///< The failures before this are no longer held against it.
+  std::map<int, int> tests;     ///< By slot: how many tasks it may run although it is a suspect.
+  /// Its slots start nothing but a test or the repeat, and that only when the others are idle. So a task that fails
+  /// beside others, as for lack of memory, is not held against the node. A later `stop` or `clear` takes both back.
+  bool is_held = false;
+  std::optional<Repeat> repeat;
 };
 
 /// Skips what it cannot read.
@@ -44,6 +47,7 @@ std::string void_try(std::int64_t offset);
 std::string uphold(std::int64_t offset);
 std::string fence(std::int64_t offset, const std::vector<int>& abandoned);
 std::string stop();
+std::string hold();
 std::string clear(std::int64_t offset, int failure_limit);
 std::string test(int slot);
 std::string repeat(const Orders::Repeat& repeat);

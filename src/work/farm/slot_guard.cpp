@@ -71,21 +71,28 @@ bool SlotGuard::has_repeat() const {
   return orders_.repeat && orders_.repeat->local_slot == local_slot_ && orders_.repeat->task != repeated_task_;
 }
 
-bool SlotGuard::is_held_back(double waited_seconds) {
-  if (workers_ == 0 || !failed_seconds_) return false;
-  const double failed_seconds = *failed_seconds_;
+/// Says whether there is one to run.
+bool SlotGuard::begin_test() {
+  if (tests_run_ >= orders_.tests[slot_]) return false;
+  ++tests_run_;
+  queue_.release();
+  queue_.look_afar();
+  return true;
+}
+
+bool SlotGuard::must_wait(double waited_seconds) {
+  if (workers_ == 0 || (!failed_seconds_ && !orders_.is_held)) return false;
   read_journal();
   const auto is_suspect = [this] {
     return std::max(failures_.in_a_row(), failures_.in_a_row(slot_)) >= orders_.failure_limit;
   };
-  if (is_suspect()) obey_orders();
-  if (is_suspect()) {
-    if (tests_run_ >= orders_.tests[slot_]) return true;
-    ++tests_run_;
-    queue_.release();
-    queue_.look_afar();
-    return false;
-  }
+  if (orders_.is_held || is_suspect()) obey_orders();
+  if (has_repeat()) return !failures_.is_alone(slot_, workers_);
+  if (orders_.must_stop) return false;
+  if (orders_.is_held) return !failures_.is_alone(slot_, workers_) || !begin_test();
+  if (!failed_seconds_) return false;
+  const double failed_seconds = *failed_seconds_;
+  if (is_suspect()) return !begin_test();
   return waited_seconds < failures_.patience_seconds(orders_.failure_limit, workers_, failed_seconds);
 }
 
@@ -114,8 +121,7 @@ std::optional<Turn> SlotGuard::await_own_tasks(const Pause& pause) {
 std::optional<Turn> SlotGuard::next(const Pause& pause) {
   keep_alive();
   const double since = last_call_;
-  while (!orders_.must_stop && is_held_back(workers_ == 0 ? 0 : sys::steady_seconds() - since)) {
-    if (orders_.must_stop || has_repeat()) break;
+  while (must_wait(workers_ == 0 ? 0 : sys::steady_seconds() - since)) {
     if (!wait(since, pause)) return std::nullopt;
   }
   if (has_repeat()) {

@@ -42,7 +42,8 @@ class SlotGuard {
   void read_journal();
   void obey_orders();
   bool has_repeat() const;
-  bool is_held_back(double waited_seconds);
+  bool begin_test();
+  bool must_wait(double waited_seconds);
   std::optional<Turn> await_own_tasks(const Pause& pause);
   bool wait(double since, const Pause& pause);
 
