@@ -312,16 +312,25 @@ def bad_nodes() -> None:
         row("from Slurm's noticing a crash until an MPI program has resumed on a spare", time.monotonic() - noticed, 30, " s")
 
 
+def both_builds(login: str, words: str, rounds: int) -> tuple[list[float], list[float]]:
+    """The times of this build and of the baseline in one allocation, from rounds in random order."""
+    ours, theirs = f"{LAUNCH} {words}", f"{BASELINE} {words}"
+    commands = [command for _ in range(rounds) for command in random.sample([ours, theirs], 2)]
+    output(f"{login} salloc -N4 --exclusive hyperfine -N --runs 1 --export-json times.json {shlex.join(commands)}")
+    results = json.loads(Path("times.json").read_text())["results"]
+    return [r["median"] for r in results if r["command"] == ours], [r["median"] for r in results if r["command"] == theirs]
+
+
 def healthy_nodes() -> None:
     """What the watch for bad nodes costs, against a launch without it."""
     if not BASELINE:
         print("| healthy jobs and farms | not measured: BENCH_BASELINE must name the static binary of commit dbc9663 | |")
         return
     with four_nodes() as login:
-        inside = f"{login} salloc -N4 --exclusive"
-        ratio("a healthy step of `4:2 /bin/true`, to one without the check", f"{LAUNCH} 4:2 /bin/true", f"{BASELINE} 4:2 /bin/true", 1.02, runs=4, turns=100, prefix=inside)
-        farm = "4:2 --grid n=1-4000 /bin/true %%n%%"
-        ratio("a healthy farm of 4,000 times /bin/true, to the same", f"{LAUNCH} {farm}", f"{BASELINE} {farm}", 1, runs=1, turns=21, prefix=inside)
+        step = both_builds(login, "4:2 /bin/true", rounds=300)
+        uncertain_ratio("a healthy step of `4:2 /bin/true`, to one without the check", *step, 1.02)
+        farm = both_builds(login, "4:2 --grid n=1-4000 /bin/true %%n%%", rounds=50)
+        uncertain_ratio("a healthy farm of 4,000 times /bin/true, to the same", *farm, 1)
 
 
 def batch_script() -> None:
