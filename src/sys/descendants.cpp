@@ -11,6 +11,7 @@
 #include <map>
 
 #include "sys/children.hpp"
+#include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 #include "sys/stat_fields.hpp"
@@ -71,6 +72,14 @@ Filters find_filters(const struct stat& own_input) {
 std::vector<int> descendants() {
   std::vector<int> pids;
   visit_family({getpid()}, [&](int pid) { return pids.push_back(pid), true; });
+  return pids;
+}
+
+std::vector<int> listed_children() {
+  std::vector<int> pids;
+  for (const auto& word : split_on_space(try_read(fmt::format("/proc/self/task/{}/children", getpid())).value_or(""))) {
+    if (const auto pid = decimal(word)) pids.push_back(static_cast<int>(*pid));
+  }
   return pids;
 }
 

@@ -11,6 +11,8 @@ namespace launch::sys {
 
 /// Parents first.
 std::vector<int> descendants();
+/// Only this one's own, and none where the kernel keeps no such list. Unlike the rest, it does not read all of /proc.
+std::vector<int> listed_children();
 
 void signal_descendants(int signal);
 /// Signals the processes `roots`, and every one below them.

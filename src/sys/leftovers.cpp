@@ -4,12 +4,14 @@
 #include "sys/leftovers.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <ctime>
 
+#include <utility>
 #include "sys/descendants.hpp"
 #include "sys/host.hpp"
 #include "sys/process_facts.hpp"
@@ -49,6 +51,11 @@ bool is_background_job(int pid, const Words& fields) {
          was_started_by_bash(pid);
 }
 
+bool reads_pipe(int pid) {
+  struct stat input {};
+  return stat(fmt::format("/proc/{}/fd/0", pid).c_str(), &input) == 0 && S_ISFIFO(input.st_mode);
+}
+
 /// Each child of ours, with itself and the processes below it.
 std::map<int, std::vector<int>> trees_of_children() {
   std::map<int, int> roots;
@@ -77,8 +84,25 @@ bool Leftovers::counts_unwatched(const Words& fields) const {
   return scope_ == Scope::all || started_at > ended_at_ - just_started_seconds;
 }
 
+bool Leftovers::is_known_work(int pid, const Words& fields) const {
+  return counts_unwatched(fields) && (scope_ == Scope::all || is_background_job(pid, fields));
+}
+
+/// A zombie no longer shows that bash started it. On a crowded node, a job can end while we read all of /proc.
+void Leftovers::note_known_work() {
+  for (const int pid : listed_children()) {
+    const Words fields = stat_fields(std::to_string(pid));
+    // A filter's status is not the program's: grep gives 1 for no match.
+    const bool is_exempt = process_name(pid) == "sleep" || reads_pipe(pid);
+    if (is_candidate(pid, fields) && !is_exempt && is_known_work(pid, fields)) working_.insert(pid);
+  }
+}
+
 std::optional<Ending> Leftovers::reap(bool* none_left) {
-  const std::optional<int> child = ended_child(none_left);
+  bool has_no_child = false;
+  const std::optional<int> child = ended_child(&has_no_child);
+  if (none_left != nullptr) *none_left = has_no_child;
+  if (!child && !has_no_child && !std::exchange(has_noted_work_, true)) note_known_work();
   if (!child) return std::nullopt;
   const int pid = *child;
   const Words fields = stat_fields(std::to_string(pid));
@@ -132,10 +156,10 @@ std::optional<int> Leftovers::find_work() {
     const Words fields = stat_fields(std::to_string(pid));
     // Killing a loop that watches something leaves its sleep behind.
     if (!is_candidate(pid, fields) || process_name(pid) == "sleep") continue;
-    const bool is_known_work = counts_unwatched(fields) && (scope_ == Scope::all || is_background_job(pid, fields));
-    if (is_known_work) working_.insert(pid);
+    const bool is_known = is_known_work(pid, fields);
+    if (is_known) working_.insert(pid);
     // A job that has only just been forked does not show yet what it is.
-    if (is_known_work || is_newborn(fields) || may_be_busy(pid, tree)) found = pid;
+    if (is_known || is_newborn(fields) || may_be_busy(pid, tree)) found = pid;
   }
   return found;
 }

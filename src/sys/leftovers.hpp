@@ -51,6 +51,8 @@ class Leftovers {
 
   bool is_candidate(int pid, const Words& fields) const;
   bool counts_unwatched(const Words& fields) const;
+  bool is_known_work(int pid, const Words& fields) const;
+  void note_known_work();
   bool may_be_busy(int pid, const std::vector<int>& tree);
   std::optional<int> find_work();
   std::optional<LeftoverFault> await_work(const Pause& pause);
@@ -58,6 +60,7 @@ class Leftovers {
   Scope scope_;
   std::vector<int> ignored_;
   double ended_at_;  ///< In seconds since boot.
+  bool has_noted_work_ = false;
   std::map<int, Activity> watched_;
   std::set<int> working_;
   std::optional<LeftoverFault> failure_;
