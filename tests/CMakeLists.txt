@@ -50,6 +50,7 @@ set(parts_of_tasks_on_slurm 3)
 set(parts_of_tuning 2)
 set(parts_of_usage 3)
 set(parts_of_workflows 3)
+set(extra_parts_of_bad_nodes_in_farms 1/2 2/2)
 
 # The jobs with the highest COST start first, so that no long one is left to run alone at the end.
 file(GLOB scenarios CONFIGURE_DEPENDS scenarios/test_*.py)
@@ -60,9 +61,16 @@ foreach(file IN LISTS scenarios)
   file(READ ${file} text)
 
   if(text MATCHES "pytest\\.mark\\.extra")
-    add_scenarios(${name}.extra ${file} -m extra)
-    # Guests and large programs keep the cores busy, so fewer of these run at once.
-    set_tests_properties(${name}.extra PROPERTIES LABELS extra COST 3000 PROCESSORS 3)
+    set(parts 1/1)
+    if(DEFINED extra_parts_of_${name})
+      set(parts ${extra_parts_of_${name}})
+    endif()
+    foreach(part IN LISTS parts)
+      string(REGEX REPLACE "^1/1$|/.*" "" number ${part})
+      add_scenarios(${name}.extra${number} ${file} -m extra --part ${part})
+      # Guests and large programs keep the cores busy, so fewer of these run at once.
+      set_tests_properties(${name}.extra${number} PROPERTIES LABELS extra COST 3000 PROCESSORS 3)
+    endforeach()
   endif()
   if(text MATCHES "pytestmark = pytest\\.mark\\.extra")
     continue()

@@ -57,6 +57,7 @@ def test_a_broken_node_is_set_aside_and_every_task_succeeds(site, spec, options)
     assert f"set aside  {bad} failed" in site("status").stdout
 
 
+@EXTRA
 def test_one_dead_slot_is_enough(site):
     site(*farm(200, "[ $(hostname).$LAUNCH_LOCAL_RANK != node3.1 ] && sleep 0.02"))
     assert blamed(site) == ["node3"] and wasted(site) <= 10
@@ -112,11 +113,13 @@ def test_a_small_farm_tries_the_few_tasks_of_a_broken_node_elsewhere(site):
     assert f"cost {wasted(site)} tries" in site("status").stdout
 
 
+@EXTRA
 def test_a_task_that_fails_everywhere_still_fails_beside_a_broken_node(site):
     site(*farm(200, "[ $(hostname) != node2 ] || exit 9; [ %%n%% != 52 ] || exit 7"), status=7)
     assert [row["task"] for row in site.json("status")["tasks"] if row["state"] != "succeeded"] == [52] and blamed(site) == ["node2"]
 
 
+@EXTRA
 def test_a_retry_goes_to_another_node(site):
     site(*farm(8, "sleep 0.5; ! mkdir failed.%%n%% 2>/dev/null", "--retries", "1"))
     assert all(max(tries(site, f"node{n}").values(), default=1) == 1 for n in range(1, 5)) and wasted(site) == 8
@@ -129,6 +132,7 @@ def test_a_passing_fault_is_not_held_against_the_node_that_met_it(site):
     assert blamed(site) == [] and len(tries(site, "node2")) > 10
 
 
+@EXTRA
 def test_a_second_try_that_only_finds_the_first_ones_output_is_no_success(site):
     site(*farm(80, "[ -e out.%%n%% ] && exit; exec >out.%%n%%; sleep 0.1; [ %%n%% -lt 41 -o %%n%% -gt 48 ]"), status=1)
     assert [row["task"] for row in site.json("status")["tasks"] if row["state"] == "failed"] == list(range(41, 49))
@@ -162,6 +166,7 @@ def test_a_node_that_loses_the_mount_is_named_and_its_tasks_run_again(site, clus
         assert "node3 lost the output directory" in site("wait", job).stderr
 
 
+@EXTRA
 def test_a_task_has_no_more_tries_than_its_retries_allow(site):
     site(*farm(200, "[ $((%%n%% % 10)) != 0 ]", "--retries", "1"), status=1)
     assert {n: count for n, count in tries(site).items() if count > 1} == {n: 2 for n in range(10, 201, 10)}
@@ -217,9 +222,8 @@ def check_failing_rank(user, seed):
     assert blamed(user) == remembered(user) == [] and user.json("status")["attempt"] == 1, f"seed {seed}"
 
 
-@pytest.mark.parametrize("kind", own_failures(random))
-def test_a_farm_that_fails_by_itself_blames_no_node(site, kind):
-    check_own_failure(site, kind, SEED)
+def test_a_block_of_bad_inputs_blames_no_node(site):
+    check_own_failure(site, "a block", SEED)
 
 
 def test_a_rank_that_always_fails_blames_no_node_and_uses_no_spare(site):
@@ -227,18 +231,20 @@ def test_a_rank_that_always_fails_blames_no_node_and_uses_no_spare(site):
 
 
 @EXTRA
-def test_no_wrong_blame_in_100_runs(site):
+def test_no_wrong_blame_in_120_runs(site):
     for seed in range(20 * SEED, 20 * SEED + 20):
         for kind in own_failures(random):
             check_own_failure(site, kind, seed)
         check_failing_rank(site, seed)
 
 
+@EXTRA
 def test_stop_after_stops_a_broken_program_as_ever(site):
     site(*farm(500, "exit 3", "--stop-after", "12"), status=3)
     assert len(tries(site)) <= 12 + 8 and wasted(site) == 0
 
 
+@EXTRA
 def test_a_node_that_fails_the_check_runs_no_task(site):
     site(*farm(40, "true", "--node-check", "[ $(hostname) != node2 ]"))
     assert not tries(site, "node2") and blamed(site) == ["node2"] and wasted(site) == 0
