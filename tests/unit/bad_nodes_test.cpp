@@ -4,6 +4,7 @@
 
 #include "adapters/scheduler/scheduler.hpp"
 #include "adapters/starter/starter.hpp"
+#include "drive/nodes/orphan_guard.hpp"
 #include "nodes/node_report.hpp"
 #include "record/judge.hpp"
 #include "record/reports.hpp"
@@ -38,6 +39,13 @@ TEST(BadNode, OutlastsItsAttemptAndIsReplacedByLaterNews) {
   EXPECT_EQ(outcome.bad_nodes, std::vector{later});
   EXPECT_EQ(outcome.detail, "in attempt 3");
   EXPECT_EQ(bad_node_text(later), "node2 failed the check '100% =full', which cost 1 try and a spare");
+}
+
+TEST(Orphan, IsAJobThatHasShrunkByItsDriversNodeAndNotItsNextAttempt) {
+  const StatusFile file = parse_status_file(event::start(1, "node1.site", "7") + "hosts node[1-3]\n");
+  EXPECT_TRUE(has_lost_driver(file, {"node2", "node3"}));
+  EXPECT_FALSE(has_lost_driver(file, {"node1", "node3"}));
+  EXPECT_FALSE(has_lost_driver(file, {"node2", "node3", "node4"}));
 }
 
 TEST(NodeMemory, KeepsBlamedNodesForADayUnlessTheyAreForgotten) {

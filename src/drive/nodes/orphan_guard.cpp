@@ -90,16 +90,22 @@ int run_guard(const Job& job, const std::string& directory) {
   return 0;
 }
 
+bool has_lost_driver(const StatusFile& file, const Words& nodes_left) {
+  // Slurm says of a requeued job that it has shrunk, though it has all its nodes again. Until its new driver has
+  // started, the file still describes the attempt before.
+  const bool is_new_attempt = nodes_left.size() >= parse_host_list(file.hosts).size();
+  return !is_new_attempt && !contains(nodes_left, drivers_node(file));
+}
+
 bool end_if_orphaned(const Scheduler& scheduler, const JobId& job, const std::string& directory, int attempts) {
   const StatusFile file = read_status_file(directory);
   if (file.hosts.empty() || file.status || file.requeued || file.stopped) return false;
-  const std::string node = drivers_node(file);
   const std::optional<Words> left = nodes_left_to(scheduler, job);
-  if (!left || contains(*left, node)) return false;
+  if (!left || !has_lost_driver(file, *left)) return false;
 
   const bool runs_again = file.attempts < attempts && scheduler.requeueing() != nullptr;
   if (sys::create_exclusively(fmt::format("{}/.said.orphan.{}", directory, file.attempts), "")) {
-    const BadNode lost{.host = node,
+    const BadNode lost{.host = drivers_node(file),
                        .time = sys::now_seconds(),
                        .reason = std::string(lost_reason),
                        .cost = runs_again ? "an attempt" : "the job"};

@@ -6,6 +6,7 @@
 
 #include "adapters/scheduler/scheduler.hpp"
 #include "model/job.hpp"
+#include "record/status_file.hpp"
 #include "sys/children.hpp"
 
 namespace launch {
@@ -40,6 +41,9 @@ int run_guard(const Job& job, const std::string& directory);
 
 /// The same as `end_if_orphaned`, from a node of the job itself.
 bool end_own_job_if_orphaned(const Job& job, const std::string& directory);
+
+/// Whether the driver that last wrote `file` was on a node that its job has lost.
+bool has_lost_driver(const StatusFile& file, const Words& nodes_left);
 
 /// Ends the job, or requeues it if it has more `attempts`, where its driver's node is no longer one of its own.
 /// Says whether that is so. `directory` has the status file.
