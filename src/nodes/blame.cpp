@@ -93,6 +93,24 @@ bool is_beyond_chance(const TaskEvidence& tasks, const BlameFacts& facts) {
                                 : (tries + confirmed) * chance <= most_chance;
 }
 
+/// Once every task that was to be tried elsewhere has been sent there.
+Ruling by_trials(const TaskEvidence& tasks, const BlameFacts& facts) {
+  const bool is_likely = tasks.succeeded > tasks.failed;
+  const bool is_proved = is_likely && is_beyond_chance(tasks, facts);
+  // A passing fault, such as a licence server's, hits whichever node starts tasks just then.
+  const bool is_lasting = tasks.was_tested || (!tasks.can_test && !tasks.is_testing);
+  const auto ruling = [&](Ruling::Action action) {
+    return Ruling{action, 0,
+                  fmt::format("failed {} in a row that then succeeded elsewhere", count_of(tasks.succeeded, "task"))};
+  };
+  if (is_proved && is_lasting) return ruling(Ruling::blame);
+  if (tasks.is_testing || (tasks.pending > 0 && !is_proved)) return {};
+  if (is_likely && tasks.can_test) return {Ruling::test_again};
+  // The run is too small to tell, and nothing speaks for the node.
+  const bool is_undecided = is_likely && tasks.has_never_worked && tasks.succeeded >= fewest_confirmed;
+  return is_undecided ? ruling(Ruling::set_aside) : Ruling{Ruling::clear};
+}
+
 Ruling by_tasks(const TaskEvidence& tasks, const BlameFacts& facts) {
   if (tasks.failed >= sample_tasks && tasks.failed > tasks.succeeded) return {Ruling::clear};
   if (tasks.has_passed_test) return {Ruling::clear};
@@ -108,21 +126,7 @@ Ruling by_tasks(const TaskEvidence& tasks, const BlameFacts& facts) {
   const int wanted =
       tasks.succeeded > 0 ? tasks.untried : std::min(tasks.untried, sample_tasks - tasks.pending - tasks.failed);
   if (wanted > 0) return {Ruling::try_elsewhere, wanted};
-
-  const bool is_likely = tasks.succeeded > tasks.failed;
-  const bool is_proved = is_likely && is_beyond_chance(tasks, facts);
-  // A passing fault, such as a licence server's, hits whichever node starts tasks just then.
-  const bool is_lasting = tasks.was_tested || (!tasks.can_test && !tasks.is_testing);
-  const auto ruling = [&](Ruling::Action action) {
-    return Ruling{action, 0,
-                  fmt::format("failed {} in a row that then succeeded elsewhere", count_of(tasks.succeeded, "task"))};
-  };
-  if (is_proved && is_lasting) return ruling(Ruling::blame);
-  if (tasks.is_testing || (tasks.pending > 0 && !is_proved)) return {};
-  if (is_likely && tasks.can_test) return {Ruling::test_again};
-  // The run is too small to tell, and nothing speaks for the node.
-  const bool is_undecided = is_likely && tasks.has_never_worked && tasks.succeeded >= fewest_confirmed;
-  return is_undecided ? ruling(Ruling::set_aside) : Ruling{Ruling::clear};
+  return by_trials(tasks, facts);
 }
 
 class NodeJudge {

@@ -5,34 +5,43 @@
 
 namespace launch {
 
+namespace {
+
+/// `fields` are those after the order's kind.
+void add_order(Orders& orders, std::string_view kind, LineReader& fields) {
+  if (kind == "stop") orders.must_stop = true;
+  if (kind == "hold") orders.is_held = true;
+  if (kind == "stop" || kind == "clear") {
+    orders.is_held = false;
+    orders.repeat.reset();
+  }
+  const auto number = fields.number();
+  if (!number) return;
+  if (kind == "void") orders.void_tries.insert(*number);
+  if (kind == "uphold") orders.upheld.insert(*number);
+  if (kind == "test" && *number <= limits::total_ranks) ++orders.tests[static_cast<int>(*number)];
+  if (kind == "repeat" && *number <= limits::total_ranks) {
+    const int task = fields.number_up_to(limits::tasks).value_or(0);
+    if (task > 0) orders.repeat = {static_cast<int>(*number), task};
+  }
+  if (kind == "clear") {
+    orders.cleared_at = *number;
+    orders.failure_limit = fields.number_up_to(INT_MAX).value_or(orders.failure_limit);
+  }
+  if (kind != "fence") return;
+  orders.fence = *number;
+  while (const auto task = fields.number_up_to(limits::tasks)) orders.abandoned.push_back(*task);
+}
+
+}  // namespace
+
 Orders parse_orders(std::string_view text) {
   Orders orders;
   while (const auto line = take_whole_line(text)) {
     std::optional<LineReader> fields = LineReader::closed(*line);
     if (!fields) continue;
     const std::string_view kind = fields->word();
-    if (kind == "stop") orders.must_stop = true;
-    if (kind == "hold") orders.is_held = true;
-    if (kind == "stop" || kind == "clear") {
-      orders.is_held = false;
-      orders.repeat.reset();
-    }
-    const auto number = fields->number();
-    if (!number) continue;
-    if (kind == "void") orders.void_tries.insert(*number);
-    if (kind == "uphold") orders.upheld.insert(*number);
-    if (kind == "test" && *number <= limits::total_ranks) ++orders.tests[static_cast<int>(*number)];
-    if (kind == "repeat" && *number <= limits::total_ranks) {
-      const int task = fields->number_up_to(limits::tasks).value_or(0);
-      if (task > 0) orders.repeat = {static_cast<int>(*number), task};
-    }
-    if (kind == "clear") {
-      orders.cleared_at = *number;
-      orders.failure_limit = fields->number_up_to(INT_MAX).value_or(orders.failure_limit);
-    }
-    if (kind != "fence") continue;
-    orders.fence = *number;
-    while (const auto task = fields->number_up_to(limits::tasks)) orders.abandoned.push_back(*task);
+    add_order(orders, kind, *fields);
   }
   return orders;
 }
