@@ -104,7 +104,8 @@ StepRunner::Evidence StepRunner::start_and_collect(StepSource& source, NodeWatch
   auto& [ending, tally, verdict] = evidence;
   tally.add(ending.reports);
   if (files) files->read_into(tally, usage);
-  if (tally.needs_verdict() && !context_.signals.told_to_stop()) verdict = ask_for_verdict();
+  const bool needs_verdict = tally.needs_verdict() || (ending.status == 0 && may_have_missed_a_signal());
+  if (needs_verdict && !context_.signals.told_to_stop()) verdict = ask_for_verdict();
   if (!layout().here && !was_ended_by_scheduler(verdict)) {
     if (job_.nodes.can_lose_nodes() && !tally.is_complete() && !context_.signals.told_to_stop()) nodes.ask_scheduler();
     // After a starter's failure, a report can only explain it better, and some never come.
@@ -162,6 +163,13 @@ StepEnding StepRunner::run_attached(const StepProcesses& processes) {
   const std::string session = own_open_mpi_session(processes.command.env.set);
   if (!session.empty()) sys::remove_tree(session);
   return ending;
+}
+
+/// At a preemption Slurm sends SIGCONT and SIGTERM apart, and the second can come first. A program that ends well on it
+/// may then be gone, with its watcher, before the watcher's turn. So a job's success is checked once, at its end.
+bool StepRunner::may_have_missed_a_signal() const {
+  const bool is_last = start_.number + 1 >= size_of(job_.steps) && !link_.is_task;
+  return is_last && job_.is_submitted() && scheduler_named(job_.scheduler).verdicts() != nullptr;
 }
 
 std::optional<JobReport> StepRunner::ask_for_verdict() const {

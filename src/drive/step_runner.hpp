@@ -44,6 +44,7 @@ class StepRunner {
   void watch_over(StepProcesses& processes, StepSource& source, std::optional<ReportDirectory>& files,
                   StepUsage& usage);
   StepEnding run_attached(const StepProcesses& processes);
+  bool may_have_missed_a_signal() const;
   std::optional<JobReport> ask_for_verdict() const;
   bool may_need_replay() const;
   bool starts_again(const Evidence& evidence);

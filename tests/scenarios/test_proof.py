@@ -38,6 +38,13 @@ def test_preemption_with_a_grace_time_is_no_success(site, cluster, mode):
     assert process.wait(90) == 125 and site.state() == "preempted"
 
 
+def test_preemption_is_no_success_though_no_watcher_saw_its_signal(site):
+    """On the real Slurm that is a race, lost about once in 100 runs on a busy machine. So squeue's answer is put in."""
+    site.command("squeue", 'case "$*" in *PreemptTime*) echo "$SLURM_JOB_ID|RUNNING|None|2026-03-02T17:40:00" ;; *) exec /usr/bin/squeue "$@" ;; esac')
+    site("2", "true", status=125)
+    assert site.state() == "preempted"
+
+
 def test_a_script_may_handle_sigquit_to_the_whole_job(site, cluster):
     job = site.submit("--runtime", "none", "1", "sh", "-c", 'trap "touch quit" QUIT; touch up; until [ -e quit ]; do sleep 0.1; done; true')
     eventually((site.cwd / "up").exists)
