@@ -6,6 +6,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include <cctype>
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/units.hpp"
@@ -287,6 +288,19 @@ std::string brief_host_names(const Words& names) {
 std::string short_host_name(std::string_view name) {
   const std::string first = split_once(name, '.').first;
   return decimal(first) ? std::string(name) : first;
+}
+
+void check_ssh_host(std::string_view host) {
+  // An ssh config may paste the name into a shell command, by %h.
+  const auto is_allowed = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("._-@:/+", std::string_view(&c, 1));
+  };
+  const bool could_be_option = host.starts_with('-') || contains(host, "@-") || contains(host, "/-");
+  if (!host.empty() && host.size() <= limits::host_name_bytes && !could_be_option &&
+      std::all_of(host.begin(), host.end(), is_allowed))
+    return;
+  throw Error(in_quotes(host) + " is not the name of a host",
+              "give what follows ssh, such as perlmutter or ada@login.example.org; ssh's options go in ~/.ssh/config");
 }
 
 }  // namespace launch

@@ -31,4 +31,7 @@ std::string fold_host_names(Words names);
 /// The same for people: a long list is cut short, and counted.
 std::string brief_host_names(const Words& names);
 
+/// Throws Error unless ssh would take `host` for a destination and nothing else.
+void check_ssh_host(std::string_view host);
+
 }  // namespace launch

@@ -25,6 +25,8 @@ constexpr std::int64_t copied_input_bytes = 16 << 20;  ///< A larger input file 
 constexpr int peeked_input_bytes = 1 << 20;            ///< The most that Linux lets a user's pipe hold, by default.
 constexpr double pipe_wait_seconds = 0.5;  ///< How long a pipe's writer gets to finish, before a job starts.
 constexpr std::size_t host_name_bytes = 253;
+constexpr int snapshot_files = 200'000;
+constexpr std::int64_t snapshot_bytes = std::int64_t{1} << 30;
 constexpr int local_ranks_per_core = 8;  ///< Without --oversubscribe.
 
 }  // namespace launch::limits

@@ -157,4 +157,14 @@ std::string memory_text(std::int64_t mib) {
   return mib < 1024 ? fmt::format("{} MiB", mib) : fmt::format("{:.1f} GiB", static_cast<double>(mib) / 1024);
 }
 
+std::string bytes_text(std::int64_t bytes) {
+  if (bytes < 1024) return count_of(bytes, "byte");
+  double size = static_cast<double>(bytes) / 1024;
+  for (const char* unit : {"KiB", "MiB", "GiB"}) {
+    if (size < 1024) return fmt::format("{:.1f} {}", size, unit);
+    size /= 1024;
+  }
+  return fmt::format("{:.1f} TiB", size);
+}
+
 }  // namespace launch

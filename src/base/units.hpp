@@ -30,5 +30,7 @@ std::string format_duration(std::int64_t seconds);
 std::string seconds_text(double seconds);
 /// "512 MiB", "46.9 GiB"; empty for 0.
 std::string memory_text(std::int64_t mib);
+/// "12 bytes", "3.4 KiB", "1.2 GiB".
+std::string bytes_text(std::int64_t bytes);
 
 }  // namespace launch
