@@ -1,11 +1,15 @@
 # The libraries, each as a target library_NAME.
-foreach(library fmt spdlog toml hwloc cli11 json re2 csv)
+foreach(library fmt spdlog toml hwloc cli11 json re2 csv xxhash)
   add_library(library_${library} INTERFACE)
 endforeach()
 
 # libcsv has neither a CMake package nor a pkg-config file.
 find_path(csv_headers csv.h REQUIRED)
 target_include_directories(library_csv SYSTEM INTERFACE ${csv_headers})
+
+# xxHash is used as a header alone.
+find_path(xxhash_headers xxhash.h REQUIRED)
+target_include_directories(library_xxhash SYSTEM INTERFACE ${xxhash_headers})
 
 if(NOT LAUNCH_STATIC)
   find_library(csv_library csv REQUIRED)

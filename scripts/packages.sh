@@ -3,17 +3,17 @@
 # shellcheck disable=SC2034 # The lists are for those scripts.
 
 build_packages=(g++ cmake make pkgconf libcli11-dev libcsv-dev libfmt-dev libhwloc-dev libre2-dev
-  libspdlog-dev libtomlplusplus-dev nlohmann-json3-dev python3)
+  libspdlog-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev python3)
 test_packages=(libgtest-dev python3-pytest openmpi-bin libopenmpi-dev mpich libmpich-dev valgrind procps zsh fish
   slurmctld slurmd slurm-client munge iproute2 groff-base git gdb elfutils time tcsh)
 guest_packages=(qemu-system-x86 busybox-static cpio xz-utils numactl elfutils iproute2 python3-pytest)
 # For the scenarios with the marker `extra`, which scripts/test --all runs.
-extra_test_packages=(python3-torch gromacs lammps slurmdbd mariadb-server-core mariadb-client-core
+extra_test_packages=(openssh-client python3-torch gromacs lammps slurmdbd mariadb-server-core mariadb-client-core
   "${guest_packages[@]}")
 debian13_packages=(slurmctld slurmd slurm-client munge iproute2 procps python3-pytest gcc libc6-dev openmpi-bin
   libopenmpi-dev mpich libmpich-dev liblua5.4-0)
 lint_packages=(git clang clang-format clang-tidy libclang-rt-dev shellcheck hwloc-nox)
-bench_packages=(hyperfine time numactl strace openmpi-bin libopenmpi-dev gromacs lammps slurmctld slurmd slurm-client
+bench_packages=(git openssh-client rsync hyperfine time numactl strace openmpi-bin libopenmpi-dev gromacs lammps slurmctld slurmd slurm-client
   munge iproute2)
 
 # install_packages PACKAGE...: installs those that are missing, asking first unless this is root or CI.
@@ -72,4 +72,16 @@ unpack_kernel() {
   (cd "$directory" && apt-get -qq download "$package" 2>/dev/null &&
     dpkg-deb --fsys-tarfile ./*.deb | tar -x -C part --transform 's|.*/||' --wildcards "${patterns[@]}" &&
     mv part/vmlinuz-* vmlinuz && mv part modules && rm ./*.deb)
+}
+
+# Installing sshd would start it, so it is only unpacked, with the one library that the ssh client does not bring.
+unpack_sshd() {
+  local directory package
+  directory=$(dirname "${BASH_SOURCE[0]}")/../build/sshd
+  [[ ! -x $directory/usr/sbin/sshd ]] && command -v apt-get >/dev/null || return 0
+  echo "Unpacking openssh-server into $directory, for the scenarios." >&2
+  rm -rf "$directory"
+  mkdir -p "$directory"
+  (cd "$directory" && apt-get -qq download libwrap0 openssh-server 2>/dev/null &&
+    for package in ./*.deb; do dpkg-deb -x "$package" .; done && rm ./*.deb)
 }

@@ -1,14 +1,14 @@
 # Every folder here is built, so a new one needs no line. tests/scenarios/test_structure.py says which may use which.
 
 # The static binary may be copied to every node, and these folders' code runs once for each job. So it is compiled for size.
-set(cold_folders "^(adapters/scheduler|cli|compose|drive/nodes|nodes|profile|runs|settings|site|usage/report|work/(array|probe|script|series|tune))")
+set(cold_folders "^(adapters/scheduler|cli|compose|drive/nodes|nodes|profile|remote|runs|settings|site|usage/report|work/(array|probe|script|series|tune))")
 
 foreach(code IN ITEMS launch_hot launch_cold)
   add_library(${code} OBJECT)
   target_include_directories(${code} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${code} PUBLIC library_fmt
                         PRIVATE library_cli11 library_csv library_hwloc library_json library_re2 library_spdlog
-                                library_toml)
+                                library_toml library_xxhash)
   target_compile_definitions(${code} PRIVATE LAUNCH_VERSION="${PROJECT_VERSION}")
   target_precompile_headers(${code} PRIVATE ${common_headers})
   set_target_properties(${code} PROPERTIES UNITY_BUILD ${LAUNCH_UNITY} UNITY_BUILD_MODE GROUP)

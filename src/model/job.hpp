@@ -88,6 +88,12 @@ enum class JobMode { local, step, batch, interactive };
 
 const Words& names_of(JobMode);
 
+/// The runs that a job waits for, as far as snapshots care.
+struct AwaitedRuns {
+  bool has_any = false;
+  Words snapshots;  ///< The directories of those that have one.
+};
+
 /// All that the driver is told.
 struct Job {
   std::string run_directory;
@@ -102,6 +108,7 @@ struct Job {
   Seating seating;        ///< Of an array's tasks, or of the copies of this job that a farm's workers run.
   std::string task_list;  ///< Where not empty, the scheduler numbers the tasks by their places in this, from 0.
   Words needs;            ///< The directories of runs that must have succeeded.
+  AwaitedRuns awaited;
   bool restores_environment = false;  ///< From environment_file.
   std::string shell;                  ///< Runs job.sh, where there is a set-up; else empty.
   int seconds = 0;                    ///< The time limit, where the driver has to know it.

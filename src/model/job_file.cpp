@@ -27,6 +27,7 @@ void job_fields(Self& job, Field field) {
   field("node-groups", job.seating.node_groups);
   field("group-nodes", job.seating.nodes);
   field("group-slots", job.seating.slots);
+  field("awaits", job.awaited.has_any);
   field("task-list", job.task_list);
   field("restores-environment", job.restores_environment);
   field("shell", job.shell);
@@ -222,6 +223,8 @@ void read_line(Job& job, const Words& line) {
   const std::string& keyword = line.front();
   if (keyword == "needs") {
     job.needs.assign(line.begin() + 1, line.end());
+  } else if (keyword == "awaited-snapshots") {
+    job.awaited.snapshots.assign(line.begin() + 1, line.end());
   } else if (keyword == "exclude") {
     job.nodes.excluded.assign(line.begin() + 1, line.end());
   } else if (keyword == "hosts") {
@@ -263,6 +266,7 @@ std::string job_file_text(const Job& job) {
   const JobVariables& variables = job.variables;
   std::string text = fmt::format("{} steps={}{}\n", job_file_format, job.steps.size(), fields_text(job));
   if (!job.needs.empty()) text += "needs" + file_words(job.needs) + "\n";
+  if (!job.awaited.snapshots.empty()) text += "awaited-snapshots" + file_words(job.awaited.snapshots) + "\n";
   if (!job.nodes.excluded.empty()) text += "exclude" + file_words(job.nodes.excluded) + "\n";
   if (!job.nodes.named.empty()) text += "hosts" + file_words(job.nodes.named) + "\n";
   if (!variables.unset.empty()) text += "unset" + file_words(variables.unset) + "\n";

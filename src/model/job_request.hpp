@@ -130,6 +130,7 @@ struct JobRequest {
     std::string starter;  ///< Empty for the site's.
     Words starter_args;
     bool interactive = false, new_job = false;
+    bool snapshot = false;
     bool same_nodes = false;  ///< For `parts`.
     int spares = 0;
     Words excluded;            ///< Hosts.

@@ -18,4 +18,7 @@ constexpr const char* job_file_for_domains = "steps.numa-";
 /// The part of a pipe that had come when it was last looked at. Once the pipe has ended, input_copy_file has all of it.
 constexpr const char* open_input_file = "input.open";
 
+/// In a run's directory: the results of a job with a snapshot that could not take their place in the project.
+constexpr const char* kept_results_directory = "kept-results";
+
 }  // namespace launch
