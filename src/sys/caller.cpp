@@ -62,6 +62,11 @@ Caller find_caller() {
           .is_waiting_shell = is_waiting_shell(getppid())};
 }
 
+bool ends_job_too(const Caller& caller, const Signal& signal) {
+  const bool is_key_for_us_alone = signal.from_terminal && !caller.gets_keys;
+  return (signal.number == SIGTERM || signal.number == SIGINT) && !caller.is_prompt && !is_key_for_us_alone;
+}
+
 bool parent_shares_input() {
   static const Words wrappers = {"timeout", "time", "sudo", "flock", "strace"};
   int parent = getppid();

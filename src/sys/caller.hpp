@@ -1,5 +1,7 @@
 #pragma once
 
+#include "sys/signals.hpp"
+
 namespace launch::sys {
 
 /// Who started this process.
@@ -10,6 +12,10 @@ struct Caller {
 };
 
 Caller find_caller();
+
+/// Whether a signal to stop following a queued job is to cancel it too. A program that ends its launch takes the job
+/// for ended, and may start the same again. A person means to detach.
+bool ends_job_too(const Caller& caller, const Signal& signal);
 
 /// Whether our parent has the same standard input, as the shell of a `while read` loop does. A wrapper such as
 /// timeout is looked past.

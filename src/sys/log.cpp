@@ -49,6 +49,8 @@ void note(std::string_view text) {
   if (!is_quiet) write(spdlog::level::info, text);
 }
 
+void always_note(std::string_view text) { write(spdlog::level::info, text); }
+
 void warning(std::string_view text) { write(spdlog::level::warn, text); }
 
 void warnings(const Words& texts) {

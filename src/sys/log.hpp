@@ -17,6 +17,8 @@ void result_if_long(std::string& text);
 /// Passes on a job's output as it is, to standard error, where standard output is for a result.
 void aside(std::string_view bytes);
 void note(std::string_view text);
+/// Even after `be_quiet`.
+void always_note(std::string_view text);
 void warning(std::string_view text);
 void warnings(const Words& texts);
 void error(std::string_view text);

@@ -168,6 +168,12 @@ bool has_hung_up(int fd) {
   return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0;
 }
 
+bool is_same_stream(int first, int second) {
+  struct stat a {};
+  struct stat b {};
+  return fstat(first, &a) == 0 && fstat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 Descriptor adopt_descriptor(int fd) { return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 ? Descriptor(fd) : Descriptor(); }
 
 }  // namespace launch::sys

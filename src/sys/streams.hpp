@@ -70,6 +70,9 @@ Descriptor open_memory_file();
 void forget_reads(int fd);
 bool was_read(int fd);
 
+/// Whether both lead to one file, pipe or terminal.
+bool is_same_stream(int first, int second);
+
 /// Whether a pipe has no writer left.
 bool has_hung_up(int fd);
 

@@ -24,9 +24,9 @@ std::optional<Channel> open_terminal(TerminalSize size, void (*adjust)(termios*)
 }
 
 /// From the background, changing the mode would stop this process.
-void set_input_mode(const termios& mode) {
-  const pid_t foreground = tcgetpgrp(STDIN_FILENO);
-  if (foreground < 0 || foreground == getpgrp()) tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+void set_mode(int fd, const termios& mode) {
+  const pid_t foreground = tcgetpgrp(fd);
+  if (foreground < 0 || foreground == getpgrp()) tcsetattr(fd, TCSANOW, &mode);
 }
 
 }  // namespace
@@ -46,17 +46,19 @@ std::optional<Channel> open_raw_terminal() {
   return open_terminal(terminal_size(isatty(STDOUT_FILENO) != 0 ? STDOUT_FILENO : STDERR_FILENO), cfmakeraw);
 }
 
+std::optional<Channel> open_raw_terminal(TerminalSize size) { return open_terminal(size, cfmakeraw); }
+
 std::optional<Channel> open_program_terminal(TerminalSize size) {
   // The user's own terminal adds the carriage returns, so the log has none.
   return open_terminal(size, [](termios* mode) { mode->c_oflag &= ~static_cast<tcflag_t>(ONLCR); });
 }
 
-TerminalMode::TerminalMode() : saved_(std::make_unique<termios>()) {
-  if (tcgetattr(STDIN_FILENO, saved_.get()) != 0) saved_.reset();
+TerminalMode::TerminalMode(int fd) : fd_(fd), saved_(std::make_unique<termios>()) {
+  if (tcgetattr(fd_, saved_.get()) != 0) saved_.reset();
 }
 
 TerminalMode::~TerminalMode() {
-  if (saved_) set_input_mode(*saved_);
+  if (saved_) set_mode(fd_, *saved_);
 }
 
 void TerminalMode::pass_keys() const {
@@ -64,7 +66,7 @@ void TerminalMode::pass_keys() const {
   termios mode = *saved_;
   cfmakeraw(&mode);
   mode.c_oflag = saved_->c_oflag;
-  set_input_mode(mode);
+  set_mode(fd_, mode);
 }
 
 }  // namespace launch::sys

@@ -21,13 +21,14 @@ void leave_terminal();
 
 /// A pseudo-terminal that passes bytes unchanged, as large as our own. Nothing where none is to be had.
 std::optional<Channel> open_raw_terminal();
+std::optional<Channel> open_raw_terminal(TerminalSize size);
 /// One with line editing, echo and Ctrl-C, for a program to run on. Its `reader` is written to as well.
 std::optional<Channel> open_program_terminal(TerminalSize size);
 
-/// Restores the mode of the terminal on standard input when it goes. Does nothing where that is no terminal.
+/// Restores the mode of the terminal on `fd` when it goes. Does nothing where that is no terminal.
 class TerminalMode {
  public:
-  TerminalMode();
+  explicit TerminalMode(int fd = 0);
   TerminalMode(const TerminalMode&) = delete;
   TerminalMode& operator=(const TerminalMode&) = delete;
   ~TerminalMode();
@@ -36,6 +37,7 @@ class TerminalMode {
   void pass_keys() const;
 
  private:
+  int fd_;
   std::unique_ptr<::termios> saved_;
 };
 
