@@ -21,8 +21,9 @@ struct Topic {
   std::string_view see_also;  ///< Ends the topic's own page.
 };
 
-constexpr std::array<Topic, 9> setting_topics = {{
+constexpr std::array<Topic, 10> setting_topics = {{
     {"job", "Where and how a job is submitted"},
+    {"code", "Which version of the code runs, and on which machine"},
     {"placement", "Cores, GPUs and memory"},
     {"workflow", "Tasks, arrays, chains, checkpoints and sweeps"},
     {"runtime", "What each rank runs in",
@@ -54,7 +55,7 @@ constexpr std::array<Example, 10> job_examples = {{
 constexpr std::size_t examples_on_first_page = 2;
 
 constexpr std::array<std::pair<VerbGroup, std::string_view>, 3> verb_groups = {
-    {{VerbGroup::starting, "To start"}, {VerbGroup::runs, "For runs"}, {VerbGroup::set_up, "To set up"}}};
+    {{VerbGroup::starting, "To start"}, {VerbGroup::runs, "For runs"}, {VerbGroup::other, "Others"}}};
 
 constexpr int page_columns = 80;
 

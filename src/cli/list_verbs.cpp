@@ -10,7 +10,10 @@
 #include "base/units.hpp"
 #include "cli/reporting.hpp"
 #include "cli/verbs.hpp"
+#include "remote/sent_runs.hpp"
 #include "runs/run_directory.hpp"
+#include "snapshot/results_list.hpp"
+#include "snapshot/snapshot.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/log.hpp"
@@ -38,7 +41,7 @@ Words list_row(const RunView& view, const char* indent) {
       name.begin(), name.end(), [](unsigned char c) { return c < ' '; }, '?');
   return {indent + (record.job.id.empty() ? "-" : record.job.id),
           sys::format_time(record.created, "%Y-%m-%d %H:%M"),
-          record.platform,
+          view.host.empty() ? record.platform : "on " + view.host,
           record.spec,
           name_of(view.state),
           view.outcome ? std::to_string(view.outcome->status) : "-",
@@ -76,6 +79,39 @@ std::string list_text(const std::vector<RunView>& views) {
   return table_text(rows);
 }
 
+ChosenRuns choose_all_runs(const Environment& environment, const ListFilter& filter) {
+  Words warnings;
+  std::vector<RunView> sent;
+  std::set<std::string> snapshots;
+  for (const SentRun& run : SentRuns(environment).all(warnings)) {
+    sent.push_back(view_of_sent(run));
+    snapshots.insert(run.last.snapshot);
+  }
+  ChosenRuns chosen = choose_runs(RunIndex(environment), filter, std::move(sent));
+  // With a shared home, we have that machine's record of the run too.
+  std::erase_if(chosen.views, [&](const RunView& view) { return snapshots.contains(base_name(view.record.snapshot)); });
+  append(chosen.warnings, warnings);
+  return chosen;
+}
+
+/// Their files on the other machine stay. Returns how many there were.
+int forget_sent_runs(const Environment& environment, std::int64_t limit, bool only_lists) {
+  const SentRuns sent(environment);
+  Words warnings;
+  std::set<std::string> hosts;
+  int count = 0;
+  for (const SentRun& run : sent.all(warnings)) {
+    if (!run.is_over() || view_of_sent(run).record.created > limit) continue;
+    if (!only_lists) sent.forget(run);
+    hosts.insert(run.host);
+    ++count;
+  }
+  if (count > 0 && !only_lists) sweep_store(sent.store());
+  for (const std::string& host : hosts)
+    log::note(fmt::format("the runs' files on {0} stay; add --on {0} to remove those", host));
+  return count;
+}
+
 /// Draws over the screen from its top. Where not all rows fit, the latest are shown.
 void redraw(const std::string& text) {
   const sys::TerminalSize size = sys::terminal_size(1);
@@ -92,7 +128,7 @@ void redraw(const std::string& text) {
 
 int list_runs(const Invocation& invocation, const ListFilter& filter) {
   const Request request = read_request(invocation, false);
-  const auto [views, has_any, warnings, min_poll_seconds] = choose_runs(RunIndex(request.environment), filter);
+  const auto [views, has_any, warnings, min_poll_seconds] = choose_all_runs(request.environment, filter);
   log::warnings(warnings);
   if (request.job.output.json) {
     log::result(list_json(views));
@@ -110,11 +146,10 @@ int watch_runs(const Invocation& invocation, const ListFilter& filter) {
   const Request request = read_request(invocation, false);
   const bool as_json = request.job.output.json;
   const bool draws = !as_json && sys::is_terminal(1) && value_of(request.environment, "TERM") != "dumb";
-  const RunIndex index(request.environment);
   std::optional<std::string> shown;
   Words warned;
   while (true) {
-    const ChosenRuns chosen = choose_runs(index, filter);
+    const ChosenRuns chosen = choose_all_runs(request.environment, filter);
     // Elsewhere it is printed again only when a state has changed, and not for the clock.
     std::string states;
     for (const RunView& view : chosen.views) states += view.record.key + name_of(view.state);
@@ -140,18 +175,31 @@ int clean(const Invocation& invocation, const std::string* older_than) {
   const Request request = read_request(invocation, false);
   const bool only_lists = request.job.output.dry_run;
   const RunIndex index(request.environment);
-  const ChosenRuns old = runs_ended_by(index, limit);
+  ChosenRuns old = runs_ended_by(index, limit);
   log::warnings(old.warnings);
+  std::erase_if(old.views, [](const RunView& view) {
+    if (!has_results_in_workspace(view.record)) return false;
+    log::warning(run_name(view.record) + " stays" + results_remark(view.record.snapshot));
+    return true;
+  });
+  std::set<std::string> stores;
   for (const RunView& view : old.views) {
     const Record& record = view.record;
     for (const auto& path : remove_run_files(record, only_lists)) {
       if (only_lists) log::result(path + "\n");
     }
+    if (only_lists && !record.snapshot.empty() && sys::exists(record.snapshot)) log::result(record.snapshot + "\n");
     if (only_lists) continue;
     index.forget(record);
+    if (!record.snapshot.empty()) {
+      remove_snapshot(record.snapshot);
+      stores.insert(Store::of_snapshot(record.snapshot).directory());
+    }
     if (sys::exists(record.directory)) log::note(record.directory + " stays, since it has other files");
   }
-  log::note(fmt::format("{} {}", only_lists ? "would remove" : "removed", count_of(size_of(old.views), "run")));
+  for (const std::string& store : stores) sweep_store(Store(store));
+  const int count = size_of(old.views) + forget_sent_runs(request.environment, limit, only_lists);
+  log::note(fmt::format("{} {}", only_lists ? "would remove" : "removed", count_of(count, "run")));
   return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "cli/main.hpp"
 
 #include "cli/command_line.hpp"
+#include "cli/elsewhere.hpp"
 #include "cli/help.hpp"
 #include "cli/named_files.hpp"
 #include "cli/old_scripts/old_scripts.hpp"
@@ -17,19 +18,28 @@ namespace {
 /// Does what a command line asks for, and returns the exit status.
 struct CarryOut {
   int operator()(const HelpCall& call) const { return show_help(call.topic); }
-  int operator()(const VerbCall& call) const { return call.verb->run(call); }
-  int operator()(const Invocation& job) const { return run_work(job); }
+  int operator()(VerbCall call) const {
+    call.invocation.typed = words;
+    const std::optional<int> status = run_verb_elsewhere(call);
+    return status ? *status : call.verb->run(call);
+  }
+  int operator()(Invocation job) const {
+    job.typed = words;
+    return run_work(job);
+  }
   int operator()(const VersionCall& /*call*/) const {
     log::result("launch " LAUNCH_VERSION "\n");
     return 0;
   }
+
+  const Words& words;
 };
 
 int run_as_launch(const Words& words) {
   if (!words.empty()) {
     if (const auto status = run_helper(words[0], {words.begin() + 1, words.end()})) return *status;
   }
-  return std::visit(CarryOut{}, read_command_line(words, what_it_names));
+  return std::visit(CarryOut{words}, read_command_line(words, what_it_names));
 }
 
 int dispatch(const Words& argv) {

@@ -52,6 +52,7 @@ int list_named_jobs(const std::vector<NamedJob>& jobs, const Invocation& invocat
 void enter_directory_of(const NamedJob& job, Invocation& invocation) {
   if (job.directory.empty() || job.directory == sys::current_directory()) return;
   anchor_paths(invocation.flags);
+  invocation.typed_in = sys::current_directory();
   std::string named = value_of(sys::current_environment(), "PWD");
   while (named.size() > 1 && named.starts_with('/') && sys::real_path(named) != job.directory)
     named = sys::parent_of(named);

@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "runs/run_directory.hpp"
 #include "runs/scoring.hpp"
+#include "snapshot/results_list.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/log.hpp"
@@ -118,15 +119,19 @@ int conclude(const Followed& followed, bool may_tidy) {
   const ClosingFinding finding = worst_finding(view);
   std::string line = closing_line(view);
   const std::string about_files = lines_about_files(view);
+  const std::string about_results = view.record.snapshot.empty() ? "" : results_remark(view.record.snapshot);
   const bool has_files = !may_tidy || !tidy_up(view);
+  line += about_results;
   if (has_files) line += about_files;
   line += finding.text;
   if (has_files && finding.lacks_command) line += "\n  more: launch usage " + run_word(view.record);
 
-  if (view.outcome->status == 0) {
-    log::note(line);
-  } else {
+  if (view.outcome->status != 0) {
     log::error(line);
+  } else if (!about_results.empty()) {
+    log::warning(line);
+  } else {
+    log::note(line);
   }
   return view.outcome->status;
 }

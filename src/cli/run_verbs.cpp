@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "base/units.hpp"
+#include "cli/elsewhere.hpp"
 #include "cli/reporting.hpp"
 #include "cli/subject.hpp"
 #include "cli/verbs.hpp"
@@ -12,6 +13,8 @@
 #include "runs/inquiry.hpp"
 #include "runs/rerun.hpp"
 #include "runs/scoring.hpp"
+#include "snapshot/diff.hpp"
+#include "snapshot/results_list.hpp"
 #include "sys/host.hpp"
 #include "sys/log.hpp"
 #include "sys/process.hpp"
@@ -64,6 +67,12 @@ std::string command_text(const Record& record, const RunFacts& facts) {
   return fmt::format("launch {} {}  # its options are not known", record.spec, shell_words(record.program));
 }
 
+std::string snapshot_status_text(const RunView& view) {
+  const std::string& snapshot = view.record.snapshot;
+  if (snapshot.empty() || !sys::exists(snapshot)) return "";
+  return fmt::format("launch diff {} shows what has changed since{}", run_word(view.record), results_remark(snapshot));
+}
+
 std::string status_text(const RunView& view, const RunFacts& facts) {
   const Record& record = view.record;
   const History& history = history_of(record);
@@ -81,6 +90,7 @@ std::string status_text(const RunView& view, const RunFacts& facts) {
   if (history.has_one_log(record) && history.has_own_account()) add("output", last_output_text(view, facts));
   if (facts.revision)
     add("commit", facts.revision->commit.substr(0, 12) + (facts.revision->is_dirty ? ", with changes" : ""));
+  add("snapshot", snapshot_status_text(view));
   if (facts.recipe) {
     add("modules", join(facts.recipe->modules, " "));
     add("submitted", shell_words(facts.recipe->submit));
@@ -144,6 +154,33 @@ int open_shell(const Invocation& invocation, const std::string& run, const Shell
   const Subject subject(invocation, run);
   const Record record = live_run_meant(subject.index, subject.record, run);
   sys::exec(shell_command(subject.index, record, choice, terminal_observer()));
+}
+
+int show_diff(const Invocation& invocation, const Words& runs) {
+  const auto snapshot_of = [&](const std::string& run) {
+    if (const auto other = find_sent_run(run))
+      return read_snapshot(SentRuns(sys::current_environment()).snapshot_directory(*other));
+    const Record record = Subject(invocation, run).record;
+    if (record.snapshot.empty()) {
+      throw Error(run_name(record) + " has no snapshot, so its code is not known",
+                  "give --snapshot to a run, or write snapshot = true in .launch.toml");
+    }
+    return read_snapshot(record.snapshot);
+  };
+  const Environment environment = sys::current_environment();
+  const Snapshot first = snapshot_of(runs.empty() ? "" : runs.front());
+  const std::optional<SentRun> sent = find_sent_run(runs.empty() ? "" : runs.front());
+  const Words pulled = sent ? SentRuns(environment).pulled_files(sent->root, sent->host).names() : Words{};
+  const CodeVersion before = version_in(first);
+  const CodeVersion after =
+      runs.size() > 1 ? version_in(snapshot_of(runs[1])) : live_version_of(first, pulled, environment);
+  const Words paths = differing_paths(before.files, after.files);
+  if (paths.empty()) {
+    log::note("the code is the same");
+  } else {
+    print_patch(before, after, paths, environment);
+  }
+  return 0;
 }
 
 }  // namespace launch

@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "base/units.hpp"
+#include "cli/elsewhere.hpp"
 #include "cli/help.hpp"
 #include "cli/old_scripts/old_scripts.hpp"
 #include "cli/verbs.hpp"
@@ -63,6 +64,11 @@ int handle_logs(const VerbCall& call) {
   return show_logs(call.invocation, call.word(), call.parsed.has("follow"), choice.last_lines);
 }
 
+void check_diff_call(const VerbCall& call) {
+  if (call.words.size() > 2)
+    throw Error("launch diff does not take " + in_quotes(call.words[2]), "name one run, or two");
+}
+
 int handle_shell(const VerbCall& call) {
   const std::string* node = call.parsed.find("node");
   if (node != nullptr && trim(*node).empty()) throw Error("--node is empty", "name a host, or leave it out");
@@ -95,6 +101,7 @@ std::vector<Verb> common_verbs() {
        .example = "launch run train 4:gpu -- --lr 0.01",
        .settings = {{"dry-run"}, {"no-wait"}, {"json", "List the jobs as JSON"}},
        .takes = Takes::word_then_spec,
+       .travels = Travels::by_itself,
        .run = run_named_job},
       {.name = "plan",
        .group = VerbGroup::starting,
@@ -106,6 +113,7 @@ std::vector<Verb> common_verbs() {
        .settings =
            {{"platform"}, {"node-type"}, {"cores-per-rank"}, {"gpus-per-rank"}, {"topology"}, {"picture"}, prints_json},
        .takes = Takes::spec_then_program,
+       .travels = Travels::with_project,
        .needs = "a SPEC, such as 2:4",
        .run = [](const VerbCall& call) { return show_plan(with_spec_and_program(call)); }},
 
@@ -118,6 +126,7 @@ std::vector<Verb> common_verbs() {
        .example = "launch together -t 2h 8:4 ./model : 1:8 --no-gpu ./server",
        .settings = {{"same-nodes"}, {"cores-per-rank"}, {"gpus-per-rank"}, {"gpu"}, {"env"}},
        .takes = Takes::programs,
+       .travels = Travels::by_itself,
        .needs = "programs",
        .run = handle_together},
 
@@ -133,6 +142,7 @@ std::vector<Verb> common_verbs() {
                  {"here", "", "Only those started in or below this directory"},
                  {"watch", "", "Keep the list up to date, until Ctrl-C"}},
        .settings = {prints_json},
+       .travels = Travels::if_typed,
        .check = check_list_call,
        .run = handle_list},
 
@@ -146,6 +156,7 @@ std::vector<Verb> common_verbs() {
        .flags = {{"csv", "", "Print a row for each task"}, {"svg", "FILE", "Draw the result of launch tune"}},
        .settings = {{"metric"}, {"maximize"}, prints_json},
        .takes = Takes::one_word,
+       .travels = Travels::to_its_runs,
        .run =
            [](const VerbCall& call) {
              return show_status(call.invocation, call.word(), call.parsed.has("csv"), call.parsed.find("svg"));
@@ -162,6 +173,7 @@ std::vector<Verb> common_verbs() {
                  {"failed", "", "Print the output of each task that failed"},
                  {"tail", "N", "Print only the last N lines"}},
        .takes = Takes::one_word,
+       .travels = Travels::to_its_runs,
        .check = check_logs_call,
        .run = handle_logs},
 
@@ -174,6 +186,7 @@ std::vector<Verb> common_verbs() {
        .flags = {{"task", "N", "Show this task of an array"}, {"svg", "FILE", "Draw the use over time"}},
        .settings = {{"findings-after"}, prints_json},
        .takes = Takes::one_word,
+       .travels = Travels::to_its_runs,
        .run =
            [](const VerbCall& call) {
              return show_usage(call.invocation, call.word(), task_flag(call), call.parsed.find("svg"));
@@ -187,6 +200,7 @@ std::vector<Verb> common_verbs() {
        .example = "launch stacks 4711",
        .flags = {{"task", "N", "Show this task of an array"}},
        .takes = Takes::one_word,
+       .travels = Travels::to_its_runs,
        .run = [](const VerbCall& call) { return show_stacks(call.invocation, call.word(), task_flag(call)); }},
 
       {.name = "shell",
@@ -197,6 +211,7 @@ std::vector<Verb> common_verbs() {
        .example = "launch shell 4711 nvidia-smi",
        .flags = {{"node", "HOST", "On this node, and not the first"}, {"task", "N", "In this task of an array"}},
        .takes = Takes::word_then_program,
+       .travels = Travels::to_its_runs,
        .run = handle_shell},
       {.name = "wait",
        .group = VerbGroup::runs,
@@ -207,6 +222,7 @@ std::vector<Verb> common_verbs() {
        .example = "id=$(launch --no-wait 2:4 ./app) && launch wait \"$id\"",
        .flags = {{"timeout", "TIME", "Exit with 75 after 30s, 2h or so; the runs go on"}},
        .takes = Takes::runs,
+       .travels = Travels::to_its_runs,
        .run =
            [](const VerbCall& call) {
              return wait_for_runs(call.invocation, call.words, call.parsed.find("timeout"));
@@ -220,9 +236,10 @@ std::vector<Verb> common_verbs() {
        .flags = {{"all", "", "All your runs of launch, and no other job"}},
        .settings = {{"dry-run", "List them, and end none"}},
        .takes = Takes::runs,
+       .travels = Travels::to_its_runs,
        .run = [](const VerbCall& call) { return cancel(call.invocation, call.words, call.parsed.has("all")); }},
       {.name = "rerun",
-       .group = VerbGroup::runs,
+       .group = VerbGroup::starting,
        .usage = "[RUN] [SPEC] [OPTIONS]",
        .summary = "Start an earlier run again",
        .description = "It runs in the same directory, with the same settings. A SPEC or any option\n"
@@ -230,12 +247,33 @@ std::vector<Verb> common_verbs() {
                       "an edited list: what has succeeded is left out, by its text.\n",
        .example = "launch rerun 4711 4:4 --time 3h",
        .flags = {{"failed", "", "Run only the tasks that have not succeeded"}},
-       .settings = {{"dry-run"}, {"no-wait"}},
+       .settings = {{"snapshot", "Freeze today's code, in place of the run's snapshot"}, {"dry-run"}, {"no-wait"}},
        .takes = Takes::word_then_spec,
+       .travels = Travels::to_its_runs,
        .run = [](const VerbCall& call) { return rerun(call.invocation, call.words, call.parsed.has("failed")); }},
 
-      {.name = "clean",
+      {.name = "pull",
        .group = VerbGroup::runs,
+       .usage = "[RUN [PATH...]]",
+       .summary = "Fetch what a run wrote on another machine",
+       .description = "The files go to the same places in the project here. Where you have changed one,\n"
+                      "yours stays, and the run's goes beside it. Each PATH is a file or a directory.\n",
+       .example = "launch pull 4711 results/",
+       .settings = {{"dry-run", "List the files, and fetch none"}},
+       .takes = Takes::runs,
+       .travels = Travels::by_itself,
+       .run = pull_verb},
+      {.name = "diff",
+       .group = VerbGroup::runs,
+       .usage = "[RUN [RUN]]",
+       .summary = "Show how a run's code differs from today's, or from another run's",
+       .description = "The runs must have had --snapshot or --on. It prints a patch, as git diff does.\n",
+       .example = "launch diff 4711 4712",
+       .takes = Takes::runs,
+       .check = check_diff_call,
+       .run = [](const VerbCall& call) { return show_diff(call.invocation, call.words); }},
+
+      {.name = "clean",
        .usage = "--older-than TIME [--dry-run]",
        .summary = "Remove the files of old runs that have ended",
        .description = "Their logs go too, and launch list no longer shows them. Other files in a run's\n"
@@ -243,6 +281,7 @@ std::vector<Verb> common_verbs() {
        .example = "launch clean --older-than 30d --dry-run",
        .flags = {{"older-than", "TIME", "Only runs older than this, such as 30d or 12h"}},
        .settings = {{"dry-run", "List the files, and remove nothing"}},
+       .travels = Travels::if_typed,
        .run = [](const VerbCall& call) { return clean(call.invocation, call.parsed.find("older-than")); }},
 
       {.name = "nodes",
@@ -253,6 +292,7 @@ std::vector<Verb> common_verbs() {
        .example = "launch nodes forget nid001234",
        .settings = {prints_json},
        .takes = Takes::what_handler_accepts,
+       .travels = Travels::if_typed,
        .choices = {"forget"},
        .run = [](const VerbCall& call) { return nodes_verb(call.invocation, call.words); }},
       {.name = "platform",
@@ -263,6 +303,7 @@ std::vector<Verb> common_verbs() {
                       "under a scheduler it runs a short job for that.\n",
        .example = "launch platform show perlmutter",
        .takes = Takes::what_handler_accepts,
+       .travels = Travels::if_typed,
        .choices = {"list", "show", "detect", "capture"},
        .run = [](const VerbCall& call) { return platform_verb(call.invocation, call.words); }},
 
@@ -273,6 +314,7 @@ std::vector<Verb> common_verbs() {
                       "~/.config/launch/config.toml, which beats the machine's profile.\n",
        .example = "launch config --platform perlmutter",
        .settings = {{"platform"}},
+       .travels = Travels::if_typed,
        .run = [](const VerbCall& call) { return show_config(call.invocation); }},
 
       {.name = "bind",
@@ -319,7 +361,10 @@ int handle_work(const VerbCall& call) { return run_work(invocation_of_work(call)
 
 std::vector<Verb> make_verbs() {
   std::vector<Verb> of_kinds = verbs_of_kinds();
-  for (Verb& verb : of_kinds) verb.run = handle_work;
+  for (Verb& verb : of_kinds) {
+    verb.run = handle_work;
+    verb.travels = Travels::by_itself;
+  }
   std::vector<Verb> verbs = common_verbs();
   verbs.insert(verbs.begin() + 2, of_kinds.begin(), of_kinds.end());
   return verbs;

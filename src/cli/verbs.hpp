@@ -23,9 +23,13 @@ int nodes_verb(const Invocation& invocation, const Words& words);
 int list_runs(const Invocation& invocation, const ListFilter& filter);
 int watch_runs(const Invocation& invocation, const ListFilter& filter);
 int clean(const Invocation& invocation, const std::string* older_than);
+/// Whether the only word after rerun is a SPEC, and not a RUN.
+bool is_spec_alone(const std::string& word);
 /// `words` follow the verb: [RUN] [SPEC].
 int rerun(const Invocation& invocation, const Words& words, bool only_failed);
 int show_status(const Invocation& invocation, const std::string& run, bool as_csv, const std::string* svg_file);
+/// `runs` has one or two, or none for the latest.
+int show_diff(const Invocation& invocation, const Words& runs);
 int show_logs(const Invocation& invocation, const std::string& run, bool follows, std::optional<int> last_lines);
 int show_task_logs(const Invocation& invocation, const std::string& run, const LogChoice& choice);
 /// `task` is one of an array.

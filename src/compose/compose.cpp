@@ -16,6 +16,7 @@
 #include "compose/setup_check.hpp"
 #include "compose/submission.hpp"
 #include "model/job_file.hpp"
+#include "model/snapshot_paths.hpp"
 #include "model/wrapper_flags.hpp"
 #include "plan/gpu_mask.hpp"
 
@@ -121,6 +122,8 @@ class Composer {
             .terminal = !input_.terminal.empty(),
             .file_wait_seconds = request_.output.file_wait_seconds,
             .node_binary = checked_.rank_binary == target_.site.node_binary.path ? checked_.rank_binary : ""};
+    const bool has_snapshot = !snapshot_holding(job_.working_directory).empty();
+    job_.awaited = {has_snapshot && request_.waits_for_others(), booking_.snapshots};
     job_.nodes = node_policy_for(target_, layout_, starter_, runtime_starts());
     job_.logs = named_logs_of(request_, job_.array, job_.working_directory);
     if (!job_.logs.output.empty() || !job_.logs.errors.empty()) job_.name = job_name_of(request_);

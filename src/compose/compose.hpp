@@ -12,6 +12,7 @@ struct Booking {
   std::string run_directory;
   Words after, after_any;  ///< The jobs that a batch job's scheduler has to wait for.
   Words checked;           ///< As Job::needs.
+  Words snapshots;         ///< Of the runs that it waits for.
 };
 
 /// Touches nothing, so a dry run and a real one get the same. Throws Error for a job that is sure to fail.

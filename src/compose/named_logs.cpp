@@ -1,6 +1,7 @@
 #include "compose/named_logs.hpp"
 #include <fmt/core.h>
 #include "base/error.hpp"
+#include "model/snapshot_paths.hpp"
 
 namespace launch {
 
@@ -18,7 +19,7 @@ NamedLogs named_logs_of(const JobRequest& request, bool is_array, const std::str
                               request.origin_of(setting)),
                   "have each task write its own, as in sh -c './app >out.$LAUNCH_TASK'; or use launch logs --task N");
     }
-    return pattern.starts_with('/') ? pattern : literal_log_pattern(working_directory) + "/" + pattern;
+    return pattern.starts_with('/') ? pattern : literal_log_pattern(live_path(working_directory)) + "/" + pattern;
   };
   const NamedLogs& asked = request.output.logs;
   return {settled("output", asked.output), settled("error", asked.errors), asked.appends};

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "drive/drive.hpp"
+#include "drive/frozen_code.hpp"
 #include "drive/name_clashes.hpp"
 #include "drive/nodes/bad_node_notes.hpp"
 #include "drive/nodes/orphan_guard.hpp"
@@ -108,6 +109,7 @@ class Attempts {
     copies_ = LogCopies(job_, task_, file().attempts == 1);
     if (!copies_.output_path().empty()) record(event::log(copies_.output_path()));
     if (const auto refusal = reason_not_to_start(log)) {
+      if (is_batch()) close_workspace(job_, task_);
       end(*refusal);
       return Again::no;
     }
@@ -117,6 +119,8 @@ class Attempts {
     // One that stalled could not ask for that itself.
     if (again != Again::no && facts.stopped) record(event::milestone(Milestone::requeue));
     if (again == Again::here || (again == Again::requeue && requeue(environment))) return again;
+    // A task that the scheduler has stopped may start again, while another empties the workspace.
+    if (is_batch() && (task_.empty() || !facts.stopped)) close_workspace(job_, task_);
     end(judge_attempt(facts), is_batch() ? output_bytes_ : 0);
     return Again::no;
   }
@@ -131,9 +135,17 @@ class Attempts {
       return AttemptEnd{exit_status::failed};
     }
     if (!copies_.failure().empty()) return as({State::failed, exit_status::failed, copies_.failure()});
-    if (!is_batch() || log.failure().empty()) return std::nullopt;
-    observer_.warn(log.failure());
-    return as({State::failed, exit_status::failed, log.failure()});
+    if (!is_batch()) return std::nullopt;
+    if (!log.failure().empty()) {
+      observer_.warn(log.failure());
+      return as({State::failed, exit_status::failed, log.failure()});
+    }
+    try {
+      open_workspace(job_);
+    } catch (const Error& error) {
+      return as({State::failed, exit_status::failed, fmt::format("{}; {}", error.what(), error.way_out())});
+    }
+    return std::nullopt;
   }
 
   /// Runs the set-up and the steps, until all their processes are gone.

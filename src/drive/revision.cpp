@@ -23,7 +23,7 @@ std::optional<Revision> current_revision(const std::string& directory, double se
 
 void record_revision(const Job& job, const std::string& directory) {
   const std::string path = fmt::format("{}/{}", job.run_directory, revision_file);
-  if (!sys::exists(path)) return;
+  if (!sys::exists(path) || !snapshot_holding(job.working_directory).empty()) return;
   std::optional<Revision> revision = current_revision(directory, revision_patience_seconds);
   const std::string text = sys::try_read(path).value_or("");
   const std::optional<Revision> earlier = parse_revision(text);

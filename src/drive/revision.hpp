@@ -4,6 +4,7 @@
 #include <string>
 
 #include "model/job.hpp"
+#include "model/snapshot_paths.hpp"
 #include "record/recipe.hpp"
 
 /// Which git commit a run's code was at when it ran.
@@ -19,6 +20,7 @@ std::optional<Revision> current_revision(const std::string& directory, double se
 /// Whether the code may change between the command and the job's start, so that only the driver can tell.
 inline bool learns_revision_late(const Job& job) {
   const bool has_driver = !job.steps.empty();
+  if (!snapshot_holding(job.working_directory).empty()) return false;
   return has_driver && (job.is_submitted() || !job.shell.empty());
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/units.hpp"
 #include "drive/driving.hpp"
+#include "drive/frozen_code.hpp"
 #include "drive/step_environment.hpp"
 #include "drive/step_runner.hpp"
 #include "record/retry_policy.hpp"
@@ -120,7 +121,7 @@ class StepLoop {
                               .keep_going = job_.keep_going,
                               .was_warned = end.was_warned,
                               .is_warning_due = is_warning_due(),
-                              .until_exists = !retry.until.empty() && sys::exists_now(retry.until),
+                              .until_exists = !retry.until.empty() && exists_for_job(job_, retry.until),
                               .has_bad_node = end.has_bad_node,
                               .is_queued = job_.mode == JobMode::batch});
   }

@@ -73,12 +73,25 @@ const char* work_of_unnamed(const Record& record) {
   return has_one_plain_step ? "once" : "series";
 }
 
+/// JSON cannot hold a path that is not UTF-8, and the run must still be found.
+void add_path_bytes(Json& json, const char* key, const std::string& path) {
+  if (!path.empty() && Json::parse(json_text(path)) != path)
+    json[key] = std::vector<unsigned char>(path.begin(), path.end());
+}
+
+void read_path_bytes(const Stored& json, const char* key, std::string& path) {
+  if (!json.contains(key)) return;
+  const std::vector<unsigned char> bytes = json.at(key);
+  path.assign(bytes.begin(), bytes.end());
+}
+
 Record record_from(const Stored& json) {
   const Stored& owner = json.at("owner"s);
   Record record{
       .key = json.at("key"s),
       .directory = json.at("directory"s),
       .working_directory = json.value("working_directory"s, ""),
+      .snapshot = json.value("snapshot"s, ""),
       .keep_files = static_cast<KeepFiles>(parse_choice(json.value("keep_files"s, "always"), names_of(KeepFiles{}))),
       .files = json.value("files"s, Words{}),
       .created = json.at("created"s),
@@ -103,10 +116,8 @@ Record record_from(const Stored& json) {
   record.work = json.value("work"s, "");
   if (record.work.empty()) record.work = work_of_unnamed(record);
   if (record.batch) scheduler_named(record.scheduler);
-  if (json.contains("directory_bytes"s)) {
-    const std::vector<unsigned char> bytes = json.at("directory_bytes"s);
-    record.directory.assign(bytes.begin(), bytes.end());
-  }
+  read_path_bytes(json, "directory_bytes", record.directory);
+  read_path_bytes(json, "snapshot_bytes", record.snapshot);
   if (!json.at("outcome"s).is_null()) record.outcome = outcome_from(json.at("outcome"s));
   for (const auto& group : json.at("tasks"s)) {
     record.task_groups.push_back(
@@ -135,6 +146,7 @@ Json run_json(const RunView& view) {
                {"elapsed_seconds", usage.elapsed_seconds > 0 ? Json(usage.elapsed_seconds) : Json()},
                {"cpu_share", share ? Json(*share) : Json()},
                {"peak_memory_mib", usage.peak_memory_kib > 0 ? Json((usage.peak_memory_kib + 1023) / 1024) : Json()}};
+  if (!view.host.empty()) json["host"] = view.host;
   for (const auto& [outcome, tasks] : view.task_groups) {
     const bool ended = is_final(outcome.state);
     json["tasks"].push_back({{"tasks", TaskArray::of(tasks).to_string()},
@@ -191,10 +203,9 @@ std::string record_json(const Record& record) {
     json["tasks"].push_back(outcome_json(outcome));
     json["tasks"].back()["tasks"] = TaskArray::of(tasks).to_string();
   }
-  // JSON cannot hold a path that is not UTF-8, and the run must still be found.
-  if (Json::parse(json_text(record.directory)) != record.directory) {
-    json["directory_bytes"] = std::vector<unsigned char>(record.directory.begin(), record.directory.end());
-  }
+  if (!record.snapshot.empty()) json["snapshot"] = record.snapshot;
+  add_path_bytes(json, "directory_bytes", record.directory);
+  add_path_bytes(json, "snapshot_bytes", record.snapshot);
   return json_text(json);
 }
 
@@ -221,6 +232,7 @@ Json status_document(const RunView& view, const RunFacts& facts) {
   const auto& recipe = facts.recipe;
   json["command"] = known(facts.command);
   json["working_directory"] = known(view.record.working_directory);
+  json["snapshot"] = known(view.record.snapshot);
   json["nodes"] = known(facts.nodes);
   json["last_output"] = facts.last_output > 0 ? Json(facts.last_output) : Json();
   json["git"] = facts.revision ? Json{{"commit", facts.revision->commit}, {"dirty", facts.revision->is_dirty}} : Json();

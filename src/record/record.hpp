@@ -23,6 +23,7 @@ struct Record {
   std::string key;  ///< Its file's name in the index. Sorts by time.
   std::string directory;
   std::string working_directory;  ///< Empty in a record of the first release.
+  std::string snapshot;           ///< Its directory; empty where the run has none.
   KeepFiles keep_files = KeepFiles::always;
   Words files;  ///< Those in its directory that not every run has, such as a copy of its input.
   std::int64_t created = 0;
@@ -81,6 +82,7 @@ struct RunView {
   std::string complaint;  ///< From a query that failed, where `reason` does not have it.
   bool is_outage = false;
   std::optional<State> scheduler_state;
+  std::string host;  ///< Where the run was sent to another machine. All of this is then as last heard.
 
   const std::vector<BadNode>& bad_nodes() const { return outcome ? outcome->bad_nodes : status_file.bad_nodes; }
 };

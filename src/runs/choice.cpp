@@ -6,6 +6,7 @@
 #include <climits>
 #include <map>
 
+#include "base/paths.hpp"
 #include "runs/inquiry.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
@@ -42,11 +43,11 @@ bool has_wanted_state(const RunView& view, const ListFilter& filter) {
 
 }  // namespace
 
-ChosenRuns choose_runs(const RunIndex& index, const ListFilter& filter) {
+ChosenRuns choose_runs(const RunIndex& index, const ListFilter& filter, std::vector<RunView> sent) {
   ChosenRuns chosen;
   const bool needs_all = filter.failed || filter.running || filter.here;
   std::vector<Record> records = index.latest(needs_all ? INT_MAX : filter.last, chosen.warnings);
-  chosen.has_any = !records.empty();
+  chosen.has_any = !records.empty() || !sent.empty();
   if (filter.here) keep_those_from_here(records);
   for (const Record& record : records) {
     if (record.batch && !record.outcome) {
@@ -54,6 +55,11 @@ ChosenRuns choose_runs(const RunIndex& index, const ListFilter& filter) {
     }
   }
   std::vector<RunView>& views = chosen.views = views_of(index, std::move(records), chosen.warnings);
+  for (RunView& view : sent) {
+    if (filter.here && !is_within(view.record.working_directory, sys::current_directory())) continue;
+    const auto is_earlier = [&](const RunView& other) { return other.record.key < view.record.key; };
+    views.insert(std::partition_point(views.begin(), views.end(), is_earlier), std::move(view));
+  }
   std::erase_if(views, [&](const RunView& view) { return !has_wanted_state(view, filter); });
   views.erase(views.begin(), views.end() - std::min(filter.last, size_of(views)));
   return chosen;

@@ -21,7 +21,8 @@ struct ListFilter {
   bool here = false;  ///< Started in or below our working directory.
 };
 
-ChosenRuns choose_runs(const RunIndex& index, const ListFilter& filter);
+/// `sent` are the runs on other machines, as last heard of.
+ChosenRuns choose_runs(const RunIndex& index, const ListFilter& filter, std::vector<RunView> sent = {});
 
 /// Those that are sure to have ended by that time, in seconds since the epoch.
 ChosenRuns runs_ended_by(const RunIndex& index, std::int64_t limit);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "model/snapshot_paths.hpp"
 #include "runs/inquiry.hpp"
 
 namespace launch {
@@ -19,6 +20,7 @@ struct Dependency {
   std::string word;  ///< What to wait for; empty where it has ended.
   bool has_failed = false;
   std::string directory;  ///< Of a batch run of ours.
+  Words snapshots;        ///< The run's, if it has one.
 };
 
 Dependency on_foreign_job(const JobRequest& request, const Scheduler* scheduler, const std::string& run) {
@@ -34,10 +36,8 @@ Dependency on_foreign_job(const JobRequest& request, const Scheduler* scheduler,
   return {whole == run ? job->id : run};
 }
 
-Dependency on_run(const JobRequest& request, const Scheduler* scheduler, const RunIndex& index,
-                  const std::string& run) {
-  Words warnings;
-  const auto record = index.try_find(run, warnings);
+Dependency on_run(const JobRequest& request, const Scheduler* scheduler, const RunIndex& index, const std::string& run,
+                  const std::optional<Record>& record) {
   const bool scheduler_waits = scheduler != nullptr;
   if (!record && scheduler_waits) return on_foreign_job(request, scheduler, run);
   if (!record)
@@ -60,6 +60,25 @@ Dependency on_run(const JobRequest& request, const Scheduler* scheduler, const R
   return {view.record.job.id, false, record->directory};
 }
 
+/// A script's results are returned by the next launch that needs them, and a script without a snapshot runs none.
+void refuse_script_that_would_miss_results(const std::string& run, const std::optional<Record>& record) {
+  const bool leaves_results_late = record && !record->snapshot.empty() && !history_of(*record).has_own_account();
+  if (!leaves_results_late || !snapshot_holding(sys::real_path(".")).empty()) return;
+  throw Error(fmt::format("{} is a batch script with a snapshot, and a script without one would not see what it writes",
+                          in_quotes(run)),
+              fmt::format("give --snapshot to this one too, or submit it after launch wait {}", shell_word(run)));
+}
+
+Dependency dependency_on(const JobRequest& request, const Scheduler* scheduler, const RunIndex& index,
+                         const std::string& run, bool has_driver) {
+  Words warnings;
+  const std::optional<Record> record = index.try_find(run, warnings);
+  Dependency dependency = on_run(request, scheduler, index, run, record);
+  if (!has_driver && !dependency.word.empty()) refuse_script_that_would_miss_results(run, record);
+  if (record && !record->snapshot.empty()) dependency.snapshots = {record->snapshot};
+  return dependency;
+}
+
 }  // namespace
 
 Dependencies resolve_dependencies(const JobRequest& request, const Scheduler* scheduler, const RunIndex& index,
@@ -67,8 +86,10 @@ Dependencies resolve_dependencies(const JobRequest& request, const Scheduler* sc
   Dependencies open;
   for (const bool needs_success : {true, false}) {
     for (const auto& run : needs_success ? request.asks.after : request.asks.after_any) {
-      const Dependency dependency = from_origin(request.origin_of(needs_success ? "after" : "after-any"),
-                                                [&] { return on_run(request, scheduler, index, run); });
+      const Dependency dependency = from_origin(request.origin_of(needs_success ? "after" : "after-any"), [&] {
+        return dependency_on(request, scheduler, index, run, has_driver);
+      });
+      append(open.snapshots, dependency.snapshots);
       if (needs_success && dependency.has_failed) open.blocked = blocked_by(run);
       const bool is_ours_to_check =
           has_driver && needs_success && !dependency.directory.empty() && scheduler->traits.drops_dependents;

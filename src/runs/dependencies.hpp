@@ -10,6 +10,7 @@ struct Dependencies {
   Words after, after_any;
   Words
       checked;  ///< The directories of runs among `after_any` that must succeed all the same, which the driver checks.
+  Words snapshots;                 ///< Of the runs that it waits for, or that have ended.
   std::optional<Outcome> blocked;  ///< The job's outcome, if it must never start.
 };
 

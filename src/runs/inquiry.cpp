@@ -8,12 +8,15 @@
 
 #include "drive/nodes/orphan_guard.hpp"
 #include "drive/step_files.hpp"
+#include "model/snapshot_paths.hpp"
 #include "runs/history.hpp"
 #include "runs/whole_run.hpp"
 #include "site/node_memory.hpp"
 #include "site/node_queries.hpp"
 #include "site/queries.hpp"
 #include "site/site.hpp"
+#include "snapshot/return_results.hpp"
+#include "snapshot/snapshot.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 #include "sys/process_facts.hpp"
@@ -217,6 +220,25 @@ RunView own_view(const RunIndex& index, const Record& known) {
   return view_of(index, record, answer, true);
 }
 
+/// The driver does so too. But a batch script has none, a local run leaves it to us, and a driver may be killed or be
+/// unable to write to the project.
+void return_late_results(const RunView& view) {
+  const Record& record = view.record;
+  const bool is_over = view.outcome && (record.outcome || !record.batch);
+  if (record.snapshot.empty() || !is_over) return;
+  if (!sys::exists(workspace_path(record.snapshot, "")) && !sys::exists(record.snapshot + "/" + snapshot_file::filled))
+    return;
+  try {
+    // Its job may have submitted another from there.
+    const bool may_be_in_use = record.batch && has_filled_workspace(record.snapshot);
+    if (may_be_in_use && has_other_job_in(scheduler_named(record.scheduler), job_from_here(record), record.snapshot))
+      return;
+    return_results(record.snapshot, record.directory, WhereUnwritable::keep);
+  } catch (const Error&) {
+    return;  // The closing line says where they are.
+  }
+}
+
 }  // namespace
 
 JobId job_from_here(const Record& record) {
@@ -243,6 +265,7 @@ std::optional<std::string> find_lost_job(const Record& record) {
 RunView inquire(const RunIndex& index, const Record& known) {
   RunView view = own_view(index, known);
   if (view.outcome) complete_outcome(view, inner_runs_of(index, view.record));
+  return_late_results(view);
   return view;
 }
 
@@ -289,6 +312,7 @@ std::vector<RunView> inquire_all(const RunIndex& index, std::vector<Record> reco
   std::vector<RunView> views;
   views.reserve(records.size());
   for (auto& record : records) complete_outcome(views.emplace_back(view(record)), inner);
+  for (const RunView& one : views) return_late_results(one);
   return views;
 }
 

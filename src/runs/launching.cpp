@@ -73,7 +73,8 @@ RunResult launch_job(const Launch& launch, const RunObserver& observer) {
   const Dependencies dependencies = resolve_dependencies(job, is_batch ? target.place.scheduler() : nullptr, index);
   const auto compose_for = [&](const std::string& directory, const Concessions& concessions) {
     Composition made = compose_with(
-        launch, {directory, dependencies.after, dependencies.after_any, dependencies.checked}, concessions);
+        launch, {directory, dependencies.after, dependencies.after_any, dependencies.checked, dependencies.snapshots},
+        concessions);
     made.avoided = concessions.avoided;
     made.files[ignore_file] = ignore_file_text(made);
     return made;

@@ -6,6 +6,8 @@
 
 #include "base/limits.hpp"
 #include "drive/revision.hpp"
+#include "model/snapshot_paths.hpp"
+#include "snapshot/snapshot.hpp"
 #include "sys/process.hpp"
 #include "sys/streams.hpp"
 
@@ -28,7 +30,7 @@ void keep_provenance(Recipe recipe, const Composition& composition, const Input&
     const sys::Descriptor named =
         composition.input_file.empty() ? sys::Descriptor() : sys::open_input(composition.input_file);
     if (input.bytes_left > limits::copied_input_bytes) {
-      recipe.input = input.path;
+      recipe.input = live_path(input.path);
       recipe.input_bytes = std::to_string(input.bytes_left);
     } else if (composition.input_file.empty() || named) {
       sys::copy_input(named ? named.get() : 0, fmt::format("{}/{}", directory, input_copy_file));
@@ -38,9 +40,16 @@ void keep_provenance(Recipe recipe, const Composition& composition, const Input&
   recipe.had_pipe = !composition.input_copy && input.kind == InputStream::pipe && !was_empty;
   recipe.submit = composition.submit.argv;
   recipe.shape = composition.shape;
+  recipe.working_directory = live_path(recipe.working_directory);
   sys::write_atomically(recipe_path(directory), recipe_text(recipe), 0600);
-  if (is_in_checkout(composition.job.working_directory))
-    sys::open_to_append(fmt::format("{}/{}", directory, revision_file));
+
+  const std::string revision_path = fmt::format("{}/{}", directory, revision_file);
+  if (const std::string snapshot = snapshot_holding(composition.job.working_directory); !snapshot.empty()) {
+    const std::string revision = read_snapshot(snapshot).revision;
+    if (!revision.empty()) sys::write_atomically(revision_path, revision);
+  } else if (is_in_checkout(composition.job.working_directory)) {
+    sys::open_to_append(revision_path);
+  }
 }
 
 void record_submission(const Composition& composition) {
@@ -53,7 +62,7 @@ void record_submission(const Composition& composition) {
 }
 
 void record_revision_later(const Job& job) {
-  if (learns_revision_late(job)) return;
+  if (learns_revision_late(job) || !snapshot_holding(job.working_directory).empty()) return;
   // Opened now, so that a late answer cannot bring back a run whose files are gone.
   const sys::Descriptor file = sys::open_to_write(fmt::format("{}/{}", job.run_directory, revision_file));
   if (!file) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include "record/record.hpp"
 #include "settings/request.hpp"
 
@@ -13,6 +14,10 @@ struct Changes {
   std::vector<SettingText> counts;  ///< -N and --ntasks-per-node, which change a part of the SPEC.
 
   bool has_size() const { return !spec.empty() || !counts.empty(); }
+  /// With --snapshot or --no-snapshot, today's code is to run.
+  bool chooses_code() const {
+    return std::any_of(flags.begin(), flags.end(), [](const SettingText& flag) { return flag.name == "snapshot"; });
+  }
 };
 
 /// A kind of work's part in launch rerun, and in the command that launch status shows. By default it repeats all of

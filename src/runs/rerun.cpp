@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "drive/revision.hpp"
+#include "model/snapshot_paths.hpp"
 #include "runs/inquiry.hpp"
 #include "runs/provenance.hpp"
 #include "runs/run_directory.hpp"
@@ -12,6 +13,7 @@
 #include "settings/rules.hpp"
 #include "settings/settings.hpp"
 #include "settings/slurm_counts.hpp"
+#include "snapshot/snapshot.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 #include "sys/streams.hpp"
@@ -159,6 +161,8 @@ const Recipe& repeatable_recipe(const Record& record, const RunFacts& facts) {
   if (!repeating_of(record).can_repeat(recipe)) {
     throw Error(run_name(record) + " was a probe of launch's own", "run launch check again, or name another run");
   }
+  // A change of branch may have removed it.
+  if (!record.snapshot.empty() && sys::exists(record.snapshot)) sys::try_make_directories(recipe.working_directory);
   if (!sys::is_directory(recipe.working_directory)) {
     throw Error(fmt::format("{} ran in {}, which is gone", run_name(record), recipe.working_directory),
                 "launch status shows its command");
@@ -233,8 +237,18 @@ std::optional<Invocation> prepare_rerun(const RunIndex& index, const Record& rec
   const auto is_input = [](const SettingText& flag) { return contains(Words{"input", "tasks", "table"}, flag.name); };
   if (std::none_of(changes.flags.begin(), changes.flags.end(), is_input)) repeat_input(record, recipe);
   warn_of_edited_lists(record, recipe, changes, observer);
-  warn_of_new_code(record, facts, observer);
   warn_of_new_modules(record, recipe, observer);
+  if (!changes.chooses_code()) invocation.snapshot = record.snapshot;
+  if (!invocation.snapshot.empty()) {
+    observer.note(fmt::format("this runs the snapshot of {}; rerun --snapshot takes a new one", run_name(record)));
+  } else if (!changes.chooses_code()) {
+    warn_of_new_code(record, facts, observer);
+  }
+
+  // A snapshot that has come from another machine for this run has us in its workspace.
+  const std::string sent = snapshot_holding(sys::real_path("."));
+  const bool stays_in_workspace = !sent.empty() && snapshot_owner(sent).empty();
+  if (stays_in_workspace) return invocation;
   sys::change_directory(recipe.working_directory);
   sys::change_environment({{{"PWD", recipe.working_directory}}, {}});
   return invocation;

@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "model/own_files.hpp"
+#include "model/snapshot_paths.hpp"
 #include "runs/history.hpp"
 #include "runs/run_files.hpp"
+#include "snapshot/snapshot.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 #include "sys/streams.hpp"
@@ -141,11 +143,19 @@ void copy_input(const Composition& composition) {
 }
 
 void remove_job(const Composition& composition) {
+  const std::string snapshot = snapshot_holding(composition.job.working_directory);
+  if (!snapshot.empty() && snapshot_owner(snapshot) == composition.job.run_directory)
+    sys::remove_file(snapshot + "/" + snapshot_file::owner);
   sys::remove_tree(composition.job.run_directory);
   remove_empty_parents(composition.job.run_directory);
 }
 
+bool has_results_in_workspace(const Record& record) {
+  return !record.snapshot.empty() && has_filled_workspace(record.snapshot);
+}
+
 Words remove_run_files(const Record& record, bool only_lists) {
+  if (has_results_in_workspace(record)) return {};
   try {
     if (parse_record(sys::try_read(record.directory + "/job.json").value_or(""), "").key != record.key) return {};
   } catch (const Error&) {
@@ -164,7 +174,12 @@ bool has_own_file(const Record& record, const std::string& name) {
 bool tidy_up(const Record& record) {
   const bool is_wanted = !record.outcome || record.keep_files == KeepFiles::always ||
                          (record.keep_files == KeepFiles::failed && record.outcome->status != 0);
-  return !is_wanted && !remove_run_files(record, false).empty();
+  if (is_wanted || remove_run_files(record, false).empty()) return false;
+  // launch pull needs one that was sent.
+  if (record.snapshot.empty() || is_sent_snapshot(record.snapshot)) return true;
+  remove_snapshot(record.snapshot);
+  sweep_store(Store::of_snapshot(record.snapshot));
+  return true;
 }
 
 bool tidy_up(const RunView& view) {

@@ -21,6 +21,9 @@ void copy_input(const Composition& composition);
 /// Takes back what `create_run_directory` and `write_job` made, for a job that never started.
 void remove_job(const Composition& composition);
 
+/// Whether its results could not be returned yet. Nothing of such a run is removed.
+bool has_results_in_workspace(const Record& record);
+
 /// Removes the files that launch wrote for a run, and the directories that are then empty. Returns their paths.
 Words remove_run_files(const Record& record, bool only_lists);
 

@@ -7,9 +7,11 @@
 #include "base/limits.hpp"
 #include "drive/drive.hpp"
 #include "drive/driving.hpp"
+#include "drive/frozen_code.hpp"
 #include "drive/log_copies.hpp"
 #include "drive/run_files.hpp"
 #include "model/own_files.hpp"
+#include "model/snapshot_paths.hpp"
 #include "record/plan_json.hpp"
 #include "runs/give_way.hpp"
 #include "runs/inquiry.hpp"
@@ -17,6 +19,7 @@
 #include "runs/piped_input.hpp"
 #include "runs/provenance.hpp"
 #include "runs/run_directory.hpp"
+#include "snapshot/snapshot.hpp"
 #include "sys/caller.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
@@ -28,7 +31,10 @@ namespace {
 Record record_of(const RunStart& start) {
   const Job& job = start.composition.job;
   Record record = RunIndex::new_record(job.run_directory);
-  record.working_directory = job.working_directory;
+  record.working_directory = live_path(job.working_directory);
+  const std::string snapshot = snapshot_holding(job.working_directory);
+  // A launch inside the job runs in the same workspace.
+  if (!snapshot.empty() && set_snapshot_owner(snapshot, job.run_directory)) record.snapshot = snapshot;
   record.keep_files = start.request.output.keep_files;
   // Nothing but launch has written there yet.
   record.files = sys::list_directory(job.run_directory);
@@ -205,20 +211,21 @@ Outcome run_attached(RunStart& start, Record& record, sys::SignalQueue& signals,
   return end.outcome;
 }
 
-/// A program that ends its launch takes the job for ended too, and may start the same again. A person means to detach.
-bool ends_job_too(const sys::Caller& caller, const sys::Signal& signal) {
-  const bool is_key_for_us_alone = signal.from_terminal && !caller.gets_keys;
-  return (signal.number == SIGTERM || signal.number == SIGINT) && !caller.is_prompt && !is_key_for_us_alone;
+/// Once the job has started or is queued, its workspace may go at any moment.
+void leave_workspace(const Record& record) {
+  if (record.snapshot.empty() || !sys::is_directory(record.working_directory)) return;
+  sys::change_directory(record.working_directory);
 }
 
 Followed submit_and_follow(RunStart& start, const RunIndex& index, Record& record, std::optional<PipedInput>& pipe,
                            sys::SignalQueue& signals, const RunObserver& observer) {
   RunObserver watching = observer;
   const sys::Caller caller = sys::find_caller();
-  watching.cancels_job = [caller](const sys::Signal& signal) { return ends_job_too(caller, signal); };
+  watching.cancels_job = [caller](const sys::Signal& signal) { return sys::ends_job_too(caller, signal); };
   // Make and Python's shell=True signal only the sh that stands between them and us.
   if (caller.is_waiting_shell) sys::stop_with_parent();
   submit_or_give_way(start, index, record, observer);
+  leave_workspace(record);
   record_revision_later(start.composition.job);
   observer.note(fmt::format("submitted {}; its files are in {}", run_name(record), record.directory));
   if (start.request.output.no_wait) {
@@ -251,6 +258,7 @@ Outcome run_with_input(RunStart& start, Record& record, sys::SignalQueue& signal
   try {
     if (!composition.input_file.empty()) replace_input(composition.input_file);
     if (composition.mirrors_pipe) mirror_input();
+    open_workspace(composition.job);
   } catch (const Error& error) {
     return {State::not_started, error.status(), error.what()};
   }
@@ -317,6 +325,7 @@ Followed start_run(RunStart start, const RunIndex& index, const RunObserver& obs
 
   if (std::exchange(record.batch, false)) record.job.id = fmt::format("unsubmitted-{}", sys::own_pid());
   if (!record.outcome) record.outcome = run_with_input(start, record, signals, observer);
+  leave_workspace(record);
   save_ending(record, index, observer);
   return with_late_input_judged({inquire(index, record)}, start, index, observer);
 }

@@ -8,8 +8,10 @@
 #include "adapters/scheduler/scheduler.hpp"
 #include "base/limits.hpp"
 #include "base/units.hpp"
+#include "model/snapshot_paths.hpp"
 #include "settings/parts.hpp"
 #include "settings/settings.hpp"
+#include "site/own_names.hpp"
 #include "site/site.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
@@ -144,6 +146,21 @@ class RequestMaker {
     read_q_as_the_scheduler_does();
     request_.given = merged();
     check_recorded_platform();
+    drop_needless_host();
+    return finish();
+  }
+
+  std::optional<Request> run_for_other_machine() {
+    read_sources();
+    request_.given = merged();
+    drop_needless_host();
+    if (!request_.given.contains("on")) return std::nullopt;
+    request_.given.erase("preload");  // Only that machine can tell whether it has the file.
+    return finish();
+  }
+
+ private:
+  Request finish() {
     if (!invocation_.recorded) {
       drop_those_of_outer_job();
       drop_unmeant_variables();
@@ -154,7 +171,6 @@ class RequestMaker {
     return std::move(request_);
   }
 
- private:
   void read_sources() {
     defaults_ = invocation_.defaults;
     mark(defaults_, Source::old_script);
@@ -222,6 +238,27 @@ class RequestMaker {
                 fmt::format("give --platform {} to run it here, or --platform {} to run it as before", now, before));
   }
 
+  bool is_inside_job() const {
+    const auto holds_us = [&](const std::string& name) { return !scheduler_named(name).own_id(environment_).empty(); };
+    const Words schedulers = scheduler_names();
+    return environment_.contains("LAUNCH_RUN_DIR") || !snapshot_holding(sys::real_path(".")).empty() ||
+           std::any_of(schedulers.begin(), schedulers.end(), holds_us);
+  }
+
+  /// Only a typed --on is obeyed inside a job, or on the machine that it names.
+  void drop_needless_host() {
+    if (!request_.given.contains("on")) return;
+    const SettingText text = request_.given["on"].back();
+    const std::string host(trim(text.values.back()));
+    const bool was_typed = !text.spelling.empty();
+    if (host == own_machine_word || invocation_.recorded || (!was_typed && is_inside_job())) {
+      request_.given.erase("on");
+    } else if (!was_typed && is_own_name(host, environment_)) {
+      request_.given.erase("on");
+      request_.notes.push_back(fmt::format("{} names {}, which is this machine", text.origin, host));
+    }
+  }
+
   /// A launch inside a job reads the same config files, and what those say to run was meant for the job.
   void drop_those_of_outer_job() {
     if (!environment_.contains("LAUNCH_RUN_DIR")) return;
@@ -270,6 +307,8 @@ class RequestMaker {
     job.program = invocation_.program;
     if (invocation_.spec == together_word) {
       read_parts(job, invocation_.program);
+    } else if (request_.given.contains("on") && lower_case(invocation_.spec).ends_with("best")) {
+      job.spec = parse_spec(split_once(invocation_.spec, ':').first);  // That machine has the tuning.
     } else if (!invocation_.spec.empty()) {
       job.spec = parse_spec(invocation_.spec);
     }
@@ -326,6 +365,10 @@ std::vector<Config> checked_configs(const Environment& environment, Words& warni
 
 Request make_request(const Invocation& invocation, bool needs_platform) {
   return RequestMaker(invocation, needs_platform).run();
+}
+
+std::optional<Request> request_for_other_machine(const Invocation& invocation) {
+  return RequestMaker(invocation, true).run_for_other_machine();
 }
 
 }  // namespace launch

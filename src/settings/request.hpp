@@ -19,9 +19,12 @@ struct Invocation {
   std::optional<std::vector<SettingText>> recorded;  ///< An earlier run's, in place of config files and variables.
   std::string recorded_platform;                     ///< Where that run was.
   std::string carried;            ///< What its kind of work takes over from it, in a form of its own.
+  std::string snapshot;           ///< The directory of that run's, where the same code is to run again.
   std::string script;             ///< The old script's name.
   std::string variables_runtime;  ///< See JobRequest::Around.
   Words notes;                    ///< On how its words were read.
+  Words typed;                    ///< All that followed "launch"; empty for an old script's.
+  std::string typed_in;           ///< The directory, where a named job has left it.
 
   /// The last value of one of `verb_flags`; null where there is none.
   const std::string* verb_flag(std::string_view name) const;
@@ -50,5 +53,11 @@ std::vector<Config> checked_configs(const Environment& environment, Words& warni
 
 /// With `needs_platform` off, no profile is detected or read: a verb about past runs must work wherever it is typed.
 Request make_request(const Invocation& invocation, bool needs_platform = true);
+
+/// Where --on names another machine: the request as far as this one can know it, which is without a platform.
+std::optional<Request> request_for_other_machine(const Invocation& invocation);
+
+/// The value of --on that means this machine.
+constexpr const char* own_machine_word = "local";
 
 }  // namespace launch

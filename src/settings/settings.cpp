@@ -12,6 +12,7 @@
 #include "base/hosts.hpp"
 #include "base/limits.hpp"
 #include "base/units.hpp"
+#include "model/snapshot_paths.hpp"
 #include "sys/signals.hpp"
 #include "usage/metric.hpp"
 
@@ -194,8 +195,15 @@ std::vector<Setting> common_settings() {
     {"job", {"leave-out", "LIST", "Do not ask for: memory, exclusive, cpus, time"}, "", "", add_left_out, adds},
     {"job", {"starter-arg", "WORD", "One more word for srun, mpirun or the like"}, "", "",
      add_word<&R::Where::starter_args>, adds},
-    {"job", {"node-binary", "FILE", "A launch built for the nodes' architecture"}, "", "this one",
+    {"job", {"node-binary", "FILE", "A launch built for the nodes, or for --on"}, "", "this one",
      set_text<&R::Where::node_binary>, pathname},
+
+    {"code", {"snapshot", "", "Run the code as it is now, whatever is edited later"}, "", "off",
+     set_switch<&R::Where::snapshot>, single, not_in_brief, what_to_run},
+    {"code", {"on", "HOST", "Send the code there by ssh, and run it there"}, "", "local",
+     [](R&, Text v) { check_ssh_host(v); }, single, not_in_brief, what_to_run},
+    {"code", {"remote-dir", "DIR", "The project's directory on that machine"}, "", "under its SCRATCH or home",
+     [](R&, Text) {}},
 
     {"placement", {"cores-per-rank", "N", "Cores for each rank"}, "", "an even share",
      set_count<&R::Shape::cores_per_rank, 1, limits::os_id>},
@@ -364,7 +372,8 @@ void anchor_paths(std::vector<SettingText>& flags) {
     const bool is_path = may_be_name ? sys::is_regular_file(value) : find_setting(flag.name)->kind == Setting::path;
     if (!is_path || value.empty() || value == "-" || value.starts_with("~/") || value.starts_with('/')) continue;
     const bool is_pattern = flag.name == "output" || flag.name == "error";
-    value = is_pattern ? literal_log_pattern(sys::current_directory()) + "/" + value : sys::absolute_path(value);
+    value =
+        is_pattern ? literal_log_pattern(live_path(sys::current_directory())) + "/" + value : sys::absolute_path(value);
   }
 }
 

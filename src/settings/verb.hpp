@@ -35,7 +35,16 @@ enum class Takes {
 };
 
 /// The line of the first help page that names a verb.
-enum class VerbGroup { starting, runs, set_up };
+enum class VerbGroup { starting, runs, other };
+
+/// When a verb is carried out on another machine.
+enum class Travels {
+  never,
+  if_typed,      ///< Under a typed --on.
+  to_its_runs,   ///< Also where a run that it names was sent to one.
+  with_project,  ///< Wherever a run would go, and with the same files.
+  by_itself,     ///< It sees to that, as those do that start work.
+};
 
 /// A setting that a verb's help shows.
 struct VerbSetting {
@@ -45,7 +54,7 @@ struct VerbSetting {
 
 struct Verb {
   std::string_view name;
-  VerbGroup group = VerbGroup::set_up;
+  VerbGroup group = VerbGroup::other;
   std::string_view usage;        ///< What follows the name.
   std::string_view summary;      ///< One line, without a full stop.
   std::string_view description;  ///< Whole lines of at most 80 columns.
@@ -53,6 +62,7 @@ struct Verb {
   std::vector<Option> flags;     ///< Its own, which are no settings. A verb that does not list a flag refuses it.
   std::vector<VerbSetting> settings;
   Takes takes = Takes::nothing;
+  Travels travels = Travels::never;
   std::string_view needs;  ///< What its first word is, where that must be given.
   Words choices;           ///< What to complete its first word from.
   /// Refusals of its own, which need only the command line. May be null.

@@ -8,6 +8,7 @@
 #include "model/code_text.hpp"
 #include "model/own_files.hpp"
 #include "model/program_word.hpp"
+#include "model/snapshot_paths.hpp"
 #include "model/tokens.hpp"
 #include "plan/gpu_mask.hpp"
 #include "plan/settle.hpp"
@@ -166,7 +167,7 @@ class SiteGatherer {
       site_.node_binary = {sys::absolute_path(binary), sys::is_executable(binary)};
 
     OutputDirectory& output = site_.output;
-    output.path = sys::absolute_path(request_.output.directory);
+    output.path = live_path(sys::absolute_path(request_.output.directory));
     output.is_a_file = sys::exists(output.path) && !sys::is_directory(output.path);
     if (scheduler_ == nullptr || site_.allocation) return;
     const sys::FileSystem file_system = sys::file_system_of(output.path);

@@ -84,4 +84,18 @@ std::string complaint_of(const Command& command, const Reply& reply) {
   return said.starts_with(name) ? said : fmt::format("{}: {}", name, said);
 }
 
+bool has_other_job_in(const Scheduler& scheduler, const JobId& own, const std::string& directory) {
+  if (const std::optional<Command> query = scheduler.directories_query(own)) {
+    const Words lines = split(tell_scheduler(scheduler, *query).output, '\n');
+    const auto is_there = [&](const std::string& line) {
+      return !line.starts_with(own.id + " ") && contains(line, directory);
+    };
+    return std::any_of(lines.begin(), lines.end(), is_there);
+  }
+  const JobReports reports = ask_scheduler(scheduler, {}).reports.value_or(JobReports{});
+  return std::any_of(reports.begin(), reports.end(), [&](const JobReport& report) {
+    return report.id != own.id && !is_final(report.state) && contains(report.paths, directory);
+  });
+}
+
 }  // namespace launch

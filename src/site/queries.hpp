@@ -16,6 +16,9 @@ Answer ask_accounting(const Scheduler& scheduler, const JobId& job);
 /// Where the job or its tasks run, or ran. None where the scheduler cannot tell.
 std::vector<JobPlace> ask_for_places(const Scheduler& scheduler, const JobId& job, bool may_have_ended);
 
+/// Whether another job of the user than `own` is to run in or below `directory`. False where the scheduler cannot tell.
+bool has_other_job_in(const Scheduler& scheduler, const JobId& own, const std::string& directory);
+
 /// Runs one of the scheduler's commands, from inside a job as from outside.
 Reply tell_scheduler(const Scheduler& scheduler, const Command& command);
 /// "squeue: ..." with a failed command's own message, in one line.

@@ -19,6 +19,8 @@ class Work {
   JobRequest job() const;
   /// Does all of it, or shows how under --dry-run.
   virtual RunResult run(const RunObserver& observer) const;
+  /// Otherwise it needs no snapshot.
+  virtual bool runs_users_code() const { return true; }
 
  protected:
   const Request& request() const { return request_; }

@@ -9,6 +9,7 @@
 #include "adapters/runtime/legate.hpp"
 #include "adapters/runtime/upcxx.hpp"
 #include "adapters/scheduler/slurm_cluster.hpp"
+#include "base/paths.hpp"
 #include "base/units.hpp"
 #include "model/job_file.hpp"
 #include "model/rank_setup.hpp"
@@ -21,6 +22,10 @@
 #include "record/record.hpp"
 #include "record/report_filter.hpp"
 #include "record/reports.hpp"
+#include "remote/sent_runs.hpp"
+#include "snapshot/content_id.hpp"
+#include "snapshot/named_paths.hpp"
+#include "snapshot/results_list.hpp"
 #include "usage/findings.hpp"
 #include "usage/stacks.hpp"
 #include "usage/summary.hpp"
@@ -171,6 +176,16 @@ void journal(Bytes text) {
   require(ledger.counts().unfinished() >= 0 && runs.long_run(2).size() <= runs.all().size());
 }
 
+void page(Bytes text) {
+  FrozenFiles files;
+  read_page(text, files);
+  for (const auto& [path, file] : files) require(is_plain_relative(path));
+}
+
+void message(Bytes text) {
+  while (const auto taken = take_message(text)) command_from(*taken);
+}
+
 }  // namespace
 
 const std::vector<FuzzTarget>& fuzz_targets() {
@@ -221,6 +236,15 @@ const std::vector<FuzzTarget>& fuzz_targets() {
        "launch-tuning-1\nprogram a\ncandidate 1 1 0 0\ncandidate 2 1 0 0 x=1\ntrial 1 cut 2 2 0 ''\ntrial 2 measured 1 "
        "1 0 ''\n"
        "trial 2 measured 1.5 1 0 ''\nend budget\n"},
+      {"snapshot", [](Bytes text) { parse_snapshot(text); },
+       snapshot_text({.root = "/p", .working_directory = "/p", .tree = id_of_bytes(""), .ignored = {"a b"}})},
+      {"page", page, pages_of({{"a/b c", {.id = id_of_bytes("")}}}).front()},
+      {"results", [](Bytes text) { parse_results(text); }, results_text({{{"/a", "/b c"}}, {"/d"}, 5})},
+      {"text-words", [](Bytes text) { words_in_text(text); }, "cd \"/a b\" # c\nPATH=/d:$PATH e"},
+      {"message", message, encoded_message("run", words_of_command({.words = {"1", "a b"}}))},
+      {"sent-run", [](Bytes text) { view_of_sent(parse_sent_run(text).value_or(SentRun{})); },
+       sent_run_text(
+           {.key = "1-2", .root = "/p", .working_directory = "/p", .last = {.snapshot = "s", .status = "3"}})},
       {"config", [](Bytes text) { parse_config(text, "f"); },
        "queue = 'a'\n[env]\nA = 1\n[platforms.x]\nsetup = [\"b\"]\n"},
       {"profile", [](Bytes text) { parse_profile(text, "p", "f"); }, std::string(built_in_profiles().back().text)},

@@ -319,6 +319,9 @@ class Scheduler {
   virtual bool is_routine_refusal(const Reply& /*reply*/) const { return false; }
 
   virtual Command cancel(const JobId& job) const = 0;
+  /// Prints "ID DIRECTORY" for each of the user's jobs that is queued or running. Nothing where the `paths` of the
+  /// reports have that directory.
+  virtual std::optional<Command> directories_query(const JobId& /*on_cluster_of*/) const { return std::nullopt; }
 
   /// Whether a command failed because the scheduler could not be reached, and not because it refused.
   bool is_outage(const Reply& reply) const;

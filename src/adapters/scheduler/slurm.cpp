@@ -310,6 +310,10 @@ class Slurm : public Scheduler,
                         jobs.size() == 1 && !jobs[0].id.empty() ? "--jobs=" + jobs[0].id : "--me"});
   }
 
+  std::optional<Command> directories_query(const JobId& on_cluster_of) const override {
+    return about({on_cluster_of}, {"squeue", "-h", "--me", "-t", "PD,CF,R,S", "-o", "%F %Z"});
+  }
+
   /// Sites replace squeue with programs of their own, and Slurm before 20.02 has no --me.
   std::vector<Command> plainer_queries(const std::vector<JobId>& jobs) const override {
     Words ids;

@@ -26,6 +26,8 @@ class Check : public Work {
  public:
   using Work::Work;
 
+  bool runs_users_code() const override { return false; }
+
   RunResult run(const RunObserver& observer) const override {
     const JobRequest probe = job();
     const Site site = site_for(request(), probe);
@@ -69,6 +71,8 @@ class Check : public Work {
 class Capture : public Work {
  public:
   using Work::Work;
+
+  bool runs_users_code() const override { return false; }
 
   RunResult run(const RunObserver& observer) const override {
     const JobRequest probe = job();

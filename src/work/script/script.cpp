@@ -18,6 +18,7 @@
 #include "work/script/script_history.hpp"
 #include "work/script/script_job.hpp"
 #include "work/script/script_logs.hpp"
+#include "work/script/script_workspace.hpp"
 
 namespace launch {
 
@@ -59,7 +60,8 @@ class Script : public Work {
     const Dependencies dependencies =
         scheduler == nullptr ? Dependencies{} : resolve_dependencies(job, scheduler, index, false);
     const auto compose = [&](const std::string& directory) {
-      return compose_script(options, file, site, {directory, dependencies.after, dependencies.after_any});
+      return compose_script(options, file, site,
+                            {directory, dependencies.after, dependencies.after_any, {}, dependencies.snapshots});
     };
     const ScriptJob first = compose(proposed_run_directory(site.output.path));
     if (job.was_typed("metric") && first.plan.array.empty()) {
@@ -73,6 +75,7 @@ class Script : public Work {
     if (first.plan.logs.output.empty()) observer.note("the script names no output file, so there is nothing to show");
     if (job.output.dry_run) return {.output = dry_run_text(first.composition)};
 
+    if (first.opens_workspace) prepare_workspace_for(first, file.path);
     make_log_directories(first.plan);
     const auto with_own_files = [](ScriptJob made) {
       made.composition.files[script_logs_file] = script_logs_text(made.plan.logs, made.plan.name);
@@ -137,7 +140,8 @@ class ScriptRepeating : public Repeating {
     if (!changes.spec.empty()) {
       throw Error(run_name(record) + " is a batch script, which takes no SPEC", "give -N or --ntasks-per-node");
     }
-    Invocation invocation{.program = recipe.program, .carried = script_path(record, script_file::copy)};
+    Invocation invocation{.program = recipe.program};
+    if (!changes.chooses_code()) invocation.carried = script_path(record, script_file::copy);
     for (const std::string& count : split_on_space(recipe.spec)) {
       const auto [flag, value] = split_once(count, '=');
       invocation.verb_flags.push_back({flag.substr(2), {value}, flag});
@@ -184,7 +188,9 @@ const Kind& script_kind() {
                          .build = build_work<Script>,
                          .holds = "array",
                          .history = &script_history(),
-                         .repeating = &repeating};
+                         .repeating = &repeating,
+                         .own_verb = open_workspace_word,
+                         .run_own_verb = open_workspace_verb};
   return kind;
 }
 

@@ -4,8 +4,11 @@
 #include "base/error.hpp"
 #include "compose/named_logs.hpp"
 #include "compose/scheduler_args.hpp"
+#include "model/snapshot_paths.hpp"
+#include "snapshot/snapshot.hpp"
 #include "sys/files.hpp"
 #include "work/script/script_files.hpp"
+#include "work/script/script_workspace.hpp"
 #include "work/script/script_wrapper.hpp"
 
 namespace launch {
@@ -64,6 +67,14 @@ void check_script_logs(const JobRequest& job, const NamedLogs& logs, const Scrip
   }
 }
 
+/// A queued job runs its own copy, where there can be one.
+std::string binary_for_nodes(const Site& site, const Booking& booking, Composition& made) {
+  if (!site.node_binary.path.empty()) return site.node_binary.path;
+  if (!site.output.allows_programs) return site.own_binary;
+  made.binary_copy = site.output.binary_copy.empty() ? booking.run_directory + "/launch" : site.output.binary_copy;
+  return made.binary_copy;
+}
+
 /// Records are JSON, which cannot hold every byte, and schedulers garble some.
 std::string token_of_path(const std::string& path) {
   const auto odd = std::find_if(path.rbegin(), path.rend(), [](char c) { return c < ' ' || c > '~'; });
@@ -77,11 +88,18 @@ ScriptJob compose_script(const ScriptOptions& options, const ScriptFile& file, c
   const JobRequest& job = options.job;
   const std::string& typed = job.program.front();
   const Scheduler* scheduler = scheduler_or_none(site.machine.scheduler);
-  const ScriptText script = read_script(file.bytes, typed, scheduler);
+  ScriptText script = read_script(file.bytes, typed, scheduler);
   const BatchScripts& scripts = *scheduler->batch_scripts();
   check_words_for_scheduler(job, *scheduler);
 
   Composition made;
+  const std::string snapshot = snapshot_holding(site.working_directory);
+  const bool opens_workspace = !snapshot.empty() && !has_filled_workspace(snapshot) && !job.output.dry_run;
+  if (opens_workspace) {
+    const AwaitedRuns awaited{job.waits_for_others(), booking.snapshots};
+    script.text = with_opening_line(script, binary_for_nodes(site, booking, made), file.path, site, awaited);
+  }
+
   const auto keep = [&](const char* directory, const std::string& text) {
     const std::string name = fmt::format("{}/{}", directory, base_name(typed));
     made.files[name] = text;
@@ -90,6 +108,9 @@ ScriptJob compose_script(const ScriptOptions& options, const ScriptFile& file, c
   const std::string copy = keep(script_file::copy, file.bytes);
   std::string runnable = file.has_them && !scripts.needs_wrapper() ? file.path : copy;
   if (script.text != file.bytes) runnable = keep(script_file::submitted, script.text);
+  // A script may ask its scheduler where it lies.
+  const bool is_in_workspace = snapshot_holding(sys::real_path(sys::parent_of(file.path))) == snapshot;
+  if (opens_workspace && !scripts.needs_wrapper() && is_in_workspace) runnable = file.path;
   const ScriptSubmission submission{.asked = asked_of(job.asks, site.machine, booking),
                                     .logs = named_logs_of(job, false, site.working_directory),
                                     .counts = options.counts,
@@ -120,13 +141,15 @@ ScriptJob compose_script(const ScriptOptions& options, const ScriptFile& file, c
   made.submit = scheduler->addressed(plan.submit, site.environment);
   made.submit.env.set = job.around.env;
   made.token = scripts.reports_path() ? token_of_path(submission.path) : "";
-  made.is_self_contained = submission.path == file.path;
+  made.is_self_contained = submission.path == file.path && !opens_workspace;
   made.array = plan.array;
   made.name = plan.name;
   made.minutes = (plan.seconds + 59) / 60;
   made.cluster = site.cluster_name;
   if (scheduler->traits.reaches_other_clusters) made.other_cluster = job.asks.cluster;
-  return {std::move(made), plan};
+  Words given = script.directives;
+  append(given, job.asks.scheduler_args);
+  return {std::move(made), plan, given, opens_workspace, runnable == file.path && opens_workspace ? script.text : ""};
 }
 
 }  // namespace launch

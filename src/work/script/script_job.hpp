@@ -17,6 +17,9 @@ struct ScriptFile {
 struct ScriptJob {
   Composition composition;
   ScriptPlan plan;
+  Words options;  ///< For its scheduler: those of its directives, and then the user's.
+  bool opens_workspace = false;
+  std::string submitted_text;  ///< Where that is to be submitted from the script's own place in the workspace.
 };
 
 /// Writes nothing. The scheduler gets the user's own file wherever it can take that, since scripts ask it for their

@@ -8,6 +8,7 @@
 #include "drive/log_copies.hpp"
 #include "runs/inquiry.hpp"
 #include "site/queries.hpp"
+#include "snapshot/results_list.hpp"
 #include "sys/files.hpp"
 #include "sys/shared_files.hpp"
 #include "work/script/script_files.hpp"
@@ -110,7 +111,7 @@ class LogFollower {
   /// Opens it anew, since that is when NFS looks for changes. False while it has nothing of this job's.
   bool open() {
     constexpr std::int64_t clock_slack_seconds = 30;
-    const std::string path = name_.empty() ? "" : find_log(name_);
+    const std::string path = name_.empty() ? "" : find_log(place_of_result(name_));
     sys::Descriptor file = sys::open_to_read(path);
     const bool is_earlier =
         sys::file_stamp(path) == log_.earlier_stamp || sys::modified_seconds(path) + clock_slack_seconds < created_;
@@ -211,7 +212,7 @@ std::unique_ptr<RunOutput> script_output(const Record& record, std::optional<int
 std::string script_output_path(const Record& record) {
   const std::vector<ScriptLog> logs = read_script_logs(record);
   if (logs.empty() || logs.front().stream != 1) return "";
-  const std::string name = name_of_log(logs.front().pattern, record, std::nullopt);
+  const std::string name = place_of_result(name_of_log(logs.front().pattern, record, std::nullopt));
   const std::string found = record.array.empty() ? find_log(name) : "";
   return found.empty() ? replace_all(name, std::string(1, unknown_field), "*") : found;
 }

@@ -10,8 +10,9 @@ namespace {
 
 /// They are about launch itself, and change nothing in the job.
 bool is_about_launch(const std::string& setting) {
-  static const Words names = {"platform",   "dry-run",   "json",  "no-wait", "new-job", "output-dir", "output-shared",
-                              "keep-files", "file-wait", "quiet", "verbose", "metric",  "maximize"};
+  static const Words names = {"platform",      "dry-run",    "json",      "no-wait",    "new-job",    "output-dir",
+                              "output-shared", "keep-files", "file-wait", "quiet",      "verbose",    "metric",
+                              "maximize",      "snapshot",   "on",        "remote-dir", "node-binary"};
   return contains(names, setting);
 }
 

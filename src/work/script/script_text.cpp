@@ -92,6 +92,7 @@ class DirectiveReader {
       script_.text += has_end ? line + "\n" : line;
     }
     if (script_.header.empty()) throw without_directives();
+    script_.first_command = first_command_;
     return std::move(script_);
   }
 

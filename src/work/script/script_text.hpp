@@ -7,10 +7,11 @@ namespace launch {
 
 /// A batch script, as its scheduler is to get it.
 struct ScriptText {
-  std::string text;    ///< Without a BOM, Windows line ends, or DirectiveSyntax::reply_options.
-  std::string header;  ///< Its directive lines.
-  Words directives;    ///< Their words.
-  Words borrowed;      ///< As ScriptSubmission has them.
+  std::string text;       ///< Without a BOM, Windows line ends, or DirectiveSyntax::reply_options.
+  std::string header;     ///< Its directive lines.
+  Words directives;       ///< Their words.
+  int first_command = 0;  ///< Its line, from 1; 0 where there is none.
+  Words borrowed;         ///< As ScriptSubmission has them.
 };
 
 /// `bytes` are the file that the user calls `name`. Throws Error, with the line, for a directive that the scheduler

@@ -7,6 +7,7 @@
 
 #include "base/units.hpp"
 #include "model/program_word.hpp"
+#include "model/snapshot_paths.hpp"
 #include "settings/settings.hpp"
 #include "site/site.hpp"
 #include "sys/files.hpp"
@@ -84,9 +85,9 @@ TuningKey tuning_key(const Target& target, const JobRequest& typed) {
       program_word(program, [&](const std::string& one) { return sys::is_regular_file(one) || is_on_path(one); });
   const bool is_command = !contains(word, "/") && word == program[0] && !is_python(program) && is_on_path(word);
   if (!is_command && sys::is_regular_file(word)) {
-    word = sys::real_path(word);
+    word = live_path(sys::real_path(word));
   } else if (contains(word, "/") && !contains(word, " ")) {
-    word = sys::absolute_path(word);  // The set-up may build it.
+    word = live_path(sys::absolute_path(word));  // The set-up may build it.
   }
   if (const std::string& image = typed.around.container.image; !image.empty())
     word += " in " + (sys::exists(image) ? sys::real_path(image) : image);

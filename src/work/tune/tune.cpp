@@ -8,6 +8,7 @@
 #include "base/units.hpp"
 #include "compose/git_ignore.hpp"
 #include "compose/layout.hpp"
+#include "runs/frozen_run.hpp"
 #include "runs/rerun.hpp"
 #include "runs/run_directory.hpp"
 #include "sys/host.hpp"
@@ -164,7 +165,7 @@ std::optional<int> trials_verb(const Words& words) {
   invocation.defaults = {{"platform", {key.platform}, "launch tune"}};
   invocation.recorded = recipe->settings;
   std::erase_if(*invocation.recorded, [](const SettingText& text) { return text.source == Source::profile; });
-  const Request request = make_request(invocation);
+  const Request request = with_frozen_paths(make_request(invocation));
   if (request.job.output.quiet) log::be_quiet();
 
   const TuneRequest tune = read_tune(request);
