@@ -337,7 +337,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "extra: needs PyTorch, GROMACS, LAMMPS, MariaDB or QEMU, repeats a run hundreds of times or waits for a node to be given up, so only scripts/test --all runs it")
+    config.addinivalue_line("markers", "extra: needs PyTorch, GROMACS, LAMMPS, MariaDB, QEMU or sshd, repeats a run hundreds of times or waits for a node to be given up, so only scripts/test --all runs it")
     config.addinivalue_line("markers", "slow: takes about a minute, so it starts early and shares a part with no other such test")
 
 

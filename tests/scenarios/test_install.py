@@ -49,7 +49,7 @@ def test_a_command_in_the_manual_is_accepted(reader, page, block):
 def test_a_file_in_the_manual_loads(reader, page, block):
     is_profile = re.search(r"(?m)^(scheduler|extends) =", block)
     reader.write("site.toml" if is_profile else ".launch.toml", block, mode=0o644)
-    assert reader.dry(*(["--platform", "site.toml"] if is_profile else []), "1:2", "true")["steps"]
+    assert reader.dry(*(["--platform", "site.toml"] if is_profile else []), "1:2", "true")["host" if "\non =" in "\n" + block else "steps"]
 
 
 def test_the_manuals_links_lead_somewhere():
