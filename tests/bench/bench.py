@@ -344,6 +344,83 @@ def batch_script() -> None:
         output(f"{SANDBOX} down {Path.cwd()}/slurm")
 
 
+def project_of(files: int) -> Path:
+    """A git checkout with 100 files of 4 KiB in each directory."""
+    project = Path(f"project{files}").resolve()
+    for number in range(files):
+        path = project / f"part{number // 100}/file{number}.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(os.urandom(2048).hex())
+    (project / "job.sbatch").write_text("#!/bin/sh\n#SBATCH --hold\ntrue\n")
+    time.sleep(2)  # Both git and launch read again any file that was written in the last moment.
+    output(f"cd {project} && git init -q && git add . && git -c gc.auto=0 -c user.name=b -c user.email=b@example.org commit -qm b")
+    return project
+
+
+def after_an_edit(project: Path, command: str) -> str:
+    return f"cd {project} && date +%N >>part0/file0.py && {command}"
+
+
+def disk_bytes(path: Path) -> int:
+    return int(output(f"du -s -B1 {path}").split()[0])
+
+
+def snapshots() -> None:
+    output(f"{SANDBOX} up {Path.cwd()}/slurm")
+    try:
+        held = f"{SANDBOX} run {Path.cwd()}/slurm {LAUNCH} --no-wait --scheduler-arg --hold"
+        costs = []
+        for files in 10_000, 100_000:
+            project = project_of(files)
+            lines = [after_an_edit(project, f"{start} {flag} 1 true") for start in (held, LAUNCH) for flag in ("--snapshot", "")]
+            times = [statistics.median(own) for own in interleaved(lines, 9 if files == 10_000 else 3).values()]
+            os.chdir(project)
+            costs.append((times[0] - times[1], times[2] - times[3], peak_mib(f"{LAUNCH} --snapshot 1 true")))
+            os.chdir("..")
+            if files > 10_000:
+                continue
+            row("what `--snapshot` adds to a submission, with one of 10,000 files changed", 1000 * costs[0][0], 1000, " ms")
+            row("and to a whole local run, which also fills and empties the workspace", 1000 * costs[0][1], 1000, " ms")
+            store = next(project.glob(".launch-snapshots-*"))
+            before = disk_bytes(store)
+            output(lines[0])
+            row("its room on disk while the job is queued, of the project's", 100 * (disk_bytes(store) - before) / (4096 * files), 1, "%")
+            row("its memory", costs[0][2], None, " MiB")
+        for position, what in enumerate(["the added time of a submission", "that of a local run", "the memory"]):
+            row(f"{what} at 100,000 files, to 10,000", costs[1][position] / costs[0][position], 10)
+    finally:
+        output(f"{SANDBOX} down {Path.cwd()}/slurm")
+
+
+def sending() -> None:
+    """Against a real sshd in front of a real Slurm. The jobs are held."""
+    host, count = Path("host").resolve(), Path("count").resolve()
+    output(f"{SANDBOX} up {Path.cwd()}/slurm && {TESTS}/tools/ssh-host make host slurm")
+    try:
+        (host / "home/.bashrc").write_text(f"export SLURM_CONF={output(f'{SANDBOX} run slurm printenv SLURM_CONF')}")
+        (host / "home/.bash_profile").write_text(". ~/.bashrc\n")
+        Path("bin/ssh").write_text(f'#!/bin/sh\nexec /usr/bin/ssh -F {host}/ssh_config "$@"\n')
+        Path("bin/ssh").chmod(0o755)
+        costs = []
+        for files in 10_000, 100_000:
+            project = project_of(files)
+            sent = f"{LAUNCH} --on cluster --no-wait --scheduler-arg --hold 1 true"
+            by_hand = f"rsync -a --exclude .git ./ cluster:{project.name}/ && ssh cluster 'cd {project.name} && sbatch job.sbatch'"
+            lines = [after_an_edit(project, line) for line in (sent, by_hand, sent.replace("--scheduler-arg --hold 1 true", "job.sbatch"))]
+            ours, theirs, script = interleaved(lines, 15 if files == 10_000 else 2).values()
+            costs.append((statistics.median(ours), peak_mib(f"env -C {project} {sent}")))
+            if files > 10_000:
+                continue
+            uncertain_ratio("`--on --no-wait` with one of 10,000 files changed, to rsync and then `ssh sbatch`", ours, theirs, 1)
+            uncertain_ratio("the same for a batch script", script, theirs, 1)
+            output(after_an_edit(project, f"WIRE_COUNT={count} SSH_HOST_RELAY='python3 {TESTS}/stand_ins/cut_wire.py {10**9}' {sent}"))
+            row("all bytes on the wire, of the project's", 100 * int(count.read_text()) / (4096 * files), 1, "%")
+        row("the time of `--on --no-wait` at 100,000 files, to 10,000", costs[1][0] / costs[0][0], 10)
+        row("its memory, likewise", costs[1][1] / costs[0][1], 10)
+    finally:
+        output(f"{SANDBOX} down {Path.cwd()}/slurm")
+
+
 def tail() -> None:
     for name, size in ("small", "10K"), ("large", "10G"):
         output(f"{LAUNCH} -J {name} 1 true")
@@ -393,7 +470,7 @@ def usage() -> None:
 
 def main() -> None:
     sections: list[Callable[[], None]] = [wrapper, dry_run, start, batch_script, stencil, planner, follower, tail, many_runs, large_cluster,
-                                          tasks, slurm_slots, bad_nodes, healthy_nodes, million, large_table, usage, tuning]
+                                          tasks, slurm_slots, bad_nodes, healthy_nodes, million, large_table, usage, tuning, snapshots, sending]
     print("| Work | Measured | Goal, at most |\n|---|---|---|")
     for section in sections:
         if sys.argv[3:] and not any(word in section.__name__ for word in sys.argv[3:]):
