@@ -305,6 +305,12 @@ class Cluster:
         """Slurm refuses a time in the past, which "now" is if a second ticks over on the way."""
         eventually(lambda: subprocess.run([*self.prefix, "scontrol", "update", f"job={job}", "endtime=now"], check=False).returncode == 0)
 
+    def hurry(self, job):
+        """Starts a requeued job, which Slurm holds back for two minutes."""
+        eventually(lambda: self("squeue", "-h", "-j", job, "-o", "%T") == "PENDING\n", 90)
+        time.sleep(2)  # A node refuses a job whose credential it revoked in the same second.
+        self("scontrol", "update", f"job={job}", "starttime=now")
+
     def serve(self, user):
         user.cluster = self
         user.prefix = self.prefix

@@ -47,13 +47,6 @@ def remember(user, host, age=0, cluster="sandbox"):
                f"launch-node-1 blamed {cluster} {host} {int(time.time()) - age} 1 0 =lacks%20a%20GPU = job 7\n")
 
 
-def start_again(cluster, job):
-    """Slurm holds a requeued job for two minutes."""
-    eventually(lambda: cluster("squeue", "-h", "-j", job, "-o", "%T") == "PENDING\n", 90)
-    time.sleep(2)  # A node refuses a job whose credential it revoked in the same second.
-    cluster("scontrol", "update", f"job={job}", "starttime=now")
-
-
 def empty_directory(user):
     (user.home / "empty").mkdir(exist_ok=True)
     return user.home / "empty"
@@ -183,7 +176,7 @@ def test_a_spare_that_is_too_small_and_a_name_that_is_no_node_are_refused(site):
 def test_a_requeued_job_is_kept_off_the_node_that_failed_its_check(site, cluster):
     job = site.submit("3", "--requeue", *NOT_NODE2, *SAY_WHERE)
     eventually(lambda: cluster("squeue", "-h", "-j", job, "-o", "%T %x").strip() == "PENDING node2", 60)
-    start_again(cluster, job)
+    cluster.hurry(job)
     site("wait", job)
     assert "node4 attempt 2" in site("logs", job).stdout and list(bad_nodes(site, job)) == ["node2"]
 
@@ -342,6 +335,6 @@ def test_losing_the_first_node_falls_back_on_requeueing(launch, own_cluster):
     eventually((launch.cwd / "up").exists)
     own_cluster.lose("node1")
     eventually(lambda: launch.state(job) == "pending", 60)
-    start_again(own_cluster, job)
+    own_cluster.hurry(job)
     launch("wait", job)
     assert list(bad_nodes(launch, job)) == ["node1"]

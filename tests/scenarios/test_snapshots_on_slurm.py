@@ -60,7 +60,7 @@ def test_a_requeued_attempt_has_the_same_code_and_its_checkpoint(project):
     job = project.submit("--snapshot", "--until", "done", "1", "sh", "step.sh")
     edit_everything(project)
     eventually(lambda: "BeginTime" in project.cluster("squeue", "-h", "-j", job, "-o", "%r"), 60)
-    project.cluster("scontrol", "update", f"job={job}", "starttime=now")
+    project.cluster.hurry(job)
     project("wait", job, timeout=200)
     assert (project.cwd / "steps").read_text() == 2 * "conf 1\n"
 

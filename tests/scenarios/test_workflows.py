@@ -1,7 +1,6 @@
 """Sweeps, arrays, chains and checkpoints on this machine, and checkpoints and PyTorch through Slurm."""
 import re
 import subprocess
-import time
 
 import pytest
 from conftest import eventually, is_running, need, slurm_cluster
@@ -34,13 +33,6 @@ def lines_of(text, start):
 def cluster():
     with slurm_cluster("--nodes", "3") as cluster:
         yield cluster
-
-
-def hurry(cluster, job):
-    """Slurm holds a requeued job back for two minutes."""
-    eventually(lambda: cluster("squeue", "-h", "-j", job, "-o", "%T") == "PENDING\n", 60)
-    time.sleep(2)  # A node refuses a job whose credential it revoked in the same second.
-    cluster("scontrol", "update", f"job={job}", "starttime=now")
 
 
 def test_a_sweep_runs_each_value_with_its_own_log(launch):
@@ -123,7 +115,7 @@ def test_a_checkpointed_job_is_requeued_and_stays_one_run(site, cluster):
     job = site.submit("-t", "1", "--signal", "USR1@55s", "--requeue", "2", "saver.py")
     follower = site.start("launch", "logs", "-f", job)
     eventually(lambda: "requeue" in "".join(path.read_text() for path in site.cwd.glob("*/*/*/*/status")))
-    hurry(cluster, job)
+    cluster.hurry(job)
     site("wait", job)
     assert lines_of(follower.communicate(timeout=60)[0], "rank") == BOTH_ATTEMPTS == lines_of((site.directory() / "out.txt").read_text(), "rank")
 
@@ -144,7 +136,7 @@ def test_a_job_that_loses_its_node_runs_again(site, cluster):
     eventually((site.cwd / "up").exists)
     follower = site.start("launch", "wait", job)
     cluster.lose((site.cwd / "up").read_text().strip())
-    hurry(cluster, job)
+    cluster.hurry(job)
     assert follower.wait(120) == 0 and "in attempt 2" in follower.stderr.read()
 
 
