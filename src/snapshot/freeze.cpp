@@ -127,7 +127,6 @@ Snapshot freeze(const Project& project, const Store& store, const std::string& n
                     .working_directory = project.working_directory,
                     .ignored = ignored_in(project),
                     .taken = sys::now_seconds(),
-
                     .is_checkout = project.is_checkout};
   Freezer freezer(project, store);
   FrozenFiles files;
