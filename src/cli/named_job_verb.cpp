@@ -53,12 +53,8 @@ void enter_directory_of(const NamedJob& job, Invocation& invocation) {
   if (job.directory.empty() || job.directory == sys::current_directory()) return;
   anchor_paths(invocation.flags);
   invocation.typed_in = sys::current_directory();
-  std::string named = value_of(sys::current_environment(), "PWD");
-  while (named.size() > 1 && named.starts_with('/') && sys::real_path(named) != job.directory)
-    named = sys::parent_of(named);
-  if (sys::real_path(named) != job.directory) named = job.directory;
-  sys::change_directory(job.directory);
-  sys::change_environment({{{"PWD", named}}, {}});
+  const std::string named = sys::name_in_pwd(job.directory);
+  sys::enter_directory(named);
   invocation.notes.push_back(fmt::format("{} runs in {}", job.name, named));
 }
 

@@ -32,8 +32,7 @@ void set_job_variables(const JobVariables& variables, const Blanks& blanks) {
 void enter_job(const Job& job, const Blanks& blanks) {
   // After a set-up, the directory is whatever that left.
   if (job.shell.empty()) {
-    sys::change_directory(job.working_directory);
-    sys::change_environment({{{"PWD", job.working_directory}}, {}});
+    sys::enter_directory(job.working_directory);
   }
   sys::change_environment({.unset = job.variables.unset});
   if (job.is_submitted() && job.layouts.front().has_ranks) {

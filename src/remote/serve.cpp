@@ -144,8 +144,7 @@ class Server {
     preview_workspace(*snapshot_, files, paths_for_reading(*snapshot_, files, directory, remote.words));
     const std::string place = workspace_path(snapshot_->directory, directory);
     sys::make_directories(place);
-    sys::change_directory(place);
-    sys::change_environment({{{"PWD", place}}, {}});
+    sys::enter_directory(place);
   }
 
   void run_command(RemoteCommand remote) {

@@ -6,6 +6,7 @@
 #include "snapshot/content_id.hpp"
 #include "sys/host.hpp"
 #include "sys/log.hpp"
+#include "sys/process.hpp"
 #include "sys/signals.hpp"
 
 namespace launch {
@@ -28,9 +29,8 @@ std::string expanded_directory(const std::string& setting, const Environment& en
 
 /// The user may have come into the project by a link, and then writes its paths that way.
 Words names_of_root(const std::string& root) {
-  std::string named = value_of(sys::current_environment(), "PWD");
-  while (named.size() > 1 && named.starts_with('/') && sys::real_path(named) != root) named = sys::parent_of(named);
-  return named != root && sys::real_path(named) == root ? Words{root, named} : Words{root};
+  const std::string named = sys::name_in_pwd(root);
+  return named != root ? Words{root, named} : Words{root};
 }
 
 void receive_pages(Link& link, const Store& store, const std::string& tree) {

@@ -110,11 +110,6 @@ Request with_paths_of(Request request, const Snapshot& snapshot, const FrozenFil
   return request;
 }
 
-void move_process_to(const std::string& directory) {
-  sys::change_directory(directory);
-  sys::change_environment({{{"PWD", directory}}, {}});
-}
-
 /// Leaves the workspace again, and removes a snapshot that has got no run.
 class SnapshotInUse {
  public:
@@ -124,7 +119,7 @@ class SnapshotInUse {
 
   ~SnapshotInUse() {
     try {
-      move_process_to(sys::is_directory(snapshot_.working_directory) ? snapshot_.working_directory : "/");
+      sys::enter_directory(sys::is_directory(snapshot_.working_directory) ? snapshot_.working_directory : "/");
       if (!snapshot_owner(snapshot_.directory).empty()) return;
       remove_snapshot(snapshot_.directory);
       // Files that were sent stay for the next try.
@@ -148,7 +143,7 @@ RunResult run_in_workspace(const Request& request, const Snapshot& snapshot, con
   preview_workspace(snapshot, files, paths);
 
   Request frozen = with_paths_of(request, snapshot, files);
-  move_process_to(workspace_path(snapshot.directory, snapshot.working_directory));
+  sys::enter_directory(workspace_path(snapshot.directory, snapshot.working_directory));
   frozen.environment["PWD"] = workspace_path(snapshot.directory, snapshot.working_directory);
   return run(frozen);
 }

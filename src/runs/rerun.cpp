@@ -249,8 +249,7 @@ std::optional<Invocation> prepare_rerun(const RunIndex& index, const Record& rec
   const std::string sent = snapshot_holding(sys::real_path("."));
   const bool stays_in_workspace = !sent.empty() && snapshot_owner(sent).empty();
   if (stays_in_workspace) return invocation;
-  sys::change_directory(recipe.working_directory);
-  sys::change_environment({{{"PWD", recipe.working_directory}}, {}});
+  sys::enter_directory(recipe.working_directory);
   return invocation;
 }
 

@@ -14,6 +14,7 @@
 #include <ctime>
 
 #include "sys/children.hpp"
+#include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/signals.hpp"
 #include "sys/terminal.hpp"
@@ -339,6 +340,17 @@ void open_standard_streams() {
 void change_directory(const std::string& path) {
   if (chdir(path.c_str()) != 0)
     throw system_error("enter " + path, "check that it exists on this node", exit_status::failed);
+}
+
+void enter_directory(const std::string& path) {
+  change_directory(path);
+  change_environment({{{"PWD", path}}, {}});
+}
+
+std::string name_in_pwd(const std::string& directory) {
+  std::string named = value_of(current_environment(), "PWD");
+  while (named.size() > 1 && named.starts_with('/') && real_path(named) != directory) named = parent_of(named);
+  return real_path(named) == directory ? named : directory;
 }
 
 double own_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }

@@ -86,6 +86,10 @@ void open_standard_streams();
 void close_other_descriptors();
 
 void change_directory(const std::string& path);
+/// Sets PWD too, as a shell's cd does.
+void enter_directory(const std::string& path);
+/// The name under which PWD leads through `directory`, which has no links; `directory` itself where it does not.
+std::string name_in_pwd(const std::string& directory);
 
 double own_cpu_seconds();
 /// The CPU time of the children that this process has waited for, and of theirs.
