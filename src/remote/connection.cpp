@@ -8,6 +8,7 @@
 #include "remote/protocol.hpp"
 #include "snapshot/content_id.hpp"
 #include "sys/descendants.hpp"
+#include "sys/file_tree.hpp"
 #include "sys/host.hpp"
 #include "sys/log.hpp"
 #include "sys/session.hpp"
@@ -23,12 +24,6 @@ constexpr const char* start_script =
     R"sh(if [ -x "$b" ]; then echo {0} has; else echo {0} lacks; t=$b.part$$; )sh"
     R"sh(mkdir -p "$d" && head -c "$size" >"$t" && [ `wc -c <"$t"` -eq "$size" ] && chmod 700 "$t" && mv -f "$t" "$b" )sh"
     R"sh(|| {{ rm -f "$t"; echo {0} failed; exit 1; }}; echo {0} has; fi; exec "$b" {1})sh";
-
-std::string head_of_file(const std::string& path) {
-  std::string head;
-  sys::read_at(sys::open_to_read(path).get(), 0, sizeof(Elf64_Ehdr), head);
-  return head;
-}
 
 }  // namespace
 
@@ -107,7 +102,8 @@ Connection::Connection(std::string host, const std::string& node_binary)
 }
 
 void Connection::start_server(const std::string& architecture, const std::string& node_binary) {
-  runs_node_binary_ = !node_binary.empty() && architecture_of_program(head_of_file(node_binary)) == architecture;
+  runs_node_binary_ = !node_binary.empty() &&
+                      architecture_of_program(sys::first_bytes(node_binary, sizeof(Elf64_Ehdr))) == architecture;
   if (!runs_node_binary_ && architecture != sys::architecture()) {
     throw Error(
         fmt::format("{} is {}, and this launch is built for {}", host_, in_quotes(architecture), sys::architecture()),

@@ -114,7 +114,7 @@ class OutputFinder {
       const std::string name = path_below(path, snapshot_.root);
       const bool is_listed =
           results_.places.contains(path) || written_beside_.contains(path) || written_later_.contains(path);
-      if (is_listed || !is_wanted(name) || base_name(path).starts_with(".launch-part-")) return;
+      if (is_listed || !is_wanted(name) || base_name(path).starts_with(sys::draft_prefix)) return;
       if (is_linked && is_changed_later(facts)) return found_.later.push_back(name);
       // Unpacking keeps a file's time. Elsewhere, our own hard links change the other one.
       if (!is_in_run(facts.modified_ns) && !(is_linked && is_in_run(facts.changed_ns))) return;

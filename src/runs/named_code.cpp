@@ -134,8 +134,7 @@ NamedCode code_named_in(const Request& request, const Environment& environment) 
 /// On some file systems every file is executable.
 bool is_program_file(const std::string& path) {
   if (!sys::is_executable(path)) return false;
-  std::string start;
-  sys::read_at(sys::open_to_read(path).get(), 0, 4, start);
+  const std::string start = sys::first_bytes(path, 4);
   return start == "\177ELF" || start.starts_with("#!");
 }
 

@@ -26,10 +26,10 @@ class KnownIds {
     }
   }
 
-  /// Empty where it has to be read.
-  std::string find(const std::string& path, const sys::FileFacts& facts) const {
+  /// Reads the file only where it is not known.
+  std::string id_of(const std::string& path, const sys::FileFacts& facts) const {
     const auto found = ids_.find(key(path, facts));
-    return found == ids_.end() ? "" : std::string(found->second);
+    return found == ids_.end() ? id_of_file(path, facts.kind) : std::string(found->second);
   }
 
   void remember(const std::string& path, const sys::FileFacts& facts, const std::string& id) {
@@ -67,8 +67,7 @@ class Freezer {
 
   FrozenFile freeze_file(const std::string& path, const sys::FileFacts& facts, bool is_built) {
     FrozenFile file = without_id(facts, is_built);
-    file.id = known_.find(path, facts);
-    if (file.id.empty()) file.id = id_of_file(path, facts.kind);
+    file.id = known_.id_of(path, facts);
     if (!store_.has(file)) file = store_.add(file, [&](const sys::TakeBlock& take) { copy(path, facts.kind, take); });
     known_.remember(path, facts, file.id);
     claim_.renew();
@@ -148,8 +147,7 @@ FrozenFiles identify_files(const Project& project, const Store& store) {
   for (const auto& [name, facts] : project.files) {
     const std::string path = project.source_of(name);
     FrozenFile file = without_id(facts, project.built.contains(name));
-    file.id = known.find(path, facts);
-    if (file.id.empty()) file.id = id_of_file(path, facts.kind);
+    file.id = known.id_of(path, facts);
     files.emplace_hint(files.end(), name, std::move(file));
   }
   return files;

@@ -95,9 +95,7 @@ std::string place_of_result(const std::string& path) {
 }
 
 std::string results_remark(const std::string& snapshot_directory) {
-  const Snapshot snapshot =
-      parse_snapshot(sys::try_read(path_in(snapshot_directory, snapshot_file::description)).value_or(""))
-          .value_or(Snapshot{.root = "/"});
+  const Snapshot snapshot = snapshot_description(snapshot_directory).value_or(Snapshot{.root = "/"});
   if (has_filled_workspace(snapshot_directory)) {
     return "; its results are still in " + workspace_path(snapshot_directory, snapshot.working_directory);
   }

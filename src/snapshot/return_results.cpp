@@ -15,8 +15,7 @@ namespace {
 bool is_build_product(const std::string& path, const sys::FileFacts& facts) {
   if (facts.kind != sys::FileKind::file) return false;
   if (is_object_name(path)) return true;
-  std::string start;
-  return (facts.mode & 0100U) != 0 && sys::read_at(sys::open_to_read(path).get(), 0, 4, start) && start == "\177ELF";
+  return (facts.mode & 0100U) != 0 && sys::first_bytes(path, 4) == "\177ELF";
 }
 
 class ResultsReturn {

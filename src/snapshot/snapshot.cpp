@@ -130,9 +130,13 @@ Snapshot read_snapshot(const std::string& directory) {
   return std::move(*snapshot);
 }
 
+std::optional<Snapshot> snapshot_description(const std::string& directory) {
+  return parse_snapshot(sys::try_read(path_in(directory, snapshot_file::description)).value_or(""));
+}
+
 bool is_sent_snapshot(const std::string& directory) {
   if (directory.empty()) return false;
-  const auto snapshot = parse_snapshot(sys::try_read(path_in(directory, snapshot_file::description)).value_or(""));
+  const auto snapshot = snapshot_description(directory);
   return snapshot && snapshot->was_sent();
 }
 
@@ -182,7 +186,7 @@ void sweep_store(const Store& store) {
     store.keep_only(trees_in_use(store), claim);
     const bool is_unused = store.snapshots().empty();
     for (const std::string& name : sys::list_directory(store.directory())) {
-      const bool is_draft = name.starts_with(".launch-part-");
+      const bool is_draft = name.starts_with(sys::draft_prefix);
       if (is_draft || (is_unused && name != "claim")) sys::remove_tree(path_in(store.directory(), name));
     }
   } catch (const Error&) {

@@ -57,6 +57,8 @@ std::optional<Snapshot> parse_snapshot(std::string_view text);
 
 /// Throws Error where it is gone or damaged.
 Snapshot read_snapshot(const std::string& directory);
+/// Without its `directory`. Nothing where it is gone or damaged.
+std::optional<Snapshot> snapshot_description(const std::string& directory);
 /// False where there is none.
 bool is_sent_snapshot(const std::string& directory);
 /// Gives it the directory `name` in `store`, whose claim must be held. A failure leaves nothing behind.

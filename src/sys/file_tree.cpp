@@ -46,7 +46,7 @@ Error cannot_write_file(const std::string& path) {
 std::string draft_path_in(const std::string& directory) {
   static const std::string own = random_name();
   static int count = 0;
-  return fmt::format("{}/.launch-part-{}-{}-{}", directory, own, getpid(), ++count);
+  return fmt::format("{}/{}{}-{}-{}", directory, draft_prefix, own, getpid(), ++count);
 }
 
 void copy_link(const std::string& from, const std::string& to) {
@@ -104,6 +104,12 @@ void each_block(const std::string& path, FileKind kind, const TakeBlock& take) {
     if (count == 0) return;
     take({block.data(), static_cast<std::size_t>(count)});
   }
+}
+
+std::string first_bytes(const std::string& path, std::size_t count) {
+  std::string bytes;
+  read_at(open_to_read(path).get(), 0, count, bytes);
+  return bytes;
 }
 
 NewFile::NewFile(std::string path, unsigned mode)

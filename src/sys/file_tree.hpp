@@ -41,6 +41,12 @@ using TakeBlock = std::function<void(std::string_view)>;
 /// Passes on all of a file's bytes, or the target of a link. Throws where they cannot be read.
 void each_block(const std::string& path, FileKind kind, const TakeBlock& take);
 
+/// Its first `count` bytes, with a NUL for each that cannot be read.
+std::string first_bytes(const std::string& path, std::size_t count);
+
+/// Starts the name of each file that NewFile::draft_in makes.
+constexpr std::string_view draft_prefix = ".launch-part-";
+
 /// A file that is being written. Unless it is finished, it is removed again. Each call throws where it fails.
 class NewFile {
  public:

@@ -43,7 +43,7 @@ TerminalSize terminal_size(int fd) {
 }
 
 std::optional<Channel> open_raw_terminal() {
-  return open_terminal(terminal_size(isatty(STDOUT_FILENO) != 0 ? STDOUT_FILENO : STDERR_FILENO), cfmakeraw);
+  return open_raw_terminal(terminal_size(isatty(STDOUT_FILENO) != 0 ? STDOUT_FILENO : STDERR_FILENO));
 }
 
 std::optional<Channel> open_raw_terminal(TerminalSize size) { return open_terminal(size, cfmakeraw); }
