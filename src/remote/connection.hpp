@@ -19,7 +19,6 @@ class Connection {
   /// `node_binary` may be empty. Signals are held from here on. Throws Error where no launch comes to serve.
   Connection(std::string host, const std::string& node_binary);
 
-  const std::string& host() const { return host_; }
   Link& link() { return link_; }
   sys::SignalQueue& signals() { return signals_; }
   /// Whether the launch there is `node_binary`.

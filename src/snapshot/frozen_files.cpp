@@ -17,12 +17,6 @@ bool has_files_below(const FrozenFiles& files, std::string_view directory) {
   return first != files.end() && first->first.starts_with(start);
 }
 
-std::int64_t bytes_in(const FrozenFiles& files) {
-  std::int64_t bytes = 0;
-  for (const auto& [path, file] : files) bytes += file.size;
-  return bytes;
-}
-
 Words words_of_frozen(const FrozenFile& file) {
   return {std::string(1, file.kind), std::to_string(file.mode), std::to_string(file.size), file.id};
 }

@@ -36,7 +36,6 @@ using FrozenFiles = std::map<std::string, FrozenFile, std::less<>>;
 
 /// Whether a file lies below `directory`.
 bool has_files_below(const FrozenFiles& files, std::string_view directory);
-std::int64_t bytes_in(const FrozenFiles& files);
 
 /// The list in pages of about a hundred files. Its path alone decides whether a file ends a page, so a change to one
 /// file leaves the other pages as they were, and they are stored and sent once.
