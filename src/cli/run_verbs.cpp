@@ -157,9 +157,8 @@ int open_shell(const Invocation& invocation, const std::string& run, const Shell
 }
 
 int show_diff(const Invocation& invocation, const Words& runs) {
-  const auto snapshot_of = [&](const std::string& run) {
-    if (const auto other = find_sent_run(run))
-      return read_snapshot(SentRuns(sys::current_environment()).snapshot_directory(*other));
+  const auto snapshot_of = [&](const std::string& run, const std::optional<SentRun>& sent) {
+    if (sent) return read_snapshot(SentRuns(sys::current_environment()).snapshot_directory(*sent));
     const Record record = Subject(invocation, run).record;
     if (record.snapshot.empty()) {
       throw Error(run_name(record) + " has no snapshot, so its code is not known",
@@ -168,12 +167,13 @@ int show_diff(const Invocation& invocation, const Words& runs) {
     return read_snapshot(record.snapshot);
   };
   const Environment environment = sys::current_environment();
-  const Snapshot first = snapshot_of(runs.empty() ? "" : runs.front());
-  const std::optional<SentRun> sent = find_sent_run(runs.empty() ? "" : runs.front());
+  const std::string word = runs.empty() ? "" : runs.front();
+  const std::optional<SentRun> sent = find_sent_run(word);
+  const Snapshot first = snapshot_of(word, sent);
   const Words pulled = sent ? SentRuns(environment).pulled_files(sent->root, sent->host).names() : Words{};
   const CodeVersion before = version_in(first);
-  const CodeVersion after =
-      runs.size() > 1 ? version_in(snapshot_of(runs[1])) : live_version_of(first, pulled, environment);
+  const CodeVersion after = runs.size() > 1 ? version_in(snapshot_of(runs[1], find_sent_run(runs[1])))
+                                            : live_version_of(first, pulled, environment);
   const Words paths = differing_paths(before.files, after.files);
   if (paths.empty()) {
     log::note("the code is the same");
