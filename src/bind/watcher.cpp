@@ -210,9 +210,10 @@ void Watcher::finish_measuring(sys::Leftovers& leftovers) {
   monitor_.reset();
 }
 
-/// Slurm sends SIGCONT to a step's processes, and then SIGTERM to one after another. So ours may come after the program
-/// has acted on its own.
+/// Slurm signals a step's processes one after another, so our signal may come after the program has acted on its own.
+/// When it ends the step, it first sends SIGCONT to all.
 void Watcher::await_late_stop(const sys::Ending& ending) {
+  starter_.await_signals();
   wait(0);
   const auto expects_stop = [this] {
     return continued_at_ && !stopped_at_ && sys::steady_seconds() < *continued_at_ + together_seconds;

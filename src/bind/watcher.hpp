@@ -16,6 +16,7 @@
 #include "sys/leftovers.hpp"
 #include "sys/process.hpp"
 #include "sys/run_clock.hpp"
+#include "sys/signal_sender.hpp"
 
 namespace launch {
 
@@ -67,6 +68,7 @@ class Watcher {
   std::string own_session_;            ///< Open MPI's session directory, where it is this rank's alone...
   std::string steps_session_;          ///< ...or where the step's ranks share it, and no daemon would remove it.
   sys::SignalQueue signals_;
+  sys::SignalSender starter_{sys::parent_pid()};
   sys::RunClock clock_;
   sys::Children children_{sys::Children::Reach::descendants, sys::program_patience_seconds};
   int pid_ = 0;

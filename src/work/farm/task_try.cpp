@@ -9,11 +9,15 @@
 #include "sys/children.hpp"
 #include "sys/descendants.hpp"
 #include "sys/host.hpp"
+#include "sys/process_facts.hpp"
 
 namespace launch {
 
 WorkerSignals::WorkerSignals(int saving, bool warns_tasks)
-    : saving_(saving), warns_tasks_(warns_tasks), queue_(sys::job_signals()) {
+    : saving_(saving),
+      warns_tasks_(warns_tasks),
+      queue_(sys::job_signals()),
+      starter_(sys::parent_of_process(sys::parent_pid())) {
   sys::appear_to_catch(sys::job_signals());
 }
 
@@ -46,6 +50,7 @@ void WorkerSignals::notice(const WorldEnding& ending) {
 
 void WorkerSignals::await_stop() {
   constexpr double together_seconds = 2;
+  starter_.await_signals();
   for (poll(0); !is_ending() && sys::steady_seconds() < continued_at_ + together_seconds; poll(0))
     sys::wait_to_read({fd()}, 0.05);
 }

@@ -4,6 +4,7 @@
 #include "sys/leftovers.hpp"
 #include "sys/process.hpp"
 #include "sys/run_clock.hpp"
+#include "sys/signal_sender.hpp"
 #include "work/farm/journal.hpp"
 #include "work/farm/queue.hpp"
 #include "work/farm/slot_guard.hpp"
@@ -20,8 +21,8 @@ class WorkerSignals {
   int fd() const { return queue_.fd(); }
   /// Takes those that have come. Any that ask the job to stop or to save go on to the task `pid`, unless that is 0.
   void poll(int pid);
-  /// Slurm sends SIGCONT to all processes, and then SIGTERM to one after another. After a SIGCONT, this waits a moment,
-  /// so that a task which got its SIGTERM first is not taken to have ended by itself.
+  /// Slurm signals the processes one after another, so a task may end on its signal before ours has come. This waits
+  /// for ours: while Slurm is sending, and for a moment after the SIGCONT with which it begins to end a job.
   void await_stop();
 
   /// Takes what a task's own driver says: that its ranks were stopped, or asked to save.
@@ -41,6 +42,7 @@ class WorkerSignals {
   bool warns_tasks_;
   bool was_asked_to_save_ = false;
   sys::SignalQueue queue_;
+  sys::SignalSender starter_;
   sys::RunClock clock_;
   int stop_signal_ = 0;
   bool is_warned_ = false;
