@@ -22,6 +22,7 @@ class RankMonitor {
   void notice(const sys::Ending& ending);
   /// The processes below the watcher that are not the rank's.
   const std::vector<int>& helpers() const { return helpers_; }
+  void add_helper(int pid) { helpers_.push_back(pid); }
 
   /// Once the program has ended: the last lines of its measurements.
   std::string finish(bool has_left_processes);

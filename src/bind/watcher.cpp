@@ -13,6 +13,7 @@
 #include "sys/hardware/probe.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
+#include "sys/process_facts.hpp"
 #include "sys/streams.hpp"
 
 namespace launch {
@@ -84,6 +85,15 @@ void abort_later(const Command& command) {
   sys::leave(sys::capture(command, 60).status);
 }
 
+/// Whether the program is running steps of the scheduler's, as a script does with srun.
+bool has_own_steps() {
+  const std::vector<int> processes = sys::descendants();
+  return std::any_of(processes.begin(), processes.end(), [](int pid) {
+    const Starter* starter = find_starter(sys::process_name(pid));
+    return starter != nullptr && !starter->traits.scheduler.empty();
+  });
+}
+
 /// Of two waits, where a negative one never ends.
 double shorter_wait(double seconds, double other_seconds) {
   if (seconds < 0 || other_seconds < 0) return std::max(seconds, other_seconds);
@@ -101,6 +111,7 @@ Watcher::Watcher(const RankSetup& setup, const RankIdentity& identity, const Env
       signals_(sys::job_signals()) {
   const Starter* starter = find_starter(setup.launcher);
   if (starter == nullptr) return;
+  is_started_by_scheduler_ = !starter->traits.scheduler.empty();
   abort_command_ = starter->abort_command(environment);
   missing_variables_ = starter->missing_variables(identity, environment);
   if (setup.part > 0 && !starter->traits.numbers_programs) program_number_ = setup.part - 1;
@@ -160,6 +171,7 @@ int Watcher::start(const Words& program) {
   }
   if (setup_.one_world && report_.size != 1) guard_.emplace(report_.rank, environment);
   sys::adopt_orphans();
+  if (is_started_by_scheduler_ && !terminal_) witness_.emplace();
   const bool has_missed_stop = sys::has_pending_end();
   check_.expect(program);
   const int pid = children_.spawn_tied(program, streams);
@@ -171,9 +183,11 @@ int Watcher::start(const Words& program) {
 sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   pid_ = start(program);
   monitor_.emplace(setup_, RankIdentity{.rank = report_.rank, .size = report_.size}, std::move(allotment), link_);
+  if (witness_) monitor_->add_helper(witness_->pid());
   const std::string oom_file = cgroup_oom_file();
   const std::int64_t earlier_kills = oom_kills(oom_file);
   const sys::Ending ending = await_program();
+  witness_.reset();
   sys::Leftovers leftovers(sys::Leftovers::Scope::work, helpers());
   finish_measuring(leftovers);
   await_late_stop(ending);
@@ -263,15 +277,15 @@ void Watcher::wait(double seconds) {
 
 void Watcher::notice(const sys::Signal& signal) {
   clock_.notice(signal);
+  if (signal.number == SIGCHLD || signal.number == SIGPIPE) return;
+  if (children_.any_running() && should_pass_on(signal)) sys::pass_signal_on(pid_, signal.number);
   // A script may signal its own process group, as `kill 0` does.
-  if (signal.number == SIGCHLD || signal.number == SIGPIPE || signal.sender == pid_) return;
+  if (signal.sender == pid_) return;
   if (signal.number == SIGCONT) {
     continued_at_ = sys::steady_seconds();
   } else {
     report_.interference =
         std::max(report_.interference, signal.ends_ranks() ? Interference::asked : Interference::notified);
-    // On its terminal the program is in a session of its own, which a signal to our process group misses.
-    if (terminal_) children_.signal_child(pid_, signal.number);
   }
   if (signal.ends_ranks() && monitor_) monitor_->hurry();
   if (signal.ends_ranks()) stopped_at_ = sys::steady_seconds();
@@ -279,6 +293,18 @@ void Watcher::notice(const sys::Signal& signal) {
 
   if (continued_at_ && stopped_at_ && std::abs(*continued_at_ - *stopped_at_) < together_seconds)
     report_.interference = Interference::forced;
+}
+
+bool Watcher::should_pass_on(const sys::Signal& signal) {
+  // On its terminal the program is in a session of its own, which a signal to our process group misses.
+  if (terminal_) return signal.sender != pid_ && signal.number != SIGCONT;
+  // The ranks of a script's own steps have the signal from the scheduler. If the script died of it, they would be
+  // killed before they could save their work.
+  if (signal.is_passed_on) return sys::catches_signal(pid_, signal.number) || !has_own_steps();
+  if (!witness_) return false;
+  if (signal.sender == sys::parent_pid()) return witness_->has_missed(signal.number);
+  witness_->forget(signal.number);
+  return false;
 }
 
 int Watcher::end_as(const sys::Ending& ending, int stay_seconds) {

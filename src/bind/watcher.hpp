@@ -17,11 +17,12 @@
 #include "sys/process.hpp"
 #include "sys/run_clock.hpp"
 #include "sys/signal_sender.hpp"
+#include "sys/signal_witness.hpp"
 
 namespace launch {
 
-/// Stays beside a rank's program, and reports how it ended. It passes no signal on: starters signal every process of a
-/// rank, so the program would get each one twice.
+/// Stays beside a rank's program, and reports how it ended. It passes on only those signals that have missed the
+/// program.
 class Watcher {
  public:
   /// Make it before the program starts, so that no signal is missed.
@@ -43,7 +44,7 @@ class Watcher {
   /// Empty where the program reads the starter's input, or that of `receiver_`.
   sys::Descriptor open_input();
   void choose_open_mpi_session(const Environment& environment);
-  /// The processes that measure the rank.
+  /// The processes below us that are not the rank's.
   std::vector<int> helpers() const;
   /// Returns once the program has ended, or has been given up after SIGKILL. It reaps no process after that one.
   sys::Ending await_program();
@@ -56,6 +57,7 @@ class Watcher {
   /// Waits up to `seconds`, or for ever if that is negative, and notes the signals that came.
   void wait(double seconds);
   void notice(const sys::Signal& signal);
+  bool should_pass_on(const sys::Signal& signal);
 
   const WatchSetup& setup_;
   RankReport report_;
@@ -71,6 +73,8 @@ class Watcher {
   sys::SignalSender starter_{sys::parent_pid()};
   sys::RunClock clock_;
   sys::Children children_{sys::Children::Reach::descendants, sys::program_patience_seconds};
+  bool is_started_by_scheduler_ = false;
+  std::optional<sys::SignalWitness> witness_;  ///< Only then, and only while the program runs.
   int pid_ = 0;
   sys::Descriptor output_, errors_;
   std::optional<RankTerminal> terminal_;

@@ -154,11 +154,14 @@ StepProcesses step_command(const Job& job, const StepStart& start, StartChoice& 
 
   const Words words = step_words(layout, command, with_blanks_filled(step, blanks), bearable.program_words);
   const bool paces_input = watch.input == paced_input_name;
+  // A scheduler signals the ranks of its own starter itself.
+  const bool may_miss_stop = job.is_submitted() && starter.traits.scheduler.empty();
   StepProcesses processes{.command = {blanks.fill(words), std::move(variables)},
                           .copies = starter.traits.reaches_other_nodes ? 0 : layout.ranks,
                           .local_ranks = layout.here ? layout.ranks : 0,
                           .label = job.label,
                           .has_terminal = job.terminal,
+                          .may_miss_stop = may_miss_stop,
                           .gives_input = watch.input.empty() || paces_input,
                           .input_window_bytes = paces_input ? bearable.input_bytes : 0,
                           .report_mark = report_mark(reports_directory(start.directory, blanks.step))};

@@ -6,14 +6,19 @@
 #include <csignal>
 #include <cstring>
 
+#include <utility>
 #include "base/line_buffer.hpp"
 #include "drive/paced_input.hpp"
 #include "model/rank_setup.hpp"
+#include "model/wrapper_flags.hpp"
 #include "record/report_filter.hpp"
 #include "record/reports.hpp"
 #include "sys/children.hpp"
+#include "sys/descendants.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
+#include "sys/process_facts.hpp"
+#include "sys/signal_witness.hpp"
 #include "sys/terminal.hpp"
 
 namespace launch {
@@ -65,6 +70,7 @@ class StepRun {
     if (signals_.told_to_stop()) return {.status = exit_status::cancelled};
     std::optional<sys::TerminalMode> mode;
     if (step_.has_terminal) mode.emplace().pass_keys();
+    if (step_.may_miss_stop) witness_.emplace();
     try {
       start();
     } catch (const Error&) {
@@ -76,6 +82,7 @@ class StepRun {
     while (children_.any_running()) {
       pass_data_on(fds);
       signals_.poll();
+      if (signals_.told_to_stop() && !std::exchange(has_taken_stop_, true)) pass_stop_on(signals_.stop_signal());
       // From here on, Ctrl-C cancels the run again.
       if (mode && contains(ending_.reports, terminal_closed_line)) mode.reset();
       reap();
@@ -152,6 +159,16 @@ class StepRun {
       }
       children_.spawn(command, streams_of(rank, rank == 0));
     }
+  }
+
+  /// The signal goes to the watchers and not to mpirun, which would kill the ranks a second later, or in Open MPI 5.0.7
+  /// exit and leave them running. It goes only once, since the driver repeats the scheduler's.
+  void pass_stop_on(const sys::Signal& signal) {
+    const bool has_missed_ranks = signal.is_passed_on || (witness_ && witness_->has_missed(signal.number));
+    if (!has_missed_ranks) return;
+    const auto is_watcher = [](int pid) { return is_watcher_command(sys::arguments_of(pid)); };
+    for (const int pid : sys::topmost_processes(children_.running(), is_watcher))
+      sys::pass_signal_on(pid, signal.number);
   }
 
   /// A starter needs a moment to pass the signal on, and then waits for any node that does not answer.
@@ -241,6 +258,8 @@ class StepRun {
   std::optional<PacedInput> input_;
   sys::Descriptor log_;
   sys::Children children_{sys::Children::Reach::trees, sys::program_patience_seconds};
+  std::optional<sys::SignalWitness> witness_;
+  bool has_taken_stop_ = false;
   StepEnding ending_;
   std::string buffer_;
   std::string piped_, streamed_;  ///< Reports that are not sorted yet.
@@ -251,7 +270,7 @@ class StepRun {
 void StepSignals::poll(double seconds) {
   for (auto signal = queue_.next(seconds); signal; signal = queue_.next()) {
     clock_.notice(*signal);
-    told_to_stop_ = told_to_stop_ || signal->ends_ranks();
+    if (!told_to_stop() && signal->ends_ranks()) stop_signal_ = *signal;
   }
   clock_.now();
 }

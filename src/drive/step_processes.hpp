@@ -16,6 +16,7 @@ struct StepProcesses {
       0;  ///< How many ranks are our descendants. They write to us directly, and we keep their lines whole.
   bool label = false;
   bool has_terminal = false;            ///< Rank 0 gets every key while it runs, and its output is passed on at once.
+  bool may_miss_stop = false;           ///< A scheduler that ends the job may signal us and not the ranks below us.
   bool gives_input = true;              ///< Otherwise the command reads nothing, since rank 0 opens its input itself.
   std::int64_t input_window_bytes = 0;  ///< Where not 0, we copy the input to the command, this far ahead of rank 0.
   std::string log;                      ///< A file that gets a copy of the output.
@@ -36,7 +37,7 @@ struct StepEnding {
   std::string lost_output;  ///< Why some could not be passed on; empty if all was.
 };
 
-/// The signals of a process that runs steps. It passes none on: whoever ends a job signals all of its processes.
+/// The signals of a process that runs steps.
 class StepSignals {
  public:
   StepSignals() : queue_(sys::job_signals()) {}
@@ -44,13 +45,15 @@ class StepSignals {
   int fd() const { return queue_.fd(); }
   /// Takes those that have come, after waiting up to `seconds` for one.
   void poll(double seconds = 0);
-  bool told_to_stop() const { return told_to_stop_; }
+  bool told_to_stop() const { return stop_signal_.number != 0; }
+  /// The first that told us so.
+  const sys::Signal& stop_signal() const { return stop_signal_; }
   double suspended_seconds() const { return clock_.suspended_seconds(); }
 
  private:
   sys::SignalQueue queue_;
   sys::RunClock clock_;
-  bool told_to_stop_ = false;
+  sys::Signal stop_signal_;
 };
 
 /// Runs them to their end, and passes their output on to ours.

@@ -17,7 +17,7 @@ struct Supervision {
   LogWriter* log = nullptr;  ///< Null where another process keeps the output.
   LogCopies* copies = nullptr;
   bool shows_output = true;
-  /// Otherwise a scheduler ends the job, signals all its processes itself, and gives them its own grace time.
+  /// Otherwise a scheduler ends the job, and gives its processes its own grace time.
   bool ends_job = true;
   int seconds = 0;     ///< A time limit for us to enforce, or 0.
   int events_fd = -1;  ///< What can be read from it goes to `take_events`.

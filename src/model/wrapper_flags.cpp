@@ -217,4 +217,6 @@ bool fits_in_words(const BindingTable& table) {
   return fits(table.cpus) && fits(table.numa) && fits(table.gpus) && fits(table.nics);
 }
 
+bool is_watcher_command(const Words& argv) { return argv.size() > 1 && (argv[1] == "bind" || argv[1] == "watch"); }
+
 }  // namespace launch

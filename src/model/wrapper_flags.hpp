@@ -14,4 +14,7 @@ RankSetup parse_wrapper_words(const Words& words);
 /// Whether wrapper_words can carry this table. One that it cannot is left out, and each node plans for itself.
 bool fits_in_words(const BindingTable& table);
 
+/// Whether a process with this command line is a rank's watcher.
+bool is_watcher_command(const Words& argv);
+
 }  // namespace launch

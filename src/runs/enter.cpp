@@ -9,6 +9,7 @@
 #include "base/lines.hpp"
 #include "base/units.hpp"
 #include "model/rank_setup.hpp"
+#include "model/wrapper_flags.hpp"
 #include "plan/gpu_mask.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
@@ -55,7 +56,7 @@ std::optional<JobProcess> find_job_process(const JobMarks& marks) {
     JobProcess process{.pid = pid, .environment = sys::environment_of(pid)};
     if (!belongs_to_job(process.environment, marks)) continue;
     process.may_lack_exports = words.empty() || is_shell(words.front());
-    process.is_watcher = words.size() > 1 && (words[1] == "bind" || words[1] == "watch");
+    process.is_watcher = is_watcher_command(words);
     const std::tuple rank = {process.is_watcher, (process.is_watcher ? -1 : 1) * sys::start_ticks(pid)};
     if (best && rank < best_rank) continue;
     best = std::move(process);

@@ -67,7 +67,8 @@ class Children {
 
   /// How long the owner may sleep, if it would like `seconds`. Negative is for ever.
   double longest_wait(double seconds) const;
-  /// Whether a child that was started here has yet to be reaped.
+  /// Those that were started here and have yet to be reaped.
+  const std::vector<int>& running() const { return running_; }
   bool any_running() const { return !running_.empty(); }
   /// Whether, at the last `reap()`, this process had a child that is worth waiting for. Adopted orphans count.
   bool any_left() const { return any_left_; }

@@ -14,6 +14,7 @@
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
+#include "sys/process_facts.hpp"
 #include "sys/stat_fields.hpp"
 #include "sys/streams.hpp"
 
@@ -87,12 +88,24 @@ void signal_descendants(int signal) {
   visit_family({getpid()}, [&](int pid) { return kill(pid, signal), true; });
 }
 
+std::vector<int> topmost_processes(const std::vector<int>& roots, const std::function<bool(int)>& is_wanted) {
+  std::vector<int> found;
+  const auto looks_below = [&](int pid) {
+    if (!is_wanted(pid)) return true;
+    found.push_back(pid);
+    return false;
+  };
+  std::vector<int> others;
+  std::copy_if(roots.begin(), roots.end(), std::back_inserter(others), looks_below);
+  visit_family(others, looks_below);
+  return found;
+}
+
 void signal_handlers(int child, int signal, const std::vector<int>& spared) {
   bool was_sent = false;
   visit_family({getpid()}, [&](int pid) {
     if (std::find(spared.begin(), spared.end(), pid) != spared.end()) return false;
-    const bool catches =
-        (stat_number(stat_fields(std::to_string(pid)), stat_field::caught_signals) >> (signal - 1) & 1) != 0;
+    const bool catches = catches_signal(pid, signal);
     if (catches) was_sent = kill(pid, signal) == 0 || was_sent;
     return !catches;
   });

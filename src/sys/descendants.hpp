@@ -17,6 +17,8 @@ std::vector<int> listed_children();
 void signal_descendants(int signal);
 /// Signals the processes `roots`, and every one below them.
 void signal_tree(const std::vector<int>& roots, int signal);
+/// Those of `roots` and the processes below them that are wanted, and have no wanted one above them.
+std::vector<int> topmost_processes(const std::vector<int>& roots, const std::function<bool(int)>& is_wanted);
 /// Sends `signal` to the topmost processes below this one that catch it, so that it passes through a shell that would
 /// die of it. Where none does, sends it to `child`. The processes `spared` do not count.
 void signal_handlers(int child, int signal, const std::vector<int>& spared = {});

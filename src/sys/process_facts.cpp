@@ -41,6 +41,10 @@ int parent_of_process(int pid) {
   return static_cast<int>(stat_number(stat_fields(std::to_string(pid)), stat_field::parent));
 }
 
+bool catches_signal(int pid, int signal) {
+  return (stat_number(stat_fields(std::to_string(pid)), stat_field::caught_signals) >> (signal - 1) & 1) != 0;
+}
+
 Words loaded_libraries(int pid) {
   Words paths;
   for (const auto& line : split(try_read(fmt::format("/proc/{}/maps", pid)).value_or(""), '\n')) {

@@ -11,6 +11,9 @@ namespace launch::sys {
 std::string process_name(int pid);
 int parent_of_process(int pid);
 
+/// Whether it has a handler for the signal.
+bool catches_signal(int pid, int signal);
+
 /// The paths of the libraries that a process has loaded.
 Words loaded_libraries(int pid);
 

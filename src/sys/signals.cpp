@@ -42,7 +42,10 @@ std::optional<Signal> SignalQueue::next(double seconds) {
   if (seconds != 0) wait_to_read({fd()}, seconds);
   signalfd_siginfo info{};
   if (read(fd(), &info, sizeof info) != sizeof info) return std::nullopt;
-  const Signal signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL, static_cast<int>(info.ssi_pid)};
+  const Signal signal{.number = static_cast<int>(info.ssi_signo),
+                      .from_terminal = info.ssi_code == SI_KERNEL,
+                      .sender = static_cast<int>(info.ssi_pid),
+                      .is_passed_on = info.ssi_code == SI_QUEUE};
   was_asked_to_stop = was_asked_to_stop || signal.asks_to_stop();
   return signal;
 }
@@ -54,6 +57,8 @@ void appear_to_catch(const std::vector<int>& signals) {
     if (number != SIGCHLD && (number != SIGHUP || !ignores_hangups())) signal(number, [](int /*unused*/) {});
   }
 }
+
+void pass_signal_on(int pid, int number) { sigqueue(pid, number, {}); }
 
 bool ignores_hangups() {
   struct sigaction action {};

@@ -12,6 +12,7 @@ struct Signal {
   int number = 0;
   bool from_terminal = false;  ///< Then the rest of the foreground process group has it too.
   int sender = 0;
+  bool is_passed_on = false;  ///< It came by `pass_signal_on`, so no process below us has had it.
 
   /// Whether it is one by which starters and schedulers end a job's ranks.
   bool ends_ranks() const;
@@ -40,6 +41,9 @@ const std::vector<int>& job_signals();
 
 /// Makes `signal_handlers` choose this process for these, which a SignalQueue must hold.
 void appear_to_catch(const std::vector<int>& signals);
+
+/// Sends a process a signal that has reached neither it nor the processes below it.
+void pass_signal_on(int pid, int number);
 
 /// Whether one of `stop_signals` has come. It stays in its queue.
 bool has_stop_signal();

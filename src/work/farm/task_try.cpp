@@ -13,9 +13,9 @@
 
 namespace launch {
 
-WorkerSignals::WorkerSignals(int saving, bool warns_tasks)
-    : saving_(saving),
-      warns_tasks_(warns_tasks),
+WorkerSignals::WorkerSignals(const Farm& farm)
+    : saving_(farm.signal.empty() ? 0 : sys::parse_warning_signal(farm.signal)),
+      worlds_(farm.worlds),
       queue_(sys::job_signals()),
       starter_(sys::parent_of_process(sys::parent_pid())) {
   sys::appear_to_catch(sys::job_signals());
@@ -24,18 +24,33 @@ WorkerSignals::WorkerSignals(int saving, bool warns_tasks)
 void WorkerSignals::poll(int pid) {
   while (const auto signal = queue_.next()) {
     clock_.notice(*signal);
-    if (signal->number == SIGCHLD) continue;
-    if (signal->number == SIGCONT) {
-      continued_at_ = sys::steady_seconds();
-    } else if (signal->sender == sys::parent_pid()) {
-      // Our watcher says that time is running out.
-      if (!std::exchange(is_warned_, true) && pid != 0 && warns_tasks_) sys::signal_handlers(pid, signal->number);
-    } else if (signal->asks_to_stop() && stop_signal_ == 0) {
-      stop_signal_ = signal->number;
-      if (pid != 0) sys::signal_descendants(signal->number);
-    } else if (signal->number == saving_) {
-      was_asked_to_save_ = true;
-    }
+    if (signal->number != SIGCHLD) take(*signal, pid);
+  }
+}
+
+void WorkerSignals::take(const sys::Signal& signal, int pid) {
+  if (signal.number == SIGCONT) {
+    continued_at_ = sys::steady_seconds();
+  } else if (signal.sender == sys::parent_pid() && !signal.is_passed_on) {
+    // Our watcher says that time is running out. Tasks that are worlds hear that from their own watchers.
+    if (!std::exchange(is_warned_, true) && pid != 0 && worlds_ == Worlds::none)
+      sys::signal_handlers(pid, signal.number);
+  } else if (signal.asks_to_stop()) {
+    if (stop_signal_ != 0) return;
+    stop_signal_ = signal.number;
+    if (pid != 0) stop_task(signal, pid);
+  } else {
+    if (signal.number == saving_) was_asked_to_save_ = true;
+    if (signal.is_passed_on && pid != 0) sys::signal_handlers(pid, signal.number);
+  }
+}
+
+void WorkerSignals::stop_task(const sys::Signal& signal, int pid) const {
+  // The task's own driver finds its ranks. Its starter would answer the signal by killing them.
+  if (signal.is_passed_on && worlds_ != Worlds::none) {
+    sys::pass_signal_on(pid, signal.number);
+  } else {
+    sys::signal_descendants(signal.number);
   }
 }
 

@@ -5,6 +5,7 @@
 #include "sys/process.hpp"
 #include "sys/run_clock.hpp"
 #include "sys/signal_sender.hpp"
+#include "work/farm/farm.hpp"
 #include "work/farm/journal.hpp"
 #include "work/farm/queue.hpp"
 #include "work/farm/slot_guard.hpp"
@@ -14,12 +15,10 @@ namespace launch {
 /// The signals of a worker. Each task has a process group of its own, so that its `kill 0` ends no other task.
 class WorkerSignals {
  public:
-  /// `saving` is the signal that asks tasks to save their work, or 0. Tasks that are worlds get it from their own
-  /// watchers.
-  WorkerSignals(int saving, bool warns_tasks);
+  explicit WorkerSignals(const Farm& farm);
 
   int fd() const { return queue_.fd(); }
-  /// Takes those that have come. Any that ask the job to stop or to save go on to the task `pid`, unless that is 0.
+  /// Takes those that have come, and sees to it that the task `pid` gets them, unless that is 0.
   void poll(int pid);
   /// Slurm signals the processes one after another, so a task may end on its signal before ours has come. This waits
   /// for ours: while Slurm is sending, and for a moment after the SIGCONT with which it begins to end a job.
@@ -38,8 +37,11 @@ class WorkerSignals {
   double now() { return clock_.now(); }
 
  private:
-  int saving_;
-  bool warns_tasks_;
+  void take(const sys::Signal& signal, int pid);
+  void stop_task(const sys::Signal& signal, int pid) const;
+
+  int saving_;  ///< The signal that asks tasks to save their work, or 0.
+  Worlds worlds_;
   bool was_asked_to_save_ = false;
   sys::SignalQueue queue_;
   sys::SignalSender starter_;

@@ -57,7 +57,7 @@ class Worker {
         run_directory_(value_of(environment, "LAUNCH_RUN_DIR")),
         round_(Round::parse(value_of(environment, round_variable))),
         deadline_(decimal(value_of(environment, deadline_variable)).value_or(0)),
-        signals_(farm.signal.empty() ? 0 : sys::parse_warning_signal(farm.signal), farm.worlds == Worlds::none),
+        signals_(farm),
         todo_(run_directory_, round_.number),
         journal_(journal_path(round_directory(run_directory_, round_.number), sys::host_name(), farm.queues),
                  farm.queues > 1 ? place.slot : -1),
