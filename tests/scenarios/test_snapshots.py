@@ -275,6 +275,22 @@ def test_a_dry_run_lists_the_files_and_stores_nothing(project):
     assert not store_of(project.cwd).exists()
 
 
+@pytest.mark.parametrize("job", ["plain", "farm", "script"])
+@pytest.mark.parametrize("flag", ["--snapshot", "--on=cluster"])
+def test_a_dry_run_of_a_named_job_lists_the_files(project, flag, job):
+    project.use_scheduler("flux").write("job.sh", "#!/bin/sh\n# flux: -N 1\n# flux: -t 5m\ntrue\n")
+    project.write("tasks.txt", "true\n")
+    project.write(".launch.toml", '[jobs.plain]\nspec = "1"\ncommand = "train.py"\n[jobs.farm]\nspec = "1"\ntasks = "tasks.txt"\n'
+                                  '[jobs.script]\ncommand = "job.sh"\n', 0o644)
+    project.command("ssh", 'touch "$HOME/connected"')
+
+    text = project("run", job, flag, "--dry-run").stdout
+
+    assert re.search(r"(?m)^#.* conf/run.ini$", text)
+    assert not store_of(project.cwd).exists()
+    assert not (project.home / "connected").exists()
+
+
 def test_the_config_key_serves_a_named_farm_and_not_a_launch_inside_the_job(project):
     project.write(".launch.toml", 'snapshot = true\n[jobs.farm]\nspec = "1"\ntasks = "tasks.txt"\n', 0o644)
     project.write("tasks.txt", "python3 train.py\nlaunch --oversubscribe 1 cat conf/run.ini\n")
