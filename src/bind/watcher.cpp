@@ -13,7 +13,6 @@
 #include "sys/hardware/probe.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
-#include "sys/process_facts.hpp"
 #include "sys/streams.hpp"
 
 namespace launch {
@@ -83,15 +82,6 @@ void abort_later(const Command& command) {
   sys::redirect({nothing.get(), nothing.get(), nothing.get()});
   sys::wait_to_read({}, 0.5);
   sys::leave(sys::capture(command, 60).status);
-}
-
-/// Whether the program is running steps of the scheduler's, as a script does with srun.
-bool has_own_steps() {
-  const std::vector<int> processes = sys::descendants();
-  return std::any_of(processes.begin(), processes.end(), [](int pid) {
-    const Starter* starter = find_starter(sys::process_name(pid));
-    return starter != nullptr && !starter->traits.scheduler.empty();
-  });
 }
 
 /// Of two waits, where a negative one never ends.
@@ -171,23 +161,24 @@ int Watcher::start(const Words& program) {
   }
   if (setup_.one_world && report_.size != 1) guard_.emplace(report_.rank, environment);
   sys::adopt_orphans();
-  if (is_started_by_scheduler_ && !terminal_) witness_.emplace();
+  if (is_started_by_scheduler_ && !terminal_) missed_signals_.start_witness();
   const bool has_missed_stop = sys::has_pending_end();
   check_.expect(program);
   const int pid = children_.spawn_tied(program, streams);
   check_.confirm_start();
-  if (has_missed_stop) children_.signal_child(pid, SIGTERM);
+  // The witness gets it too, so that it is not passed on again.
+  if (has_missed_stop) children_.signal(SIGTERM);
   return pid;
 }
 
 sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   pid_ = start(program);
   monitor_.emplace(setup_, RankIdentity{.rank = report_.rank, .size = report_.size}, std::move(allotment), link_);
-  if (witness_) monitor_->add_helper(witness_->pid());
+  if (const auto witness = missed_signals_.witness_pid()) monitor_->add_helper(*witness);
   const std::string oom_file = cgroup_oom_file();
   const std::int64_t earlier_kills = oom_kills(oom_file);
   const sys::Ending ending = await_program();
-  witness_.reset();
+  missed_signals_.await_savers([this](double seconds) { wait(seconds); });
   sys::Leftovers leftovers(sys::Leftovers::Scope::work, helpers());
   finish_measuring(leftovers);
   await_late_stop(ending);
@@ -219,7 +210,13 @@ sys::Ending Watcher::await_program() {
 
 void Watcher::finish_measuring(sys::Leftovers& leftovers) {
   bool none_left = false;
-  while (const auto child = leftovers.reap(&none_left)) monitor_->notice(*child);
+  const auto reap_all = [&] {
+    while (const auto child = leftovers.reap(&none_left)) monitor_->notice(*child);
+  };
+  // The first look at the leftovers cannot wait for the witness to die.
+  reap_all();
+  missed_signals_.end_witness();
+  reap_all();
   measurements_ = monitor_->finish(!none_left);
   monitor_.reset();
 }
@@ -278,7 +275,7 @@ void Watcher::wait(double seconds) {
 void Watcher::notice(const sys::Signal& signal) {
   clock_.notice(signal);
   if (signal.number == SIGCHLD || signal.number == SIGPIPE) return;
-  if (children_.any_running() && should_pass_on(signal)) sys::pass_signal_on(pid_, signal.number);
+  if (children_.any_running() && !terminal_) missed_signals_.pass_on(signal, pid_);
   // A script may signal its own process group, as `kill 0` does.
   if (signal.sender == pid_) return;
   if (signal.number == SIGCONT) {
@@ -286,6 +283,8 @@ void Watcher::notice(const sys::Signal& signal) {
   } else {
     report_.interference =
         std::max(report_.interference, signal.ends_ranks() ? Interference::asked : Interference::notified);
+    // On its terminal the program is in a session of its own, which a signal to our process group misses.
+    if (terminal_) children_.signal_child(pid_, signal.number);
   }
   if (signal.ends_ranks() && monitor_) monitor_->hurry();
   if (signal.ends_ranks()) stopped_at_ = sys::steady_seconds();
@@ -293,18 +292,6 @@ void Watcher::notice(const sys::Signal& signal) {
 
   if (continued_at_ && stopped_at_ && std::abs(*continued_at_ - *stopped_at_) < together_seconds)
     report_.interference = Interference::forced;
-}
-
-bool Watcher::should_pass_on(const sys::Signal& signal) {
-  // On its terminal the program is in a session of its own, which a signal to our process group misses.
-  if (terminal_) return signal.sender != pid_ && signal.number != SIGCONT;
-  // The ranks of a script's own steps have the signal from the scheduler. If the script died of it, they would be
-  // killed before they could save their work.
-  if (signal.is_passed_on) return sys::catches_signal(pid_, signal.number) || !has_own_steps();
-  if (!witness_) return false;
-  if (signal.sender == sys::parent_pid()) return witness_->has_missed(signal.number);
-  witness_->forget(signal.number);
-  return false;
 }
 
 int Watcher::end_as(const sys::Ending& ending, int stay_seconds) {

@@ -6,6 +6,7 @@
 #include "bind/bind.hpp"
 #include "bind/driver_link.hpp"
 #include "bind/input_receiver.hpp"
+#include "bind/missed_signals.hpp"
 #include "bind/node_check.hpp"
 #include "bind/open_input.hpp"
 #include "bind/pmi_relay.hpp"
@@ -17,7 +18,6 @@
 #include "sys/process.hpp"
 #include "sys/run_clock.hpp"
 #include "sys/signal_sender.hpp"
-#include "sys/signal_witness.hpp"
 
 namespace launch {
 
@@ -57,7 +57,6 @@ class Watcher {
   /// Waits up to `seconds`, or for ever if that is negative, and notes the signals that came.
   void wait(double seconds);
   void notice(const sys::Signal& signal);
-  bool should_pass_on(const sys::Signal& signal);
 
   const WatchSetup& setup_;
   RankReport report_;
@@ -74,7 +73,7 @@ class Watcher {
   sys::RunClock clock_;
   sys::Children children_{sys::Children::Reach::descendants, sys::program_patience_seconds};
   bool is_started_by_scheduler_ = false;
-  std::optional<sys::SignalWitness> witness_;  ///< Only then, and only while the program runs.
+  MissedSignals missed_signals_;
   int pid_ = 0;
   sys::Descriptor output_, errors_;
   std::optional<RankTerminal> terminal_;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
-
 #include <utility>
+
 #include "base/line_buffer.hpp"
 #include "drive/paced_input.hpp"
 #include "model/rank_setup.hpp"

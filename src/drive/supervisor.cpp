@@ -101,7 +101,7 @@ void Supervisor::stop(int signal, Outcome outcome) {
 
 void Supervisor::take_signal(const sys::Signal& signal) {
   clock_.notice(signal);
-  // Any other is the program's to handle, and a signal for the whole job reaches it directly.
+  // Any other is the program's to handle, and reaches it through its watcher or its process group.
   if (!signal.asks_to_stop()) return;
   if (!supervision_.ends_job && !signal.from_terminal) {
     if (!signal.ends_ranks()) return;

@@ -9,6 +9,13 @@
 #include "sys/stat_fields.hpp"
 
 namespace launch::sys {
+namespace {
+
+bool has_signal(int pid, std::size_t mask_field, int signal) {
+  return (stat_number(stat_fields(std::to_string(pid)), mask_field) >> (signal - 1) & 1) != 0;
+}
+
+}  // namespace
 
 Words stat_fields(const std::string& pid) {
   const std::string stat = try_read("/proc/" + pid + "/stat").value_or("");
@@ -41,8 +48,13 @@ int parent_of_process(int pid) {
   return static_cast<int>(stat_number(stat_fields(std::to_string(pid)), stat_field::parent));
 }
 
-bool catches_signal(int pid, int signal) {
-  return (stat_number(stat_fields(std::to_string(pid)), stat_field::caught_signals) >> (signal - 1) & 1) != 0;
+bool catches_signal(int pid, int signal) { return has_signal(pid, stat_field::caught_signals, signal); }
+
+bool blocks_signal(int pid, int signal) { return has_signal(pid, stat_field::blocked_signals, signal); }
+
+bool is_alive(int pid) {
+  const Words fields = stat_fields(std::to_string(pid));
+  return !fields.empty() && fields[0] != "Z";
 }
 
 Words loaded_libraries(int pid) {

@@ -13,6 +13,10 @@ int parent_of_process(int pid);
 
 /// Whether it has a handler for the signal.
 bool catches_signal(int pid, int signal);
+/// As a process does that reads its signals, with sigwait or signalfd.
+bool blocks_signal(int pid, int signal);
+/// False for a zombie too.
+bool is_alive(int pid);
 
 /// The paths of the libraries that a process has loaded.
 Words loaded_libraries(int pid);

@@ -24,7 +24,7 @@ class SignalSender {
   bool is_running(int thread) const;
 
   int pid_;
-  std::vector<int> lasting_threads_;  ///< Those that serve no request.
+  std::vector<int> lasting_threads_;  ///< Those that were there before the program, or that never sleep.
 };
 
 }  // namespace launch::sys

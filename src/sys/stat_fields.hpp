@@ -17,6 +17,7 @@ constexpr std::size_t user_ticks = 11;
 constexpr std::size_t system_ticks = 12;
 constexpr std::size_t childrens_system_ticks = 14;
 constexpr std::size_t start_ticks = 19;
+constexpr std::size_t blocked_signals = 29;
 constexpr std::size_t ignored_signals = 30;
 constexpr std::size_t caught_signals = 31;
 }  // namespace stat_field

@@ -331,6 +331,13 @@ def slurm_cluster(*options):
         shutil.rmtree(directory)
 
 
+def preloaded_cluster(tmp_path_factory, stand_in, *options):
+    """A slurm_cluster whose daemons have that C file of stand_ins preloaded."""
+    library = tmp_path_factory.mktemp("preload") / "stand_in.so"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, TESTS / "stand_ins" / stand_in], check=True)
+    return slurm_cluster("--preload", library, *options)
+
+
 @pytest.fixture
 def site(launch, cluster):
     """The user on the module's own `cluster`, whose nodes share this machine's few cores."""

@@ -1,20 +1,16 @@
 """scancel --signal on a real Slurm with proctrack/linuxproc, which signals a program before the processes above it.
 
-stand_ins/slow_kill.c widens the gap between the two. test_slurm_guest.py has proctrack/cgroup.
+stand_ins/slow_kill.c widens the gap between the two. test_missed_signals.py has proctrack/cgroup.
 """
-import subprocess
-
 import pytest
-from conftest import TESTS, eventually, slurm_cluster
+from conftest import eventually, preloaded_cluster
 
 pytestmark = pytest.mark.extra
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    library = tmp_path_factory.mktemp("slow_kill") / "slow_kill.so"
-    subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, TESTS / "stand_ins/slow_kill.c"], check=True)
-    with slurm_cluster("--preload", library) as cluster:
+    with preloaded_cluster(tmp_path_factory, "slow_kill.c") as cluster:
         yield cluster
 
 

@@ -32,18 +32,18 @@ cat >saver <<'END'
 # Notes each signal. After the first, it takes longer to save than launch itself would allow.
 trap 'echo TERM >>"$1"; signalled=1' TERM
 trap 'echo USR1 >>"$1"; signalled=1' USR1
-touch "$1.up.${LAUNCH_RANK:-0}"
+touch "$1"
 until [ "$signalled" ]; do sleep 5 & wait; done
 sleep 4
 echo saved >>"$1"
 END
 cat >signalled <<'END'
 #!/bin/sh
-# signalled FILE RANKS SCANCEL-OPTION LAUNCH-WORD...
-file=$1 ranks=$2 option=$3
-shift 3
+# signalled FILE SCANCEL-OPTION LAUNCH-WORD...
+file=$1 option=$2
+shift 2
 job=$(launch --no-wait --mem 200M "$@") || exit
-until [ -e "$file.up.0" ] && [ -e "$file.up.$((ranks - 1))" ]; do sleep 2; done
+until [ -e "$file" ]; do sleep 2; done
 scancel "$option" "$job"
 launch wait "$job" 2>/dev/null
 status=$?
@@ -53,13 +53,10 @@ END
 chmod +x saver signalled
 # They mostly wait, so they run side by side.
 signal_case() { case_ "$1" signalled "$@" >"$1.case" & }
-signal_case rank_cancelled 1 --quiet 1/8 saver rank_cancelled
-signal_case rank_signalled 1 --signal=USR1 1/8 saver rank_signalled
-signal_case mpirun_cancelled 1 --quiet 1/8 --starter mpirun saver mpirun_cancelled
-signal_case task_cancelled 1 --quiet 1/8 --grid n=1 saver task_cancelled %%n%%
-signal_case world_cancelled 2 --quiet 1/4:2 --ranks-per-task 2 --grid n=1 saver world_cancelled %%n%%
-signal_case script_cancelled 1 --quiet 1/8 --runtime none saver script_cancelled
-signal_case step_cancelled 1 --quiet 1/8 --runtime none sh -c 'srun -n 1 saver step_cancelled; true'
+signal_case rank_cancelled --quiet 1/8 saver rank_cancelled
+signal_case rank_signalled --signal=USR1 1/8 saver rank_signalled
+signal_case task_cancelled --quiet 1/8 --grid n=1 saver task_cancelled %%n%%
+signal_case script_cancelled --quiet 1/8 --runtime none saver script_cancelled
 wait
 cat ./*.case
 """
@@ -99,15 +96,10 @@ def test_running_out_of_memory_is_called_that(guest):
     assert guest["memory"][1] == 137 and "out of memory" in guest["memory"][0][-1]
 
 
-@pytest.mark.parametrize("case", ["rank_cancelled", "mpirun_cancelled", "task_cancelled", "script_cancelled", "step_cancelled"])
+@pytest.mark.parametrize("case", ["rank_cancelled", "task_cancelled", "script_cancelled"])
 def test_a_cancelled_program_gets_one_sigterm_and_time_to_save(guest, case):
     """proctrack/cgroup signals only the first process of each task, which is launch's."""
     assert guest[case] == (["TERM", "saved"], 143)
-
-
-def test_each_rank_of_a_cancelled_task_has_time_to_save(guest):
-    lines, status = guest["world_cancelled"]
-    assert (sorted(lines), status) == (["TERM", "TERM", "saved", "saved"], 143)
 
 
 def test_a_users_signal_reaches_the_program(guest):

@@ -1,10 +1,10 @@
 #include "sys/signal_witness.hpp"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <csignal>
 
-#include <unistd.h>
 #include "sys/children.hpp"
 #include "sys/process_facts.hpp"
 #include "sys/signals.hpp"

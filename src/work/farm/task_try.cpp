@@ -38,19 +38,12 @@ void WorkerSignals::take(const sys::Signal& signal, int pid) {
   } else if (signal.asks_to_stop()) {
     if (stop_signal_ != 0) return;
     stop_signal_ = signal.number;
-    if (pid != 0) stop_task(signal, pid);
+    if (pid == 0) return;
+    if (signal.is_passed_on) return missed_.pass_on(signal, pid);
+    sys::signal_descendants(signal.number);
   } else {
     if (signal.number == saving_) was_asked_to_save_ = true;
     if (signal.is_passed_on && pid != 0) sys::signal_handlers(pid, signal.number);
-  }
-}
-
-void WorkerSignals::stop_task(const sys::Signal& signal, int pid) const {
-  // The task's own driver finds its ranks. Its starter would answer the signal by killing them.
-  if (signal.is_passed_on && worlds_ != Worlds::none) {
-    sys::pass_signal_on(pid, signal.number);
-  } else {
-    sys::signal_descendants(signal.number);
   }
 }
 
@@ -119,6 +112,7 @@ sys::Ending TaskTry::watch(int pid, int seconds) {
     }
     announce_output(now, now - began);
   }
+  signals_.await_savers([this](double pause) { wait(0, pause); });
   finish_leftovers(!is_late, *ending);
   for (const int stream : {1, 2}) {
     while (take_output(stream)) continue;

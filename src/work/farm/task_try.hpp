@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bind/missed_signals.hpp"
 #include "drive/drive.hpp"
 #include "sys/leftovers.hpp"
 #include "sys/process.hpp"
@@ -23,6 +24,7 @@ class WorkerSignals {
   /// Slurm signals the processes one after another, so a task may end on its signal before ours has come. This waits
   /// for ours: while Slurm is sending, and for a moment after the SIGCONT with which it begins to end a job.
   void await_stop();
+  void await_savers(const std::function<void(double)>& pause) const { missed_.await_savers(pause); }
 
   /// Takes what a task's own driver says: that its ranks were stopped, or asked to save.
   void notice(const WorldEnding& ending);
@@ -38,13 +40,13 @@ class WorkerSignals {
 
  private:
   void take(const sys::Signal& signal, int pid);
-  void stop_task(const sys::Signal& signal, int pid) const;
 
   int saving_;  ///< The signal that asks tasks to save their work, or 0.
   Worlds worlds_;
   bool was_asked_to_save_ = false;
   sys::SignalQueue queue_;
   sys::SignalSender starter_;
+  MissedSignals missed_;
   sys::RunClock clock_;
   int stop_signal_ = 0;
   bool is_warned_ = false;

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+#include "sys/signal_witness.hpp"
+#include "sys/signals.hpp"
+
+namespace launch {
+
+/// Passes on to a rank's program, or to a farm's task, the signals that its scheduler has sent to us alone.
+class MissedSignals {
+ public:
+  /// Call it before the program starts, if our parent is a scheduler's daemon. Without it, only signals that
+  /// were passed on to us are known to have missed the program.
+  void start_witness() { witness_.emplace(); }
+  void end_witness() { witness_.reset(); }
+  std::optional<int> witness_pid() const { return witness_ ? std::optional(witness_->pid()) : std::nullopt; }
+
+  /// For each signal that we get while `program` runs.
+  void pass_on(const sys::Signal& signal, int program);
+  /// Call it when the program has ended. If that was a shell which died of a signal to stop, this waits for the
+  /// processes below it that handle the signal. `pause` sleeps for up to that many seconds.
+  void await_savers(const std::function<void(double)>& pause) const;
+
+ private:
+  bool has_missed_program(const sys::Signal& signal);
+
+  std::optional<sys::SignalWitness> witness_;
+  std::vector<int> savers_;
+};
+
+}  // namespace launch

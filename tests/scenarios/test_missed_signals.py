@@ -1,0 +1,80 @@
+"""A real Slurm that signals only the first process of each task, as with proctrack/cgroup.
+
+stand_ins/first_process_kill.c makes it do so. test_slurm_guest.py tries the commonest cases with the real plugin.
+"""
+import pytest
+from conftest import eventually, preloaded_cluster
+
+pytestmark = pytest.mark.extra
+
+# It takes longer to save than the 3 seconds that launch gives a process which is left over.
+SAVER = """
+notes=notes.$(hostname).$$
+trap 'echo TERM >>"$notes"; signalled=1' TERM
+trap 'echo USR1 >>"$notes"; signalled=1' USR1
+: >"$notes"
+until [ "$signalled" ]; do sleep 1 & wait; done
+sleep 4
+echo saved >>"$notes"
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with preloaded_cluster(tmp_path_factory, "first_process_kill.c", "--set", "KillWait=60") as cluster:
+        yield cluster
+
+
+def signalled(site, words, ranks, *scancel_options):
+    """The job's status, and what each rank has noted."""
+    site.command("saver", SAVER)
+    job = site.submit(*words)
+    eventually(lambda: len(list(site.cwd.glob("notes.*"))) == ranks)
+    site.cluster("scancel", *scancel_options, job)
+    status = site("wait", job, status=None).returncode
+    eventually(lambda: site.cluster("squeue", "--noheader") == "")
+    return status, [path.read_text().split() for path in site.cwd.glob("notes.*")]
+
+
+CANCELLED = {
+    "ranks": (["2", "saver"], 2),
+    "a wrapper": (["1", "--wrapper", "sh -c '\"$@\"; true' sh", "saver"], 1),
+    "forked ranks": (["1:2", "--starter", "fork", "saver"], 2),
+    "mpirun on one node": (["1:2", "--starter", "mpirun", "--mpi", "openmpi", "saver"], 2),
+    "a task below a shell": (["1", "--grid", "n=1", "sh", "-c", "saver; true"], 1),
+    "a task's world": (["1:2", "--ranks-per-task", "2", "--grid", "n=1", "saver"], 2),
+    "a task's step": (["2", "--ranks-per-task", "2", "--grid", "n=1", "saver"], 2),
+    "a script": (["1", "--runtime", "none", "sh", "-c", "saver; true"], 1),
+    "a set-up with traps": (["1", "--runtime", "none", "--setup", "trap : EXIT", "saver"], 1),
+}
+
+
+@pytest.mark.parametrize("case", CANCELLED)
+def test_a_cancelled_program_gets_one_sigterm_and_time_to_save(site, case):
+    words, ranks = CANCELLED[case]
+    assert signalled(site, words, ranks) == (143, [["TERM", "saved"]] * ranks)
+
+
+def test_the_shells_above_a_cancelled_program_do_not_go_on(site):
+    words = ["1", "sh", "-c", "sh -c 'saver && touch inner' && touch outer"]
+
+    assert signalled(site, words, 1) == (143, [["TERM", "saved"]])
+    assert not (site.cwd / "inner").exists()
+    assert not (site.cwd / "outer").exists()
+
+
+def test_a_script_cleans_up_only_after_the_ranks_of_its_srun_have_saved(site):
+    site.write("job", "#!/bin/bash\ntrap 'cat notes.* >seen' EXIT\nsrun -n 1 saver\ntrue\n")
+
+    assert signalled(site, ["1", "--runtime", "none", "./job"], 1)[0] == 143
+    assert (site.cwd / "seen").read_text().split() == ["TERM", "saved"]
+
+
+@pytest.mark.parametrize("farm", [[], ["--grid", "n=1"]], ids=["rank", "task"])
+def test_a_users_signal_passes_through_a_shell(site, farm):
+    assert signalled(site, ["1", *farm, "sh", "-c", "saver; true"], 1, "--signal", "USR1") == (0, [["USR1", "saved"]])
+
+
+@pytest.mark.parametrize("start", [["--runtime", "none"], ["--starter", "mpirun", "--mpi", "openmpi"]], ids=["script", "mpirun"])
+def test_a_users_signal_reaches_the_batch_step_with_full(site, start):
+    assert signalled(site, ["1", *start, "saver"], 1, "--full", "--signal", "USR1") == (0, [["USR1", "saved"]])
