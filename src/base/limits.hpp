@@ -24,6 +24,8 @@ constexpr std::size_t file_bytes = std::size_t{16} << 20;
 constexpr std::int64_t copied_input_bytes = 16 << 20;  ///< A larger input file is read where it is.
 constexpr int peeked_input_bytes = 1 << 20;            ///< The most that Linux lets a user's pipe hold, by default.
 constexpr double pipe_wait_seconds = 0.5;  ///< How long a pipe's writer gets to finish, before a job starts.
+/// How long a program may save its work after a scheduler's SIGTERM. The scheduler's own SIGKILL usually comes sooner.
+constexpr double saving_seconds = 600;
 constexpr std::size_t host_name_bytes = 253;
 constexpr int snapshot_files = 200'000;
 constexpr std::int64_t snapshot_bytes = std::int64_t{1} << 30;

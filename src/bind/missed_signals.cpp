@@ -1,8 +1,13 @@
 #include "bind/missed_signals.hpp"
+
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <csignal>
+
 #include "adapters/starter/starter.hpp"
 #include "base/command_words.hpp"
+#include "base/limits.hpp"
 #include "sys/descendants.hpp"
 #include "sys/host.hpp"
 #include "sys/process_facts.hpp"
@@ -10,17 +15,55 @@
 namespace launch {
 namespace {
 
+bool runs_shell(int pid) {
+  const Words argv = sys::arguments_of(pid);
+  return !argv.empty() && is_shell(argv.front());
+}
+
+/// With an EXIT trap, bash catches every signal that would end it, even SIGILL, and then still ends.
+bool survives(int pid, int signal) {
+  return sys::catches_signal(pid, signal) && !(runs_shell(pid) && sys::catches_signal(pid, SIGILL));
+}
+
 bool is_schedulers_starter(int pid) {
   const Starter* starter = find_starter(sys::process_name(pid));
   return starter != nullptr && !starter->traits.scheduler.empty();
 }
 
-/// The ranks of a script's own srun have the signal from the scheduler. If the script ended on it, they would be killed
-/// before they could save their work. A shell's handler says nothing: bash has one whenever there is an EXIT trap.
-bool would_end_own_steps(int program, int signal) {
-  const Words argv = sys::arguments_of(program);
-  const bool survives = sys::catches_signal(program, signal) && !argv.empty() && !is_shell(argv.front());
-  return !survives && !sys::topmost_processes({program}, is_schedulers_starter).empty();
+/// As a script has that is running srun.
+bool has_own_steps(int program) { return !sys::topmost_processes({program}, is_schedulers_starter).empty(); }
+
+/// Whether it is a later stage of a pipeline, as tee is.
+bool reads_own_pipe(int pid, int program) {
+  const auto input_of = [](int process) { return sys::link_target(fmt::format("/proc/{}/fd/0", process)); };
+  return input_of(pid).starts_with("pipe:") && input_of(pid) != input_of(program);
+}
+
+/// As for --signal, it passes through the shells that would die of it.
+void ask_to_save(int program, int signal) {
+  std::vector<int> handlers = sys::topmost_processes({program}, [&](int pid) { return survives(pid, signal); });
+  if (handlers.empty()) handlers = {program};
+  for (const int pid : handlers) sys::pass_signal_on(pid, signal);
+}
+
+/// Returns the processes that handle the signal. One that is no shell sees to those below it. Shells get it before
+/// their commands do, or they would go on to the next.
+std::vector<int> ask_to_stop(int program, int signal) {
+  std::vector<int> all;
+  std::vector<int> handlers;
+  sys::topmost_processes({program}, [&](int pid) {
+    all.push_back(pid);
+    const bool handles = sys::catches_signal(pid, signal) || sys::blocks_signal(pid, signal);
+    if (handles) handlers.push_back(pid);
+    return handles && !runs_shell(pid);
+  });
+  // A program that is saving its work would die of SIGPIPE without its filters.
+  std::erase_if(all, [&](int pid) {
+    const bool handles = std::find(handlers.begin(), handlers.end(), pid) != handlers.end();
+    return !handlers.empty() && !handles && !runs_shell(pid) && reads_own_pipe(pid, program);
+  });
+  for (const int pid : all) sys::pass_signal_on(pid, signal);
+  return handlers;
 }
 
 }  // namespace
@@ -35,30 +78,18 @@ bool MissedSignals::has_missed_program(const sys::Signal& signal) {
 
 void MissedSignals::pass_on(const sys::Signal& signal, int program) {
   if (!has_missed_program(signal)) return;
-  const int number = signal.number;
-  if (signal.asks_to_stop() && would_end_own_steps(program, number)) return;
-
-  // A process that handles the signal sees to those below it.
-  std::vector<int> others;
-  const std::vector<int> handlers = sys::topmost_processes({program}, [&](int pid) {
-    if (sys::catches_signal(pid, number) || sys::blocks_signal(pid, number)) return true;
-    others.push_back(pid);
-    return false;
-  });
-  // A shell must survive a signal that only asks its program to save. On one to stop it must die first, or it would go
-  // on to its next command.
-  if (signal.asks_to_stop() || number == SIGCONT || handlers.empty()) {
-    for (const int pid : others) sys::pass_signal_on(pid, number);
+  if (!signal.asks_to_stop()) return ask_to_save(program, signal.number);
+  if (has_own_steps(program)) {
+    // Their ranks have the signal from the scheduler, and would be killed if srun got it or the script ended.
+    if (survives(program, signal.number)) sys::pass_signal_on(program, signal.number);
+    return;
   }
-  for (const int pid : handlers) sys::pass_signal_on(pid, number);
-  if (signal.asks_to_stop() && !others.empty()) savers_ = handlers;
+  savers_ = ask_to_stop(program, signal.number);
+  saved_by_ = sys::steady_seconds() + limits::saving_seconds;
 }
 
 void MissedSignals::await_savers(const std::function<void(double)>& pause) const {
-  // The scheduler kills us at the end of its grace time. This bound is for a signal that leaves the job running.
-  constexpr double longest_seconds = 600;
-  const double end = sys::steady_seconds() + longest_seconds;
-  while (std::any_of(savers_.begin(), savers_.end(), sys::is_alive) && sys::steady_seconds() < end) pause(0.1);
+  while (sys::steady_seconds() < saved_by_ && std::any_of(savers_.begin(), savers_.end(), sys::is_alive)) pause(0.1);
 }
 
 }  // namespace launch

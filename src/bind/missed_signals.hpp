@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <vector>
+
 #include "sys/signal_witness.hpp"
 #include "sys/signals.hpp"
 
@@ -28,6 +29,7 @@ class MissedSignals {
 
   std::optional<sys::SignalWitness> witness_;
   std::vector<int> savers_;
+  double saved_by_ = 0;  ///< When we stop waiting for them.
 };
 
 }  // namespace launch

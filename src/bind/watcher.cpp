@@ -166,7 +166,7 @@ int Watcher::start(const Words& program) {
   check_.expect(program);
   const int pid = children_.spawn_tied(program, streams);
   check_.confirm_start();
-  // The witness gets it too, so that it is not passed on again.
+  // The witness gets it too, so that the scheduler's signal is not passed on again.
   if (has_missed_stop) children_.signal(SIGTERM);
   return pid;
 }
@@ -178,7 +178,7 @@ sys::Ending Watcher::run(const Words& program, Allotment allotment) {
   const std::string oom_file = cgroup_oom_file();
   const std::int64_t earlier_kills = oom_kills(oom_file);
   const sys::Ending ending = await_program();
-  missed_signals_.await_savers([this](double seconds) { wait(seconds); });
+  missed_signals_.await_savers([this](double seconds) { wait(shorter_wait(seconds, monitor_->poll())); });
   sys::Leftovers leftovers(sys::Leftovers::Scope::work, helpers());
   finish_measuring(leftovers);
   await_late_stop(ending);
@@ -213,7 +213,7 @@ void Watcher::finish_measuring(sys::Leftovers& leftovers) {
   const auto reap_all = [&] {
     while (const auto child = leftovers.reap(&none_left)) monitor_->notice(*child);
   };
-  // The first look at the leftovers cannot wait for the witness to die.
+  // The witness may be slow to die on a busy node, and meanwhile a short background job could end unseen.
   reap_all();
   missed_signals_.end_witness();
   reap_all();

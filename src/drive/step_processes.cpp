@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/limits.hpp"
 #include "base/line_buffer.hpp"
 #include "drive/paced_input.hpp"
 #include "model/rank_setup.hpp"
@@ -185,7 +186,8 @@ class StepRun {
       ending_.status = ending->status();
       if (signals_.told_to_stop()) {
         // A signal from outside has reached every rank already, and each may be busy with it.
-        children_.end(0, 5 * grace_seconds);
+        const bool is_schedulers = step_.may_miss_stop || signals_.stop_signal().is_passed_on;
+        children_.end(0, is_schedulers ? limits::saving_seconds : 5 * grace_seconds);
       } else {
         children_.end(SIGTERM, grace_seconds);
       }

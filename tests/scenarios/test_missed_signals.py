@@ -14,7 +14,8 @@ trap 'echo TERM >>"$notes"; signalled=1' TERM
 trap 'echo USR1 >>"$notes"; signalled=1' USR1
 : >"$notes"
 until [ "$signalled" ]; do sleep 1 & wait; done
-sleep 4
+sleep "${1:-4}"
+echo saving
 echo saved >>"$notes"
 """
 
@@ -36,12 +37,16 @@ def signalled(site, words, ranks, *scancel_options):
     return status, [path.read_text().split() for path in site.cwd.glob("notes.*")]
 
 
+UNEQUAL = "saver $((12 * LAUNCH_RANK)); true"
 CANCELLED = {
     "ranks": (["2", "saver"], 2),
     "a wrapper": (["1", "--wrapper", "sh -c '\"$@\"; true' sh", "saver"], 1),
-    "forked ranks": (["1:2", "--starter", "fork", "saver"], 2),
     "mpirun on one node": (["1:2", "--starter", "mpirun", "--mpi", "openmpi", "saver"], 2),
     "a task below a shell": (["1", "--grid", "n=1", "sh", "-c", "saver; true"], 1),
+    "a shell with an EXIT trap": (["1", "bash", "-c", "trap : EXIT; saver; true"], 1),
+    "a task line with a pipe": (["1", "--tasks", "lines"], 1),
+    "ranks that take unequal times": (["2", "sh", "-c", UNEQUAL], 2),
+    "forked ranks that take unequal times": (["1:2", "--starter", "fork", "sh", "-c", UNEQUAL], 2),
     "a task's world": (["1:2", "--ranks-per-task", "2", "--grid", "n=1", "saver"], 2),
     "a task's step": (["2", "--ranks-per-task", "2", "--grid", "n=1", "saver"], 2),
     "a script": (["1", "--runtime", "none", "sh", "-c", "saver; true"], 1),
@@ -52,6 +57,7 @@ CANCELLED = {
 @pytest.mark.parametrize("case", CANCELLED)
 def test_a_cancelled_program_gets_one_sigterm_and_time_to_save(site, case):
     words, ranks = CANCELLED[case]
+    site.write("lines", "saver | tee log\n")
     assert signalled(site, words, ranks) == (143, [["TERM", "saved"]] * ranks)
 
 
@@ -68,6 +74,13 @@ def test_a_script_cleans_up_only_after_the_ranks_of_its_srun_have_saved(site):
 
     assert signalled(site, ["1", "--runtime", "none", "./job"], 1)[0] == 143
     assert (site.cwd / "seen").read_text().split() == ["TERM", "saved"]
+
+
+def test_a_script_that_is_running_srun_gets_the_sigterm_that_it_traps(site):
+    site.write("job", "#!/bin/bash\ntrap 'touch trapped' TERM\nsrun -n 1 saver &\nwait\nwait\n")
+
+    assert signalled(site, ["1", "--runtime", "none", "./job"], 1) == (143, [["TERM", "saved"]])
+    assert (site.cwd / "trapped").exists()
 
 
 @pytest.mark.parametrize("farm", [[], ["--grid", "n=1"]], ids=["rank", "task"])

@@ -1,5 +1,5 @@
-/* Preloaded into a real slurmd with proctrack/linuxproc, it applies the rule of proctrack/cgroup, which needs a cgroup of
- * its own: slurmstepd sends any signal but SIGKILL only to its own children. */
+/* Preloaded into a real slurmd with proctrack/linuxproc, it applies the rule of proctrack/cgroup, which needs a cgroup
+ * of its own: slurmstepd sends any signal but SIGKILL only to its own children. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <signal.h>
@@ -20,7 +20,8 @@ static int is_own_child(pid_t pid) {
 }
 
 int kill(pid_t pid, int sig) {
-  const int is_filtered = pid > 0 && sig != 0 && sig != SIGKILL && strstr(program_invocation_name, "slurmstepd") != NULL;
+  const int is_filtered =
+      pid > 0 && sig != 0 && sig != SIGKILL && strstr(program_invocation_name, "slurmstepd") != NULL;
   if (is_filtered && !is_own_child(pid)) return 0;
   return (int)syscall(SYS_kill, pid, sig);
 }

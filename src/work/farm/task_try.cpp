@@ -43,7 +43,7 @@ void WorkerSignals::take(const sys::Signal& signal, int pid) {
     sys::signal_descendants(signal.number);
   } else {
     if (signal.number == saving_) was_asked_to_save_ = true;
-    if (signal.is_passed_on && pid != 0) sys::signal_handlers(pid, signal.number);
+    if (pid != 0) missed_.pass_on(signal, pid);
   }
 }
 
