@@ -1,5 +1,5 @@
-// The witness blocks every signal, so those that it was sent stay pending and /proc shows them. That takes no CPU time
-// of its own, which it might not get on a busy node.
+// The witness blocks every signal, so those that it was sent stay pending and /proc shows them at once, even on a busy
+// node. It runs only to forget one.
 
 #include "sys/signal_witness.hpp"
 
@@ -18,16 +18,15 @@
 namespace launch::sys {
 namespace {
 
-[[noreturn]] void be_witness(int orders_fd) {
+[[noreturn]] void be_witness(const Streams& streams) {
   sigset_t signals;
   sigfillset(&signals);
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   prctl(PR_SET_NAME, "launch-witness");
   // It must keep no pipe or socket of the rank's open.
-  dup2(orders_fd, STDIN_FILENO);
+  redirect(streams);
   fcntl(STDIN_FILENO, F_SETFL, 0);
   close_other_descriptors();
-  close(STDOUT_FILENO);
   close(STDERR_FILENO);
 
   for (unsigned char number = 0; read(STDIN_FILENO, &number, 1) == 1;) {
@@ -35,6 +34,7 @@ namespace {
     sigemptyset(&signals);
     sigaddset(&signals, number);
     sigtimedwait(&signals, nullptr, &no_wait);
+    write_all(STDOUT_FILENO, "!");
   }
   leave(0);
 }
@@ -42,8 +42,9 @@ namespace {
 }  // namespace
 
 // fork_process would unblock the signals.
-SignalWitness::SignalWitness() : orders_(open_channel()), pid_(fork()) {
-  if (pid_ == 0) be_witness(orders_.reader.get());
+SignalWitness::SignalWitness() : orders_(open_channel()), receipts_(open_channel()), pid_(fork()) {
+  if (pid_ == 0) be_witness({.input = orders_.reader.get(), .output = receipts_.writer.get()});
+  receipts_.writer = {};
   if (pid_ < 0) throw system_error("start a process", "raise the limits that ulimit -a shows", exit_status::failed);
 }
 
@@ -69,15 +70,22 @@ bool SignalWitness::has_missed(int signal) {
   // The sender may take parents first.
   constexpr double moment_seconds = 0.25;
   const double end = steady_seconds() + moment_seconds;
-  while (!is_pending(signal) && steady_seconds() < end) wait_to_read({}, 0.01);
-  if (!is_pending(signal)) return true;
+  while (!is_pending(signal)) {
+    if (steady_seconds() >= end) return true;
+    wait_to_read({}, 0.01);
+  }
   forget(signal);
   return false;
 }
 
 void SignalWitness::forget(int signal) {
+  constexpr double patience_seconds = 10;
   const char number = static_cast<char>(signal);
   write_all(orders_.writer.get(), {&number, 1});
+  // An order that was still under way could take the next signal with it.
+  wait_to_read({receipts_.reader.get()}, patience_seconds);
+  std::string buffer;
+  read_some(receipts_.reader.get(), buffer);
 }
 
 }  // namespace launch::sys

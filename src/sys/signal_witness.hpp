@@ -26,7 +26,8 @@ class SignalWitness {
  private:
   bool is_pending(int signal) const;
 
-  Channel orders_;  ///< Each byte is the number of a signal to forget.
+  Channel orders_;    ///< Each byte is the number of a signal to forget.
+  Channel receipts_;  ///< A byte for each that it has forgotten.
   int pid_;
 };
 

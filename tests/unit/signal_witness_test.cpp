@@ -34,12 +34,11 @@ TEST(SignalWitness, HasMissedASignalThatOnlyWeGot) {
 
 TEST(SignalWitness, CountsEachSignalOnce) {
   EXPECT_TRUE(holds_with_witness([](sys::SignalWitness& witness) {
-    sys::send_signal(witness.pid(), SIGTERM);
-    if (witness.has_missed(SIGTERM)) return false;
-    // It forgets the signal when it next has a CPU.
-    while (!witness.has_missed(SIGTERM)) continue;
-    sys::send_signal(witness.pid(), SIGTERM);
-    return !witness.has_missed(SIGTERM);
+    for (int i = 0; i < 100; ++i) {
+      sys::send_signal(witness.pid(), SIGTERM);
+      if (witness.has_missed(SIGTERM)) return false;
+    }
+    return witness.has_missed(SIGTERM);
   }));
 }
 
