@@ -265,7 +265,7 @@ void Watcher::wait(double seconds) {
   if (terminal_) terminal_->pump();
   if (receiver_) receiver_->pump();
   if (relay_) relay_->pump();
-  while (const auto signal = signals_.next()) notice(*signal);
+  for (const sys::Signal& signal : signals_.take_waiting()) notice(signal);
   if (guard_) report_.lone_mpi = guard_->check();
   if (report_.lone_mpi.family == MpiFamily::none) return;
   children_.kill();

@@ -59,7 +59,7 @@ bool Supervisor::forward(int position) {
   if (bytes.empty()) return false;
   position == 2 ? supervision_.take_events(bytes) : pass_on(position + 1, bytes);
   // Afterwards, since a reader that is slow to take the output is no fault of the job's.
-  while (const auto signal = signals_.next()) take_signal(*signal);
+  for (const sys::Signal& signal : signals_.take_waiting()) take_signal(signal);
   silence_.hear(clock_.now());
   return true;
 }
@@ -118,7 +118,7 @@ void Supervisor::take_signal(const sys::Signal& signal) {
 }
 
 void Supervisor::poll_signals() {
-  while (const auto signal = signals_.next()) take_signal(*signal);
+  for (const sys::Signal& signal : signals_.take_waiting()) take_signal(signal);
   if (relay_.failure() == EPIPE)
     stop(SIGTERM, {State::cancelled, exit_status::signal_base + SIGPIPE, "its output was closed"});
   const double now = clock_.now();

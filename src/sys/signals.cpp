@@ -15,6 +15,15 @@ namespace {
 
 bool was_asked_to_stop = false;
 
+Signal take(const signalfd_siginfo& info) {
+  const Signal signal{.number = static_cast<int>(info.ssi_signo),
+                      .from_terminal = info.ssi_code == SI_KERNEL,
+                      .sender = static_cast<int>(info.ssi_pid),
+                      .is_passed_on = info.ssi_code == SI_QUEUE};
+  was_asked_to_stop = was_asked_to_stop || signal.asks_to_stop();
+  return signal;
+}
+
 /// Whether one of `stop_signals` that passes `counts` is waiting to be read.
 bool has_pending_stop(bool (Signal::*counts)() const) {
   sigset_t pending;
@@ -42,12 +51,16 @@ std::optional<Signal> SignalQueue::next(double seconds) {
   if (seconds != 0) wait_to_read({fd()}, seconds);
   signalfd_siginfo info{};
   if (read(fd(), &info, sizeof info) != sizeof info) return std::nullopt;
-  const Signal signal{.number = static_cast<int>(info.ssi_signo),
-                      .from_terminal = info.ssi_code == SI_KERNEL,
-                      .sender = static_cast<int>(info.ssi_pid),
-                      .is_passed_on = info.ssi_code == SI_QUEUE};
-  was_asked_to_stop = was_asked_to_stop || signal.asks_to_stop();
-  return signal;
+  return take(info);
+}
+
+std::vector<Signal> SignalQueue::take_waiting() {
+  std::array<signalfd_siginfo, 64> infos{};
+  const ssize_t bytes = read(fd(), infos.data(), sizeof infos);
+  const std::size_t count = bytes < 0 ? 0 : static_cast<std::size_t>(bytes) / sizeof(signalfd_siginfo);
+  std::vector<Signal> signals;
+  for (std::size_t i = 0; i < count; ++i) signals.push_back(take(infos.at(i)));
+  return signals;
 }
 
 bool Signal::asks_to_stop() const { return ends_ranks() || number == SIGQUIT; }

@@ -29,6 +29,9 @@ class SignalQueue {
   int fd() const { return fd_.get(); }
   /// Waits up to `seconds`, or for ever if that is negative.
   std::optional<Signal> next(double seconds = 0);
+  /// Those that have come by now. Use it where a signal takes time to handle: a loop over `next` would not end while
+  /// somebody keeps sending them.
+  std::vector<Signal> take_waiting();
 
  private:
   Descriptor fd_;

@@ -56,6 +56,20 @@ def test_failure(site):
     assert "SIGKILL" in site("1", "sh", "-c", "kill -9 $$", status=137).stderr
 
 
+def test_a_rank_ends_while_its_starter_keeps_signalling_it(lsf):
+    # The stand-in repeats SIGTERM every 20 ms. With its witness gone, the watcher takes longer than that over each.
+    lsf.command("rank", """
+        if [ "$LAUNCH_RANK" = 0 ]; then
+          pkill -KILL -P "$PPID" launch-witness && touch up && exec sleep 600
+          exit 9
+        fi
+        until [ -e up ]; do sleep 0.1; done
+        exit 3
+    """)
+
+    assert "rank 1" in lsf("2", "rank", status=3).stderr
+
+
 def test_time_limit(site):
     site.env.update(STAND_IN_HISTORY="1", LAUNCH_FILE_WAIT="35s")
     job = running(site, "--time", "1" if site.is_real else "5")

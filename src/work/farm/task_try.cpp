@@ -22,9 +22,9 @@ WorkerSignals::WorkerSignals(const Farm& farm)
 }
 
 void WorkerSignals::poll(int pid) {
-  while (const auto signal = queue_.next()) {
-    clock_.notice(*signal);
-    if (signal->number != SIGCHLD) take(*signal, pid);
+  for (const sys::Signal& signal : queue_.take_waiting()) {
+    clock_.notice(signal);
+    if (signal.number != SIGCHLD) take(signal, pid);
   }
 }
 
