@@ -70,16 +70,18 @@ bool SignalWitness::has_missed(int signal) {
   // The sender may take parents first.
   constexpr double moment_seconds = 0.25;
   const double end = steady_seconds() + moment_seconds;
-  while (!is_pending(signal)) {
+  while (!repeated_.contains(signal) && !is_pending(signal)) {
     if (steady_seconds() >= end) return true;
     wait_to_read({}, 0.01);
   }
   forget(signal);
+  if (is_waiting(signal)) repeated_.insert(signal);
   return false;
 }
 
 void SignalWitness::forget(int signal) {
   constexpr double patience_seconds = 10;
+  repeated_.erase(signal);
   const char number = static_cast<char>(signal);
   write_all(orders_.writer.get(), {&number, 1});
   // An order that was still under way could take the next signal with it.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "sys/process.hpp"
 
 namespace launch::sys {
@@ -29,6 +31,8 @@ class SignalWitness {
   Channel orders_;    ///< Each byte is the number of a signal to forget.
   Channel receipts_;  ///< A byte for each that it has forgotten.
   int pid_;
+  /// Signals that came to us again before the witness had forgotten the first. It may have had the two as one.
+  std::set<int> repeated_;
 };
 
 }  // namespace launch::sys

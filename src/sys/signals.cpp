@@ -26,10 +26,8 @@ Signal take(const signalfd_siginfo& info) {
 
 /// Whether one of `stop_signals` that passes `counts` is waiting to be read.
 bool has_pending_stop(bool (Signal::*counts)() const) {
-  sigset_t pending;
-  sigpending(&pending);
   return std::any_of(stop_signals().begin(), stop_signals().end(),
-                     [&](int number) { return (Signal{number}.*counts)() && sigismember(&pending, number) == 1; });
+                     [&](int number) { return (Signal{number}.*counts)() && is_waiting(number); });
 }
 
 }  // namespace
@@ -77,6 +75,12 @@ bool ignores_hangups() {
   struct sigaction action {};
   sigaction(SIGHUP, nullptr, &action);
   return action.sa_handler == SIG_IGN;
+}
+
+bool is_waiting(int signal) {
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, signal) == 1;
 }
 
 bool has_stop_signal() { return was_asked_to_stop || has_pending_stop(&Signal::asks_to_stop); }

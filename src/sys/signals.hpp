@@ -52,6 +52,8 @@ void pass_signal_on(int pid, int number);
 bool has_stop_signal();
 /// Whether a signal that ends ranks is waiting in its queue.
 bool has_pending_end();
+/// Whether this signal is waiting in its queue.
+bool is_waiting(int signal);
 /// As under nohup.
 bool ignores_hangups();
 

@@ -42,6 +42,23 @@ TEST(SignalWitness, CountsEachSignalOnce) {
   }));
 }
 
+TEST(SignalWitness, HasNotMissedARepeatThatCameBeforeItForgotTheFirst) {
+  EXPECT_TRUE(holds_with_witness([](sys::SignalWitness& witness) {
+    sys::SignalQueue ours({SIGTERM});
+    const auto send_to_both = [&] {
+      sys::send_signal(witness.pid(), SIGTERM);
+      sys::send_signal(sys::own_pid(), SIGTERM);
+    };
+    send_to_both();
+    ours.next();
+    send_to_both();
+    if (witness.has_missed(SIGTERM)) return false;
+    ours.next();
+    if (witness.has_missed(SIGTERM)) return false;
+    return witness.has_missed(SIGTERM);
+  }));
+}
+
 TEST(SignalWitness, KeepsNoPipeOpenAndLeavesNoChild) {
   EXPECT_TRUE(holds_with_witness([](sys::SignalWitness& /*other*/) {
     sys::Channel pipe = sys::open_channel();
