@@ -51,11 +51,11 @@ void ask_to_save(int program, int signal) {
 std::vector<int> ask_to_stop(int program, int signal) {
   std::vector<int> all;
   std::vector<int> handlers;
-  sys::topmost_processes({program}, [&](int pid) {
+  sys::visit_processes({program}, [&](int pid) {
     all.push_back(pid);
     const bool handles = sys::catches_signal(pid, signal) || sys::blocks_signal(pid, signal);
     if (handles) handlers.push_back(pid);
-    return handles && !runs_shell(pid);
+    return !handles || runs_shell(pid);
   });
   // A program that is saving its work would die of SIGPIPE without its filters.
   std::erase_if(all, [&](int pid) {

@@ -88,16 +88,22 @@ void signal_descendants(int signal) {
   visit_family({getpid()}, [&](int pid) { return kill(pid, signal), true; });
 }
 
+void visit_processes(const std::vector<int>& roots, const std::function<bool(int)>& visit) {
+  std::vector<int> parents;
+  for (const int pid : roots) {
+    if (visit(pid)) parents.push_back(pid);
+  }
+  // A rank's program often handles the signal itself, and then /proc need not be read.
+  if (!parents.empty()) visit_family(parents, visit);
+}
+
 std::vector<int> topmost_processes(const std::vector<int>& roots, const std::function<bool(int)>& is_wanted) {
   std::vector<int> found;
-  const auto looks_below = [&](int pid) {
+  visit_processes(roots, [&](int pid) {
     if (!is_wanted(pid)) return true;
     found.push_back(pid);
     return false;
-  };
-  std::vector<int> others;
-  std::copy_if(roots.begin(), roots.end(), std::back_inserter(others), looks_below);
-  visit_family(others, looks_below);
+  });
   return found;
 }
 

@@ -17,6 +17,8 @@ std::vector<int> listed_children();
 void signal_descendants(int signal);
 /// Signals the processes `roots`, and every one below them.
 void signal_tree(const std::vector<int>& roots, int signal);
+/// Visits `roots` and the processes below them, parents first. `visit` says whether to go on to a process's children.
+void visit_processes(const std::vector<int>& roots, const std::function<bool(int)>& visit);
 /// Those of `roots` and the processes below them that are wanted, and have no wanted one above them.
 std::vector<int> topmost_processes(const std::vector<int>& roots, const std::function<bool(int)>& is_wanted);
 /// Sends `signal` to the topmost processes below this one that catch it, so that it passes through a shell that would

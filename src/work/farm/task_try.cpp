@@ -15,7 +15,7 @@ namespace launch {
 
 WorkerSignals::WorkerSignals(const Farm& farm)
     : saving_(farm.signal.empty() ? 0 : sys::parse_warning_signal(farm.signal)),
-      worlds_(farm.worlds),
+      are_tasks_worlds_(farm.worlds != Worlds::none),
       queue_(sys::job_signals()),
       starter_(sys::parent_of_process(sys::parent_pid())) {
   sys::appear_to_catch(sys::job_signals());
@@ -33,8 +33,7 @@ void WorkerSignals::take(const sys::Signal& signal, int pid) {
     continued_at_ = sys::steady_seconds();
   } else if (signal.sender == sys::parent_pid() && !signal.is_passed_on) {
     // Our watcher says that time is running out. Tasks that are worlds hear that from their own watchers.
-    if (!std::exchange(is_warned_, true) && pid != 0 && worlds_ == Worlds::none)
-      sys::signal_handlers(pid, signal.number);
+    if (!std::exchange(is_warned_, true) && pid != 0 && !are_tasks_worlds_) sys::signal_handlers(pid, signal.number);
   } else if (signal.asks_to_stop()) {
     if (stop_signal_ != 0) return;
     stop_signal_ = signal.number;

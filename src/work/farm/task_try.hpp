@@ -42,7 +42,7 @@ class WorkerSignals {
   void take(const sys::Signal& signal, int pid);
 
   int saving_;  ///< The signal that asks tasks to save their work, or 0.
-  Worlds worlds_;
+  bool are_tasks_worlds_;
   bool was_asked_to_save_ = false;
   sys::SignalQueue queue_;
   sys::SignalSender starter_;
