@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "sys/host.hpp"
+#include "sys/process.hpp"
 
 namespace launch {
 namespace {
@@ -69,7 +70,11 @@ Metric::Metric(const std::string& pattern) {
 }
 
 std::optional<std::string> Metric::last_match(std::string_view output, double most_seconds) const {
-  const double deadline = sys::steady_seconds() + most_seconds;
+  // CPU time counts, so that a busy node loses no figure. It is slower to read, so the wall clock is asked first.
+  const auto is_late = [wall_end = sys::steady_seconds() + most_seconds,
+                        cpu_end = sys::own_cpu_seconds() + most_seconds] {
+    return sys::steady_seconds() > wall_end && sys::own_cpu_seconds() > cpu_end;
+  };
   const re2::StringPiece text(output.data(), output.size());
   std::array<re2::StringPiece, 2> match;
   std::optional<std::array<re2::StringPiece, 2>> last;
@@ -78,7 +83,7 @@ std::optional<std::string> Metric::last_match(std::string_view output, double mo
     if (!match[0].empty() && match[1].data() != nullptr) last = match;
     at = std::max(at + 1, match[0].data() - output.data() + match[0].size());
     // One match is quick, but each of many may read to the end of a long line.
-    if (sys::steady_seconds() > deadline)
+    if (is_late())
       throw Error("--metric matches too much of its output", "start the pattern with the words before the figure",
                   exit_status::check_failed);
   }

@@ -19,7 +19,8 @@ class Metric {
   /// Throws Error for a bad pattern, or one without a group.
   explicit Metric(const std::string& pattern);
 
-  /// The number in the first group of the last match. Throws Error where there is none, or it is not above 0.
+  /// The number in the first group of the last match. Throws Error where there is none, or it is not above 0,
+  /// or the search takes more than `most_seconds` of CPU time.
   double figure_in(std::string_view output, double most_seconds = 10) const;
 
   /// The text of that number, whatever it is. Nothing where there is no match.

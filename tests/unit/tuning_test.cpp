@@ -1,4 +1,8 @@
 #include <gtest/gtest.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <csignal>
 
 #include "machines.hpp"
 #include "model/program_word.hpp"
@@ -107,6 +111,18 @@ TEST(Metric, TakesTheLastMatchAsPeoplePrintIt) {
 TEST(Metric, GivesUpOnAPatternThatMatchesAllOverALongLine) {
   EXPECT_NE(refusal([] { Metric("1*x|(1)").figure_in(std::string(1'000'000, '1'), 0.01); }).find("too much"),
             std::string::npos);
+}
+
+TEST(Metric, IsFoundThoughTheSearchHasToWaitForACpu) {
+  std::string output;
+  for (int i = 0; i < 100'000; ++i) output += "t=1\n";
+  const Metric metric("t=([0-9]+)");
+  // The search stands still once it has run for a moment.
+  std::signal(SIGVTALRM, [](int /*unused*/) { sleep(2); });
+  const itimerval soon{.it_value = {.tv_usec = 1000}};
+  setitimer(ITIMER_VIRTUAL, &soon, nullptr);
+
+  EXPECT_EQ(metric.last_match(output, 1.9), "1");
 }
 
 TEST(TuningFile, HoldsAnyTextAndLosesOnlyALineThatIsNotWhole) {
