@@ -60,8 +60,9 @@ def test_a_rank_ends_while_its_starter_keeps_signalling_it(lsf):
     # The stand-in repeats SIGTERM every 20 ms. With its witness gone, the watcher takes longer than that over each.
     lsf.command("rank", """
         if [ "$LAUNCH_RANK" = 0 ]; then
-          pkill -KILL -P "$PPID" launch-witness && touch up && exec sleep 600
-          exit 9
+          until pkill -KILL -P "$PPID" launch-witness; do sleep 0.1; done
+          touch up
+          exec sleep 600
         fi
         until [ -e up ]; do sleep 0.1; done
         exit 3
