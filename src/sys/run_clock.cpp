@@ -15,6 +15,8 @@ void RunClock::notice(const Signal& signal) {
 }
 
 double RunClock::now() {
+  // We may have been suspended since our owner last read its signals.
+  if (is_waiting(SIGCONT)) notice({SIGCONT});
   last_seen_ = steady_seconds();
   return epoch_seconds() - suspended_seconds_;
 }
