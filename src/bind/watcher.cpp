@@ -162,8 +162,8 @@ int Watcher::start(const Words& program) {
   if (setup_.one_world && report_.size != 1) guard_.emplace(report_.rank, environment);
   sys::adopt_orphans();
   if (is_started_by_scheduler_ && !terminal_) missed_signals_.start_witness();
-  const bool has_missed_stop = sys::has_pending_end();
   check_.expect(program);
+  const bool has_missed_stop = sys::has_pending_end();
   const int pid = children_.spawn_tied(program, streams);
   check_.confirm_start();
   // The witness gets it too, so that the scheduler's signal is not passed on again.
@@ -275,7 +275,11 @@ void Watcher::wait(double seconds) {
 void Watcher::notice(const sys::Signal& signal) {
   clock_.notice(signal);
   if (signal.number == SIGCHLD || signal.number == SIGPIPE) return;
-  if (children_.any_running() && !terminal_) missed_signals_.pass_on(signal, pid_);
+  if (children_.any_running() && !terminal_) {
+    // Slurm may not have got to the program yet.
+    starter_.await_signals();
+    missed_signals_.pass_on(signal, pid_);
+  }
   // A script may signal its own process group, as `kill 0` does.
   if (signal.sender == pid_) return;
   if (signal.number == SIGCONT) {

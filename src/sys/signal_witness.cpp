@@ -70,8 +70,11 @@ bool SignalWitness::has_missed(int signal) {
   // The sender may take parents first.
   constexpr double moment_seconds = 0.25;
   const double end = steady_seconds() + moment_seconds;
-  while (!repeated_.contains(signal) && !is_pending(signal)) {
-    if (steady_seconds() >= end) return true;
+  while (true) {
+    // The clock is read first, in case we are short of a CPU between the two.
+    const bool is_last_look = steady_seconds() >= end;
+    if (repeated_.contains(signal) || is_pending(signal)) break;
+    if (is_last_look) return true;
     wait_to_read({}, 0.01);
   }
   forget(signal);
