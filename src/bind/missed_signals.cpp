@@ -76,20 +76,29 @@ bool MissedSignals::has_missed_program(const sys::Signal& signal) {
   return false;
 }
 
+/// At a time limit or a preemption, Slurm sends a step SIGTERM twice in a row.
+bool MissedSignals::is_repeated_stop(const sys::Signal& signal) const {
+  constexpr double together_seconds = 2;
+  return signal.number == stop_signal_ && sys::steady_seconds() < stopped_at_ + together_seconds;
+}
+
 void MissedSignals::pass_on(const sys::Signal& signal, int program) {
-  if (!has_missed_program(signal)) return;
+  if (is_repeated_stop(signal) || !has_missed_program(signal)) return;
   if (!signal.asks_to_stop()) return ask_to_save(program, signal.number);
+  stop_signal_ = signal.number;
+  stopped_at_ = sys::steady_seconds();
   if (has_own_steps(program)) {
     // Their ranks have the signal from the scheduler, and would be killed if srun got it or the script ended.
     if (survives(program, signal.number)) sys::pass_signal_on(program, signal.number);
     return;
   }
-  savers_ = ask_to_stop(program, signal.number);
-  saved_by_ = sys::steady_seconds() + limits::saving_seconds;
+  // Earlier ones stay: once their shell has died, they are no longer below the program.
+  for (const int pid : ask_to_stop(program, signal.number)) savers_.insert(pid);
 }
 
 void MissedSignals::await_savers(const std::function<void(double)>& pause) const {
-  while (sys::steady_seconds() < saved_by_ && std::any_of(savers_.begin(), savers_.end(), sys::is_alive)) pause(0.1);
+  const double end = stopped_at_ + limits::saving_seconds;
+  while (sys::steady_seconds() < end && std::any_of(savers_.begin(), savers_.end(), sys::is_alive)) pause(0.1);
 }
 
 }  // namespace launch

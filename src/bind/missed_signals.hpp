@@ -2,7 +2,7 @@
 
 #include <functional>
 #include <optional>
-#include <vector>
+#include <set>
 
 #include "sys/signal_witness.hpp"
 #include "sys/signals.hpp"
@@ -26,10 +26,12 @@ class MissedSignals {
 
  private:
   bool has_missed_program(const sys::Signal& signal);
+  bool is_repeated_stop(const sys::Signal& signal) const;
 
   std::optional<sys::SignalWitness> witness_;
-  std::vector<int> savers_;
-  double saved_by_ = 0;  ///< When we stop waiting for them.
+  std::set<int> savers_;
+  int stop_signal_ = 0;    ///< The last that we have passed on...
+  double stopped_at_ = 0;  ///< ...and when.
 };
 
 }  // namespace launch

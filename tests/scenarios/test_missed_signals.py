@@ -2,6 +2,8 @@
 
 stand_ins/first_process_kill.c makes it do so. test_slurm_guest.py tries the commonest cases with the real plugin.
 """
+import time
+
 import pytest
 from conftest import eventually, preloaded_cluster
 
@@ -15,6 +17,8 @@ trap 'echo USR1 >>"$notes"; signalled=1' USR1
 : >"$notes"
 until [ "$signalled" ]; do sleep 1 & wait; done
 sleep "${1:-4}"
+# The real plugin would have killed it when its watcher ended.
+[ -z "$WATCHER" ] || kill -0 "$WATCHER" || exit
 echo saving
 echo saved >>"$notes"
 """
@@ -26,12 +30,21 @@ def cluster(tmp_path_factory):
         yield cluster
 
 
-def signalled(site, words, ranks, *scancel_options):
-    """The job's status, and what each rank has noted."""
+def running(site, words, ranks):
     site.command("saver", SAVER)
     job = site.submit(*words)
     eventually(lambda: len(list(site.cwd.glob("notes.*"))) == ranks)
+    return job
+
+
+def signalled(site, words, ranks, *scancel_options):
+    job = running(site, words, ranks)
     site.cluster("scancel", *scancel_options, job)
+    return ending(site, job)
+
+
+def ending(site, job):
+    """The job's status, and what each rank has noted."""
     status = site("wait", job, status=None).returncode
     eventually(lambda: site.cluster("squeue", "--noheader") == "")
     return status, [path.read_text().split() for path in site.cwd.glob("notes.*")]
@@ -61,6 +74,24 @@ def test_a_cancelled_program_gets_one_sigterm_and_time_to_save(site, case):
     assert signalled(site, words, ranks) == (143, [["TERM", "saved"]] * ranks)
 
 
+def test_a_program_gets_one_sigterm_at_the_time_limit(site):
+    job = running(site, ["2", "saver"], 2)
+    site.cluster.end_time_of(job)
+
+    assert ending(site, job) == (124, [["TERM", "saved"]] * 2)
+
+
+def test_a_program_whose_shell_has_died_still_saves_after_a_second_sigterm(site):
+    script = "export WATCHER=$PPID; trap 'trap - TERM' TERM; sh -c 'saver 12; true'; sleep 600"
+    job = running(site, ["1", "sh", "-c", script], 1)
+    site.cluster("scancel", "--signal", "TERM", job)
+    eventually(lambda: next(site.cwd.glob("notes.*")).read_text())
+    time.sleep(2)  # Any sooner, and it would be taken for a repeat of the first.
+    site.cluster("scancel", job)
+
+    assert ending(site, job) == (143, [["TERM", "saved"]])
+
+
 def test_the_shells_above_a_cancelled_program_do_not_go_on(site):
     words = ["1", "sh", "-c", "sh -c 'saver && touch inner' && touch outer"]
 
@@ -77,7 +108,7 @@ def test_a_script_cleans_up_only_after_the_ranks_of_its_srun_have_saved(site):
 
 
 def test_a_script_that_is_running_srun_gets_the_sigterm_that_it_traps(site):
-    site.write("job", "#!/bin/bash\ntrap 'touch trapped' TERM\nsrun -n 1 saver &\nwait\nwait\n")
+    site.write("job", "#!/bin/bash\ntrap 'touch trapped' TERM\nsrun -n 1 saver 12 &\nwait\nwait\n")
 
     assert signalled(site, ["1", "--runtime", "none", "./job"], 1) == (143, [["TERM", "saved"]])
     assert (site.cwd / "trapped").exists()
