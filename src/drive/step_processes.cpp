@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <set>
 #include <utility>
 
 #include "base/limits.hpp"
@@ -78,12 +79,13 @@ class StepRun {
       children_.kill();
       throw;
     }
-    if (sys::has_pending_end()) children_.signal(SIGTERM);
+    has_taken_stop_ = sys::has_pending_end();
+    if (has_taken_stop_) children_.signal(SIGTERM);
     std::vector<int> fds = fds_to_watch();
     while (children_.any_running()) {
       pass_data_on(fds);
       signals_.poll();
-      if (signals_.told_to_stop() && !std::exchange(has_taken_stop_, true)) pass_stop_on(signals_.stop_signal());
+      if (signals_.told_to_stop()) pass_stop_on(signals_.stop_signal());
       // From here on, Ctrl-C cancels the run again.
       if (mode && contains(ending_.reports, terminal_closed_line)) mode.reset();
       reap();
@@ -163,13 +165,19 @@ class StepRun {
   }
 
   /// The signal goes to the watchers and not to mpirun, which would kill the ranks a second later, or in Open MPI 5.0.7
-  /// exit and leave them running. It goes only once, since the driver repeats the scheduler's.
+  /// exit and leave them running. Each gets it only once, since the driver repeats the scheduler's.
   void pass_stop_on(const sys::Signal& signal) {
-    const bool has_missed_ranks = signal.is_passed_on || (witness_ && witness_->has_missed(signal.number));
-    if (!has_missed_ranks) return;
+    if (!std::exchange(has_taken_stop_, true)) {
+      has_stop_missed_ranks_ = signal.is_passed_on || (witness_ && witness_->has_missed(signal.number));
+    }
+    if (!has_stop_missed_ranks_ || sys::steady_seconds() < next_look_for_watchers_) return;
+
     const auto is_watcher = [](int pid) { return is_watcher_command(sys::arguments_of(pid)); };
-    for (const int pid : sys::topmost_processes(children_.running(), is_watcher))
-      sys::pass_signal_on(pid, signal.number);
+    for (const int pid : sys::topmost_processes(children_.running(), is_watcher)) {
+      if (stopped_watchers_.insert(pid).second) sys::pass_signal_on(pid, signal.number);
+    }
+    // Some ranks may have yet to start.
+    next_look_for_watchers_ = sys::steady_seconds() + step_.tick_seconds;
   }
 
   /// A starter needs a moment to pass the signal on, and then waits for any node that does not answer.
@@ -262,6 +270,9 @@ class StepRun {
   sys::Children children_{sys::Children::Reach::trees, sys::program_patience_seconds};
   std::optional<sys::SignalWitness> witness_;
   bool has_taken_stop_ = false;
+  bool has_stop_missed_ranks_ = false;
+  std::set<int> stopped_watchers_;
+  double next_look_for_watchers_ = 0;
   StepEnding ending_;
   std::string buffer_;
   std::string piped_, streamed_;  ///< Reports that are not sorted yet.

@@ -2,6 +2,7 @@
 
 stand_ins/first_process_kill.c makes it do so. test_slurm_guest.py tries the commonest cases with the real plugin.
 """
+import shutil
 import time
 
 import pytest
@@ -90,6 +91,22 @@ def test_a_program_whose_shell_has_died_still_saves_after_a_second_sigterm(site)
     site.cluster("scancel", job)
 
     assert ending(site, job) == (143, [["TERM", "saved"]])
+
+
+def test_a_rank_that_starts_after_the_cancel_gets_the_signal(site):
+    # Like a slow mpirun, it starts the ranks only when the job is being ended.
+    site.command("mpirun", f"""
+        if [[ $* == *bind* ]]; then touch starting; until [ -e go ]; do sleep 0.1; done; fi
+        exec {shutil.which("mpirun")} "$@"
+    """)
+    job = site.submit("1:2", "--starter", "mpirun", "--mpi", "openmpi", "sh", "-c", "sleep 30; touch finished")
+    eventually((site.cwd / "starting").exists)
+    site.cluster("scancel", job)
+    time.sleep(2)
+    (site.cwd / "go").touch()
+
+    assert ending(site, job)[0] == 143
+    assert not (site.cwd / "finished").exists()
 
 
 def test_the_shells_above_a_cancelled_program_do_not_go_on(site):
