@@ -19,7 +19,8 @@ int take_columns(std::string_view& text) {
   const std::string_view character = before.substr(0, before.size() - text.size());
   if (!is_valid || character.size() == 1) return 1;
   // fmt knows the widths, and shows them in how much it pads.
-  const bool is_padded = fmt::formatted_size("{:2}", character) > character.size();
+  // With clang, fmt 9's formatted_size does not link against a library that GCC has built.
+  const bool is_padded = fmt::format("{:2}", character).size() > character.size();
   return is_padded ? 1 : 2;
 }
 

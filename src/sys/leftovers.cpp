@@ -20,7 +20,7 @@
 namespace launch::sys {
 namespace {
 
-constexpr double patience_seconds = 10;
+constexpr double background_seconds = 10;
 constexpr double just_started_seconds = 1;
 constexpr double watch_seconds = 0.2;  // How long it takes to tell that a job is idle.
 
@@ -176,7 +176,7 @@ std::optional<LeftoverFault> Leftovers::await_work(const Pause& pause) {
     if (!work && !none_left && reap()) continue;
     if (!work || !pause(interval)) return failure_;
     waited += std::min(longest_step_seconds, steady_seconds() - began);
-    if (waited <= patience_seconds) continue;
+    if (waited <= background_seconds) continue;
     return failure_.value_or(LeftoverFault{
         exit_status::failed, fmt::format("left {} running in the background, so that was killed; have whatever starts "
                                          "it wait for it, or end it",
