@@ -5,8 +5,8 @@ find_program(pytest NAMES pytest-3 pytest REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources} fuzz/targets.cpp)
 target_link_libraries(unit_tests PRIVATE launch_parts GTest::gtest_main)
-# The tests themselves need not be fast, and -O2 would double their build time.
-target_compile_options(unit_tests PRIVATE -Og)
+# The tests themselves need not be fast, and -O2 would double their build time. Under sanitizers even -Og does.
+target_compile_options(unit_tests PRIVATE $<$<NOT:$<CONFIG:None>>:-Og>)
 target_precompile_headers(unit_tests PRIVATE ${common_headers} <gtest/gtest.h>)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${LAUNCH_UNITY} UNITY_BUILD_BATCH_SIZE 8)
 target_compile_definitions(unit_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
