@@ -34,6 +34,14 @@ Reply run_submit_command(const Command& command, const RunObserver& observer, st
   return reply;
 }
 
+/// What the command said, or else how it ended.
+std::string account_of(const Reply& reply) {
+  std::string said(trim(reply.errors.empty() ? reply.output : reply.errors));
+  if (!said.empty()) return said;
+  if (reply.was_killed) return "it was killed by " + sys::signal_name(reply.status - exit_status::signal_base);
+  return fmt::format("it printed nothing, and exited with status {}", reply.status);
+}
+
 /// A site's wrapper may fail after the job is queued, and a refusal may have a number in it. The queue tells which.
 bool may_be_queued(const Scheduler& scheduler, const JobId& job, const Record& record) {
   const auto reports = ask_scheduler(scheduler, {job}).reports;
@@ -60,7 +68,7 @@ std::optional<std::string> submit(const Composition& composition, const RunIndex
   const Scheduler& scheduler = scheduler_named(record.scheduler);
   const Reply reply = run_submit_command(composition.submit, observer, std::move(meanwhile));
   const std::string& command = composition.submit.argv[0];
-  const std::string said(trim(reply.errors.empty() ? reply.output : reply.errors));
+  const std::string said = account_of(reply);
   auto named = scheduler.parse_submitted(reply.output);
   if (named) named->token = record.job.token;
   const bool never_ran = reply.status == exit_status::not_found || reply.status == exit_status::not_executable;

@@ -116,7 +116,8 @@ class CapturedOutput {
   /// A site's wrapper may send the reply through a filter, which ends a moment after the command.
   void read_rest(Reply& reply) {
     const double last_call = steady_seconds() + 1;
-    while (is_open() && steady_seconds() < last_call && read(0.3, reply)) continue;
+    // It reads once however late it is, or a busy machine could cost us the whole reply.
+    while (is_open() && read(0.3, reply) && steady_seconds() < last_call) continue;
   }
 
  private:

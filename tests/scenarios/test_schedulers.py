@@ -90,6 +90,13 @@ def test_cancel(site):
     assert [(run["id"], run["state"], run["status"]) for run in site.json("list")["runs"]] == [(job, "cancelled", 143)]
 
 
+@pytest.mark.parametrize("ending, saying", [("kill -ABRT $$", "killed by SIGABRT"), ("exit 7", "exited with status 7")])
+def test_a_submit_command_that_fails_in_silence_is_explained(lsf, ending, saying):
+    lsf.command("bsub", "ulimit -c 0; " + ending)
+
+    assert saying in lsf("1", "true", status=125).stderr
+
+
 def test_a_banner_before_the_id(site):
     name = SUBMIT[site.scheduler]
     real = shutil.which(name) if site.is_real else (site.bin / name).rename(site.bin / "real")
