@@ -62,13 +62,6 @@ def eventually(condition, seconds=30):
     return value
 
 
-def is_running(pid):
-    try:
-        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
-    except OSError:
-        return False
-
-
 def reports(text):
     """What report.py printed, by rank."""
     found = [json.loads(Path(line[10:]).read_text()) for line in text.splitlines() if line.startswith("report in ")]
@@ -207,6 +200,13 @@ class User:
 
     def submit(self, *args, **options):
         return self("--no-wait", *args, **options).stdout.rstrip("\n")
+
+    def is_running(self, pid):
+        """Whether it is a live process of this user's. Its number may since have gone to another test's."""
+        try:
+            return f"HOME={self.home}".encode() in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+        except OSError:
+            return False
 
     def state(self, *run):
         return self.json("status", *run)["state"]

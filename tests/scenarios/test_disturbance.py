@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import User, eventually, is_running, slurm_cluster
+from conftest import User, eventually, slurm_cluster
 
 SEED = int(os.environ.get("TEST_SEED", 11))
 SIGNALS = [signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGSEGV]
@@ -22,15 +22,7 @@ print "done $ENV{LAUNCH_RANK}\\n";
 
 def processes_of(user):
     """Every process that has this user's home, which is the trial's own, in its environment."""
-    mark = f"\0HOME={user.home}\0".encode()
-    found = []
-    for entry in os.listdir("/proc"):
-        try:
-            if entry.isdigit() and mark in b"\0" + Path(f"/proc/{entry}/environ").read_bytes() and is_running(entry):
-                found.append(int(entry))
-        except OSError:
-            continue
-    return sorted(found)
+    return sorted(int(entry) for entry in os.listdir("/proc") if entry.isdigit() and user.is_running(entry))
 
 
 def disturb(user, dice):

@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from conftest import AWKWARD, CPUS, LAUNCH, eventually, is_running, need, need_two_cores, ranks_in, reports, world
+from conftest import AWKWARD, CPUS, LAUNCH, eventually, need, need_two_cores, ranks_in, reports, world
 
 
 @pytest.fixture(params=["fork", "openmpi", "mpich"])
@@ -168,16 +168,17 @@ def test_lines_do_not_tear_and_can_be_labelled(starter):
 @pytest.mark.parametrize("number, status", [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129), (signal.SIGKILL, -9)])
 def test_no_rank_outlives_launch(starter, number, status):
     process, pids = sleepers(starter)
+    eventually(lambda: all(map(starter.is_running, pids)))
     process.send_signal(number)
     assert process.wait(30) == status
-    eventually(lambda: not any(map(is_running, pids)))
+    eventually(lambda: not any(map(starter.is_running, pids)))
     assert starter.state() in (("cancelled", "unknown") if status < 0 else ("cancelled",))
 
 
 def test_ranks_that_ignore_signals_are_killed_even_when_the_whole_group_is(launch):
     process, pids = sleepers(launch, trap="trap '' TERM INT;", start_new_session=True)
     os.killpg(process.pid, signal.SIGKILL)
-    eventually(lambda: not any(map(is_running, pids)))
+    eventually(lambda: not any(map(launch.is_running, pids)))
 
 
 def test_ctrl_c_at_a_terminal_stops_every_rank(starter):
@@ -190,14 +191,14 @@ def test_ctrl_c_at_a_terminal_stops_every_rank(starter):
         shown += os.read(terminal, 4096)
     os.write(terminal, b"\x03")
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 130
-    assert not any(is_running(int(pid)) for pid in pids)
+    assert not any(starter.is_running(int(pid)) for pid in pids)
 
 
 def test_a_closed_pipe_ends_the_job(starter):
     process = starter.start("launch", "1:2", "sh", "-c", "while :; do echo $$; done")
     pid = int(process.stdout.readline())
     process.stdout.close()
-    assert process.wait(30) == 141 and not is_running(pid)
+    assert process.wait(30) == 141 and not starter.is_running(pid)
 
 
 def test_a_stalled_reader_does_not_make_us_deaf(launch):
@@ -214,7 +215,7 @@ def test_output_that_cannot_be_written_is_no_success(launch):
 
 
 def test_what_a_rank_leaves_behind_is_ended(launch):
-    assert not is_running(int(launch("1", "sh", "-c", "setsid sleep 300 & echo $!").stdout))
+    assert not launch.is_running(int(launch("1", "sh", "-c", "setsid sleep 300 & echo $!").stdout))
 
 
 def test_a_pasted_dry_run_does_the_job(launch):

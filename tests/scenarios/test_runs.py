@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from conftest import TESTS, eventually, is_running, need
+from conftest import TESTS, eventually, need
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_a_local_run_can_be_followed_and_cancelled_from_elsewhere(launch):
     follower = launch.start("launch", "logs", "--follow")
     assert follower.stdout.readline() == f"{pid}\n" and launch.state() == "running"
     launch("cancel")
-    assert (process.wait(30), follower.wait(30)) == (143, 0) and not is_running(pid)
+    assert (process.wait(30), follower.wait(30)) == (143, 0) and not launch.is_running(pid)
     launch("wait", status=143)
 
 

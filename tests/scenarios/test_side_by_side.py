@@ -2,7 +2,7 @@
 import signal
 
 import pytest
-from conftest import eventually, is_running, need_two_cores, reports, slurm_cluster
+from conftest import eventually, need_two_cores, reports, slurm_cluster
 
 MEET = "touch at$LAUNCH_TASK; timeout 20 sh -c 'until [ -e at1 -a -e at2 ]; do sleep 0.05; done' && ./report.py"
 
@@ -44,7 +44,7 @@ def test_a_signal_ends_them_all(launch, number):
     pids = lambda: (launch.cwd / "pids").read_text().split() if (launch.cwd / "pids").exists() else []
     eventually(lambda: len(pids()) == 2)
     process.send_signal(number)
-    assert process.wait(30) in (143, -9) and eventually(lambda: not any(map(is_running, pids()))) and len(pids()) == 2
+    assert process.wait(30) in (143, -9) and eventually(lambda: not any(map(launch.is_running, pids()))) and len(pids()) == 2
 
 
 @pytest.mark.parametrize("nodes, starter, hosts", [("2", "srun", 2), ("1", "srun", 1), ("2", "mpirun", 2)])

@@ -8,7 +8,7 @@ import signal
 import subprocess
 
 import pytest
-from conftest import AWKWARD, eventually, is_running, meeting, need, need_two_cores, ranks_in, reports, world
+from conftest import AWKWARD, eventually, meeting, need, need_two_cores, ranks_in, reports, world
 
 BOM = b"\xef\xbb\xbf"
 
@@ -223,7 +223,7 @@ def test_a_stopped_task_is_not_done_whatever_its_status(launch, how):
     assert states(launch) == [("succeeded", 0), ("running", None), ("pending", None)]
     launch.refused("rerun", "--failed", saying=["has not ended"])
     launch("cancel") if how == "cancel" else os.kill(worker if how == "worker" else process.pid, signal.SIGKILL)
-    assert process.wait(30) != 0 and eventually(lambda: not is_running(task))
+    assert process.wait(30) != 0 and eventually(lambda: not launch.is_running(task))
     assert states(launch) == [("succeeded", 0), ("unfinished", None), ("unfinished", None)]
     assert launch("logs", "--failed").stdout.endswith(f", unfinished <==\n{task} {worker}\n")
     assert how == "launch" or process.stdout.read() == f"{task} {worker}\n"

@@ -3,7 +3,7 @@ import re
 import subprocess
 
 import pytest
-from conftest import eventually, is_running, need, slurm_cluster
+from conftest import eventually, need, slurm_cluster
 
 SAVER = """import os, signal, sys, time
 rank, attempt = os.environ["LAUNCH_RANK"], os.environ["LAUNCH_ATTEMPT"]
@@ -60,7 +60,7 @@ def test_cancel_ends_a_local_array(launch):
     process = launch.start("launch", "--array", "1-3", "1", "sh", "-c", "echo $$; exec sleep 300")
     pid = int(process.stdout.readline())
     launch("cancel")
-    assert process.wait(30) == 143 and process.stdout.read() == "" and not is_running(pid)
+    assert process.wait(30) == 143 and process.stdout.read() == "" and not launch.is_running(pid)
 
 
 def test_a_local_run_waits_for_another(launch):
@@ -101,7 +101,7 @@ def test_the_local_time_limit_and_a_program_that_outstays_its_warning(launch):
     pids = [int(plain.stdout.readline()) for _ in range(2)]
     deaf = launch("-t", "1", "--signal", "USR1@50s", "--requeue", "1", "sh", "-c", 'trap "" USR1; [ "$LAUNCH_ATTEMPT" = 2 ] || exec sleep 300')
     assert "in attempt 2" in deaf.stderr
-    assert plain.wait(120) == 124 and "time limit" in plain.stderr.read() and not any(map(is_running, pids))
+    assert plain.wait(120) == 124 and "time limit" in plain.stderr.read() and not any(map(launch.is_running, pids))
 
 
 def test_what_a_local_job_used(launch):
