@@ -310,7 +310,9 @@ Reply capture(const Command& command, double seconds, const std::function<bool()
 
   children.kill();
   children.await(pid);
-  if (steady_seconds() < deadline) {
+  const bool is_late = steady_seconds() >= deadline;
+  output.read_rest(reply);
+  if (!is_late) {
     reply.errors += "it was interrupted";
   } else {
     reply.errors += fmt::format("{} did not answer within {} s", command.argv[0], seconds);

@@ -90,11 +90,11 @@ def test_cancel(site):
     assert [(run["id"], run["state"], run["status"]) for run in site.json("list")["runs"]] == [(job, "cancelled", 143)]
 
 
-@pytest.mark.parametrize("ending, saying", [("kill -ABRT $$", "killed by SIGABRT"), ("exit 7", "exited with status 7")])
-def test_a_submit_command_that_fails_in_silence_is_explained(lsf, ending, saying):
+@pytest.mark.parametrize("ending, status, saying", [("kill -ABRT $$", 125, "killed by SIGABRT"), ("exit 7", 2, "exited with status 7")])
+def test_a_submit_command_that_fails_in_silence_is_explained(lsf, ending, status, saying):
     lsf.command("bsub", "ulimit -c 0; " + ending)
 
-    assert saying in lsf("1", "true", status=125).stderr
+    assert saying in lsf("1", "true", status=status).stderr
 
 
 def test_a_banner_before_the_id(site):
