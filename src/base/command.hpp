@@ -27,8 +27,9 @@ struct EnvironmentChanges {
 struct Command {
   Words argv;
   EnvironmentChanges env;
-  std::string directory;   ///< Where it runs; empty for the caller's directory.
-  std::string input_file;  ///< Its standard input; empty for the usual one.
+  std::string directory;         ///< Where it runs; empty for the caller's directory.
+  std::string input_file;        ///< Its standard input; empty for the usual one.
+  bool ignores_sigpipe = false;  ///< Only `sys::capture` heeds it.
 
   void add(std::string word) { argv.push_back(std::move(word)); }
   void add(std::string flag, std::string value);

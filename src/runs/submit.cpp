@@ -21,7 +21,7 @@ Reply run_submit_command(const Command& command, const RunObserver& observer, st
   const auto do_other_work = [&] {
     if (meanwhile) std::exchange(meanwhile, nullptr)();
   };
-  Reply reply = sys::capture(command, submit_patience_seconds, [&] {
+  Reply reply = sys::capture(as_client(command), submit_patience_seconds, [&] {
     do_other_work();
     if (!give_up_at && sys::has_stop_signal()) {
       give_up_at = sys::steady_seconds() + grace_seconds;

@@ -71,7 +71,7 @@ std::vector<JobPlace> ask_for_places(const Scheduler& scheduler, const JobId& jo
 
 Reply tell_scheduler(const Scheduler& scheduler, const Command& command) {
   constexpr double patience_seconds = 30;
-  return sys::capture(scheduler.addressed(command, sys::current_environment()), patience_seconds);
+  return sys::capture(as_client(scheduler.addressed(command, sys::current_environment())), patience_seconds);
 }
 
 std::string complaint_of(const Command& command, const Reply& reply) {
@@ -96,6 +96,11 @@ bool has_other_job_in(const Scheduler& scheduler, const JobId& own, const std::s
   return std::any_of(reports.begin(), reports.end(), [&](const JobReport& report) {
     return report.id != own.id && !is_final(report.state) && contains(report.paths, directory);
   });
+}
+
+Command as_client(Command command) {
+  command.ignores_sigpipe = true;
+  return command;
 }
 
 }  // namespace launch

@@ -24,4 +24,8 @@ Reply tell_scheduler(const Scheduler& scheduler, const Command& command);
 /// "squeue: ..." with a failed command's own message, in one line.
 std::string complaint_of(const Command& command, const Reply& reply);
 
+/// munged hangs up on a client that stalls for some seconds, as on a busy login node. Slurm 22.05's commands then die
+/// of SIGPIPE, and say nothing. With that ignored, they try again.
+Command as_client(Command command);
+
 }  // namespace launch

@@ -144,6 +144,7 @@ int start_quickly(const Command& command, const Streams& streams, bool ignores_t
   if (pid == 0) {
     restore_defaults();
     if (ignores_terminal) ignore_terminal_signals();
+    if (command.ignores_sigpipe) signal(SIGPIPE, SIG_IGN);
     redirect(streams);
     program.exec();
     has_failed = true;
@@ -280,6 +281,7 @@ Reply capture(const Command& command, double seconds, const std::function<bool()
   const Streams streams{nothing.get(), output.writer(1), output.writer(2)};
   const auto start_slowly = [&]() -> int {
     if (keep_waiting) ignore_terminal_signals();
+    if (command.ignores_sigpipe) signal(SIGPIPE, SIG_IGN);
     become(command, streams);
   };
   const int started = start_quickly(command, streams, static_cast<bool>(keep_waiting));

@@ -258,7 +258,8 @@ class Cluster:
         self.prefix = [SANDBOX, "run", directory]
 
     def __call__(self, *argv):
-        return subprocess.run([*self.prefix, *argv], check=True, capture_output=True, text=True).stdout
+        # SIGPIPE stays ignored, for the reason given at as_client in src/site/queries.hpp.
+        return subprocess.run([*self.prefix, *argv], check=True, capture_output=True, text=True, restore_signals=False).stdout
 
     def on(self, host, *argv):
         return subprocess.run([SANDBOX, "on", self.directory, host, *argv], check=True, capture_output=True, text=True).stdout

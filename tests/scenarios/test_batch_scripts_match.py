@@ -236,7 +236,7 @@ def outcome(request, cluster, tmp_path_factory):
             for case in selected_cases(request):
                 for way, command in COMMANDS.items():
                     user = cluster.serve(user_with(case, tmp_path_factory.mktemp(way)))
-                    process = user.start(*command, case.script, *case.args)
+                    process = user.start(*command, case.script, *case.args, restore_signals=way != "sbatch")
                     processes.append(process)
                     futures[case.script, way] = threads.submit(outcome_of, case, user, process)
             yield lambda case, way: futures[case.script, way].result()

@@ -1,5 +1,6 @@
 """One table of scenarios against all four schedulers. Slurm is real; LSF, PBS and Flux are stand-ins unless TEST_REAL is set."""
 import json
+import shlex
 import shutil
 
 import pytest
@@ -95,6 +96,16 @@ def test_a_submit_command_that_fails_in_silence_is_explained(lsf, ending, status
     lsf.command("bsub", "ulimit -c 0; " + ending)
 
     assert saying in lsf("1", "true", status=status).stderr
+
+
+def test_the_schedulers_commands_survive_a_closed_socket(lsf):
+    for name in "bsub", "bkill":
+        real = (lsf.bin / name).rename(lsf.bin / f"real-{name}")
+        lsf.command(name, f'kill -PIPE $$; exec {shlex.quote(str(real))} "$@"')
+    job = running(lsf)
+
+    lsf("cancel", job)
+    lsf("wait", job, status=143)
 
 
 def test_a_banner_before_the_id(site):
