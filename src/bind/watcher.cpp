@@ -275,11 +275,7 @@ void Watcher::wait(double seconds) {
 void Watcher::notice(const sys::Signal& signal) {
   clock_.notice(signal);
   if (signal.number == SIGCHLD || signal.number == SIGPIPE) return;
-  if (children_.any_running() && !terminal_) {
-    // Slurm may not have got to the program yet.
-    starter_.await_signals();
-    missed_signals_.pass_on(signal, pid_);
-  }
+  if (children_.any_running() && !terminal_) missed_signals_.pass_on(signal, pid_);
   // A script may signal its own process group, as `kill 0` does.
   if (signal.sender == pid_) return;
   if (signal.number == SIGCONT) {
