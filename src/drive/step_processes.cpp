@@ -79,8 +79,7 @@ class StepRun {
       children_.kill();
       throw;
     }
-    has_taken_stop_ = sys::has_pending_end();
-    if (has_taken_stop_) children_.signal(SIGTERM);
+    if (sys::has_pending_end()) take_early_stop();
     std::vector<int> fds = fds_to_watch();
     while (children_.any_running()) {
       pass_data_on(fds);
@@ -162,6 +161,13 @@ class StepRun {
       }
       children_.spawn(command, streams_of(rank, rank == 0));
     }
+  }
+
+  /// It came while the processes were being started, so it has missed some, whoever else was signalled.
+  void take_early_stop() {
+    if (!step_.may_miss_stop) return children_.signal(SIGTERM);
+    has_taken_stop_ = true;
+    has_stop_missed_ranks_ = true;
   }
 
   /// The signal goes to the watchers and not to mpirun, which would kill the ranks a second later, or in Open MPI 5.0.7
