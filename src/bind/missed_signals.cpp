@@ -78,22 +78,23 @@ bool MissedSignals::has_missed_program(const sys::Signal& signal) {
 
 /// At a time limit or a preemption, Slurm sends a step SIGTERM twice in a row.
 bool MissedSignals::is_repeated_stop(const sys::Signal& signal) const {
-  constexpr double together_seconds = 2;
-  return signal.number == stop_signal_ && sys::steady_seconds() < stopped_at_ + together_seconds;
+  constexpr double together_seconds = 5;
+  const bool is_second_sigterm = signal.number == SIGTERM && stop_signal_ == SIGTERM;
+  return is_second_sigterm && sys::steady_seconds() < stopped_at_ + together_seconds;
 }
 
 void MissedSignals::pass_on(const sys::Signal& signal, int program) {
   if (is_repeated_stop(signal) || !has_missed_program(signal)) return;
   if (!signal.asks_to_stop()) return ask_to_save(program, signal.number);
+  if (!has_own_steps(program)) {
+    // Earlier ones stay: once their shell has died, they are no longer below the program.
+    for (const int pid : ask_to_stop(program, signal.number)) savers_.insert(pid);
+  } else if (survives(program, signal.number)) {
+    // Its ranks have the signal from the scheduler, and would be killed if srun got it or the script ended.
+    sys::pass_signal_on(program, signal.number);
+  }
   stop_signal_ = signal.number;
   stopped_at_ = sys::steady_seconds();
-  if (has_own_steps(program)) {
-    // Their ranks have the signal from the scheduler, and would be killed if srun got it or the script ended.
-    if (survives(program, signal.number)) sys::pass_signal_on(program, signal.number);
-    return;
-  }
-  // Earlier ones stay: once their shell has died, they are no longer below the program.
-  for (const int pid : ask_to_stop(program, signal.number)) savers_.insert(pid);
 }
 
 void MissedSignals::await_savers(const std::function<void(double)>& pause) const {

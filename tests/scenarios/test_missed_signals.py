@@ -83,11 +83,11 @@ def test_a_program_gets_one_sigterm_at_the_time_limit(site):
 
 
 def test_a_program_whose_shell_has_died_still_saves_after_a_second_sigterm(site):
-    script = "export WATCHER=$PPID; trap 'trap - TERM' TERM; sh -c 'saver 12; true'; sleep 600"
+    script = "export WATCHER=$PPID; trap 'trap - TERM' TERM; sh -c 'saver 16; true'; sleep 600"
     job = running(site, ["1", "sh", "-c", script], 1)
     site.cluster("scancel", "--signal", "TERM", job)
     eventually(lambda: next(site.cwd.glob("notes.*")).read_text())
-    time.sleep(2)  # Any sooner, and it would be taken for a repeat of the first.
+    time.sleep(8)  # Much sooner, and it would be taken for a repeat of the first.
     site.cluster("scancel", job)
 
     assert ending(site, job) == (143, [["TERM", "saved"]])
