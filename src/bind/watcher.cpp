@@ -272,10 +272,19 @@ void Watcher::wait(double seconds) {
   guard_.reset();
 }
 
+/// On a busy node this can take seconds, which must not count as time between a stop and its SIGCONT.
+void Watcher::pass_on(const sys::Signal& signal) {
+  const double began = sys::steady_seconds();
+  missed_signals_.pass_on(signal, pid_);
+  const double spent = sys::steady_seconds() - began;
+  if (continued_at_) *continued_at_ += spent;
+  if (stopped_at_) *stopped_at_ += spent;
+}
+
 void Watcher::notice(const sys::Signal& signal) {
   clock_.notice(signal);
   if (signal.number == SIGCHLD || signal.number == SIGPIPE) return;
-  if (children_.any_running() && !terminal_) missed_signals_.pass_on(signal, pid_);
+  if (children_.any_running() && !terminal_) pass_on(signal);
   // A script may signal its own process group, as `kill 0` does.
   if (signal.sender == pid_) return;
   if (signal.number == SIGCONT) {

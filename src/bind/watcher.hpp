@@ -56,6 +56,7 @@ class Watcher {
   sys::Ending finish_leftovers(sys::Leftovers& leftovers, const sys::Ending& ending);
   /// Waits up to `seconds`, or for ever if that is negative, and notes the signals that came.
   void wait(double seconds);
+  void pass_on(const sys::Signal& signal);
   void notice(const sys::Signal& signal);
 
   const WatchSetup& setup_;

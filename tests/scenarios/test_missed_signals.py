@@ -109,6 +109,17 @@ def test_a_rank_that_starts_after_the_cancel_gets_the_signal(site):
     assert not (site.cwd / "finished").exists()
 
 
+def test_an_ended_step_is_no_success_where_the_watcher_is_slow(site):
+    # These two signals are how Slurm ends a step. With its witness stopped, the watcher takes 10 seconds over each.
+    site.command("rank", """
+        until pkill -STOP -P "$PPID" launch-witness; do sleep 0.1; done
+        (kill -CONT "$PPID"; kill -TERM "$PPID")
+        sleep 15
+    """)
+
+    assert "a signal from outside" in site("1", "rank", status=143).stderr
+
+
 def test_the_shells_above_a_cancelled_program_do_not_go_on(site):
     words = ["1", "sh", "-c", "sh -c 'saver && touch inner' && touch outer"]
 
