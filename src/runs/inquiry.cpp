@@ -139,7 +139,7 @@ RunView view_without_id(const RunIndex& index, const Record& record) {
 }
 
 Record with_id(Record record) {
-  if (record.job.id.empty()) record.job.id = find_lost_job(record).value_or("");
+  if (record.job.id.empty()) record.job.id = find_lost_job(record).id;
   return record;
 }
 
@@ -252,14 +252,15 @@ JobId job_from_here(const Record& record) {
   return job;
 }
 
-std::optional<std::string> find_lost_job(const Record& record) {
-  if (std::string id = read_status_file(record.directory).job_id; !id.empty()) return id;
+LostJob find_lost_job(const Record& record) {
+  if (std::string id = read_status_file(record.directory).job_id; !id.empty()) return {id};
   const auto all = record.job.cluster.empty() ? std::vector<JobId>{} : std::vector{record.job};
-  for (const auto& report : ask_scheduler(scheduler_named(record.scheduler), all).reports.value_or(JobReports{})) {
+  const Answer answer = ask_scheduler(scheduler_named(record.scheduler), all);
+  for (const auto& report : answer.reports.value_or(JobReports{})) {
     // Slurm lists a job that it has refused as one that failed.
-    if (contains(report.paths, record.directory + "/") && report.state != State::failed) return report.id;
+    if (contains(report.paths, record.directory + "/") && report.state != State::failed) return {report.id};
   }
-  return std::nullopt;
+  return {.is_outage = answer.is_outage};
 }
 
 RunView inquire(const RunIndex& index, const Record& known) {

@@ -21,8 +21,13 @@ std::vector<RunView> inquire_all(const RunIndex& index, std::vector<Record> reco
 /// The job, with its cluster named if we are on another one that shares the home directory.
 JobId job_from_here(const Record& record);
 
-/// Looks for a job whose id we never heard, by its token.
-std::optional<std::string> find_lost_job(const Record& record);
+struct LostJob {
+  std::string id;          ///< Empty if it was not found.
+  bool is_outage = false;  ///< The scheduler did not answer, so the job may be there all the same.
+};
+
+/// Looks for a job whose id we never heard, by its run directory. A batch script's job does not always name that.
+LostJob find_lost_job(const Record& record);
 
 /// Cancels the run if it is still going, and only once it is known to be the same one. Returns its state before.
 RunView cancel_run(const RunIndex& index, const Record& known);

@@ -79,15 +79,16 @@ std::optional<std::string> submit(const Composition& composition, const RunIndex
     if (!trim(reply.errors).empty()) observer.warn(said);
   } else if (reply.status != 0 && (never_ran || !scheduler.is_outage(reply))) {
     // A wrapper that fails late may also keep the id to itself.
-    record.job.id = never_ran ? "" : find_lost_job(record).value_or("");
-    if (record.job.id.empty()) return said;
-    observer.warn(fmt::format("{} failed, but the job is in the queue: {}", command, said));
+    const LostJob lost = never_ran ? LostJob{} : find_lost_job(record);
+    if (lost.id.empty() && !lost.is_outage) return said;
+    record.job.id = lost.id;
+    if (!lost.id.empty()) observer.warn(fmt::format("{} failed, but the job is in the queue: {}", command, said));
   }
 
   // The job may be in the queue though the reply never came. Submitting again could run it twice.
   for (int tries = 0; record.job.id.empty() && tries < 3; ++tries) {
     sys::wait_to_read({}, tries);
-    record.job.id = find_lost_job(record).value_or("");
+    record.job.id = find_lost_job(record).id;
     if (!record.job.id.empty()) observer.warn(fmt::format("{} gave no job id, but the job is in the queue", command));
   }
   if (record.job.id.empty() && composition.token) {

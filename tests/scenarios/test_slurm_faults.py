@@ -63,6 +63,16 @@ def test_a_lost_reply_is_looked_for_and_not_repeated(site):
     assert (site.cwd / "submissions").read_text() == "\n"
 
 
+def test_a_wrapper_that_fails_late_is_no_refusal_while_the_queue_does_not_answer(site):
+    site.command("sbatch", 'echo >>submissions; /usr/bin/sbatch --hold "$@" >id; touch down; echo "cannot write the log" >&2; exit 1')
+    site.command("squeue", 'rm down 2>/dev/null || exec /usr/bin/squeue "$@"; echo "Unable to contact slurm controller" >&2; exit 1')
+    job = site.submit("1", "true")
+
+    assert job == (site.cwd / "id").read_text().strip()
+    assert (site.cwd / "submissions").read_text() == "\n"
+    site("cancel", job)
+
+
 def test_a_banner_is_not_taken_for_the_id(site):
     site.command("sbatch", 'echo "Welcome to Stampede3"; echo "3 jobs"; exec /usr/bin/sbatch "$@"')
     job = site.submit("1", "sh", "-c", "exit 4")
