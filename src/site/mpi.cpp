@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "site/libraries.hpp"
 #include "site/lookups.hpp"
+#include "site/queries.hpp"
 #include "sys/files.hpp"
 #include "sys/process.hpp"
 
@@ -77,7 +78,7 @@ MpiLibrary likely_mpi(const Starter& starter, const Environment& environment) {
   const std::string mpirun = sys::on_path("mpirun", environment);
   if (mpirun.empty()) return {};
   if (const ClusterQueries* queries = scheduler_named(starter.traits.scheduler).cluster_queries()) {
-    const Reply config = sys::capture(queries->config_query(), tool_patience_seconds);
+    const Reply config = sys::capture(as_client(queries->config_query()), tool_patience_seconds);
     if (queries->has_default_mpi(config.output)) return {};
   }
   return {family_of(mpirun)};

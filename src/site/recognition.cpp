@@ -42,7 +42,7 @@ bool finds_configuration(const SchedulerTraits& signs, const std::string& comman
     return kept[1] == "yes";
 
   const Command probe{signs.probe, {{{"RES_OPTIONS", "timeout:1 attempts:1"}}}};
-  const Reply reply = sys::capture(probe, patience_seconds);
+  const Reply reply = sys::capture(as_client(probe), patience_seconds);
   if (reply.status != 0 && !contains(lower_case(reply.errors), signs.unconfigured_text)) {
     throw Error(fmt::format("cannot tell whether this is a {} login node: {}", signs.title, complaint_of(probe, reply)),
                 fmt::format("give --platform {} to submit, or --platform local to run on this machine", signs.name),

@@ -13,7 +13,7 @@ constexpr double scheduler_patience_seconds = 8;
 void ask_for_hosts(Allocation& job, const AllocationQueries& queries) {
   const auto query = queries.hosts_query();
   if (!query) return;
-  const Reply reply = sys::capture(*query, scheduler_patience_seconds);
+  const Reply reply = sys::capture(as_client(*query), scheduler_patience_seconds);
   if (reply.status != 0 || trim(reply.output).empty()) return;
   job.hosts = from_origin(shell_words(query->argv), [&] { return parse_host_list(reply.output); });
   job.nodes = size_of(job.hosts);
@@ -48,7 +48,7 @@ std::string host_addresses(const Allocation& job) {
   // A static binary cannot resolve names itself.
   if (names.empty() || sys::capture({{"getent", "ahosts", names[0]}}, scheduler_patience_seconds).status == 0)
     return "";
-  const Reply reply = sys::capture(addresses->addresses_query(names), scheduler_patience_seconds);
+  const Reply reply = sys::capture(as_client(addresses->addresses_query(names)), scheduler_patience_seconds);
   Words entries;
   for (const auto& [name, address] : addresses->parse_addresses(reply.output))
     entries.push_back(fmt::format("{}={}", name, address));
@@ -60,14 +60,14 @@ void measure_allocation(Allocation& job, bool needs_gpus, bool needs_cpus, const
   if (queries == nullptr) return;
   const auto query = queries->size_query(job, needs_gpus, needs_cpus);
   if (!query || sys::on_path(query->argv[0], environment).empty()) return;
-  queries->parse_size(job, sys::capture(*query, scheduler_patience_seconds).output);
+  queries->parse_size(job, sys::capture(as_client(*query), scheduler_patience_seconds).output);
 }
 
 std::optional<Cluster> ask_for_cluster(const Scheduler& scheduler, const std::string& name, Words& warnings) {
   const ClusterQueries& queries = *scheduler.cluster_queries();
   Words outputs;
   for (const auto& query : queries.describe_cluster(name)) {
-    Reply reply = sys::capture(query, scheduler_patience_seconds);
+    Reply reply = sys::capture(as_client(query), scheduler_patience_seconds);
     if (reply.status != 0 && outputs.empty() && scheduler.is_outage(reply)) {
       throw Error(fmt::format("{} is configured here, but does not answer: {}", scheduler.traits.title,
                               complaint_of(query, reply)),

@@ -73,6 +73,13 @@ def test_a_wrapper_that_fails_late_is_no_refusal_while_the_queue_does_not_answer
     site("cancel", job)
 
 
+def test_the_questions_about_the_cluster_survive_a_closed_socket(site):
+    for name in "sinfo", "scontrol":
+        site.command(name, f'kill -PIPE $$; exec /usr/bin/{name} "$@"')
+
+    assert "warning" not in site("plan", "1").stderr
+
+
 def test_a_banner_is_not_taken_for_the_id(site):
     site.command("sbatch", 'echo "Welcome to Stampede3"; echo "3 jobs"; exec /usr/bin/sbatch "$@"')
     job = site.submit("1", "sh", "-c", "exit 4")
