@@ -58,7 +58,7 @@ def test_failure(site):
 
 
 def test_a_rank_ends_while_its_starter_keeps_signalling_it(lsf):
-    # The stand-in repeats SIGTERM every 20 ms. With its witness gone, the watcher takes longer than that over each.
+    # The stand-in repeats SIGTERM every 20 ms. With its witness gone, the watcher takes longer than that to pass one on.
     lsf.command("rank", """
         if [ "$LAUNCH_RANK" = 0 ]; then
           until pkill -KILL -P "$PPID" launch-witness; do sleep 0.1; done
