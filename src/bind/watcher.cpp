@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <csignal>
 
 #include "adapters/starter/open_mpi_session.hpp"
@@ -17,8 +16,6 @@
 
 namespace launch {
 namespace {
-
-constexpr double together_seconds = 2;
 
 /// Signals that are due to the program, at times in seconds since the epoch.
 class Alarms {
@@ -226,12 +223,9 @@ void Watcher::finish_measuring(sys::Leftovers& leftovers) {
 void Watcher::await_late_stop(const sys::Ending& ending) {
   starter_.await_signals();
   wait(0);
-  const auto expects_stop = [this] {
-    return continued_at_ && !stopped_at_ && sys::steady_seconds() < *continued_at_ + together_seconds;
-  };
-  while (ending.status() == 0 && expects_stop()) wait(0.05);
+  while (ending.status() == 0 && timing_.expects_stop()) wait(0.05);
   // A failure cannot wait: Open MPI sends the same two to a rank that calls MPI_Abort. The scheduler will be asked.
-  if (expects_stop()) report_.interference = std::max(report_.interference, Interference::notified);
+  if (timing_.expects_stop()) report_.interference = std::max(report_.interference, Interference::notified);
 }
 
 std::vector<int> Watcher::helpers() const { return monitor_ ? monitor_->helpers() : std::vector<int>{}; }
@@ -240,14 +234,14 @@ std::vector<int> Watcher::helpers() const { return monitor_ ? monitor_->helpers(
 sys::Ending Watcher::finish_leftovers(sys::Leftovers& leftovers, const sys::Ending& ending) {
   const auto pause = [this](double seconds) {
     wait(seconds);
-    return !stopped_at_;
+    return !timing_.has_stop();
   };
-  const auto fault = leftovers.finish(pause, ending.status() == 0 && !stopped_at_);
+  const auto fault = leftovers.finish(pause, ending.status() == 0 && !timing_.has_stop());
   // A failure must be reported before the starter stops us, and ends the step in any case.
   if (receiver_ && ending.status() == 0) receiver_->finish(pause);
   if (terminal_) terminal_->pump();
   if (terminal_) link_.release_terminal();
-  if (!fault || stopped_at_) return ending;
+  if (!fault || timing_.has_stop()) return ending;
   sys::write_all(2, fmt::format("launch: error: rank {} {}\n", report_.rank, fault->text));
   return ending.status() == 0 ? sys::Ending{.code = fault->status} : ending;
 }
@@ -261,10 +255,13 @@ void Watcher::wait(double seconds) {
   if (receiver_) fds.push_back(receiver_->fd());
   if (receiver_) seconds = shorter_wait(seconds, receiver_->patience_seconds());
   if (guard_) seconds = shorter_wait(seconds, guard_->patience_seconds());
+  const double began = sys::steady_seconds();
   if (seconds != 0) sys::wait_to_read(fds, terminal_ && terminal_->has_backlog() ? 0.02 : seconds);
+  const double waited_seconds = sys::steady_seconds() - began;
   if (terminal_) terminal_->pump();
   if (receiver_) receiver_->pump();
   if (relay_) relay_->pump();
+  timing_.look(sys::steady_seconds(), waited_seconds);
   for (const sys::Signal& signal : signals_.take_waiting()) notice(signal);
   if (guard_) report_.lone_mpi = guard_->check();
   if (report_.lone_mpi.family == MpiFamily::none) return;
@@ -272,23 +269,14 @@ void Watcher::wait(double seconds) {
   guard_.reset();
 }
 
-/// On a busy node this can take seconds, which must not count as time between a stop and its SIGCONT.
-void Watcher::pass_on(const sys::Signal& signal) {
-  const double began = sys::steady_seconds();
-  missed_signals_.pass_on(signal, pid_);
-  const double spent = sys::steady_seconds() - began;
-  if (continued_at_) *continued_at_ += spent;
-  if (stopped_at_) *stopped_at_ += spent;
-}
-
 void Watcher::notice(const sys::Signal& signal) {
   clock_.notice(signal);
   if (signal.number == SIGCHLD || signal.number == SIGPIPE) return;
-  if (children_.any_running() && !terminal_) pass_on(signal);
+  if (children_.any_running() && !terminal_) missed_signals_.pass_on(signal, pid_);
   // A script may signal its own process group, as `kill 0` does.
   if (signal.sender == pid_) return;
   if (signal.number == SIGCONT) {
-    continued_at_ = sys::steady_seconds();
+    timing_.notice_continue(sys::steady_seconds());
   } else {
     report_.interference =
         std::max(report_.interference, signal.ends_ranks() ? Interference::asked : Interference::notified);
@@ -296,11 +284,10 @@ void Watcher::notice(const sys::Signal& signal) {
     if (terminal_) children_.signal_child(pid_, signal.number);
   }
   if (signal.ends_ranks() && monitor_) monitor_->hurry();
-  if (signal.ends_ranks()) stopped_at_ = sys::steady_seconds();
+  if (signal.ends_ranks()) timing_.notice_stop(sys::steady_seconds());
   if (signal.ends_ranks() && setup_.temporary_binary) sys::remove_tree(sys::real_path("/proc/self/exe"));
 
-  if (continued_at_ && stopped_at_ && std::abs(*continued_at_ - *stopped_at_) < together_seconds)
-    report_.interference = Interference::forced;
+  if (timing_.came_together()) report_.interference = Interference::forced;
 }
 
 int Watcher::end_as(const sys::Ending& ending, int stay_seconds) {
@@ -316,7 +303,7 @@ int Watcher::end_as(const sys::Ending& ending, int stay_seconds) {
   if (ending.status() == 0 || (report_.warned && report_.failed_by_itself() && is_delivered)) return 0;
   if (!ends_step && is_delivered) return 0;
   const double leave_at = sys::steady_seconds() + stay_seconds;
-  while (!stopped_at_ && sys::steady_seconds() < leave_at) wait(0.1);
+  while (!timing_.has_stop() && sys::steady_seconds() < leave_at) wait(0.1);
   if (abort_request_ && report_.failed_by_itself()) abort_later(*abort_request_);
   if (abort_command_ && link_.claim_abort()) abort_later(*abort_command_);
   if (ending.signal != 0) sys::die_by(ending.signal);

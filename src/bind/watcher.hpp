@@ -12,6 +12,7 @@
 #include "bind/pmi_relay.hpp"
 #include "bind/rank_monitor.hpp"
 #include "bind/rank_terminal.hpp"
+#include "bind/stop_timing.hpp"
 #include "bind/world_guard.hpp"
 #include "sys/children.hpp"
 #include "sys/leftovers.hpp"
@@ -56,7 +57,6 @@ class Watcher {
   sys::Ending finish_leftovers(sys::Leftovers& leftovers, const sys::Ending& ending);
   /// Waits up to `seconds`, or for ever if that is negative, and notes the signals that came.
   void wait(double seconds);
-  void pass_on(const sys::Signal& signal);
   void notice(const sys::Signal& signal);
 
   const WatchSetup& setup_;
@@ -84,7 +84,7 @@ class Watcher {
   std::optional<WorldGuard> guard_;
   std::optional<RankMonitor> monitor_;
   std::string measurements_;
-  std::optional<double> continued_at_, stopped_at_;
+  StopTiming timing_;
 };
 
 }  // namespace launch

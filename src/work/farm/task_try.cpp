@@ -22,6 +22,7 @@ WorkerSignals::WorkerSignals(const Farm& farm)
 }
 
 void WorkerSignals::poll(int pid) {
+  timing_.look(sys::steady_seconds());
   for (const sys::Signal& signal : queue_.take_waiting()) {
     clock_.notice(signal);
     if (signal.number != SIGCHLD) take(signal, pid);
@@ -30,7 +31,7 @@ void WorkerSignals::poll(int pid) {
 
 void WorkerSignals::take(const sys::Signal& signal, int pid) {
   if (signal.number == SIGCONT) {
-    continued_at_ = sys::steady_seconds();
+    timing_.notice_continue(sys::steady_seconds());
   } else if (signal.sender == sys::parent_pid() && !signal.is_passed_on) {
     // Our watcher says that time is running out. Tasks that are worlds hear that from their own watchers.
     if (!std::exchange(is_warned_, true) && pid != 0 && !are_tasks_worlds_) sys::signal_handlers(pid, signal.number);
@@ -51,15 +52,13 @@ void WorkerSignals::notice(const WorldEnding& ending) {
   if (!ending.was_warned || saving_ == 0) return;
   was_asked_to_save_ = true;
   // If time is running out, our own watcher is about to say so.
-  continued_at_ = sys::steady_seconds();
+  timing_.notice_continue(sys::steady_seconds());
   await_stop();
 }
 
 void WorkerSignals::await_stop() {
-  constexpr double together_seconds = 2;
   starter_.await_signals();
-  for (poll(0); !is_ending() && sys::steady_seconds() < continued_at_ + together_seconds; poll(0))
-    sys::wait_to_read({fd()}, 0.05);
+  for (poll(0); !is_ending() && timing_.expects_stop(); poll(0)) sys::wait_to_read({fd()}, 0.05);
 }
 
 TaskEvent TaskTry::run(const std::function<int(const sys::Streams&)>& start, int seconds) {

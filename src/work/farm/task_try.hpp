@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bind/missed_signals.hpp"
+#include "bind/stop_timing.hpp"
 #include "drive/drive.hpp"
 #include "sys/leftovers.hpp"
 #include "sys/process.hpp"
@@ -50,7 +51,7 @@ class WorkerSignals {
   sys::RunClock clock_;
   int stop_signal_ = 0;
   bool is_warned_ = false;
-  double continued_at_ = -1e9;
+  StopTiming timing_;
 };
 
 /// Runs a task once, and keeps its output.
