@@ -260,7 +260,7 @@ LostJob find_lost_job(const Record& record) {
     // Slurm lists a job that it has refused as one that failed.
     if (contains(report.paths, record.directory + "/") && report.state != State::failed) return {report.id};
   }
-  return {.is_outage = answer.is_outage};
+  return {.is_absent = answer.reports.has_value()};
 }
 
 RunView inquire(const RunIndex& index, const Record& known) {

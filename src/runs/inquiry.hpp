@@ -23,7 +23,7 @@ JobId job_from_here(const Record& record);
 
 struct LostJob {
   std::string id;          ///< Empty if it was not found.
-  bool is_outage = false;  ///< The scheduler did not answer, so the job may be there all the same.
+  bool is_absent = false;  ///< The scheduler answered, and did not list it.
 };
 
 /// Looks for a job whose id we never heard, by its run directory. A batch script's job does not always name that.

@@ -77,19 +77,21 @@ std::optional<std::string> submit(const Composition& composition, const RunIndex
     if (reply.status != 0)
       observer.warn(fmt::format("{} exited with status {}, but gave the job id {}", command, reply.status, named->id));
     if (!trim(reply.errors).empty()) observer.warn(said);
-  } else if (reply.status != 0 && (never_ran || !scheduler.is_outage(reply))) {
-    // A wrapper that fails late may also keep the id to itself.
-    const LostJob lost = never_ran ? LostJob{} : find_lost_job(record);
-    if (lost.id.empty() && !lost.is_outage) return said;
-    record.job.id = lost.id;
-    if (!lost.id.empty()) observer.warn(fmt::format("{} failed, but the job is in the queue: {}", command, said));
+  } else if (never_ran) {
+    return said;
   }
 
-  // The job may be in the queue though the reply never came. Submitting again could run it twice.
+  // The reply may be lost, or a wrapper may fail late and keep the id to itself. Submitting again could run the job
+  // twice, so only the queue can confirm a refusal.
+  const bool seems_refused = reply.status != 0 && !scheduler.is_outage(reply);
   for (int tries = 0; record.job.id.empty() && tries < 3; ++tries) {
     sys::wait_to_read({}, tries);
-    record.job.id = find_lost_job(record).id;
-    if (!record.job.id.empty()) observer.warn(fmt::format("{} gave no job id, but the job is in the queue", command));
+    const LostJob lost = find_lost_job(record);
+    if (seems_refused && lost.is_absent) return said;
+    record.job.id = lost.id;
+    if (lost.id.empty()) continue;
+    observer.warn(seems_refused ? fmt::format("{} failed, but the job is in the queue: {}", command, said)
+                                : fmt::format("{} gave no job id, but the job is in the queue", command));
   }
   if (record.job.id.empty() && composition.token) {
     throw Error(fmt::format("{} gave no job id: {}", command, said),
