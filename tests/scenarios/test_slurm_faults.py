@@ -63,9 +63,24 @@ def test_a_lost_reply_is_looked_for_and_not_repeated(site):
     assert (site.cwd / "submissions").read_text() == "\n"
 
 
+# The file "down" makes squeue fail.
+QUEUES_THEN_FAILS = 'echo >>submissions; /usr/bin/sbatch --hold "$@" >id; touch down; echo "cannot write the log" >&2; exit 1'
+FAILS_ONCE = 'rm down 2>/dev/null || exec /usr/bin/squeue "$@"; echo "Unable to contact slurm controller" >&2; exit 1'
+
+
+def test_the_job_of_a_wrapper_that_fails_late_is_found_once_the_queue_answers(site):
+    site.command("sbatch", QUEUES_THEN_FAILS)
+    site.command("squeue", FAILS_ONCE)
+    job = site.submit("1", "true")
+
+    assert job == (site.cwd / "id").read_text().strip()
+    assert (site.cwd / "submissions").read_text() == "\n"
+    site("cancel", job)
+
+
 @pytest.mark.parametrize("complaint", ["Unable to contact slurm controller", "Protocol authentication error"])
 def test_a_wrapper_that_fails_late_is_no_refusal_while_the_queue_does_not_answer(site, complaint):
-    site.command("sbatch", 'echo >>submissions; /usr/bin/sbatch --hold "$@" >id; touch down; echo "cannot write the log" >&2; exit 1')
+    site.command("sbatch", QUEUES_THEN_FAILS)
     site.command("squeue", f'[ -e down ] || exec /usr/bin/squeue "$@"; echo "{complaint}" >&2; exit 1')
     assert "it may yet appear" in site("1", "true", status=125).stderr
 
@@ -77,7 +92,7 @@ def test_a_wrapper_that_fails_late_is_no_refusal_while_the_queue_does_not_answer
 
 def test_a_refusal_stands_once_the_queue_answers(site):
     site.command("sbatch", '[[ $* == *--test-only* ]] || touch down; exec /usr/bin/sbatch "$@"')
-    site.command("squeue", 'rm down 2>/dev/null || exec /usr/bin/squeue "$@"; echo "Unable to contact slurm controller" >&2; exit 1')
+    site.command("squeue", FAILS_ONCE)
 
     site.refused("--scheduler-arg", "--nodelist=nowhere", "1", "true", saying=["Invalid node name"])
     assert site.json("list")["runs"] == []
